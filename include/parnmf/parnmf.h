@@ -1,0 +1,166 @@
+/* parnmf: distributed non-negative matrix factorization, X ~ W H.
+ *
+ * A call that takes a communicator or a model and returns a status is collective: every rank makes
+ * it, and every rank gets the same status and message. The library never prints or exits, and it
+ * keeps no global state. Initialize MPI with MPI_THREAD_FUNNELED or more. */
+#ifndef PARNMF_H
+#define PARNMF_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PARNMF_API __attribute__((visibility("default")))
+
+#define PARNMF_MAX_K 4096
+
+typedef enum {
+    PARNMF_OK,
+    PARNMF_BAD_ARGUMENT,
+    PARNMF_BAD_INPUT,
+    PARNMF_NO_MEMORY,
+    PARNMF_IO_ERROR,
+    PARNMF_NUMERICAL_ERROR
+} parnmf_status;
+
+typedef struct {
+    parnmf_status status;
+    char message[1024];
+} parnmf_error;
+
+/* This rank's rows of X, which may be none. The ranks' blocks are stacked in rank order. Set one
+ * of each pair of arrays. Columns count from 0 and come in any order; duplicates are summed. */
+typedef struct {
+    int64_t rows;
+    int64_t cols;
+    const int64_t *offsets; /* rows + 1 of them, from 0 */
+    const int32_t *columns32;
+    const int64_t *columns64;
+    const float *values32;
+    const double *values64;
+} parnmf_csr;
+
+/* Consecutive rows of W, or consecutive columns of H: `count` runs of k numbers. */
+typedef struct {
+    int64_t first;
+    int64_t count;
+    const double *values;
+} parnmf_slab;
+
+typedef enum { PARNMF_W, PARNMF_H } parnmf_factor;
+typedef enum { PARNMF_FROBENIUS, PARNMF_KL } parnmf_loss;
+typedef enum { PARNMF_SINGLE, PARNMF_DOUBLE } parnmf_precision;
+typedef enum { PARNMF_CONVERGED, PARNMF_MAX_ITER, PARNMF_INTERRUPTED } parnmf_stop_reason;
+
+typedef enum {
+    PARNMF_SOLVER_AUTO, /* HALS for the Frobenius loss, AMU for KL */
+    PARNMF_SOLVER_HALS, /* extrapolated coordinate descent; Frobenius only */
+    PARNMF_SOLVER_MU,   /* Lee and Seung's multiplicative updates, as published */
+    PARNMF_SOLVER_AMU   /* accelerated multiplicative updates; KL only */
+} parnmf_solver;
+
+typedef enum {
+    PARNMF_INIT_AUTO,
+    PARNMF_INIT_RANDOM,
+    PARNMF_INIT_NNDSVD,
+    PARNMF_INIT_NNDSVDA,
+    PARNMF_INIT_NNDSVDAR
+} parnmf_init;
+
+typedef struct {
+    int iteration;         /* from 1 */
+    double seconds;        /* since the fit began, layout and start included */
+    double loss;           /* half the squared error, or the KL divergence */
+    double relative_error; /* NaN under the KL loss */
+} parnmf_progress;
+
+/* Called on every rank after each iteration. False from any rank ends the fit on all. */
+typedef bool (*parnmf_monitor)(const parnmf_progress *progress, void *context);
+
+/* Begin with parnmf_default_options(), then set k. All ranks must agree on the numbers. */
+typedef struct {
+    int k;
+    parnmf_loss loss;
+    parnmf_solver solver;
+    parnmf_init init;
+    parnmf_precision precision;
+    int max_iter;
+    int64_t seed;
+    double tol; /* 0 never stops early */
+    double l1_w, l1_h, l2_w, l2_h;
+    bool svd_bound;
+    int threads;                /* 0, or more than this rank's share of the cores: that share */
+    int grid_rows, grid_cols;   /* 0: the grid with the least traffic */
+    const parnmf_slab *start_w; /* with start_h, overrides `init`; the ranks' slabs tile W */
+    const parnmf_slab *start_h; /* may be given alone */
+    parnmf_monitor monitor;
+    void *monitor_context;
+} parnmf_options;
+
+typedef struct {
+    int iterations;
+    parnmf_stop_reason stop_reason;
+    double loss;           /* of the returned factors, without penalties */
+    double relative_error; /* |X - WH| / |X| of the returned factors */
+    double svd_bound;      /* the least relative error of any rank-k matrix; NaN if not asked for */
+    bool svd_bound_converged; /* if false, svd_bound is an estimate from above, not a bound */
+    int dead_parts;           /* parts with no weight; they come last */
+    parnmf_solver solver;     /* what AUTO stood for */
+    parnmf_init init;
+    int grid_rows, grid_cols, threads;
+    const char *kernels;              /* the instruction set in use */
+    int64_t bytes_sent_per_iteration; /* by the busiest rank */
+    double imbalance;                 /* the busiest rank's cost over the mean */
+    double layout_seconds, start_seconds, iterate_seconds, finish_seconds, bound_seconds;
+} parnmf_summary;
+
+/* All that parnmf_transform needs of a model. The ranks' slabs tile H. A new row w pays
+ * linear[c] * w[c] + quadratic[c] * w[c]^2 / 2 for part c; NULL stands for zeros. */
+typedef struct {
+    int k;
+    parnmf_loss loss;
+    parnmf_slab h;
+    const double *linear;
+    const double *quadratic;
+} parnmf_parts;
+
+typedef struct parnmf_model parnmf_model;
+
+PARNMF_API const char *parnmf_version(void);
+PARNMF_API parnmf_options parnmf_default_options(void);
+
+/* Factorizes X. Each row of H sums to 1, and parts are ordered by their total weight in W. */
+PARNMF_API parnmf_status parnmf_fit(MPI_Comm comm, const parnmf_csr *x,
+                                    const parnmf_options *options, parnmf_model **model,
+                                    parnmf_error *error);
+
+PARNMF_API const parnmf_summary *parnmf_model_summary(const parnmf_model *model);
+
+/* Copies `count` rows of W, or columns of H, from `first` on, as runs of k numbers. Each rank asks
+ * for the range that it wants, which may be empty. */
+PARNMF_API parnmf_status parnmf_model_get(const parnmf_model *model, parnmf_factor factor,
+                                          int64_t first, int64_t count, double *values,
+                                          parnmf_error *error);
+
+/* Fills `parts` with arrays that live as long as the model. */
+PARNMF_API parnmf_status parnmf_model_parts(parnmf_model *model, parnmf_parts *parts,
+                                            parnmf_error *error);
+
+/* Collective. Accepts NULL. */
+PARNMF_API void parnmf_model_destroy(parnmf_model *model);
+
+/* Solves for the weights of this rank's rows of X under fixed parts: `w` takes x->rows runs of k
+ * numbers. Of the options, which may be NULL, it reads tol, max_iter, precision and threads. */
+PARNMF_API parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x,
+                                          const parnmf_parts *parts, const parnmf_options *options,
+                                          double *w, parnmf_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,16 @@
+/* Failures. An error is sticky: it keeps the first failure, so a run of local steps may go on
+ * and be checked once. Functions return true on success. */
+#pragma once
+
+#include <parnmf/parnmf.h>
+
+/* Records a failure unless one is recorded already. */
+void record_failure(parnmf_error *error, parnmf_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Records a failure and is false. A macro, so that static analysis sees the value. */
+#define fail(...) (record_failure(__VA_ARGS__), false)
+
+static inline bool failed(const parnmf_error *error) {
+    return error->status != PARNMF_OK;
+}

@@ -1,0 +1,34 @@
+#include "base/names.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+bool names_append(name_list *names, const char *name, size_t length, parnmf_error *error) {
+    int64_t bytes = names->bytes + (int64_t)length + 1;
+    if (!reserve(&names->starts, &names->starts_capacity, names->count + 1, sizeof(int64_t),
+                 error) ||
+        !reserve(&names->text, &names->text_capacity, bytes, 1, error))
+        return false;
+    memcpy(names->text + names->bytes, name, length);
+    names->text[bytes - 1] = '\0';
+    names->starts[names->count++] = names->bytes;
+    names->bytes = bytes;
+    return true;
+}
+
+bool names_append_all(name_list *names, const char *text, int64_t bytes, parnmf_error *error) {
+    for (int64_t at = 0; at < bytes;) {
+        size_t length = strnlen(text + at, (size_t)(bytes - at));
+        if (!names_append(names, text + at, length, error))
+            return false;
+        at += (int64_t)length + 1;
+    }
+    return true;
+}
+
+void names_free(name_list *names) {
+    free(names->starts);
+    free(names->text);
+    *names = (name_list){0};
+}

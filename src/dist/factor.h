@@ -1,0 +1,14 @@
+/* W, or H transposed: a row of k numbers for each row, or each column, of a dist_matrix. */
+#pragma once
+
+#include "base/integers.h"
+#include "dist/matrix.h"
+
+typedef struct dist_factor dist_factor;
+
+int64_t factor_length(const dist_factor *factor);
+
+/* Collective. Copy a range of rows, in the input's order, as runs of k doubles. Each rank names
+ * its own range, which may be empty, so a factor can be streamed through a bounded buffer. */
+bool factor_get_rows(const dist_factor *factor, range rows, double *values, parnmf_error *error);
+bool factor_set_rows(dist_factor *factor, range rows, const double *values, parnmf_error *error);

@@ -1,0 +1,19 @@
+/* X as it enters the solver: each rank holds a run of rows, stacked in rank order. */
+#pragma once
+
+#include "sparse/csr.h"
+
+typedef struct {
+    MPI_Comm comm;               /* borrowed */
+    int64_t rows, cols, entries; /* of the whole matrix */
+    int64_t first_row;           /* of `local` */
+    csr local;                   /* canonical, with global column indices */
+} row_block;
+
+/* Collective. Takes over `local`'s arrays. */
+row_block row_block_stack(MPI_Comm comm, csr local);
+
+void row_block_free(row_block *block);
+
+/* Collective. A hash of the shape and entries that no rank count or storage width changes. */
+uint64_t row_block_fingerprint(const row_block *block, int threads);

@@ -1,0 +1,1 @@
+add_library(parnmf_kernels INTERFACE)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "dist/grid.h"
+
+/* What a fit needs, predicted from counts alone. */
+typedef struct {
+    double layout_bytes; /* a rank's peak in dist_matrix_create, beside its row block */
+    double fit_bytes;    /* a rank's peak afterwards, the row block having been consumed */
+    double state_bytes;  /* the whole solver_state, over all ranks */
+    double bytes_sent_per_iteration;
+} fit_footprint;
+
+/* options->threads must be the true number. */
+fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, const grid_plan *grid,
+                               const parnmf_options *options);

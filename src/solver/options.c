@@ -1,0 +1,60 @@
+#include "solver/solver.h"
+
+#include <math.h>
+#include <stddef.h>
+
+const char *const loss_names[] = {"frobenius", "kl", NULL};
+const char *const solver_names[] = {"auto", "hals", "mu", "amu", NULL};
+const char *const init_names[] = {"auto", "random", "nndsvd", "nndsvda", "nndsvdar", NULL};
+const char *const precision_names[] = {"single", "double", NULL};
+const char *const stop_reason_names[] = {"converged", "max_iter", "interrupted", NULL};
+
+const char *parnmf_version(void) {
+    return PARNMF_VERSION;
+}
+
+parnmf_options parnmf_default_options(void) {
+    return (parnmf_options){.tol = 1e-4, .max_iter = 1000};
+}
+
+static bool check_choice(const char *name, unsigned choice, const char *const *names,
+                         parnmf_error *error) {
+    for (unsigned i = 0; names[i]; i++)
+        if (i == choice)
+            return true;
+    return fail(error, PARNMF_BAD_ARGUMENT, "there is no %s numbered %u", name, choice);
+}
+
+static bool check_amount(const char *name, double amount, parnmf_error *error) {
+    return (isfinite(amount) && amount >= 0) ||
+           fail(error, PARNMF_BAD_ARGUMENT, "%s must be finite and 0 or more, not %g", name,
+                amount);
+}
+
+static bool check_solver_suits_loss(const parnmf_options *options, parnmf_error *error) {
+    parnmf_solver unsuited = options->loss == PARNMF_KL ? PARNMF_SOLVER_HALS : PARNMF_SOLVER_AMU;
+    return options->solver != unsuited ||
+           fail(error, PARNMF_BAD_ARGUMENT, "the solver %s does not minimize the %s loss",
+                solver_names[options->solver], loss_names[options->loss]);
+}
+
+static bool check_grid(int rows, int cols, int ranks, parnmf_error *error) {
+    return (rows == 0 && cols == 0) || (rows > 0 && (int64_t)rows * cols == ranks) ||
+           fail(error, PARNMF_BAD_ARGUMENT, "a %dx%d grid does not match the %d rank%s running",
+                rows, cols, ranks, ranks == 1 ? "" : "s");
+}
+
+bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error *error) {
+    return check_choice("loss", options->loss, loss_names, error) &&
+           check_choice("solver", options->solver, solver_names, error) &&
+           check_choice("init", options->init, init_names, error) &&
+           check_choice("precision", options->precision, precision_names, error) &&
+           check_amount("tol", options->tol, error) &&
+           check_amount("max_iter", options->max_iter, error) &&
+           check_amount("threads", options->threads, error) &&
+           check_amount("l1_w", options->l1_w, error) &&
+           check_amount("l1_h", options->l1_h, error) &&
+           check_amount("l2_w", options->l2_w, error) &&
+           check_amount("l2_h", options->l2_h, error) && check_solver_suits_loss(options, error) &&
+           check_grid(options->grid_rows, options->grid_cols, ranks, error);
+}

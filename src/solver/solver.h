@@ -1,0 +1,60 @@
+/* One fit, step by step. Every function that takes an error is collective.
+ *
+ *     create -> start, or start_given, or (fill the state, then) resume -> run -> finish
+ */
+#pragma once
+
+#include "dist/factor.h"
+
+typedef struct nmf_solver nmf_solver;
+
+/* The names that users know the choices by, indexed by their enums and ended by NULL. */
+extern const char *const loss_names[], *const solver_names[], *const init_names[],
+                                                                  *const precision_names[],
+                                                                      *const stop_reason_names[];
+
+/* Refuses options that make no sense together, or on this many ranks. Does not communicate. */
+bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error *error);
+
+/* Borrows the matrix. The clock of the history starts at the time that its layout took. */
+nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *options,
+                          parnmf_error *error);
+void solver_destroy(nmf_solver **solver);
+
+/* Before solver_start_given, where the caller puts a start; after solver_finish, the result. Both
+ * are in X's units. In between, W H approximates X times a power of two. */
+dist_factor *solver_factor(const nmf_solver *solver, parnmf_factor which);
+
+bool solver_start(nmf_solver *solver, parnmf_error *error);
+bool solver_start_given(nmf_solver *solver, bool with_w, parnmf_error *error);
+
+/* Iterates until it converges, reaches max_iter, or the monitor says to stop. */
+bool solver_run(nmf_solver *solver, parnmf_error *error);
+
+/* Scales and orders the parts, measures the error and, if asked for, the SVD bound. */
+bool solver_finish(nmf_solver *solver, parnmf_error *error);
+
+const parnmf_summary *solver_summary(const nmf_solver *solver);
+
+/* After solver_finish: the k linear and the k quadratic coefficients of parnmf_parts. */
+const double *solver_row_penalty(const nmf_solver *solver, bool quadratic);
+
+/* One record for each iteration so far, the same on every rank. */
+const parnmf_progress *solver_history(const nmf_solver *solver, int *count);
+
+/* All that the next iteration depends on, beside the history. It may be saved from within the
+ * monitor. Factors hold numbers of the options' precision; the first two are "W" and "H". */
+enum { MAX_STATE_FACTORS = 6 };
+typedef struct {
+    int factor_count;
+    const char *names[MAX_STATE_FACTORS];
+    dist_factor *factors[MAX_STATE_FACTORS];
+    int64_t scalar_count;
+    double *scalars; /* the same on every rank, and of a count that no layout changes */
+} solver_state;
+
+solver_state solver_get_state(nmf_solver *solver);
+
+/* Goes on from a state that the caller has filled, on any layout. */
+bool solver_resume(nmf_solver *solver, const parnmf_progress *history, int count,
+                   parnmf_error *error);

@@ -1,0 +1,53 @@
+/* A local matrix in compressed rows. Its arrays are 32 bits wide where that loses nothing, since
+ * they are most of a job's memory; exactly one of each pair is set. {0} may be freed. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    int64_t rows, cols;
+    int64_t *offsets; /* rows + 1 */
+    int32_t *columns32;
+    int64_t *columns64;
+    float *values32;
+    double *values64;
+} csr;
+
+/* Uninitialized but for offsets[0]. Columns are 64 bits wide only if `cols` needs it. */
+bool csr_allocate(csr *matrix, int64_t rows, int64_t cols, int64_t entries,
+                  parnmf_precision precision, parnmf_error *error);
+void csr_free(csr *matrix);
+
+/* True if each row's columns strictly ascend and no entry is zero. */
+bool csr_is_canonical(const csr *matrix, int threads);
+
+/* Sorts each row, sums duplicates and drops zeros, in place. Values widen to 64 bits if a sum
+ * needs it. */
+bool csr_canonicalize(csr *matrix, int threads, parnmf_error *error);
+
+static inline int64_t csr_entries(const csr *matrix) {
+    return matrix->offsets[matrix->rows];
+}
+
+static inline parnmf_precision csr_precision(const csr *matrix) {
+    return matrix->values32 ? PARNMF_SINGLE : PARNMF_DOUBLE;
+}
+
+static inline int64_t csr_column(const csr *matrix, int64_t entry) {
+    return matrix->columns32 ? matrix->columns32[entry] : matrix->columns64[entry];
+}
+
+static inline double csr_value(const csr *matrix, int64_t entry) {
+    return matrix->values32 ? (double)matrix->values32[entry] : matrix->values64[entry];
+}
+
+static inline void csr_set(const csr *matrix, int64_t entry, int64_t column, double value) {
+    if (matrix->columns32)
+        matrix->columns32[entry] = (int32_t)column;
+    else
+        matrix->columns64[entry] = column;
+    if (matrix->values32)
+        matrix->values32[entry] = (float)value;
+    else
+        matrix->values64[entry] = value;
+}

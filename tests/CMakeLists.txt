@@ -1,0 +1,15 @@
+# Each file in programs/ is a test program that pytest runs; each in shims/ is a library to preload.
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE parnmf_io)
+endforeach()
+
+file(GLOB shims CONFIGURE_DEPENDS shims/*.c)
+foreach(source ${shims})
+  get_filename_component(name ${source} NAME_WE)
+  add_library(${name} MODULE ${source})
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET default)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
