@@ -1,0 +1,64 @@
+/* Writes AnnData files with parallel HDF5: the matrix file, with X in CSR form, and exports, with
+ * no X. What a file holds does not depend on the rank count. Every call is collective, and agrees
+ * on failure, unless it says otherwise.
+ *
+ *     h5ad_create
+ *     h5ad_begin_matrix, then any number of (h5ad_reserve_rows, then h5ad_write_rows ...)
+ *     h5ad_write_names for both axes, and h5ad_write_column and the like after it
+ *     h5ad_finish, and h5ad_writer_free in any case */
+#pragma once
+
+#include "base/integers.h"
+#include "base/names.h"
+#include "sparse/csr.h"
+
+#include <jansson.h>
+
+typedef struct h5ad_writer h5ad_writer;
+
+typedef enum { H5AD_OBS, H5AD_VAR } h5ad_axis; /* rows, columns */
+
+/* `path` is written as it is: pass an output's temporary path. NULL on failure. */
+h5ad_writer *h5ad_create(MPI_Comm comm, const char *path, parnmf_error *error);
+
+bool h5ad_begin_matrix(h5ad_writer *writer, int64_t cols, parnmf_precision precision,
+                       parnmf_error *error);
+
+/* Lengthens X by each rank's rows, stacked in rank order. Call it once, with all that the rank will
+ * write, or once a round. Either count may be 0. */
+bool h5ad_reserve_rows(h5ad_writer *writer, int64_t rows, int64_t entries, parnmf_error *error);
+
+/* Local: the next collective call agrees on a failure. Writes the next of the rows that this rank
+ * has reserved. They are canonical, and of either precision. */
+bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error);
+
+/* Makes /obs or /var, of `count` names in all. The ranks' lists are stacked in rank order, so for
+ * names that every rank has, all but one pass NULL. If there are none, they are numbered from 0. */
+bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const name_list *names,
+                      parnmf_error *error);
+
+/* Adds a column of numbers to /obs or /var. This rank has the values of `mine`. */
+bool h5ad_write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,
+                       const double *values, parnmf_error *error);
+
+/* Adds an array with `width` numbers for each name to /obsm or /varm. */
+bool h5ad_begin_array(h5ad_writer *writer, h5ad_axis axis, const char *name, int64_t width,
+                      parnmf_precision precision, parnmf_error *error);
+
+/* Local, like h5ad_write_rows. Writes any rows of the array that was begun last. */
+bool h5ad_write_array_rows(h5ad_writer *writer, range rows, const double *values,
+                           parnmf_error *error);
+
+/* Adds a string to /uns. It is the same on every rank. */
+bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, parnmf_error *error);
+
+/* After the columns' names: keeps a dataset's recipe and column weights (or NULL), so that a model
+ * fitted on this file can weight new rows alike. */
+bool h5ad_write_recipe(h5ad_writer *writer, const json_t *recipe, const double *column_weights,
+                       parnmf_error *error);
+
+/* Completes and closes the file. */
+bool h5ad_finish(h5ad_writer *writer, parnmf_error *error);
+
+/* For SCOPED_BY; accepts NULL. Closes an unfinished file. */
+void h5ad_writer_free(h5ad_writer **writer);

@@ -1,0 +1,90 @@
+/* Preparation: choosing columns and weighting values. It has three steps, so that it serves rows
+ * that are streamed as well as rows in memory: count the columns, plan, then apply the plan to any
+ * run of rows. */
+#pragma once
+
+#include "base/names.h"
+#include "sparse/csr.h"
+
+#include <jansson.h>
+
+/* A number of documents, or a share of them. {0} is no limit. */
+typedef struct {
+    enum { DF_UNLIMITED, DF_COUNT, DF_SHARE } kind;
+    double value;
+} df_limit;
+
+/* What raw text gets when no other option here is set. */
+typedef enum {
+    TEXT_AS_COUNTED,    /* for convert and info */
+    TEXT_TOPIC_WEIGHTS, /* for a Frobenius fit: no stop words or one-off words, and TF-IDF */
+    TEXT_TOPIC_COUNTS   /* for a KL fit: the same without TF-IDF */
+} text_preset;
+
+/* {0} changes nothing. */
+typedef struct {
+    bool tfidf;
+    df_limit min_df, max_df;
+    int64_t max_terms;      /* 0: no cap */
+    const char *stop_words; /* "english", "none", a file, or NULL */
+    text_preset preset;
+} prepare_options;
+
+/* An option's parser: "5" is a count and "0.5" or "1.0" a share, as in scikit-learn. */
+bool parse_df_limit(const char *text, void *limit);
+
+/* Applies the preset. Call it once the input is known to be raw text. */
+prepare_options prepare_options_for_text(prepare_options options);
+
+/* False if preparation_plan() needs no counts, since it will change nothing. */
+bool prepare_options_any(const prepare_options *options);
+
+/* Sums over the rows that this rank has added. {0} is empty. */
+typedef struct {
+    int64_t rows, cols;
+    double *documents; /* how many rows have each column */
+    double *totals;
+} column_counts;
+
+/* Local. The rows are canonical, and as wide as the whole matrix. */
+bool column_counts_add(column_counts *counts, const csr *rows, int threads, parnmf_error *error);
+void column_counts_free(column_counts *counts);
+
+/* What is known of a matrix's columns, alike on every rank. All of it is borrowed. */
+typedef struct {
+    int64_t cols;
+    const name_list *names; /* NULL or empty if there are none */
+    const double *weights;  /* the IDF weights that its values carry already, or NULL */
+    const json_t *recipe;   /* of a model; else unused */
+} column_facts;
+
+/* A plan, alike on every rank. {0} may be freed. */
+typedef struct {
+    int64_t source_cols, cols;
+    int64_t *targets; /* each source column's new place or -1; NULL if all keep their places */
+    double *factors;  /* each source column's multiplier before rows get length 1; NULL for none */
+    name_list names;  /* of the new columns. If the source has none and loses columns, these are
+                         their old positions, from 0. Move them into dataset.column_names. */
+    double *weights;  /* of the new columns, or NULL. Move them into dataset.column_weights. */
+    int64_t matched;  /* how many of the new columns the source has */
+} preparation;
+
+/* Collective. Plans for a matrix of its own, and adds the key "preparation" to the recipe. Sums
+ * `counts` over the ranks, in place. */
+bool preparation_plan(MPI_Comm comm, const prepare_options *options, const column_facts *source,
+                      column_counts *counts, preparation *plan, json_t *recipe,
+                      parnmf_error *error);
+
+/* Local, with the same outcome on every rank. Plans to bring new rows into a model's columns and
+ * weights: by name if both have names, or else by position. Fails if no column matches. */
+bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,
+                       parnmf_error *error);
+
+/* Local. Replaces canonical rows by their prepared form, canonical too. */
+bool preparation_apply(const preparation *plan, csr *rows, int threads, parnmf_error *error);
+
+void preparation_free(preparation *plan);
+
+/* The recipe's preparation as options, such as "--min-df 2 --tfidf", in a new string; NULL if
+ * there was none. */
+char *preparation_describe(const json_t *recipe);
