@@ -1,6 +1,7 @@
 #include "cli/launch.h"
 
 #include "comm/collective.h"
+#include "io/h5.h"
 
 #include <stdlib.h>
 
@@ -19,6 +20,7 @@ static void skip_network_probes(void) {
 bool launch(int *argc, char ***argv, session *s) {
     if (!under_launcher())
         skip_network_probes();
+    h5_start();
     int provided = 0;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
     s->comm = MPI_COMM_WORLD;

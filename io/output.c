@@ -1,0 +1,165 @@
+#include "io/output.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The ranks of a killed job outlive their launcher by a moment, so a held lock is tried again. */
+enum { LOCK_TRIES = 150, LOCK_PAUSE_MICROSECONDS = 20000 };
+
+static bool cannot_write(const char *path, parnmf_error *error) {
+    return fail(error, PARNMF_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
+}
+
+static bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static char *hidden_beside(const char *path, const char *suffix, parnmf_error *error) {
+    const char *slash = strrchr(path, '/');
+    int folder = slash ? (int)(slash - path) + 1 : 0;
+    return format_text(error, "%.*s.%s.%s", folder, path, path + folder, suffix);
+}
+
+static void name_files(output *out, parnmf_error *error) {
+    struct stat status;
+    char resolved[PATH_MAX];
+    bool link = lstat(out->path, &status) == 0 && S_ISLNK(status.st_mode);
+    const char *target = link && realpath(out->path, resolved) ? resolved : out->path;
+    out->target = format_text(error, "%s", target);
+    out->temporary = hidden_beside(target, "partial", error);
+    out->lock_path = hidden_beside(target, "lock", error);
+}
+
+/* A file system without locks cannot refuse one. A lock on a file that its holder has just removed
+ * is worth nothing. */
+static bool holds_lock(const output *out) {
+    struct stat opened, named;
+    if (flock(out->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return false;
+    return fstat(out->lock, &opened) == 0 && stat(out->lock_path, &named) == 0 &&
+           same_file(&opened, &named);
+}
+
+static bool take_lock(output *out, parnmf_error *error) {
+    for (int try = 0; try < LOCK_TRIES; try++) {
+        out->lock = open(out->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (out->lock < 0)
+            return cannot_write(out->path, error);
+        out->locked = holds_lock(out);
+        if (out->locked)
+            return true;
+        close(out->lock);
+        usleep(LOCK_PAUSE_MICROSECONDS);
+    }
+    return fail(error, PARNMF_IO_ERROR, "another job is writing %s", out->path);
+}
+
+static bool check_kind(const char *path, parnmf_error *error) {
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
+        return true;
+    return fail(error, PARNMF_IO_ERROR, "cannot write %s: it is %s", path,
+                S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+}
+
+static bool check_creatable(const output *out, parnmf_error *error) {
+    unlink(out->temporary); /* a killed job's */
+    int descriptor = open(out->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return cannot_write(out->path, error);
+    close(descriptor);
+    return true;
+}
+
+static bool lies_within(const char *path, const char *folder) {
+    char inner[PATH_MAX], outer[PATH_MAX];
+    return realpath(path, inner) && realpath(folder, outer) &&
+           strncmp(inner, outer, strlen(outer)) == 0 && inner[strlen(outer)] == '/';
+}
+
+static bool check_not_input(const char *path, const char *input, parnmf_error *error) {
+    struct stat written, read;
+    if (!input || stat(path, &written) != 0 || stat(input, &read) != 0 ||
+        !(same_file(&written, &read) || lies_within(path, input)))
+        return true;
+    return fail(error, PARNMF_BAD_INPUT, "the output %s is %s input %s, which is never replaced",
+                path, S_ISDIR(read.st_mode) ? "part of the" : "the", input);
+}
+
+static bool claim(output *out, bool force, parnmf_error *error) {
+    if (!check_kind(out->path, error) || !take_lock(out, error))
+        return false;
+    out->existed = access(out->path, F_OK) == 0;
+    if (out->existed && !force)
+        return fail(error, PARNMF_IO_ERROR, "%s exists; --force replaces it", out->path);
+    return check_creatable(out, error);
+}
+
+bool output_open(MPI_Comm comm, const char *path, bool force, int input_count, char *const *inputs,
+                 output *out, parnmf_error *error) {
+    *out = (output){.comm = comm, .path = path};
+    name_files(out, error);
+    if (comm_rank(comm) == 0) {
+        for (int i = 0; i < input_count; i++)
+            check_not_input(path, inputs[i], error);
+        if (!failed(error))
+            claim(out, force, error);
+    }
+    broadcast(comm, 0, &out->existed, 1, sizeof out->existed);
+    return agree(comm, error);
+}
+
+bool output_protect(const output *out, const char *input, parnmf_error *error) {
+    if (comm_rank(out->comm) == 0)
+        check_not_input(out->path, input, error);
+    return agree(out->comm, error);
+}
+
+static bool sync_path(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool synced = fsync(descriptor) == 0 || errno == EINVAL;
+    return close(descriptor) == 0 && synced;
+}
+
+bool rename_durably(const char *from, const char *to, parnmf_error *error) {
+    if (rename(from, to) != 0)
+        return cannot_write(to, error);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", to);
+    sync_path(dirname(folder)); /* not every file system can, and the file is in place */
+    return true;
+}
+
+bool output_commit(const output *out, parnmf_error *error) {
+    if (agree(out->comm, error) && comm_rank(out->comm) == 0) {
+        if (sync_path(out->temporary))
+            rename_durably(out->temporary, out->target, error);
+        else
+            cannot_write(out->path, error);
+    }
+    return agree(out->comm, error);
+}
+
+void output_close(output *out) {
+    if (out->locked) {
+        unlink(out->temporary);
+        unlink(out->lock_path);
+        close(out->lock);
+    }
+    free(out->target);
+    free(out->temporary);
+    free(out->lock_path);
+    *out = (output){0};
+}

@@ -1,0 +1,38 @@
+/* An output file that is checked before the work and appears whole or not at all:
+ *
+ *     SCOPED_BY(output_close) output out = {0};
+ *     output_open -> the work -> write out.temporary -> output_commit
+ *
+ * While it is open, no other job can open it. The lock is the kernel's, so it ends with the job. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    MPI_Comm comm;
+    const char *path; /* borrowed */
+    char *target;     /* `path` with links followed */
+    char *temporary;  /* a hidden file beside the target */
+    char *lock_path;
+    bool existed; /* when it was opened */
+    bool locked;  /* on the first rank */
+    int lock;
+} output;
+
+/* Collective. Refuses a path that cannot be written, that another job is writing, that is one of
+ * the inputs (of which any may be NULL), or that exists unless `force` is set. */
+bool output_open(MPI_Comm comm, const char *path, bool force, int input_count, char *const *inputs,
+                 output *out, parnmf_error *error);
+
+/* Collective. Refuses an output that is this further input. Accepts NULL. */
+bool output_protect(const output *out, const char *input, parnmf_error *error);
+
+/* Collective, and begins by agreeing. Syncs `temporary` and gives it the output's name. It may be
+ * written and committed again. */
+bool output_commit(const output *out, parnmf_error *error);
+
+/* Removes what was not committed, and unlocks. Accepts {0}. */
+void output_close(output *out);
+
+/* Local. Renames a file and syncs its folder, so that the new name outlasts a power cut. */
+bool rename_durably(const char *from, const char *to, parnmf_error *error);
