@@ -3,12 +3,33 @@
 
 #include "base/names.h"
 #include "dist/row_block.h"
+#include "io/output.h"
+#include "io/prepare.h"
 
 #include <jansson.h>
 
+/* Answers to what a file may leave open. The first of each leaves it to the file. */
+typedef enum { BASE_AUTO, BASE_ZERO, BASE_ONE } index_base;
+typedef enum { ANSWER_AUTO, ANSWER_YES, ANSWER_NO } answer;
+typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } decimal_mark;
+
 /* {0} reads a file as it is. */
 typedef struct {
-    const char *format; /* NULL: tell from the file */
+    const char *format;     /* NULL: tell from the file */
+    bool transpose;         /* each shard, before they are stacked */
+    const char *layer;      /* of an h5ad file, or "raw"; the genome of a 10x file */
+    const char *vocab;      /* a file that names the columns */
+    const char *row_names;  /* a file that names the rows */
+    const char *text_field; /* of JSON Lines: the document */
+    const char *id_field;   /* of JSON Lines: its name */
+
+    index_base index_base;
+    answer header, name_column;
+    decimal_mark decimal;
+    char delimiter;      /* 0: tell from the file */
+    const char *triplet; /* the fields that hold row, column and value, as "cell,gene,count" */
+
+    prepare_options prepare;
 } input_options;
 
 typedef struct {
@@ -18,6 +39,7 @@ typedef struct {
     name_list column_names; /* all of them on every rank, or none */
     json_t *recipe;         /* how the matrix was read and prepared; a model stores it as text */
     double *column_weights; /* the recipe's weight for each column, on every rank, or NULL */
+    name_list notes;        /* what the user should be told about the reading */
 } dataset;
 
 /* Collective. Reads the shards as one matrix and prepares it as the options say. */
@@ -32,3 +54,6 @@ bool input_read_like(MPI_Comm comm, int threads, int count, char *const *paths,
 
 /* Accepts {0}. */
 void dataset_free(dataset *data);
+
+/* Collective. Refuses an output that is one of the files that the options name. */
+bool input_protect(const input_options *options, const output *out, parnmf_error *error);
