@@ -3,8 +3,8 @@
  * A call that takes a communicator or a model and returns a status is collective: every rank makes
  * it, and every rank gets the same status and message. The library never prints or exits, and it
  * keeps no global state. Initialize MPI with MPI_THREAD_FUNNELED or more. */
-#ifndef PARNMF_H
-#define PARNMF_H
+#ifndef PARNMF_PARNMF_H
+#define PARNMF_PARNMF_H
 
 #include <mpi.h>
 #include <stdbool.h>
