@@ -1,9 +1,15 @@
 #include "cli/launch.h"
 
+#include "base/memory.h"
 #include "comm/collective.h"
 #include "io/h5.h"
 
-#include <stdlib.h>
+/* Where launchers say how many copies they started, and which one this is. */
+static const struct {
+    const char *size, *rank;
+} launchers[] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+                 {"PMI_SIZE", "PMI_RANK"},
+                 {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
 
 static bool under_launcher(void) {
     return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK");
@@ -15,16 +21,45 @@ static void skip_network_probes(void) {
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self", 0);
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    setenv("OMPI_MCA_schizo", "^slurm", 0); /* or a task of a bare srun aborts in MPI_Init */
+}
+
+/* Open MPI's shared file pointers, which HDF5 never uses, keep files and semaphores of their own
+ * that a killed job would leave behind. */
+static void skip_shared_file_pointers(void) {
+    setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
+}
+
+static int number_in(const char *variable) {
+    const char *text = getenv(variable);
+    return text ? (int)strtol(text, NULL, 10) : 0;
+}
+
+/* A launcher that does not speak this MPI's protocol starts copies that each believe they are
+ * alone, and would each do the whole job. Only the first copy says so. */
+static bool check_one_job(session *s) {
+    int l = 0;
+    while (l < LENGTH_OF(launchers) && !getenv(launchers[l].size))
+        l++;
+    if (s->ranks > 1 || l == LENGTH_OF(launchers) || number_in(launchers[l].size) <= 1)
+        return true;
+    s->rank = number_in(launchers[l].rank);
+    return fail(&s->error, PARNMF_BAD_INPUT,
+                "the launcher started %d separate one-rank jobs, not one job of %d ranks. Use "
+                "'srun --mpi=pmix', or the mpirun of the MPI that parnmf was built with. If "
+                "separate jobs are meant, unset %s",
+                number_in(launchers[l].size), number_in(launchers[l].size), launchers[l].size);
 }
 
 bool launch(int *argc, char ***argv, session *s) {
     if (!under_launcher())
         skip_network_probes();
+    skip_shared_file_pointers();
     h5_start();
     int provided = 0;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
     s->comm = MPI_COMM_WORLD;
     s->rank = comm_rank(s->comm);
     s->ranks = comm_size(s->comm);
-    return true;
+    return check_one_job(s);
 }
