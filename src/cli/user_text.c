@@ -92,3 +92,9 @@ json_t *json_text(const char *text) {
     }
     return out && fclose(out) == 0 ? json_string(mended) : NULL;
 }
+
+const char *numbered_label(parnmf_factor which, int64_t index, char label[LABEL_SIZE]) {
+    snprintf(label, LABEL_SIZE, "%s %lld", which == PARNMF_W ? "row" : "column",
+             (long long)index + 1);
+    return label;
+}

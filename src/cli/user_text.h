@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <parnmf/parnmf.h>
 #include <stdio.h>
 
 /* Writes text that cannot steer a terminal: a control character or a byte that is not UTF-8 appears
@@ -13,3 +14,7 @@ void write_cell(FILE *out, const char *text);
 
 /* A new JSON string of the text, with \xff for each byte that is not UTF-8. */
 json_t *json_text(const char *text);
+
+/* What stands for a row or column without a name: "row 1" is the first. */
+enum { LABEL_SIZE = 32 };
+const char *numbered_label(parnmf_factor which, int64_t index, char label[LABEL_SIZE]);

@@ -1,0 +1,105 @@
+#include "analysis/coherence.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "sparse/graphblas.h"
+
+#include <math.h>
+
+/* Place p of part c has the slot c * COHERENCE_TERMS + p. A table has a row of COHERENCE_TERMS
+ * counts for each slot: the documents that hold its term and that of each place up to its own. */
+enum { TABLE_SIZE = COHERENCE_TERMS * COHERENCE_TERMS, ENTRIES_IN_A_RUN = 1 << 20 };
+
+/* `slots` (terms x slots) takes a term to its slots; `pairs` (slots x slots) marks what to count.
+ */
+static bool mark_slots(const leaderboard *terms, GrB_Matrix slots, GrB_Matrix pairs,
+                       parnmf_error *error) {
+    for (int c = 0; c < terms->k; c++) {
+        GrB_Index first = (GrB_Index)c * COHERENCE_TERMS;
+        GrB_Index length = (GrB_Index)leaderboard_length(terms, c, COHERENCE_TERMS);
+        for (GrB_Index a = 0; a < length; a++) {
+            GrB_Index term = (GrB_Index)leaderboard_list(terms, c)[a].row;
+            graphblas_ok(GrB_Matrix_setElement_BOOL(slots, true, term, first + a), error);
+            for (GrB_Index b = 0; b <= a; b++)
+                graphblas_ok(GrB_Matrix_setElement_BOOL(pairs, true, first + a, first + b), error);
+        }
+    }
+    return !failed(error);
+}
+
+/* With A = X slots, as a pattern: counts<pairs> += A' A. The mask keeps the work to the pairs
+ * within a part, and nothing is of size terms x terms. */
+static bool count_run(const csr *x, range rows, GrB_Matrix slots, GrB_Matrix pairs,
+                      GrB_Matrix counts, parnmf_error *error) {
+    GrB_Index width = 0;
+    GrB_Matrix_ncols(&width, slots);
+    SCOPED_BY(GrB_Matrix_free) GrB_Matrix run = NULL, a = NULL, by_slot = NULL;
+    return graphblas_from_csr(x, rows, &run, error) &&
+           graphblas_ok(GrB_Matrix_new(&a, GrB_BOOL, (GrB_Index)rows.count, width), error) &&
+           graphblas_ok(GrB_Matrix_new(&by_slot, GrB_BOOL, width, (GrB_Index)rows.count), error) &&
+           graphblas_ok(GrB_mxm(a, NULL, NULL, GxB_ANY_PAIR_BOOL, run, slots, NULL), error) &&
+           graphblas_ok(GrB_transpose(by_slot, NULL, NULL, a, NULL), error) &&
+           graphblas_ok(GrB_mxm(counts, pairs, GrB_PLUS_INT64, GxB_PLUS_PAIR_INT64, by_slot,
+                                by_slot, GrB_DESC_ST1),
+                        error);
+}
+
+static bool count_together(const csr *x, const leaderboard *terms, int64_t *tables,
+                           parnmf_error *error) {
+    GrB_Index width = (GrB_Index)terms->k * COHERENCE_TERMS;
+    SCOPED_BY(GrB_Matrix_free) GrB_Matrix slots = NULL, pairs = NULL, counts = NULL;
+    if (!graphblas_ok(GrB_Matrix_new(&slots, GrB_BOOL, (GrB_Index)x->cols, width), error) ||
+        !graphblas_ok(GrB_Matrix_new(&pairs, GrB_BOOL, width, width), error) ||
+        !graphblas_ok(GrB_Matrix_new(&counts, GrB_INT64, width, width), error) ||
+        !mark_slots(terms, slots, pairs, error))
+        return false;
+    for (range rows = {0}; range_end(rows) < x->rows;) {
+        rows = graphblas_run_of_rows(x, range_end(rows), ENTRIES_IN_A_RUN);
+        if (!count_run(x, rows, slots, pairs, counts, error))
+            return false;
+    }
+    for (GrB_Index slot = 0; slot < width; slot++) {
+        GrB_Index first = slot - slot % COHERENCE_TERMS;
+        for (GrB_Index b = 0; first + b <= slot; b++)
+            graphblas_ok(GrB_Matrix_extractElement_INT64(&tables[slot * COHERENCE_TERMS + b],
+                                                         counts, slot, first + b),
+                         error);
+    }
+    return !failed(error);
+}
+
+static double npmi(double with_a, double with_b, double with_both, double documents) {
+    if (with_both == 0 || with_both == documents)
+        return with_both == 0 ? -1 : 1;
+    return log(with_both * documents / (with_a * with_b)) / log(documents / with_both);
+}
+
+static double mean_npmi(const int64_t *table, int64_t documents) {
+    double sum = 0;
+    int pairs = 0;
+    for (int a = 0; a < COHERENCE_TERMS; a++)
+        for (int b = 0; b < a; b++) {
+            int64_t with_a = table[a * COHERENCE_TERMS + a],
+                    with_b = table[b * COHERENCE_TERMS + b];
+            if (with_a > 0 && with_b > 0) {
+                sum += npmi((double)with_a, (double)with_b, (double)table[a * COHERENCE_TERMS + b],
+                            (double)documents);
+                pairs++;
+            }
+        }
+    return pairs > 0 ? sum / pairs : (double)NAN;
+}
+
+bool coherence_measure(const row_block *x, int threads, const leaderboard *terms, double *coherence,
+                       parnmf_error *error) {
+    int64_t size = (int64_t)terms->k * TABLE_SIZE;
+    SCOPED int64_t *tables = allocate_zeroed(size, sizeof *tables, error);
+    if (tables && graphblas_start(threads, error))
+        count_together(&x->local, terms, tables, error);
+    if (!agree(x->comm, error))
+        return false;
+    all_reduce(x->comm, tables, size, MPI_INT64_T, MPI_SUM);
+    for (int64_t c = 0; c < terms->k; c++)
+        coherence[c] = mean_npmi(tables + c * TABLE_SIZE, x->rows);
+    return true;
+}
