@@ -4,6 +4,7 @@
 #include "base/transfer.h"
 #include "comm/collective.h"
 
+#include <float.h>
 #include <string.h>
 
 enum { BUFFER_NUMBERS = 1 << 18, TILE = 16 };
@@ -127,6 +128,20 @@ bool factor_read_rows(const h5_array *array, bool transposed, range rows, double
     return !failed(error);
 }
 
+bool factor_check_rows(const h5_array *array, bool transposed, range rows, const double *values,
+                       parnmf_error *error) {
+    int64_t k = transposed ? array->rows : array->cols;
+    for (int64_t i = 0; i < rows.count * k; i++)
+        if (!(values[i] >= 0 && values[i] <= DBL_MAX)) {
+            long long line = rows.first + i / k, part = i % k;
+            return fail(error, PARNMF_BAD_INPUT,
+                        "%s: %s[%lld, %lld] is %g, but a factor is finite and non-negative",
+                        array->file->path, array->name, transposed ? part : line,
+                        transposed ? line : part, values[i]);
+        }
+    return true;
+}
+
 static void check_shape(const h5_array *array, stored_factor form, int64_t length,
                         parnmf_error *error) {
     long long rows = form.transposed ? form.k : length, cols = form.transposed ? length : form.k;
@@ -148,7 +163,8 @@ bool factor_read(const h5_file *file, stored_factor form, factor_sink sink, uint
     uint64_t sum = 0;
     for (int64_t step = 0; step < plan.steps; step++) {
         range rows = step_rows(plan, step);
-        factor_read_rows(&array, form.transposed, rows, values, error);
+        if (factor_read_rows(&array, form.transposed, rows, values, error) && form.checked)
+            factor_check_rows(&array, form.transposed, rows, values, error);
         if (!agree(file->comm, error))
             return false;
         if (checksum)

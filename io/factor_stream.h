@@ -36,6 +36,7 @@ typedef struct {
     int k;
     bool transposed;
     parnmf_precision precision; /* when writing */
+    bool checked;               /* when reading: by factor_check_rows */
 } stored_factor;
 
 /* Collective. Both add to *checksum, unless it is NULL, a hash of the stored numbers and their
@@ -48,6 +49,10 @@ bool factor_read(const h5_file *file, stored_factor form, factor_sink sink, uint
 /* Local. A range of a factor's rows, from an array that is transposed or not. */
 bool factor_read_rows(const h5_array *array, bool transposed, range rows, double *values,
                       parnmf_error *error);
+
+/* Local. Refuses, with its place, a value so read that is negative or not finite. */
+bool factor_check_rows(const h5_array *array, bool transposed, range rows, const double *values,
+                       parnmf_error *error);
 
 /* The term of a checksum for `count` numbers that lie from position `first` on. */
 uint64_t checksum_of(const double *values, int64_t first, int64_t count);

@@ -96,6 +96,14 @@ bool model_write(const h5_file *file, const model_contents *contents, json_t *at
            (contents->kind == MODEL_WEIGHTS || write_parts(file, contents, error));
 }
 
+bool model_save(const output *out, const model_contents *contents, json_t *attributes,
+                parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    return h5_create(out->comm, out->temporary, out->path, &file, error) &&
+           model_write(&file, contents, attributes, error) && h5_finish(&file, error) &&
+           output_commit(out, error);
+}
+
 /* The place of an attribute's text among `names`, or -1. */
 static int choice_of(const json_t *attributes, const char *key, const char *const *names) {
     const char *text = json_string_value(json_object_get(attributes, key));
@@ -185,14 +193,9 @@ json_t *model_describe(MPI_Comm comm, const char *path, parnmf_error *error) {
 bool model_read_factor(const model_file *model, parnmf_factor which, range rows, double *values,
                        parnmf_error *error) {
     bool is_h = which == PARNMF_H;
-    if (!factor_read_rows(is_h ? &model->h : &model->w, is_h, rows, values, error))
-        return false;
-    for (int64_t i = 0; i < rows.count * model->k; i++)
-        if (!(values[i] >= 0 && values[i] <= DBL_MAX))
-            return fail(error, PARNMF_BAD_INPUT, "%s is damaged: %s %lld of /%s holds %g",
-                        model->file.path, is_h ? "column" : "row",
-                        (long long)(rows.first + i / model->k), is_h ? "H" : "W", values[i]);
-    return true;
+    const h5_array *array = is_h ? &model->h : &model->w;
+    return factor_read_rows(array, is_h, rows, values, error) &&
+           factor_check_rows(array, is_h, rows, values, error);
 }
 
 bool model_read_names(const model_file *model, parnmf_factor which, range rows, name_list *names,
@@ -250,4 +253,16 @@ bool model_read_training(const model_file *model, dataset *trained, parnmf_error
             h5_read_whole(&model->file, "column_weights", H5T_NATIVE_DOUBLE, model->cols, error);
     return model_read_names(model, PARNMF_H, (range){0, model->cols}, &trained->column_names,
                             error);
+}
+
+json_t *model_read_job(MPI_Comm comm, const char *path) {
+    parnmf_error error = {0};
+    SCOPED_BY(model_close) model_file model = {0};
+    if (!model_open(comm, path, &model, &error))
+        return NULL;
+    json_t *job = json_loads(json_string_value(json_object_get(model.attributes, "job")), 0, NULL);
+    if (all_reduce_int64(comm, job != NULL, MPI_MIN))
+        return job;
+    json_decref(job);
+    return NULL;
 }

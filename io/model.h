@@ -30,6 +30,10 @@ parnmf_precision model_precision(const row_block *x, parnmf_precision asked, int
 bool model_write(const h5_file *file, const model_contents *contents, json_t *attributes,
                  parnmf_error *error);
 
+/* Collective. All of those steps, for a caller that adds nothing. */
+bool model_save(const output *out, const model_contents *contents, json_t *attributes,
+                parnmf_error *error);
+
 /* Reading: `SCOPED_BY(model_close) model_file model = {0}`. It must not be copied once open. In a
  * checkpoint the parts are neither scaled nor ordered, and W H is X times a power of two. */
 
@@ -70,6 +74,10 @@ double *model_read_penalty(const model_file *model, bool quadratic, parnmf_error
 
 /* Fills what input_read_like needs of `trained`, which dataset_free releases. */
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error);
+
+/* Collective. The attribute "job" of a model or a checkpoint, as a new object: all that decided the
+ * result. NULL if the file has none or cannot be read. */
+json_t *model_read_job(MPI_Comm comm, const char *path);
 
 /* Local. Refuses a file whose format_version is above `newest`, naming both. */
 bool check_format_version(const char *path, const json_t *attributes, int newest,

@@ -78,6 +78,7 @@ static bool check_creatable(const output *out, parnmf_error *error) {
     if (descriptor < 0)
         return cannot_write(out->path, error);
     close(descriptor);
+    unlink(out->temporary);
     return true;
 }
 
