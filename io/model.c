@@ -169,6 +169,23 @@ bool model_open(MPI_Comm comm, const char *path, model_file *model, parnmf_error
     return agree(comm, error);
 }
 
+static void open_weights(model_file *model, parnmf_error *error) {
+    if (h5_array_open(&model->file, "W", &model->w, error) &&
+        (model->w.cols < 1 || model->w.cols > PARNMF_MAX_K))
+        record_failure(error, PARNMF_BAD_INPUT, "%s is damaged: /W has %lld parts",
+                       model->file.path, (long long)model->w.cols);
+    model->rows = model->w.rows;
+    model->k = (int)model->w.cols;
+}
+
+bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error) {
+    if (read_header(comm, path, model, error) && model->kind == MODEL_WEIGHTS)
+        open_weights(model, error);
+    else if (!failed(error))
+        open_factors(model, error);
+    return agree(comm, error);
+}
+
 void model_close(model_file *model) {
     h5_array_close(&model->w);
     h5_array_close(&model->h);

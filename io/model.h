@@ -53,6 +53,10 @@ bool is_model_file(const char *path);
 
 /* Collective. Opens a model or a checkpoint. */
 bool model_open(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error);
+
+/* Collective. Opens a file of MODEL_WEIGHTS too, which has no H and so has 0 for `cols`. */
+bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error);
+
 void model_close(model_file *model);
 
 /* Collective. For `info`: a new object of the attributes, for a file of any model_kind. */

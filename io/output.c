@@ -24,7 +24,7 @@ static bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static char *hidden_beside(const char *path, const char *suffix, parnmf_error *error) {
+char *hidden_beside(const char *path, const char *suffix, parnmf_error *error) {
     const char *slash = strrchr(path, '/');
     int folder = slash ? (int)(slash - path) + 1 : 0;
     return format_text(error, "%.*s.%s.%s", folder, path, path + folder, suffix);
@@ -78,7 +78,6 @@ static bool check_creatable(const output *out, parnmf_error *error) {
     if (descriptor < 0)
         return cannot_write(out->path, error);
     close(descriptor);
-    unlink(out->temporary);
     return true;
 }
 

@@ -34,5 +34,8 @@ bool output_commit(const output *out, parnmf_error *error);
 /* Removes what was not committed, and unlocks. Accepts {0}. */
 void output_close(output *out);
 
+/* "folder/.name.suffix" for "folder/name", in a new string. */
+char *hidden_beside(const char *path, const char *suffix, parnmf_error *error);
+
 /* Local. Renames a file and syncs its folder, so that the new name outlasts a power cut. */
 bool rename_durably(const char *from, const char *to, parnmf_error *error);
