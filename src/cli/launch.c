@@ -4,6 +4,8 @@
 #include "comm/collective.h"
 #include "io/h5.h"
 
+#include <signal.h>
+
 /* Where launchers say how many copies they started, and which one this is. */
 static const struct {
     const char *size, *rank;
@@ -21,12 +23,19 @@ static void skip_network_probes(void) {
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self", 0);
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-    setenv("OMPI_MCA_schizo", "^slurm", 0); /* or a task of a bare srun aborts in MPI_Init */
+#ifdef OPEN_MPI
+    /* Within a step of a bare srun it would abort, rather than run alone. */
+    setenv("OMPI_MCA_schizo", "^slurm", 0);
+    unsetenv("SLURM_STEP_ID");
+#endif
 }
 
-/* Open MPI's shared file pointers, which HDF5 never uses, keep files and semaphores of their own
- * that a killed job would leave behind. */
-static void skip_shared_file_pointers(void) {
+/* Open MPI's own MPI-IO reports a failed read as a short one, which HDF5 fills with zeros, so its
+ * other one, ROMIO, is preferred. Its shared file pointers, which HDF5 never uses, keep files that
+ * a killed job would leave behind. A file past `ulimit -f` is an error like a full disk. */
+static void make_file_errors_visible(void) {
+    signal(SIGXFSZ, SIG_IGN);
+    setenv("OMPI_MCA_io_ompio_priority", "1", 0);
     setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
 }
 
@@ -41,7 +50,9 @@ static bool check_one_job(session *s) {
     int l = 0;
     while (l < LENGTH_OF(launchers) && !getenv(launchers[l].size))
         l++;
-    if (s->ranks > 1 || l == LENGTH_OF(launchers) || number_in(launchers[l].size) <= 1)
+    bool interactive = getenv("SLURM_PTY_PORT"); /* of its tasks, only the first runs anything */
+    if (s->ranks > 1 || interactive || l == LENGTH_OF(launchers) ||
+        number_in(launchers[l].size) <= 1)
         return true;
     s->rank = number_in(launchers[l].rank);
     return fail(&s->error, PARNMF_BAD_INPUT,
@@ -54,7 +65,7 @@ static bool check_one_job(session *s) {
 bool launch(int *argc, char ***argv, session *s) {
     if (!under_launcher())
         skip_network_probes();
-    skip_shared_file_pointers();
+    make_file_errors_visible();
     h5_start();
     int provided = 0;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
