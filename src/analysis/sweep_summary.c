@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 const char *const verdict_names[] = {"stable and unique", "stable, not shown to be unique",
-                                     "not identified", "unstable", NULL};
+                                     "not identified",    "unstable",
+                                     "unchecked",         NULL};
 
 const k_summary *sweep_summary_at(const sweep_summary *summary, int k) {
     for (int i = 0; i < summary->count; i++)

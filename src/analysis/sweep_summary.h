@@ -7,6 +7,9 @@
 /* A run has found a part if its match has this cosine, and is nearer to no other part. */
 #define FOUND_COSINE 0.9
 
+/* A part recurs if this share of the runs found it. */
+#define RECURRING_SHARE 0.8
+
 /* A part of the best run, against its matches in the other runs. */
 typedef struct {
     double share;         /* of the total weight in W */
@@ -21,7 +24,8 @@ typedef enum {
     VERDICT_UNIQUE,         /* stable, and each part has a term and a document of its own */
     VERDICT_STABLE,         /* stable, but not shown to be unique */
     VERDICT_NOT_IDENTIFIED, /* runs with the same loss give different factors */
-    VERDICT_UNSTABLE        /* runs end at different losses, with different parts */
+    VERDICT_UNSTABLE,       /* runs end at different losses, with different parts */
+    VERDICT_UNCHECKED       /* there is one run */
 } stability_verdict;
 
 /* Words for people, indexed by stability_verdict. */
@@ -51,7 +55,7 @@ typedef struct {
 } k_summary;
 
 typedef struct {
-    int restarts;
+    int restarts, trials; /* at each k */
     int count;
     k_summary *ks;   /* ascending in k */
     int suggested_k; /* 0: no k stands out */

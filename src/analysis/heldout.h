@@ -1,0 +1,44 @@
+/* The held-out loss, by bi-cross-validation. Parts are fitted without some of the rows. Each of
+ * those rows then gets its weights from four fifths of its columns and must predict the other
+ * fifth, zeros included, for each fifth in turn. The cost follows the held-out non-zeros. */
+#pragma once
+
+#include "dist/row_block.h"
+
+/* The held-out rows are dealt into batches, whose scatter gives standard errors. */
+enum { HELDOUT_BATCHES = 32, COLUMN_FOLDS = 5 };
+
+typedef struct {
+    double batch[HELDOUT_BATCHES];
+} heldout_loss;
+
+double heldout_total(const heldout_loss *loss);
+
+/* Alike on every rank. {0} may be freed. */
+typedef struct {
+    MPI_Comm comm;
+    csr rows;           /* a bounded sample, less the columns that no training row has */
+    double *background; /* the training rows' column sums, scaled to sum 1 */
+    uint8_t *fold;      /* of each column */
+} heldout_set;
+
+/* How many rows a split of this matrix holds out. */
+int64_t heldout_row_count(const row_block *x);
+
+/* Collective. Splits X's rows, by the seed alone, into the set and a new block to train on. */
+bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block *training,
+                   parnmf_error *error);
+
+void heldout_free(heldout_set *set);
+
+/* The options for solving rows' weights under a fit's parts: a fit's stopping rule is not theirs.
+ */
+parnmf_options solving_options(const parnmf_options *fitting);
+
+/* Collective. The loss of parts that were fitted to the training rows. */
+bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,
+                   heldout_loss *loss, parnmf_error *error);
+
+/* Collective. The loss of the model with no structure, whose one part is the background. */
+bool heldout_score_baseline(const heldout_set *set, const parnmf_options *options,
+                            heldout_loss *loss, parnmf_error *error);

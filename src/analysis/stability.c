@@ -1,0 +1,218 @@
+#include "analysis/stability.h"
+
+#include "analysis/matching.h"
+#include "base/memory.h"
+#include "comm/collective.h"
+
+#include <math.h>
+
+/* A k is stable if each part recurs, and no more of the weight moves than this. */
+#define STABLE_SPREAD 0.1
+
+/* Runs tie if their losses differ by this share, or if both are as good as exact. */
+#define TIED_LOSS 3e-4
+#define EXACT_ERROR 0.01
+
+/* Tied runs disagree if this share of some sample's weight on a part differs between them. */
+#define DISAGREEING_SHIFT 0.02
+
+static int ascending(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double middle(const double *sorted, int64_t count) {
+    return count > 0 ? (sorted[(count - 1) / 2] + sorted[count / 2]) / 2 : (double)NAN;
+}
+
+static double ratio(double part, double whole) {
+    return whole > 0 ? part / whole : (double)NAN;
+}
+
+static int best_run(const restart_record *runs, int count) {
+    int best = 0;
+    for (int r = 1; r < count; r++)
+        if (runs[r].outcome.loss < runs[best].outcome.loss)
+            best = r;
+    return best;
+}
+
+static void summarize_errors(const run_set *set, double *scratch, k_summary *summary) {
+    for (int r = 0; r < set->count; r++) {
+        scratch[r] = set->runs[r].outcome.relative_error;
+        summary->unconverged += set->runs[r].outcome.stop_reason == PARNMF_MAX_ITER;
+    }
+    qsort(scratch, (size_t)set->count, sizeof *scratch, ascending);
+    summary->best_error = scratch[0];
+    summary->median_error = middle(scratch, set->count);
+    summary->worst_error = scratch[set->count - 1];
+}
+
+static void summarize_pairs(double *cosines, int64_t count, k_summary *summary) {
+    qsort(cosines, (size_t)count, sizeof *cosines, ascending);
+    double sum = 0, high = 0, low = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += cosines[i];
+        high += cosines[i] > 0.9;
+        low += cosines[i] < 0.5;
+    }
+    summary->stability = ratio(sum, (double)count);
+    summary->median_cosine = middle(cosines, count);
+    summary->share_above_0_9 = ratio(high, (double)count);
+    summary->share_below_0_5 = ratio(low, (double)count);
+}
+
+static const cluster_member *member(const run_set *set, const matching *m, int run, int cluster) {
+    return &m->members[(int64_t)run * set->k + cluster];
+}
+
+/* The Bray-Curtis distance between the best run's weights on a part and the other runs'. */
+static double weight_spread(const run_set *set, const matching *m, int cluster) {
+    const restart_record *best = &set->runs[set->best];
+    double moved = 0, total = 0;
+    for (int r = 0; r < set->count; r++)
+        for (int64_t row = 0; r != set->best && row < best->sampled_rows; row++) {
+            double ours = best->weights[row * set->k + cluster];
+            double theirs = set->runs[r].weights[row * set->k + member(set, m, r, cluster)->part];
+            moved += fabs(ours - theirs);
+            total += ours + theirs;
+        }
+    return ratio(moved, total);
+}
+
+static part_stability summarize_part(const run_set *set, const matching *m, int cluster,
+                                     double *cosines) {
+    part_stability part = {.share = set->runs[set->best].shares[cluster], .min_cosine = NAN};
+    for (int r = 0; r < set->count; r++) {
+        const cluster_member *match = member(set, m, r, cluster);
+        cosines[r] = match->cosine;
+        part.silhouette += match->silhouette;
+        part.found += match->found;
+        if (r != set->best) {
+            part.mean_cosine += match->cosine;
+            part.min_cosine = fmin(part.min_cosine, match->cosine);
+        }
+    }
+    part.silhouette /= set->count;
+    part.found /= set->count;
+    part.mean_cosine = ratio(part.mean_cosine, set->count - 1);
+    part.weight_spread = weight_spread(set, m, cluster);
+    return part;
+}
+
+static void summarize_parts(const run_set *set, const matching *m, k_summary *summary) {
+    double spread = 0, measured = 0;
+    summary->min_silhouette = NAN;
+    for (int c = 0; c < set->k; c++) {
+        part_stability part = summarize_part(set, m, c, summary->cosines + (int64_t)c * set->count);
+        summary->parts[c] = part;
+        summary->silhouette += part.silhouette / set->k;
+        summary->min_silhouette = fmin(summary->min_silhouette, part.silhouette);
+        if (!isnan(part.weight_spread)) {
+            spread += part.share * part.weight_spread;
+            measured += part.share;
+        }
+    }
+    summary->weight_spread = ratio(spread, measured);
+}
+
+static bool tied(const fit_outcome *best, const fit_outcome *other) {
+    return other->loss <= best->loss * (1 + TIED_LOSS) || other->relative_error <= EXACT_ERROR;
+}
+
+/* The most that a sample's weight on a part differs from the best run's, as a share of all its
+ * weight. A sample lighter than the average is measured against the average. */
+static double largest_shift(const run_set *set, const matching *m, int run) {
+    const restart_record *best = &set->runs[set->best];
+    double average = 0, largest = 0;
+    for (int64_t i = 0; i < best->sampled_rows * set->k; i++)
+        average += best->weights[i] / (double)best->sampled_rows;
+    for (int64_t row = 0; row < best->sampled_rows; row++) {
+        const double *ours = best->weights + row * set->k;
+        const double *theirs = set->runs[run].weights + row * set->k;
+        double total = 0, shift = 0;
+        for (int c = 0; c < set->k; c++) {
+            total += ours[c];
+            shift = fmax(shift, fabs(ours[c] - theirs[member(set, m, run, c)->part]));
+        }
+        largest = fmax(largest, ratio(shift, fmax(total, average)));
+    }
+    return largest;
+}
+
+static stability_verdict judge(const run_set *set, const matching *m, const k_summary *summary) {
+    if (set->count == 1)
+        return VERDICT_UNCHECKED;
+    bool stable = !(summary->weight_spread > STABLE_SPREAD);
+    for (int c = 0; c < set->k; c++)
+        stable &= summary->parts[c].found >= RECURRING_SHARE;
+    if (stable && set->runs[set->best].unique)
+        return VERDICT_UNIQUE;
+    bool all_tie = true, ties_disagree = false;
+    for (int r = 0; r < set->count; r++) {
+        bool tie = tied(&set->runs[set->best].outcome, &set->runs[r].outcome);
+        all_tie &= tie;
+        ties_disagree |= tie && largest_shift(set, m, r) > DISAGREEING_SHIFT;
+    }
+    if (ties_disagree && (stable || all_tie))
+        return VERDICT_NOT_IDENTIFIED;
+    return stable ? VERDICT_STABLE : VERDICT_UNSTABLE;
+}
+
+/* Most of a sparse part's columns are 0 in most runs, so zeros are counted and not sorted. */
+static double column_median(const float *const *parts, int count, int64_t column, double *sorted) {
+    int positive = 0;
+    for (int r = 0; r < count; r++) {
+        sorted[positive] = (double)parts[r][column];
+        positive += sorted[positive] > 0;
+    }
+    if (2 * positive < count)
+        return 0;
+    for (int i = 1; i < positive; i++) {
+        double value = sorted[i];
+        int place = i;
+        for (; place > 0 && sorted[place - 1] < value; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = value;
+    }
+    for (int i = positive; i < count; i++)
+        sorted[i] = 0;
+    return middle(sorted, count);
+}
+
+static void median_part(const run_set *set, const matching *m, int cluster, const float **finders,
+                        double *scratch, float *median) {
+    int64_t columns = set->runs[0].columns.count;
+    int count = 0;
+    for (int r = 0; r < set->count; r++)
+        if (member(set, m, r, cluster)->found || r == set->best)
+            finders[count++] = set->runs[r].parts + member(set, m, r, cluster)->part * columns;
+    double sum = 0;
+    for (int64_t j = 0; j < columns; j++) {
+        median[j] = (float)column_median(finders, count, j, scratch);
+        sum += (double)median[j];
+    }
+    sum = all_reduce_double(set->comm, sum, MPI_SUM);
+    for (int64_t j = 0; sum > 0 && j < columns; j++)
+        median[j] = (float)((double)median[j] / sum);
+}
+
+bool summarize_restarts(MPI_Comm comm, int k, int count, const restart_record *runs,
+                        k_summary *summary, float *consensus, parnmf_error *error) {
+    run_set set = {comm, k, count, best_run(runs, count), runs};
+    *summary = (k_summary){.k = k, .best_restart = set.best};
+    summary->parts = allocate(k, sizeof *summary->parts, error);
+    summary->cosines = allocate((int64_t)k * count, sizeof *summary->cosines, error);
+    SCOPED double *scratch = allocate(count, sizeof *scratch, error);
+    SCOPED const float **finders = allocate(count, sizeof *finders, error);
+    SCOPED_BY(matching_free) matching m = {0};
+    if (!agree(comm, error) || !match_runs(&set, &m, error))
+        return false;
+    summarize_errors(&set, scratch, summary);
+    summarize_pairs(m.pair_cosines, m.pair_count, summary);
+    summarize_parts(&set, &m, summary);
+    summary->verdict = judge(&set, &m, summary);
+    for (int c = 0; c < k; c++)
+        median_part(&set, &m, c, finders, scratch, consensus + c * runs[0].columns.count);
+    return true;
+}
