@@ -104,8 +104,12 @@ bool model_save(const output *out, const model_contents *contents, json_t *attri
            output_commit(out, error);
 }
 
-/* The place of an attribute's text among `names`, or -1. */
-static int choice_of(const json_t *attributes, const char *key, const char *const *names) {
+json_t *job_of(const json_t *attributes) {
+    const char *text = json_string_value(json_object_get(attributes, "job"));
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+int choice_of(const json_t *attributes, const char *key, const char *const *names) {
     const char *text = json_string_value(json_object_get(attributes, key));
     for (int i = 0; text && names[i]; i++)
         if (strcmp(text, names[i]) == 0)
@@ -277,7 +281,7 @@ json_t *model_read_job(MPI_Comm comm, const char *path) {
     SCOPED_BY(model_close) model_file model = {0};
     if (!model_open(comm, path, &model, &error))
         return NULL;
-    json_t *job = json_loads(json_string_value(json_object_get(model.attributes, "job")), 0, NULL);
+    json_t *job = job_of(model.attributes);
     if (all_reduce_int64(comm, job != NULL, MPI_MIN))
         return job;
     json_decref(job);

@@ -86,3 +86,9 @@ json_t *model_read_job(MPI_Comm comm, const char *path);
 /* Local. Refuses a file whose format_version is above `newest`, naming both. */
 bool check_format_version(const char *path, const json_t *attributes, int newest,
                           parnmf_error *error);
+
+/* The place of an attribute's text among `names`, or -1. */
+int choice_of(const json_t *attributes, const char *key, const char *const *names);
+
+/* The attribute "job", as a new object; NULL if there is none. */
+json_t *job_of(const json_t *attributes);

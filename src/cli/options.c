@@ -144,7 +144,7 @@ void print_version(session *s) {
 
 static bool read_words(const command *c, option_index *index, int argc, char **argv,
                        parnmf_error *error) {
-    opterr = 0;
+    opterr = optind = 0;
     for (int code; (code = getopt_long(argc, argv, index->letters, index->longs, NULL)) != -1;) {
         if (code == ':')
             return fail(error, PARNMF_BAD_ARGUMENT, "%s needs a value", argv[optind - 1]);
@@ -190,6 +190,8 @@ bool parse_options(const command *c, int argc, char **argv, session *s, void *se
     s->json = common.json;
     s->quiet = common.quiet;
     s->force = common.force;
+    s->word_count = argc;
+    s->words = argv;
     s->operand_count = argc - optind;
     s->operands = argv + optind;
     *helped = common.help || common.version;

@@ -13,6 +13,8 @@ typedef struct {
     int rank, ranks;
     int threads; /* this rank's share of the cores, within --threads */
     bool json, quiet, force;
+    int word_count; /* the command's name, options and operands */
+    char **words;
     int operand_count;
     char **operands;
     bool resumable;     /* set by a command that stopped at a checkpoint */
