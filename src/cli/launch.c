@@ -17,9 +17,13 @@ static bool under_launcher(void) {
     return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK");
 }
 
-/* A lone process needs no network and no helper daemon, and probing for them takes 0.3 s. Under a
- * launcher these settings would turn off a cluster's fast network. */
-static void skip_network_probes(void) {
+/* A lone process needs no network, no helper daemon and no map of the machine, and probing for them
+ * takes 0.3 s. Nor does it need a session folder, which lone processes would remove from under each
+ * other. Under a launcher these settings would turn off a cluster's fast network. */
+static void prepare_to_run_alone(void) {
+    setenv("HWLOC_COMPONENTS", "-pci,-linuxio,-x86", 0);
+    setenv("HWLOC_PLUGINS_PATH", "", 0);
+    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self", 0);
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
@@ -64,7 +68,7 @@ static bool check_one_job(session *s) {
 
 bool launch(int *argc, char ***argv, session *s) {
     if (!under_launcher())
-        skip_network_probes();
+        prepare_to_run_alone();
     make_file_errors_visible();
     h5_start();
     int provided = 0;
