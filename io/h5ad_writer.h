@@ -3,29 +3,37 @@
  * on failure, unless it says otherwise.
  *
  *     h5ad_create
- *     h5ad_begin_matrix, then any number of (h5ad_reserve_rows, then h5ad_write_rows ...)
+ *     h5ad_begin_matrix, h5ad_reserve_rows, then h5ad_write_rows any number of times
  *     h5ad_write_names for both axes, and h5ad_write_column and the like after it
  *     h5ad_finish, and h5ad_writer_free in any case */
 #pragma once
 
 #include "base/integers.h"
 #include "base/names.h"
+#include "io/output.h"
 #include "sparse/csr.h"
 
 #include <jansson.h>
+
+/* What parnmf adds to a matrix file. anndata drops these attributes when it saves a file again, so
+ * they never describe values that a user has changed. */
+enum { MATRIX_FILE_VERSION = 1 };
+#define H5AD_VERSION_ATTRIBUTE "parnmf_format_version" /* of / */
+#define H5AD_RECIPE_ATTRIBUTE "parnmf_recipe"          /* of /X */
+#define H5AD_NUMBERED_ATTRIBUTE "parnmf_numbered"      /* of /obs or /var, if it had no names */
+#define H5AD_WEIGHTS_COLUMN "idf"                      /* in /var */
 
 typedef struct h5ad_writer h5ad_writer;
 
 typedef enum { H5AD_OBS, H5AD_VAR } h5ad_axis; /* rows, columns */
 
-/* `path` is written as it is: pass an output's temporary path. NULL on failure. */
-h5ad_writer *h5ad_create(MPI_Comm comm, const char *path, parnmf_error *error);
+/* Creates the output's temporary file, which is to be committed once finished. NULL on failure. */
+h5ad_writer *h5ad_create(const output *out, parnmf_error *error);
 
 bool h5ad_begin_matrix(h5ad_writer *writer, int64_t cols, parnmf_precision precision,
                        parnmf_error *error);
 
-/* Lengthens X by each rank's rows, stacked in rank order. Call it once, with all that the rank will
- * write, or once a round. Either count may be 0. */
+/* Sizes X to hold all that each rank will write, stacked in rank order. Either count may be 0. */
 bool h5ad_reserve_rows(h5ad_writer *writer, int64_t rows, int64_t entries, parnmf_error *error);
 
 /* Local: the next collective call agrees on a failure. Writes the next of the rows that this rank

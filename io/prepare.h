@@ -1,10 +1,10 @@
 /* Preparation: choosing columns and weighting values. It has three steps, so that it serves rows
- * that are streamed as well as rows in memory: count the columns, plan, then apply the plan to any
- * run of rows. */
+ * that are streamed as well as rows in memory: count the columns (column_counts_add), plan,
+ * then apply the plan to any run of rows. */
 #pragma once
 
 #include "base/names.h"
-#include "sparse/csr.h"
+#include "sparse/columns.h"
 
 #include <jansson.h>
 
@@ -28,6 +28,7 @@ typedef struct {
     int64_t max_terms;      /* 0: no cap */
     const char *stop_words; /* "english", "none", a file, or NULL */
     text_preset preset;
+    bool raw_text; /* set by prepare_options_for_text */
 } prepare_options;
 
 /* An option's parser: "5" is a count and "0.5" or "1.0" a share, as in scikit-learn. */
@@ -39,35 +40,34 @@ prepare_options prepare_options_for_text(prepare_options options);
 /* False if preparation_plan() needs no counts, since it will change nothing. */
 bool prepare_options_any(const prepare_options *options);
 
-/* Sums over the rows that this rank has added. {0} is empty. */
-typedef struct {
-    int64_t rows, cols;
-    double *documents; /* how many rows have each column */
-    double *totals;
-} column_counts;
-
-/* Local. The rows are canonical, and as wide as the whole matrix. */
-bool column_counts_add(column_counts *counts, const csr *rows, int threads, parnmf_error *error);
-void column_counts_free(column_counts *counts);
-
 /* What is known of a matrix's columns, alike on every rank. All of it is borrowed. */
 typedef struct {
     int64_t cols;
     const name_list *names; /* NULL or empty if there are none */
     const double *weights;  /* the IDF weights that its values carry already, or NULL */
-    const json_t *recipe;   /* of a model; else unused */
+    const json_t *recipe;   /* of a model; unused for a source */
 } column_facts;
+
+static inline bool has_column_names(const column_facts *facts) {
+    return facts->names && facts->names->count > 0;
+}
+
+enum { DROPPED = -1 };
 
 /* A plan, alike on every rank. {0} may be freed. */
 typedef struct {
     int64_t source_cols, cols;
-    int64_t *targets; /* each source column's new place or -1; NULL if all keep their places */
-    double *factors;  /* each source column's multiplier before rows get length 1; NULL for none */
+    int64_t *targets; /* each source column's new place or DROPPED; NULL if none moves */
+    double *factors;  /* each new column's multiplier before rows get length 1; NULL for none */
     name_list names;  /* of the new columns. If the source has none and loses columns, these are
                          their old positions, from 0. Move them into dataset.column_names. */
     double *weights;  /* of the new columns, or NULL. Move them into dataset.column_weights. */
     int64_t matched;  /* how many of the new columns the source has */
 } preparation;
+
+static inline int64_t preparation_target(const preparation *plan, int64_t column) {
+    return plan->targets ? plan->targets[column] : column;
+}
 
 /* Collective. Plans for a matrix of its own, and adds the key "preparation" to the recipe. Sums
  * `counts` over the ranks, in place. */
@@ -79,6 +79,13 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
  * weights: by name if both have names, or else by position. Fails if no column matches. */
 bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,
                        parnmf_error *error);
+
+/* How many columns a nameless input must have to suit a model. */
+int64_t preparation_source_width(const column_facts *model);
+
+/* The last step of both kinds of plan: sets `factors` to what turns the weights that the source
+ * carries into the plan's. */
+bool preparation_find_factors(const column_facts *source, preparation *plan, parnmf_error *error);
 
 /* Local. Replaces canonical rows by their prepared form, canonical too. */
 bool preparation_apply(const preparation *plan, csr *rows, int threads, parnmf_error *error);

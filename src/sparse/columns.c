@@ -13,9 +13,9 @@ static int64_t run_entries(const csr *matrix) {
 
 static bool filled_vector(GrB_Vector *vector, int64_t length, double value, parnmf_error *error) {
     return graphblas_ok(GrB_Vector_new(vector, GrB_FP64, (GrB_Index)length), error) &&
-           graphblas_ok(GrB_Vector_assign_FP64(*vector, NULL, NULL, value, GrB_ALL,
-                                               (GrB_Index)length, NULL),
-                        error);
+           graphblas_ok(
+               GrB_Vector_assign_FP64(*vector, NULL, NULL, value, GrB_ALL, (GrB_Index)length, NULL),
+               error);
 }
 
 /* sums += 1' A over a semiring. GraphBLAS borrows the array, and may hand back another. */
