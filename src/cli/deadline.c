@@ -18,6 +18,11 @@ static const double margin_share = 0.05, longest_margin = 30;
 /* A fit shorter than this does not trouble Slurm's controller. */
 static const double seconds_before_asking = 1;
 
+const option_row checkpoint_option[] = {
+    {"checkpoint-every", OPTION_CUSTOM, 0, "SECONDS", .parse = parse_duration,
+     .help = "the time between checkpoints (default: 600; 0 saves every iteration)"},
+    {0}};
+
 const option_row time_limit_option[] = {
     {"time-limit", OPTION_CUSTOM, 0, "DURATION", .parse = parse_duration,
      .help = "save and exit 75 ahead of this: 90 (seconds), 45m, 4h or 3:30:00"},
