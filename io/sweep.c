@@ -51,6 +51,12 @@ static object_name name_at(int k, const char *member) {
     return name;
 }
 
+static object_name name_in(const char *group, const char *member) {
+    object_name name;
+    snprintf(name.text, sizeof name.text, "%.30s/%.30s", group, member);
+    return name;
+}
+
 /* JSON */
 
 static json_t *real_or_null(double value) {
@@ -69,11 +75,14 @@ static json_t *k_json(const k_summary *at) {
     return with_figures(object, at, k_figures, LENGTH_OF(k_figures));
 }
 
+json_t *part_stability_json(const part_stability *part) {
+    return with_figures(json_object(), part, part_figures, LENGTH_OF(part_figures));
+}
+
 static json_t *parts_json(const k_summary *at, int restarts) {
     json_t *parts = json_array();
     for (int64_t c = 0; c < at->k; c++) {
-        json_t *part =
-            with_figures(json_object(), &at->parts[c], part_figures, LENGTH_OF(part_figures));
+        json_t *part = part_stability_json(&at->parts[c]);
         json_t *cosines = json_array();
         for (int r = 0; r < restarts; r++)
             json_array_append_new(cosines, json_real(at->cosines[c * restarts + r]));
@@ -119,11 +128,10 @@ bool write_part_stability(const h5_file *file, const char *group, int k,
                           const part_stability *parts, parnmf_error *error) {
     SCOPED double *values = allocate(k, sizeof *values, error);
     for (int i = 0; i < LENGTH_OF(part_figures) && agree(file->comm, error); i++) {
-        char name[sizeof(object_name)];
-        snprintf(name, sizeof name, "%.30s/%s", group, part_figures[i].name);
         for (int c = 0; c < k; c++)
             values[c] = get_figure(&parts[c], &part_figures[i]);
-        h5_write_whole(file, name, H5T_NATIVE_DOUBLE, k, H5_VECTOR, values, error);
+        h5_write_whole(file, name_in(group, part_figures[i].name).text, H5T_NATIVE_DOUBLE, k,
+                       H5_VECTOR, values, error);
     }
     return !failed(error);
 }
@@ -182,14 +190,13 @@ static bool damaged(const h5_file *file, const char *what, parnmf_error *error) 
     return fail(error, PARNMF_BAD_INPUT, "%s is damaged: its %s cannot be right", file->path, what);
 }
 
-static bool read_parts_stability(const h5_file *file, k_summary *at, parnmf_error *error) {
-    at->parts = allocate(at->k, sizeof *at->parts, error);
-    for (int i = 0; i < LENGTH_OF(part_figures) && !failed(error); i++) {
-        char name[sizeof(object_name)];
-        snprintf(name, sizeof name, "k%d/stability/%s", at->k, part_figures[i].name);
-        SCOPED double *values = h5_read_whole(file, name, H5T_NATIVE_DOUBLE, at->k, error);
-        for (int c = 0; values && c < at->k; c++)
-            set_figure(&at->parts[c], &part_figures[i], values[c]);
+bool read_part_stability(const h5_file *file, const char *group, int k, part_stability *parts,
+                         parnmf_error *error) {
+    for (int i = 0; i < LENGTH_OF(part_figures); i++) {
+        SCOPED double *values = h5_read_whole(file, name_in(group, part_figures[i].name).text,
+                                              H5T_NATIVE_DOUBLE, k, error);
+        for (int c = 0; values && c < k; c++)
+            set_figure(&parts[c], &part_figures[i], values[c]);
     }
     return !failed(error);
 }
@@ -211,7 +218,8 @@ static bool read_k(const h5_file *file, int64_t k, int restarts, k_summary *at,
     }
     at->cosines =
         h5_read_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, k * restarts, error);
-    return read_parts_stability(file, at, error);
+    at->parts = allocate(k, sizeof *at->parts, error);
+    return read_part_stability(file, name_at(at->k, "stability").text, at->k, at->parts, error);
 }
 
 static bool read_summary(const h5_file *file, json_t *attributes, sweep_summary *summary,

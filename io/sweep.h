@@ -46,6 +46,13 @@ bool write_part_columns(const h5_file *file, const char *name, int k, int64_t co
 bool write_part_stability(const h5_file *file, const char *group, int k,
                           const part_stability *parts, parnmf_error *error);
 
+/* Local. Reads them back. */
+bool read_part_stability(const h5_file *file, const char *group, int k, part_stability *parts,
+                         parnmf_error *error);
+
+/* A new object with those fields. NaN becomes null. */
+json_t *part_stability_json(const part_stability *part);
+
 /* A new object, as `sweep --json` prints it: "suggested_k" (or null), "reason", "restarts", and
  * "ranks", with the fields of each k_summary under their own names. NaN becomes null. */
 json_t *sweep_summary_json(const sweep_summary *summary);
