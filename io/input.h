@@ -9,7 +9,7 @@
 #include <jansson.h>
 
 /* Answers to what a file may leave open. The first of each leaves it to the file. */
-typedef enum { BASE_AUTO, BASE_ZERO, BASE_ONE } index_base;
+typedef enum { BASE_AUTO, BASE_ZERO, BASE_ONE, BASE_NAMES } index_base;
 typedef enum { ANSWER_AUTO, ANSWER_YES, ANSWER_NO } answer;
 typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } decimal_mark;
 

@@ -23,8 +23,6 @@ typedef struct {
     int thread;       /* whose key tables its indices refer to, if the shard has keys */
 } piece;
 
-typedef struct intake intake;
-
 typedef struct {
     /* Given to the format. */
     MPI_Comm comm;
@@ -34,7 +32,7 @@ typedef struct {
     int64_t piece_entries; /* the most that a piece should hold, unless one line is longer */
     bool signed_values;    /* negative values pass: the matrix is only being described */
     name_table *row_keys, *column_keys; /* an empty table for each thread */
-    intake *intake;
+    struct piece_sink *sink;
 
     /* Set by the format, alike on all ranks, and freed for it. Set the shape before the first piece
      * if it is known by then. It is counted for the format along an axis that is keyed or

@@ -147,7 +147,7 @@ bool names_make_unique(name_list *names, parnmf_error *error) {
     return true;
 }
 
-/* The first bytes, as a number, settle most comparisons without touching the text. */
+/* The first bytes as a number, or the length, settle most comparisons without touching the text. */
 typedef struct {
     uint64_t prefix;
     int64_t index;
@@ -160,14 +160,14 @@ static int compare_keys(const void *left, const void *right, void *names) {
     return strcmp(names_get(names, a->index), names_get(names, b->index));
 }
 
-bool names_sort(name_list *names, int64_t *places, parnmf_error *error) {
+bool names_sort(name_list *names, bool shorter_first, int64_t *places, parnmf_error *error) {
     SCOPED sort_key *keys = allocate(names->count, sizeof *keys, error);
     if (!keys)
         return false;
     for (int64_t i = 0; i < names->count; i++) {
         const unsigned char *name = (const unsigned char *)names_get(names, i);
-        keys[i] = (sort_key){.index = i};
-        for (int at = 0; at < 8 && name[at]; at++)
+        keys[i] = (sort_key){shorter_first ? names_length(names, i) : 0, i};
+        for (int at = 0; !shorter_first && at < 8 && name[at]; at++)
             keys[i].prefix |= (uint64_t)name[at] << (56 - 8 * at);
     }
     qsort_r(keys, (size_t)names->count, sizeof *keys, compare_keys, names);

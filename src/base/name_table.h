@@ -26,5 +26,6 @@ void name_table_free(name_table *table);
 /* Turns the repeats of a name into name-1, name-2 and so on, as anndata does. */
 bool names_make_unique(name_list *names, parnmf_error *error);
 
-/* Sorts by bytes, which for UTF-8 is by code points. `places` takes each name's new position. */
-bool names_sort(name_list *names, int64_t *places, parnmf_error *error);
+/* Sorts by bytes, which for UTF-8 is by code points; with `shorter_first`, by length before that,
+ * which puts whole numbers in order. `places` takes each name's new position. */
+bool names_sort(name_list *names, bool shorter_first, int64_t *places, parnmf_error *error);

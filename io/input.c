@@ -1,0 +1,61 @@
+#include "io/input.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "io/row_stream.h"
+
+#include <malloc.h>
+
+static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
+    intake *in = &stream->in;
+    row_stream_take(stream, 0, &data->block.local, error);
+    if (!row_stream_names(stream, &data->row_names, error))
+        return false;
+    data->block = row_block_stack(in->comm, data->block.local);
+    data->has_row_names = in->has_row_names;
+    data->recipe = json_incref(in->recipe);
+    data->column_names = in->column_names;
+    data->column_weights = in->column_weights;
+    data->notes = in->notes;
+    in->column_names = in->notes = (name_list){0};
+    in->column_weights = NULL;
+    return true;
+}
+
+bool input_read_like(MPI_Comm comm, int threads, int count, char *const *paths,
+                     const input_options *options, const dataset *trained, dataset *data,
+                     int64_t *matched_columns, parnmf_error *error) {
+    *data = (dataset){0};
+    row_stream stream;
+    bool read = row_stream_open(comm, threads, count, paths, options,
+                                &(stream_setup){.trained = trained}, &stream, error) &&
+                take_dataset(&stream, data, error);
+    *matched_columns = stream.plan.matched;
+    row_stream_close(&stream);
+    if (!read)
+        dataset_free(data);
+    malloc_trim(0); /* or the heap would keep the pieces' pages through the fit */
+    return read;
+}
+
+bool input_read(MPI_Comm comm, int threads, int count, char *const *paths,
+                const input_options *options, dataset *data, parnmf_error *error) {
+    int64_t matched = 0;
+    return input_read_like(comm, threads, count, paths, options, NULL, data, &matched, error);
+}
+
+void dataset_free(dataset *data) {
+    row_block_free(&data->block);
+    names_free(&data->row_names);
+    names_free(&data->column_names);
+    names_free(&data->notes);
+    json_decref(data->recipe);
+    free(data->column_weights);
+    *data = (dataset){0};
+}
+
+bool input_protect(const input_options *options, const output *out, parnmf_error *error) {
+    return output_protect(out, options->vocab, error) &&
+           output_protect(out, options->row_names, error) &&
+           output_protect(out, options->prepare.stop_words, error);
+}

@@ -1,0 +1,24 @@
+/* Where the blocks of a file begin, once every rank has counted the items in those that it read. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    int64_t order, count;
+} block_count;
+
+/* {0} is empty. */
+typedef struct {
+    int64_t blocks;
+    int64_t *orders, *starts;
+    int64_t total;
+} sequence;
+
+/* Collective, and begins by agreeing. */
+bool sequence_create(MPI_Comm comm, const block_count *mine, int64_t count, sequence *s,
+                     parnmf_error *error);
+
+/* The number of items before a block. */
+int64_t sequence_start(const sequence *s, int64_t order);
+
+void sequence_free(sequence *s);
