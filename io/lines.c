@@ -166,6 +166,14 @@ bool text_next_line(text_file *file, text_block *line, parnmf_error *error) {
     return take_lines(file, 1, line, error);
 }
 
+int64_t text_block_bytes(void) {
+    return min64(BLOCK_BYTES, transfer_limit(1));
+}
+
+bool text_next_block(text_file *file, text_block *block, parnmf_error *error) {
+    return take_lines(file, text_block_bytes(), block, error);
+}
+
 typedef struct {
     text_file *file;
     int rank, ranks;
@@ -270,7 +278,7 @@ bool text_scan(text_file *file, MPI_Comm comm, int threads, block_parser parse, 
     scan s = {file,
               comm_rank(comm),
               comm_size(comm),
-              min64(BLOCK_BYTES, transfer_limit(1)),
+              text_block_bytes(),
               .failed_block = INT64_MAX,
               .error = error,
               .lock = PTHREAD_MUTEX_INITIALIZER};

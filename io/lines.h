@@ -43,6 +43,10 @@ void text_close(text_file *file);
 /* The next line as a block, valid until the next call. False at the end and on failure. */
 bool text_next_line(text_file *file, text_block *line, parnmf_error *error);
 
+/* The same for the next lines that make up about text_block_bytes(). */
+bool text_next_block(text_file *file, text_block *block, parnmf_error *error);
+int64_t text_block_bytes(void);
+
 /* Runs on many threads at once. `error` is the call's own. */
 typedef bool (*block_parser)(const text_block *block, void *context, parnmf_error *error);
 

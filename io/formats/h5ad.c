@@ -1,0 +1,269 @@
+/* AnnData, from version 0.6 on, which is also parnmf's own matrix file. */
+#include "io/h5_matrix.h"
+
+#include "comm/collective.h"
+#include "io/h5ad_writer.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { SAMPLE_VALUES = 1 << 17, PATH_SIZE = 1100 };
+
+static bool looks_like_anndata(const h5_file *file) {
+    return h5_exists(file, "X") || (h5_exists(file, "obs") && h5_exists(file, "var"));
+}
+
+static bool recognizes(const file_head *head) {
+    return strcmp(head->extension, "h5ad") == 0 || h5_head_matches(head, looks_like_anndata);
+}
+
+/* Where a matrix and its columns' names are. */
+typedef struct {
+    char matrix[PATH_SIZE];
+    const char *var;
+} layer_place;
+
+static bool find_layer(const h5_file *file, const char *name, layer_place *place) {
+    static const char *const raw_places[][2] = {{"raw/X", "raw/var"}, {"raw.X", "raw.var"}};
+    *place = (layer_place){"X", "var"};
+    if (!name)
+        return h5_exists(file, "X");
+    snprintf(place->matrix, PATH_SIZE, "layers/%s", name);
+    if (*name && !strchr(name, '/') && h5_exists(file, place->matrix))
+        return true;
+    for (int i = 0; i < LENGTH_OF(raw_places) && strcmp(name, "raw") == 0; i++)
+        if (h5_exists(file, raw_places[i][0])) {
+            snprintf(place->matrix, PATH_SIZE, "%s", raw_places[i][0]);
+            place->var = raw_places[i][1];
+            return true;
+        }
+    return strcmp(name, "X") == 0 && find_layer(file, NULL, place);
+}
+
+/* What --layer takes, other than X. */
+static bool list_layers(const h5_file *file, name_list *layers, parnmf_error *error) {
+    if (h5_is_group(file, "layers"))
+        h5_list(file, "layers", layers, error);
+    if (h5_exists(file, "raw/X") || h5_exists(file, "raw.X"))
+        names_append(layers, "raw", strlen("raw"), error);
+    return !failed(error);
+}
+
+static bool refuse_layer(const shard *s, const name_list *layers, parnmf_error *error) {
+    SCOPED char *choices = names_joined(layers, error);
+    const char *wanted = s->options->layer;
+    return choices && fail(error, PARNMF_BAD_INPUT, "%s has no %s%s%s; %s%s", s->path,
+                           wanted ? "layer '" : "X", wanted ? wanted : "", wanted ? "'" : "",
+                           layers->count ? "--layer takes one of: " : "it has no layers", choices);
+}
+
+typedef enum { UNSUITED, NON_NEGATIVE, COUNTS } layer_content;
+
+/* Judges a layer by its first values. */
+static layer_content sample_layer(const h5_file *file, const char *name) {
+    parnmf_error error = {0};
+    layer_place place;
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    if (!find_layer(file, name, &place) ||
+        !h5_open_stored(file, place.matrix, h5_is_group(file, place.matrix) ? "data" : NULL, &array,
+                        &error))
+        return UNSUITED;
+    int64_t cols = min64(array.cols, SAMPLE_VALUES);
+    int64_t rows = min64(array.rows, SAMPLE_VALUES / max64(cols, 1));
+    SCOPED double *values = allocate(rows * cols, sizeof *values, &error);
+    if (!h5_read_block(&array, (range){0, rows}, (range){0, cols}, H5T_NATIVE_DOUBLE, values,
+                       &error))
+        return UNSUITED;
+    bool whole = true;
+    for (int64_t i = 0; i < rows * cols; i++) {
+        if (!(values[i] >= 0))
+            return UNSUITED;
+        whole &= values[i] == floor(values[i]);
+    }
+    return whole ? COUNTS : NON_NEGATIVE;
+}
+
+static void suggest_layer(const h5_file *file, const char *scaled, const name_list *layers,
+                          parnmf_error *error) {
+    layer_content best = UNSUITED;
+    const char *suggestion = NULL;
+    for (int64_t i = 0; i <= layers->count; i++) {
+        const char *name = i < layers->count ? names_get(layers, i) : "X";
+        bool refused = strcmp(name, scaled) == 0;
+        layer_content content = refused ? UNSUITED : sample_layer(file, name);
+        if (content > best) {
+            best = content;
+            suggestion = name;
+        }
+    }
+    size_t used = strlen(error->message);
+    if (suggestion)
+        snprintf(error->message + used, sizeof error->message - used,
+                 "; %s seems scaled, but --layer %s holds %s", scaled, suggestion,
+                 best == COUNTS ? "counts" : "non-negative values");
+}
+
+static const json_t *attribute(const json_t *attributes, const char *name, const char *old_name) {
+    const json_t *value = json_object_get(attributes, name);
+    return value ? value : json_object_get(attributes, old_name);
+}
+
+typedef struct {
+    bool dense, by_column;
+    h5_array array; /* if dense */
+} matrix_layout;
+
+static void layout_close(matrix_layout *layout) {
+    h5_array_close(&layout->array);
+}
+
+static bool describe_sparse(shard *s, const json_t *attributes, const char *group,
+                            matrix_layout *layout, parnmf_error *error) {
+    const char *encoding =
+        json_string_value(attribute(attributes, "encoding-type", "h5sparse_format"));
+    if (!encoding || (strncmp(encoding, "csr", 3) != 0 && strncmp(encoding, "csc", 3) != 0))
+        return fail(error, PARNMF_BAD_INPUT, "%s: %s is neither a CSR nor a CSC matrix", s->path,
+                    group);
+    layout->by_column = strncmp(encoding, "csc", 3) == 0;
+    json_int_t rows = -1, cols = -1;
+    json_t *shape = (json_t *)attribute(attributes, "shape", "h5sparse_shape");
+    if (json_unpack(shape, "[II!]", &rows, &cols) != 0 || rows < 0 || cols < 0)
+        return fail(error, PARNMF_BAD_INPUT, "%s: %s has no valid shape", s->path, group);
+    s->rows = rows;
+    s->cols = cols;
+    return true;
+}
+
+static bool describe_dense(shard *s, const h5_file *file, const char *name, matrix_layout *layout,
+                           parnmf_error *error) {
+    layout->dense = true;
+    if (!h5_open_stored(file, name, NULL, &layout->array, error))
+        return false;
+    s->rows = layout->array.rows;
+    s->cols = layout->array.cols;
+    return layout->array.dimensions == 2 ||
+           fail(error, PARNMF_BAD_INPUT, "%s: %s is not a matrix", s->path, name);
+}
+
+static bool open_strings(const h5_file *file, const char *path, h5_array *array,
+                         parnmf_error *error) {
+    return h5_open_stored(file, path, h5_is_group(file, path) ? "values" : NULL, array, error);
+}
+
+/* Gene symbols that repeat are often saved as codes into a list of the distinct ones. */
+static bool read_coded_names(shard *s, const h5_file *file, const char *path, bool of_rows,
+                             parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array codes = {0};
+    SCOPED_BY(h5_array_close) h5_array categories = {0};
+    SCOPED_BY(names_free) name_list distinct = {0};
+    SCOPED char *list = format_text(error, "%s/categories", path);
+    range part = {0, 0};
+    if (!list || !h5_open_stored(file, path, "codes", &codes, error) ||
+        !h5_axis_share(s, &codes, of_rows, &part, error) ||
+        !open_strings(file, list, &categories, error) ||
+        !h5_read_names(&categories, (range){0, categories.rows}, &distinct, error))
+        return false;
+    SCOPED int64_t *numbers = allocate(part.count, sizeof *numbers, error);
+    h5_read_rows(&codes, part, H5T_NATIVE_INT64, numbers, error);
+    for (int64_t i = 0; i < part.count && !failed(error); i++) {
+        bool missing = numbers[i] < 0 || numbers[i] >= distinct.count;
+        const char *name = missing ? "" : names_get(&distinct, numbers[i]);
+        names_append(of_rows ? &s->row_names : &s->column_names, name, strlen(name), error);
+    }
+    return !failed(error);
+}
+
+/* A data frame is a group whose attribute `_index` names the member that holds the names, or in
+ * version 0.6 an array of records. From version 0.13 strings are a group with `values`. */
+static bool read_names(shard *s, const h5_file *file, const char *frame, bool of_rows,
+                       parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    if (!h5_exists(file, frame))
+        return true;
+    if (!h5_is_group(file, frame))
+        return h5_open_stored(file, frame, NULL, &array, error) &&
+               h5_read_axis_names(s, &array, "index", of_rows, error);
+    json_auto_t *attributes = h5_read_attributes(file, frame, error);
+    const char *index = json_string_value(json_object_get(attributes, "_index"));
+    if (!index || json_is_true(json_object_get(attributes, H5AD_NUMBERED_ATTRIBUTE)))
+        return !failed(error);
+    SCOPED char *path = format_text(error, "%s/%s", frame, index);
+    SCOPED char *codes = format_text(error, "%s/%s/codes", frame, index);
+    if (!path || !codes)
+        return false;
+    if (h5_exists(file, codes))
+        return read_coded_names(s, file, path, of_rows, error);
+    return open_strings(file, path, &array, error) &&
+           (array.kind != H5T_STRING || h5_read_axis_names(s, &array, NULL, of_rows, error));
+}
+
+static bool read_recipe(shard *s, const h5_file *file, const json_t *attributes,
+                        parnmf_error *error) {
+    const char *text = json_string_value(json_object_get(attributes, H5AD_RECIPE_ATTRIBUTE));
+    if (!text)
+        return true;
+    s->recipe = json_loads(text, 0, NULL);
+    if (!json_is_object(s->recipe))
+        return fail(error, PARNMF_BAD_INPUT, "%s: its recipe is damaged", s->path);
+    if (!h5_exists(file, "var/" H5AD_WEIGHTS_COLUMN))
+        return true;
+    s->column_weights =
+        h5_read_whole(file, "var/" H5AD_WEIGHTS_COLUMN, H5T_NATIVE_DOUBLE, s->cols, error);
+    for (int64_t j = 0; s->column_weights && j < s->cols; j++)
+        if (!(s->column_weights[j] >= 1 && isfinite(s->column_weights[j])))
+            return fail(error, PARNMF_BAD_INPUT, "%s: var/%s[%lld] is no IDF weight", s->path,
+                        H5AD_WEIGHTS_COLUMN, (long long)j);
+    return !failed(error);
+}
+
+static bool check_version(const h5_file *file, parnmf_error *error) {
+    json_auto_t *attributes = h5_read_attributes(file, "/", error);
+    json_int_t version = json_integer_value(json_object_get(attributes, H5AD_VERSION_ATTRIBUTE));
+    if (version > MATRIX_FILE_VERSION)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s: a newer parnmf wrote this matrix file, in format version %lld; this one "
+                    "reads up to version %d",
+                    file->path, (long long)version, MATRIX_FILE_VERSION);
+    return !failed(error);
+}
+
+/* Local. Everything but the entries. The names come first: they bear out the shape. */
+static bool read_description(shard *s, const h5_file *file, const layer_place *place,
+                             matrix_layout *layout, parnmf_error *error) {
+    json_auto_t *attributes = h5_read_attributes(file, place->matrix, error);
+    return attributes &&
+           (h5_is_group(file, place->matrix)
+                ? describe_sparse(s, attributes, place->matrix, layout, error)
+                : describe_dense(s, file, place->matrix, layout, error)) &&
+           read_names(s, file, "obs", true, error) &&
+           read_names(s, file, place->var, false, error) && read_recipe(s, file, attributes, error);
+}
+
+static bool read_h5ad(shard *s, parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    SCOPED_BY(layout_close) matrix_layout layout = {0};
+    SCOPED_BY(names_free) name_list layers = {0};
+    layer_place place = {0};
+    if (!h5_open_shard(s, &file, error))
+        return false;
+    if (check_version(&file, error) && list_layers(&file, &layers, error) &&
+        (find_layer(&file, s->options->layer, &place) || refuse_layer(s, &layers, error)))
+        read_description(s, &file, &place, &layout, error);
+    if (!agree(s->comm, error))
+        return false;
+    shard_show_names(s, "layers", &layers);
+    if (layout.dense)
+        h5_read_dense(s, &layout.array, error);
+    else
+        h5_read_sparse(s, &file, place.matrix, layout.by_column, error);
+    if (s->refused_negative)
+        suggest_layer(&file, s->options->layer ? s->options->layer : "X", &layers, error);
+    return !failed(error);
+}
+
+const matrix_format h5ad_format = {.name = "h5ad",
+                                   .title = "AnnData",
+                                   .samples = "observations (obs)",
+                                   .recognizes = recognizes,
+                                   .read = read_h5ad};

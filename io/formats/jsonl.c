@@ -1,0 +1,87 @@
+/* JSON Lines: an object on each line, with the document in one field and maybe its name in
+ * another. */
+#include "io/word_counts.h"
+
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char blanks[] = " \t\r";
+
+static bool recognizes(const file_head *head) {
+    if (head->is_folder)
+        return false;
+    if (strcmp(head->extension, "jsonl") == 0 || strcmp(head->extension, "ndjson") == 0 ||
+        strcmp(head->extension, "json") == 0)
+        return true;
+    const char *start = head->bytes + strspn(head->bytes, " \t\r\n");
+    return *start == '{' && start[1 + strspn(start + 1, blanks)] == '"';
+}
+
+static bool refuse_field(const document_line *line, json_t *record, const char *field,
+                         const char *option, parnmf_error *error) {
+    char fields[400] = "";
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(record, key, value) {
+        size_t used = strlen(fields);
+        snprintf(fields + used, sizeof fields - used, "%s%s", used ? ", " : "", key);
+    }
+    return fail_at(line->block, line->begin, error, "there is no field '%s'; %s takes one of: %s",
+                   field, option, fields);
+}
+
+/* A decoded string is never longer than its line, so it is counted there, ahead of the padding. */
+static bool count_text(word_counter *counter, const document_line *line, json_t *record,
+                       parnmf_error *error) {
+    const char *field = counter->s->options->text_field ? counter->s->options->text_field : "text";
+    const json_t *text = json_object_get(record, field);
+    if (!text)
+        return refuse_field(line, record, field, "--text-field", error);
+    if (!json_is_string(text))
+        return json_is_null(text) ||
+               fail_at(line->block, line->begin, error, "the field '%s' is not a string", field);
+    const char *decoded = json_string_value(text);
+    size_t length = json_string_length(text);
+    for (size_t i = 0; i < length; i++)
+        line->begin[i] = (char)(decoded[i] == '\n' || decoded[i] == '\0' ? ' ' : decoded[i]);
+    return count_words(counter, line->begin, line->begin + length, line->block, line->begin, error);
+}
+
+static bool name_document(word_counter *counter, const document_line *line, json_t *record,
+                          parnmf_error *error) {
+    const char *field = counter->s->options->id_field;
+    const json_t *name = json_object_get(record, field ? field : "id");
+    if (field && !name)
+        return refuse_field(line, record, field, "--id-field", error);
+    SCOPED char *number = json_is_number(name) ? json_dumps(name, JSON_ENCODE_ANY) : NULL;
+    const char *text = number ? number : json_string_value(name);
+    return text ? end_document(counter, text, strlen(text), error)
+                : end_document(counter, line->name, line->name_length, error);
+}
+
+static bool count_record(word_counter *counter, const document_line *line, parnmf_error *error) {
+    if (line->begin + strspn(line->begin, blanks) == line->end)
+        return true;
+    json_error_t fault;
+    json_auto_t *record = json_loadb(line->begin, (size_t)(line->end - line->begin),
+                                     JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
+    if (!json_is_object(record))
+        return fail_at(line->block, line->begin, error,
+                       "JSON Lines needs a whole object on each line%s%s", record ? "" : ": ",
+                       record ? "" : fault.text);
+    return count_text(counter, line, record, error) && name_document(counter, line, record, error);
+}
+
+static bool read_jsonl(shard *s, parnmf_error *error) {
+    json_object_seed(0); /* jansson seeds its hashing once, which threads would race to do */
+    return count_by_lines(s, count_record, error);
+}
+
+const matrix_format jsonl_format = {.name = "jsonl",
+                                    .title = "JSON Lines",
+                                    .samples = "records",
+                                    .is_raw_text = true,
+                                    .recognizes = recognizes,
+                                    .read = read_jsonl};

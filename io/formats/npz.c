@@ -1,0 +1,121 @@
+/* What scipy.sparse.save_npz writes, for CSR, CSC and COO matrices. */
+#include "io/compressed_arrays.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "io/npy.h"
+
+#include <string.h>
+
+enum { FORMAT_BYTES = 64, COORDINATE_BLOCK = 1 << 20 };
+
+/* Spreadsheets and much else are ZIP archives too, so the first member must be an array. */
+static bool recognizes(const file_head *head) {
+    enum { NAME_LENGTH_AT = 26, NAME_AT = 30 };
+    if (strcmp(head->extension, "npz") == 0)
+        return true;
+    if (head->length < NAME_AT || memcmp(head->bytes, "PK\3\4", 4) != 0)
+        return false;
+    int64_t end = NAME_AT + (uint8_t)head->bytes[NAME_LENGTH_AT];
+    return end <= head->length && memcmp(head->bytes + end - 4, ".npy", 4) == 0;
+}
+
+/* The name is bytes, or in old files UTF-32: dropping the zero bytes reads both. */
+static bool read_format(const shard *s, char *format, parnmf_error *error) {
+    SCOPED_BY(npy_close) npy_member member = {0};
+    bool found = false;
+    if (!npy_open(s->path, "format", &member, &found, error))
+        return false;
+    if (!found || member.header.length != 1 || member.header.size >= FORMAT_BYTES)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s holds no sparse matrix; write one with scipy.sparse.save_npz", s->path);
+    char stored[FORMAT_BYTES];
+    member.header.swapped = false;
+    if (!npy_read(&member, (range){0, 1}, stored, error))
+        return false;
+    for (size_t i = 0; i < member.header.size; i++)
+        if (stored[i])
+            *format++ = stored[i];
+    *format = '\0';
+    return true;
+}
+
+static bool read_shape(shard *s, parnmf_error *error) {
+    SCOPED_BY(npy_close) npy_member member = {0};
+    number_array array;
+    int64_t shape[2] = {-1, -1};
+    if (!npy_open_numbers(s->path, "shape", &member, &array, error))
+        return false;
+    if (array.length == 2 && holds_integers(&array))
+        numbers_read_indices(&array, (range){0, 2}, NULL, shape, error);
+    if (failed(error) || shape[0] < 0 || shape[1] < 0)
+        return fail(error, PARNMF_BAD_INPUT, "%s: its shape is not that of a matrix", s->path);
+    s->rows = shape[0];
+    s->cols = shape[1];
+    return true;
+}
+
+/* Makes a line of each run of entries that share a row. */
+static bool group_by_row(const shard *s, piece *p, int64_t count, parnmf_error *error) {
+    int64_t lines = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t row = p->indices[i];
+        if (row < 0 || row >= s->rows)
+            return fail(error, PARNMF_BAD_INPUT, "%s: row index %lld is outside its %lld rows",
+                        s->path, (long long)row, (long long)s->rows);
+        if (lines == 0 || row != p->indices[lines - 1])
+            p->indices[lines++] = row;
+        p->lines.offsets[lines] = i + 1;
+    }
+    p->lines.rows = lines;
+    return true;
+}
+
+/* In `arrays`, `indptr` stands for each entry's row. */
+static bool add_coordinates(shard *s, const compressed_arrays *arrays, range part,
+                            parnmf_error *error) {
+    SCOPED_BY(piece_free) piece p = {.indices = allocate(part.count, sizeof(int64_t), error)};
+    return p.indices &&
+           csr_allocate(&p.lines, part.count, s->cols, part.count, PARNMF_SINGLE, error) &&
+           read_entries(arrays, part, s->threads, &p.lines, error) &&
+           numbers_read_indices(&arrays->indptr, part, NULL, p.indices, error) &&
+           group_by_row(s, &p, part.count, error) && shard_add(s, &p, error);
+}
+
+static bool read_coordinates(shard *s, const compressed_arrays *arrays, parnmf_error *error) {
+    if (!check_index_array(s, &arrays->indptr, &arrays->data, error) ||
+        !check_index_array(s, &arrays->indices, &arrays->data, error))
+        return false;
+    range mine = even_share(arrays->data.length, comm_size(s->comm), comm_rank(s->comm));
+    int64_t block = min64(COORDINATE_BLOCK, s->piece_entries);
+    for (int64_t at = mine.first; at < range_end(mine); at += block)
+        if (!add_coordinates(s, arrays, (range){at, min64(block, range_end(mine) - at)}, error))
+            return false;
+    return true;
+}
+
+static bool read_npz(shard *s, parnmf_error *error) {
+    char format[FORMAT_BYTES] = "";
+    if (read_format(s, format, error))
+        read_shape(s, error);
+    bool coordinates = strcmp(format, "coo") == 0, by_column = strcmp(format, "csc") == 0;
+    if (!coordinates && !by_column && strcmp(format, "csr") != 0)
+        record_failure(error, PARNMF_BAD_INPUT,
+                       "%s holds a matrix of format '%s'; save its .tocsr() instead", s->path,
+                       format);
+    SCOPED_BY(npy_close) npy_member major = {0};
+    SCOPED_BY(npy_close) npy_member minor = {0};
+    SCOPED_BY(npy_close) npy_member data = {0};
+    compressed_arrays arrays = {.by_column = by_column, .concurrent = true};
+    npy_open_numbers(s->path, coordinates ? "row" : "indptr", &major, &arrays.indptr, error);
+    npy_open_numbers(s->path, coordinates ? "col" : "indices", &minor, &arrays.indices, error);
+    npy_open_numbers(s->path, "data", &data, &arrays.data, error);
+    return agree(s->comm, error) && (coordinates ? read_coordinates(s, &arrays, error)
+                                                 : read_compressed_arrays(s, &arrays, error));
+}
+
+const matrix_format npz_format = {.name = "npz",
+                                  .title = "scipy sparse .npz",
+                                  .samples = "rows",
+                                  .recognizes = recognizes,
+                                  .read = read_npz};
