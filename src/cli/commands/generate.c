@@ -112,10 +112,10 @@ static bool write_with_factors(session *s, const planted_corpus *corpus, const o
     SCOPED_BY(h5_close) h5_file file = {0};
     return output_open(s->comm, path, s->force, 0, NULL, &factors, &s->error) &&
            h5_create(s->comm, factors.temporary, path, &file, &s->error) &&
-           h5_write_attributes(
-               &file, "/",
-               json_pack("{ss si}", "kind", "planted", "format_version", PLANTED_FORMAT_VERSION),
-               &s->error) &&
+           h5_write_attributes(&file, "/",
+                               json_pack("{ss si}", "format", "parnmf planted factors",
+                                         "format_version", PLANTED_FORMAT_VERSION),
+                               &s->error) &&
            write_topics(s, corpus, &file) && write_matrix_and_w(s, corpus, matrix, &file) &&
            h5_finish(&file, &s->error) && output_commit(&factors, &s->error);
 }
