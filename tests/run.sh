@@ -13,4 +13,4 @@ read -ra cmake_options <<<"${CMAKE_ARGS:-}"
 install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 build_in "$PARNMF_BUILD" -DPARNMF_TESTS=ON "${cmake_options[@]}"
 # Tests spend much of their time waiting for launches, so run more of them than there are cores.
-"${PYTHON:-/usr/bin/python3}" -m pytest -c tests/pytest.ini -n 3 "${@:-tests}"
+"${PYTHON:-/usr/bin/python3}" -m pytest -c tests/pytest.ini -n 3 "$@"
