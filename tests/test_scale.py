@@ -38,7 +38,8 @@ def test_transfers_of_a_few_elements_give_the_same_model(tmp_path, options):
     matrix = tmp_path / "x.h5ad"
     run("generate", "--rows", 120, "--cols", 90, "--nnz", 1500, "-k", K, "-o", matrix)
     for name, env in ("whole.h5", {}), ("split.h5", {"PARNMF_TRANSFER_LIMIT": 7}):
-        run(*fit_words(matrix, tmp_path / name, "--precision", "double", *options), ranks=4, env=env)
+        run(*fit_words(matrix, tmp_path / name, "--precision", "double", *options), ranks=4,
+            env=env)
     assert_same_model(tmp_path / "whole.h5", tmp_path / "split.h5", 1e-9)
 
 
