@@ -49,13 +49,13 @@ static bool find_scales(scanned_model *model, parnmf_error *error) {
     return true;
 }
 
-bool scanned_model_open(MPI_Comm comm, const char *path, scanned_model *model,
+bool scanned_model_open(MPI_Comm comm, const char *path, bool weights_too, scanned_model *model,
                         parnmf_error *error) {
     const model_file *file = &model->file;
-    if (!model_open(comm, path, &model->file, error))
+    if (!(weights_too ? model_open_any : model_open)(comm, path, &model->file, error))
         return false;
     model->source = (scan_source){comm, file->k, {file->rows, file->cols}, read_scaled, model};
-    bool finished = file->kind == MODEL_FITTED && json_object_get(file->attributes, "format");
+    bool finished = file->kind != MODEL_CHECKPOINT && json_object_get(file->attributes, "format");
     return finished || find_scales(model, error);
 }
 

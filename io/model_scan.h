@@ -12,6 +12,7 @@ typedef struct {
     double *scales[2]; /* by parnmf_factor: what multiplies each stored part; NULL for ones */
 } scanned_model;
 
-/* Collective. */
-bool scanned_model_open(MPI_Comm comm, const char *path, scanned_model *model, parnmf_error *error);
+/* Collective. `weights_too` admits the output of `transform`, which has no H. */
+bool scanned_model_open(MPI_Comm comm, const char *path, bool weights_too, scanned_model *model,
+                        parnmf_error *error);
 void scanned_model_close(scanned_model *model);

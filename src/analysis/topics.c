@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 
+#include <float.h>
 #include <math.h>
 #include <omp.h>
 #include <string.h>
@@ -71,8 +72,8 @@ static void add_term(topic_summary *tally, const double *shares, int64_t column,
 #pragma omp simd reduction(+ : in_corpus)
     for (int c = 0; c < k; c++)
         in_corpus += shares[c] * weights[c];
-    double per_corpus = 1 / in_corpus;
-    for (int c = 0; c < k && isfinite(per_corpus); c++) {
+    double per_corpus = in_corpus >= DBL_MIN ? 1 / in_corpus : 0;
+    for (int c = 0; c < k; c++) {
         double h = weights[c], lift = h * per_corpus;
         if (h >= tally->heavy_terms.bars[c])
             leaderboard_offer(&tally->heavy_terms, c, (leader){h, h, shares[c] * lift, column});

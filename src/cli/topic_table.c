@@ -85,7 +85,7 @@ static void print_verdicts(const json_t *described, const json_t *topics) {
            json_array_size(topics), count_having(topics, "own_term"),
            count_having(topics, "own_document"), 100 * number(described, "own_tolerance"));
     const char *verdict = json_string_value(json_object_get(described, "verdict"));
-    if (verdict) {
+    if (verdict && number(described, "restarts") > 1) {
         printf("A consensus of %.0f runs: ", number(described, "restarts"));
         write_visible(stdout, verdict);
         puts(".");

@@ -1,0 +1,76 @@
+#include "cli/export.h"
+#include "cli/commands.h"
+#include "cli/user_text.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define FIELD(name) offsetof(export_settings, name)
+static const option_row export_options[] = {
+    {"output", OPTION_TEXT, FIELD(output), "PATH", .letter = 'o', .required = true,
+     .help = "an .h5ad file, or a folder for tab-separated tables"},
+    {0}};
+static const option_row table_options[] = {
+    {"top", OPTION_COUNT, FIELD(top), "N", .help = "terms for each topic (default 20)"},
+    {"document-topics", OPTION_COUNT, FIELD(document_topics), "N",
+     .help = "topics for each document (default 3)"},
+    {"factors", OPTION_FLAG, FIELD(factors), .help = "also write all of W and H"},
+    {0}};
+
+static const option_group groups[] = {{"Output", export_options}, {"Tables", table_options}, {0}};
+
+static void set_defaults(void *settings) {
+    *(export_settings *)settings = (export_settings){.top = 20, .document_topics = 3};
+}
+
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot + 1, extension) == 0;
+}
+
+static bool check_settings(const export_settings *settings, parnmf_error *error) {
+    static const char *const file_extensions[] = {"tsv", "csv", "txt", "xlsx", "h5", "json"};
+    for (int i = 0; i < LENGTH_OF(file_extensions); i++)
+        if (has_extension(settings->output, file_extensions[i]))
+            return fail(error, PARNMF_BAD_ARGUMENT,
+                        "export writes an .h5ad file or a folder of tables, not a .%s file",
+                        file_extensions[i]);
+    if (settings->top < 1 || settings->document_topics < 1)
+        return fail(error, PARNMF_BAD_ARGUMENT, "--%s takes 1 or more",
+                    settings->top < 1 ? "top" : "document-topics");
+    return true;
+}
+
+static bool run_export(session *s, const void *chosen) {
+    const export_settings *settings = chosen;
+    SCOPED_BY(scanned_model_close) scanned_model model = {0};
+    if (!check_settings(settings, &s->error) ||
+        !scanned_model_open(s->comm, s->operands[0], true, &model, &s->error))
+        return false;
+    if (model.file.kind == MODEL_CHECKPOINT)
+        return fail(&s->error, PARNMF_BAD_INPUT,
+                    "%s is a checkpoint, whose weights are not in the input's units; finish the "
+                    "fit first, or look at it with 'topics' or 'report'",
+                    s->operands[0]);
+    json_auto_t *tables = json_array();
+    if (!(has_extension(settings->output, "h5ad") ? export_anndata(s, &model, settings->output)
+                                                  : export_tables(s, &model, settings, tables)))
+        return false;
+    print_result(s, "Wrote %s", settings->output);
+    for (size_t i = 0; i < json_array_size(tables); i++)
+        print_result(s, "%s %s", i ? "," : ":", json_string_value(json_array_get(tables, i)));
+    print_result(s, "\n");
+    print_json(s, json_pack("{so sO}", "output", json_text(settings->output), "tables", tables));
+    return true;
+}
+
+const command export_command = {
+    .name = "export",
+    .usage = "MODEL -o OUT.h5ad | -o DIR",
+    .summary = "Write a model as tables for a spreadsheet, or as an AnnData file",
+    .min_operands = 1,
+    .max_operands = 1,
+    .groups = groups,
+    .settings_size = sizeof(export_settings),
+    .set_defaults = set_defaults,
+    .run = run_export};

@@ -1,0 +1,68 @@
+// Making elements and writing numbers. Text reaches the page only as text nodes and attribute
+// values, never as markup, so no name in the data can become an element.
+"use strict";
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else if (known(value)) node.setAttribute(name, value);
+  }
+  node.append(...present(children));
+  return node;
+}
+
+function html(tag, attributes, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+function svg(tag, attributes, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function show(id, ...children) {
+  document.getElementById(id).replaceChildren(...present(children));
+}
+
+// Lets a list of children hold lists, and `condition && child`.
+function present(children) {
+  return children.flat(Infinity).filter(Boolean);
+}
+
+function known(value) {
+  return value !== null && value !== undefined;
+}
+
+function faint(text) {
+  return html("span", { class: "faint" }, text);
+}
+
+function badge(text, title, tone = "") {
+  return html("span", { class: `badge ${tone}`, title }, text);
+}
+
+// Control characters, and marks that reorder a line, appear as they do on a terminal.
+function visible(name) {
+  return name.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
+    const code = character.charCodeAt(0).toString(16);
+    return character < "\x80" ? `\\x${code.padStart(2, "0")}` : `\\u${code.padStart(4, "0")}`;
+  });
+}
+
+function fixed(value, decimals) {
+  return known(value) ? value.toFixed(decimals).replace("-", "−") : "–";
+}
+
+function significant(value, digits = 4) {
+  if (!known(value)) return "–";
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e10)) return value.toExponential(digits - 1);
+  return value.toLocaleString("en", { maximumSignificantDigits: digits });
+}
+
+function percent(share, decimals = share < 0.00995 ? 2 : 1) {
+  return known(share) ? `${(100 * share).toFixed(decimals)}%` : "–";
+}
+
+function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
