@@ -1,5 +1,7 @@
 #include "analysis/identifiability.h"
 
+#include "analysis/row_sums.h"
+
 static void offer(witness *part, double weight, int64_t row) {
     if (weight > part->own_weight || (weight == part->own_weight && row < part->own_row)) {
         part->own_weight = weight;
@@ -10,15 +12,11 @@ static void offer(witness *part, double weight, int64_t row) {
 void witnesses_add(witness *search, int k, range rows, const double *values) {
     for (int64_t i = 0; i < rows.count; i++) {
         const double *row = values + i * k;
-        double total = 0;
-#pragma omp simd reduction(+ : total)
-        for (int c = 0; c < k; c++)
-            total += row[c];
-        double nearly_all = (1 - OWN_TOLERANCE) * total;
-        for (int c = 0; c < k && total > 0; c++) {
-            if (row[c] > search[c].heaviest)
+        double nearly_all = (1 - OWN_TOLERANCE) * row_total(row, k);
+        for (int c = 0; c < k && nearly_all > 0; c++) {
+            if (__builtin_expect(row[c] > search[c].heaviest, false))
                 search[c].heaviest = row[c];
-            if (row[c] >= nearly_all)
+            if (__builtin_expect(row[c] >= nearly_all, false))
                 offer(&search[c], row[c], rows.first + i);
         }
     }

@@ -1,5 +1,6 @@
 #include "analysis/topics.h"
 
+#include "analysis/row_sums.h"
 #include "base/memory.h"
 #include "comm/collective.h"
 
@@ -51,15 +52,12 @@ static void tallies_free(tallies *all) {
 
 static void add_document(topic_summary *tally, int64_t row, const double *weights) {
     int k = tally->k;
-    double total = 0, *restrict sums = tally->shares;
-#pragma omp simd reduction(+ : total)
-    for (int c = 0; c < k; c++) {
-        total += weights[c];
+    double total = row_total(weights, k), *restrict sums = tally->shares;
+    for (int c = 0; c < k; c++)
         sums[c] += weights[c];
-    }
     const double *bars = tally->documents.bars;
     for (int c = 0; c < k; c++)
-        if (weights[c] >= bars[c])
+        if (__builtin_expect(weights[c] >= bars[c], false))
             leaderboard_offer(&tally->documents, c,
                               (leader){weights[c], weights[c], weights[c] / total, row});
     witnesses_add(tally->own_documents, k, (range){row, 1}, weights);

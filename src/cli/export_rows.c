@@ -1,5 +1,6 @@
 #include "cli/export_rows.h"
 
+#include "analysis/row_sums.h"
 #include "cli/user_text.h"
 
 #include <float.h>
@@ -100,15 +101,10 @@ static bool write_rows(session *s, const scanned_model *model, parnmf_factor whi
 }
 
 static void write_top_topics(FILE *out, double *row, int k, int most) {
-    double total = 0;
-#pragma omp simd reduction(+ : total)
-    for (int c = 0; c < k; c++)
-        total += row[c];
+    double total = row_total(row, k), heaviest = total;
     for (int place = 0; place < most; place++) {
-        double heaviest = 0;
-#pragma omp simd reduction(max : heaviest)
-        for (int c = 0; c < k; c++)
-            heaviest = row[c] > heaviest ? row[c] : heaviest;
+        if (heaviest > 0)
+            heaviest = row_heaviest(row, k);
         if (heaviest == 0) {
             fputs_unlocked("\t\t\t", out);
             continue;
