@@ -59,7 +59,12 @@ function significant(value, digits = 4) {
   return value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 
-function percent(share, decimals = share < 0.00995 ? 2 : 1) {
+// Enough for two digits of this share as a percentage.
+function decimalsFor(share) {
+  return share > 0 ? Math.min(6, Math.max(1, -1 - Math.floor(Math.log10(share)))) : 1;
+}
+
+function percent(share, decimals = decimalsFor(share)) {
   return known(share) ? `${(100 * share).toFixed(decimals)}%` : "–";
 }
 

@@ -20,6 +20,7 @@ function fitFinding({ attributes, history }, model) {
   const iterations = counted(attributes.iterations ?? history.at(-1)?.iteration ?? 0, "iteration");
   if (model.checkpoint)
     return finding("Fit", "Unfinished", `A checkpoint after ${iterations}. Its topics may yet change.`, "doubt");
+  if (!known(attributes.relative_error)) return null;
   const capped = attributes.stop_reason === "max_iter";
   const detail = [
     capped && `Stopped at the cap of ${iterations}, before it converged.`,

@@ -48,7 +48,7 @@ function termBars(topic, view) {
     const name = visible(term.name);
     const title = `${name}: ${percent(term.weight)} of this topic, which holds ${percent(term.share, 0)} of the term`;
     return html("li", { style: `--length: ${100 * term.weight / longest}%`, title },
-      html("bdi", {}, highlighted(name, view.patterns)), faint(percent(term.weight, 1)));
+      html("bdi", {}, highlighted(name, view.patterns)), faint(percent(term.weight, decimalsFor(longest))));
   }));
 }
 
