@@ -61,7 +61,17 @@ set_target_properties(parnmf PROPERTIES VERSION ${PROJECT_VERSION}
 if(PARNMF_PROGRAM)
   add_layer(analysis src/analysis parnmf_solver)
   add_layer(io io parnmf_analysis HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
-            PkgConfig::utf8proc found::lzf found::csv)
+            PkgConfig::utf8proc found::lzf)
+  # The table of formats may refer to one weakly, which would pull nothing out of an archive.
+  target_sources(parnmf_io INTERFACE $<FILTER:$<TARGET_OBJECTS:parnmf_io>,INCLUDE,/io/formats/>)
+  if(TARGET found::csv)
+    target_link_libraries(parnmf_io PUBLIC found::csv)
+  else()
+    message(WARNING "libcsv was not found, so this build will read no CSV or TSV files")
+    get_target_property(sources parnmf_io SOURCES)
+    list(FILTER sources EXCLUDE REGEX /io/formats/csv/)
+    set_property(TARGET parnmf_io PROPERTY SOURCES ${sources})
+  endif()
   add_layer(cli src/cli parnmf_io)
   include(src/cli/page/embed.cmake OPTIONAL)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PARNMF_BUILD", ROOT / "build")).resolve()
 PARNMF = BUILD / "parnmf"
+SANITIZED = "PARNMF_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

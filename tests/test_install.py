@@ -6,14 +6,12 @@ import shutil
 import numpy as np
 import pytest
 
-from harness import BUILD, ROOT, run, run_json
+from harness import BUILD, ROOT, SANITIZED, run, run_json
 
 CONSUMER = ROOT / "tests/consumer"
-CACHE = (BUILD / "CMakeCache.txt").read_text()
 BUILD_SECONDS = 900
 
-pytestmark = pytest.mark.skipif("PARNMF_SANITIZE:BOOL=ON" in CACHE,
-                                reason="a sanitizer build is not for installing")
+pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer build is not for installing")
 
 
 def tool(program, *words, **how):
