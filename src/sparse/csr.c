@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 
+#include <float.h>
 #include <omp.h>
 
 typedef struct {
@@ -46,16 +47,62 @@ static bool row_ascends(const csr *matrix, int64_t row) {
     return ascends;
 }
 
-bool csr_is_canonical(const csr *matrix, int threads) {
+/* The places where the columns do not ascend, over all entries at once, which vectorizes. */
+static int64_t count_descents(const csr *matrix, range entries) {
+    int64_t descents = 0;
+    const csr x = *matrix;
+    for (int64_t p = max64(entries.first, 1); p < range_end(entries); p++)
+        descents += x.columns32 ? x.columns32[p - 1] >= x.columns32[p]
+                                : x.columns64[p - 1] >= x.columns64[p];
+    return descents;
+}
+
+/* A canonical matrix has descents only where a row begins. Also checks the rows' ends. */
+static bool rows_ascend(const csr *matrix, range rows, range entries) {
+    int64_t allowed = 0;
+    bool inside = true;
+    for (int64_t row = rows.first; row < range_end(rows); row++) {
+        int64_t first = matrix->offsets[row], end = matrix->offsets[row + 1];
+        if (first == end)
+            continue;
+        allowed += first > 0 && csr_column(matrix, first - 1) >= csr_column(matrix, first);
+        inside &= csr_column(matrix, first) >= 0 && csr_column(matrix, end - 1) < matrix->cols;
+    }
+    return inside && count_descents(matrix, entries) == allowed;
+}
+
+static bool values_pass(const csr *matrix, range entries, bool positive) {
+    const csr x = *matrix;
+    int faults = 0;
+    for (int64_t p = entries.first; x.values32 && p < range_end(entries); p++)
+        faults |=
+            positive ? !((x.values32[p] > 0) & (x.values32[p] <= FLT_MAX)) : x.values32[p] == 0;
+    for (int64_t p = entries.first; !x.values32 && p < range_end(entries); p++)
+        faults |=
+            positive ? !((x.values64[p] > 0) & (x.values64[p] <= DBL_MAX)) : x.values64[p] == 0;
+    return !faults;
+}
+
+static bool is_canonical(const csr *matrix, bool positive, int threads) {
+    enum { BATCH = 256 };
     bool canonical = true;
-#pragma omp parallel for num_threads(threads) schedule(dynamic, 1024) reduction(&& : canonical)
-    for (int64_t row = 0; row < matrix->rows; row++) {
-        bool fine = row_ascends(matrix, row);
-        for (int64_t p = matrix->offsets[row]; p < matrix->offsets[row + 1]; p++)
-            fine &= csr_value(matrix, p) != 0;
-        canonical = canonical && fine;
+#pragma omp parallel for num_threads(threads) schedule(dynamic) reduction(&& : canonical)
+    for (int64_t row = 0; row < matrix->rows; row += BATCH) {
+        range rows = {row, min64(BATCH, matrix->rows - row)};
+        int64_t first = matrix->offsets[row];
+        range entries = {first, matrix->offsets[range_end(rows)] - first};
+        canonical = canonical && rows_ascend(matrix, rows, entries) &&
+                    values_pass(matrix, entries, positive);
     }
     return canonical;
+}
+
+bool csr_is_canonical(const csr *matrix, int threads) {
+    return is_canonical(matrix, false, threads);
+}
+
+bool csr_is_clean(const csr *matrix, int threads) {
+    return is_canonical(matrix, true, threads);
 }
 
 /* Ties go by value, so that the sum of duplicates does not depend on their order in the input. */

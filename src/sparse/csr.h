@@ -18,8 +18,11 @@ bool csr_allocate(csr *matrix, int64_t rows, int64_t cols, int64_t entries,
                   parnmf_precision precision, parnmf_error *error);
 void csr_free(csr *matrix);
 
-/* True if each row's columns strictly ascend and no entry is zero. */
+/* True if each row's columns are in range and strictly ascend, and no entry is zero. */
 bool csr_is_canonical(const csr *matrix, int threads);
+
+/* True if it is canonical and every value is finite and positive. */
+bool csr_is_clean(const csr *matrix, int threads);
 
 /* Sorts each row, sums duplicates and drops zeros, in place. Values widen to 64 bits if a sum
  * needs it. */

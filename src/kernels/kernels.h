@@ -1,0 +1,114 @@
+/* The arithmetic of the iteration, on one thread and a range of rows. A table exists for each
+ * precision and instruction set. Arrays passed as void hold numbers of the table's precision; a
+ * dense row is `stride` of them, aligned, and zero beyond the first k. */
+#pragma once
+
+#include "base/integers.h"
+#include "base/packed.h"
+
+/* X times the fixed factor. Under the KL loss each entry of X is first divided by the model's value
+ * there, which takes the moving factor too. */
+typedef struct {
+    int k, stride;
+    const packed_rows *x; /* a row for each row of the moving factor */
+    const void *fixed;
+    const void *moving; /* KL only */
+    bool with_loss;     /* KL only: also sum x log(x / model) */
+} product_job;
+
+typedef enum {
+    RULE_KEEP,         /* no step: `ahead` falls back to `current` */
+    RULE_HALS,         /* Frobenius, coordinate descent */
+    RULE_MU_FROBENIUS, /* Lee and Seung */
+    RULE_MU_KL,        /* Lee and Seung */
+    RULE_AMU_KL        /* the same, kept off zero so that a weight can grow back */
+} update_rule;
+
+/* What each row of the moving factor minimizes, beside its product: for the Frobenius loss
+ * h'(gram)h / 2, and for both losses linear'h + quadratic'h^2 / 2. */
+typedef struct {
+    const void *gram; /* stride x stride */
+    const void *linear, *quadratic;
+} row_problem;
+
+typedef struct {
+    product_job product;
+    const void *stored_products; /* if set, used in place of computing this rank's product */
+    const packed_rows *inbox;    /* for each row, other ranks' products in `received`; or NULL */
+    const void *received;
+    update_rule rule;
+    row_problem problem;
+    int sweeps;      /* of RULE_HALS */
+    double momentum; /* how far `ahead` runs past the new `current` */
+    void *current;
+    void *ahead; /* where the step starts from; may be `current` itself, without momentum */
+    bool with_gram;
+} update_job;
+
+/* Sums over the updated rows, for each part. */
+typedef enum {
+    AHEAD_SUM,
+    AHEAD_SQUARES,
+    CURRENT_SUM,
+    CURRENT_SQUARES,
+    MOVED_SQUARES, /* of the change in `current` */
+    PART_SUMS
+} part_sum;
+
+typedef struct {
+    double fit;    /* Frobenius: the loss at `current`, less |X|^2 / 2 */
+    double *parts; /* PART_SUMS x stride */
+    double *gram;  /* of `ahead`: stride x stride, valid on and below the diagonal */
+} update_sums;
+
+/* Rows solved on their own, to a tolerance, under a fixed factor. */
+typedef struct {
+    product_job product;
+    parnmf_loss loss;
+    row_problem problem;
+    const double *row_units; /* a row of X is its packed values times this */
+    double
+        penalty_unit; /* multiplies the coefficient that has units: linear, or under KL quadratic */
+    double tol;
+    int max_iter;
+    void *solutions; /* a dense row for each row of X, in that row's units */
+} solve_job;
+
+/* Sums over the entries of X, in double precision throughout. */
+typedef struct {
+    double cross;    /* of x * model */
+    double log_term; /* of x log(x / model), if the job is with_loss; x where the model is 0 */
+} entry_sums;
+
+typedef struct {
+    const char *name;
+    parnmf_precision precision;
+    int stride_multiple;
+    size_t (*scratch_bytes)(int stride);
+
+    /* Row i of the product goes to row i of `out`, which may be `moving`. Returns the loss sum. */
+    double (*multiply)(const product_job *job, range rows, void *out, void *scratch);
+    /* Adds the product to `out`. */
+    void (*multiply_add)(const product_job *job, range rows, void *out);
+    /* Product, step and extrapolation in one pass. Adds to `sums`. */
+    void (*update)(const update_job *job, range rows, update_sums *sums, void *scratch);
+    /* Returns how many rows reached max_iter. */
+    int64_t (*solve)(const solve_job *job, range rows, void *scratch);
+    entry_sums (*measure)(const product_job *job, range rows, void *scratch);
+
+    /* Adds to `gram`, as in update_sums, in double precision throughout if `exact`. */
+    void (*gram)(const void *factor, int stride, range rows, bool exact, double *gram,
+                 void *scratch);
+    /* Multiplies each row by a stride x stride matrix, in place. */
+    void (*rotate)(void *factor, int stride, range rows, const void *matrix, void *scratch);
+
+    void (*widen)(const void *from, int64_t count, double scale, double *to);
+    void (*narrow)(const double *from, int64_t count, double scale, void *to);
+} kernel_table;
+
+/* The best table for rows of k numbers on this CPU, or the one that PARNMF_KERNELS names. */
+const kernel_table *kernels_select(parnmf_precision precision, int k, parnmf_error *error);
+
+static inline int kernels_stride(const kernel_table *kernels, int k) {
+    return (int)round_up(k, kernels->stride_multiple);
+}

@@ -1,0 +1,53 @@
+/* Products of a tall dense factor with itself and with a small square. */
+#pragma once
+
+#include "vector.h"
+
+enum {
+    GRAM_ROWS = 192, /* summed in the working precision before they are added in double */
+    GRAM_PARTS = LANES < 8 ? LANES : 8,
+    GRAM_VECTORS = LANES == 8 && VECTOR_BYTES == 32 ? 1 : 2, /* what the registers hold */
+    ROTATE_ROWS = 8
+};
+
+UNROLLED void gram_patch(const vector *rows, int64_t count, int width, int part, int column,
+                         double *gram, int vectors) {
+    vector sums[GRAM_PARTS][GRAM_VECTORS] = {0};
+    for (const vector *row = rows; row < rows + count * width; row += width)
+#pragma GCC unroll 8
+        for (int p = 0; p < GRAM_PARTS; p++)
+#pragma GCC unroll 2
+            for (int v = 0; v < vectors; v++)
+                sums[p][v] += ((const real *)row)[part + p] * row[column + v];
+#pragma GCC unroll 8
+    for (int p = 0; p < GRAM_PARTS; p++)
+#pragma GCC unroll 2
+        for (int v = 0; v < vectors; v++)
+            add_widened(gram + ((int64_t)(part + p) * width + column + v) * LANES, sums[p][v]);
+}
+
+/* Adds the lower triangle, for the first k parts. */
+static void add_gram(const vector *rows, int64_t count, int width, int k, double *gram) {
+    for (int part = 0; part < k; part += GRAM_PARTS) {
+        int columns = part / LANES + 1, column = 0;
+        for (; column + GRAM_VECTORS <= columns; column += GRAM_VECTORS)
+            gram_patch(rows, count, width, part, column, gram, GRAM_VECTORS);
+        if (column < columns)
+            gram_patch(rows, count, width, part, column, gram, 1);
+    }
+}
+
+/* ROTATE_ROWS rows times the square `matrix`, into `out`. */
+static void rotate_rows(const vector *rows, int width, const vector *matrix, vector *out) {
+    int stride = width * LANES;
+    for (int v = 0; v < width; v++) {
+        vector sums[ROTATE_ROWS] = {0};
+        for (int j = 0; j < stride; j++)
+#pragma GCC unroll 8
+            for (int i = 0; i < ROTATE_ROWS; i++)
+                sums[i] += ((const real *)rows)[i * stride + j] * matrix[j * width + v];
+#pragma GCC unroll 8
+        for (int i = 0; i < ROTATE_ROWS; i++)
+            out[i * width + v] = sums[i];
+    }
+}

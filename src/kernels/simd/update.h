@@ -1,0 +1,156 @@
+/* The half-step on a range of rows: product, step, extrapolation and sums, a tile at a time, while
+ * its rows are in cache. */
+#pragma once
+
+#include "dense.h"
+#include "product.h"
+#include "tile.h"
+
+enum { UPDATE_SCRATCH_ROWS = TILE_SCRATCH_ROWS + 2 * TILE_ROWS };
+
+/* The least share of a row's weight that RULE_AMU_KL leaves each part. */
+#define LEAST_SHARE ((real)1e-7)
+
+static void gather_products(const update_job *job, range rows, vector *products) {
+    int width = job->product.stride / LANES;
+    if (job->stored_products)
+        memcpy(products, (const vector *)job->stored_products + rows.first * width,
+               (size_t)(rows.count * width) * sizeof *products);
+    else
+        product_rows(&job->product, rows, products);
+    if (job->inbox)
+        plain_product(job->inbox, rows, job->received, width, true, products);
+}
+
+/* Fills a tile's worth of `padded` with the rows and then zeros. */
+static const vector *pad_rows(const vector *rows, int64_t count, int width, vector *padded) {
+    memmove(padded, rows, (size_t)(count * width) * sizeof *rows);
+    memset(padded + count * width, 0, (size_t)((TILE_ROWS - count) * width) * sizeof *rows);
+    return padded;
+}
+
+static void load_tile(const vector *rows, int64_t count, int width, vector *spare,
+                      tile_part *parts) {
+    rows_to_tile(count < TILE_ROWS ? pad_rows(rows, count, width, spare) : rows, width, parts);
+}
+
+/* Turns the products in `rows` into the new rows, and returns their fit. */
+static double frobenius_step(const update_job *job, const tile *t, const vector *start,
+                             int64_t count, vector *rows, vector *spare) {
+    int width = t->stride / LANES;
+    load_tile(rows, count, width, rows, t->products);
+    load_tile(start, count, width, spare, t->weights);
+    if (job->rule == RULE_HALS) {
+        survey_backward(t);
+        settle_parts(t, job->sweeps);
+    } else {
+        multiplicative_step(t, (tile_part *)spare);
+    }
+    tile_to_rows(t->weights, width, rows);
+    return tile_fit(t);
+}
+
+/* The minimum of linear h + quadratic h^2 / 2 - count log h. */
+UNROLLED vector kl_minimum(vector count, vector linear, vector quadratic, bool curved) {
+    vector denominator = linear;
+    if (curved) {
+        vector square = linear * linear + 4 * quadratic * count;
+        for (int lane = 0; lane < LANES; lane++)
+            denominator[lane] = (linear[lane] + (real)sqrt((double)square[lane])) / 2;
+    }
+    return keep_where(linear != 0, count / denominator);
+}
+
+static bool any_positive(const real *values, int count) {
+    bool any = false;
+    for (int i = 0; i < count; i++)
+        any |= values[i] > 0;
+    return any;
+}
+
+/* Turns the products in `rows` into the new rows. Start times product is the count that the row
+ * gives each part. */
+static void kl_step(row_problem problem, int width, real least_share, const vector *start,
+                    int64_t count, vector *rows) {
+    const vector *linear = problem.linear, *quadratic = problem.quadratic;
+    bool curved = any_positive(problem.quadratic, width * LANES);
+    for (int64_t at = 0; at < count * width; at += width) {
+        vector total = {0};
+        for (int v = 0; v < width; v++) {
+            rows[at + v] *= start[at + v];
+            total += rows[at + v];
+        }
+        vector least = splat(least_share * (real)lane_sum(total));
+        for (int v = 0; v < width; v++)
+            rows[at + v] =
+                kl_minimum(at_least(rows[at + v], least), linear[v], quadratic[v], curved);
+    }
+}
+
+/* Past `next`, away from `last`. A multiplicative rule must stay positive, so it shrinks a weight
+ * by the inverse of the factor by which it would grow one. */
+UNROLLED vector extrapolate(vector next, vector last, real momentum, bool multiplicative) {
+    vector step = momentum * (next - last);
+    if (!multiplicative)
+        return positive_part(next + step);
+    return choose(step < 0, next * (next / (next - step)), next + step);
+}
+
+UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
+                          bool multiplicative, double *part_sums) {
+    int width = job->product.stride / LANES;
+    vector *current = (vector *)job->current + rows.first * width;
+    vector *ahead = (vector *)job->ahead + rows.first * width;
+    real momentum = (real)job->momentum;
+    for (int v = 0; v < width; v++) {
+        vector sums[PART_SUMS] = {0};
+        for (int64_t at = v; at < rows.count * width; at += width) {
+            vector now = next[at], last = current[at];
+            vector further = extrapolate(now, last, momentum, multiplicative);
+            current[at] = now;
+            ahead[at] = further;
+            sums[AHEAD_SUM] += further;
+            sums[AHEAD_SQUARES] += further * further;
+            sums[CURRENT_SUM] += now;
+            sums[CURRENT_SQUARES] += now * now;
+            sums[MOVED_SQUARES] += (now - last) * (now - last);
+        }
+#pragma GCC unroll 8
+        for (int64_t s = 0; s < PART_SUMS; s++)
+            add_widened(part_sums + (s * width + v) * LANES, sums[s]);
+    }
+}
+
+static void update_tile(const update_job *job, const tile *t, range rows, update_sums *sums,
+                        void *scratch) {
+    int width = t->stride / LANES;
+    vector *next = take_vectors(&scratch, (int64_t)TILE_ROWS * width);
+    const vector *start = (const vector *)job->ahead + rows.first * width;
+    if (job->rule == RULE_KEEP) {
+        commit_rows(job, rows, (const vector *)job->current + rows.first * width, false,
+                    sums->parts);
+        return;
+    }
+    gather_products(job, rows, next);
+    if (job->rule == RULE_HALS || job->rule == RULE_MU_FROBENIUS) {
+        sums->fit += frobenius_step(job, t, start, rows.count, next, scratch);
+        commit_rows(job, rows, next, false, sums->parts);
+    } else {
+        real least_share = job->rule == RULE_AMU_KL ? LEAST_SHARE : 0;
+        kl_step(job->problem, width, least_share, start, rows.count, next);
+        commit_rows(job, rows, next, true, sums->parts);
+    }
+}
+
+static void update(const update_job *job, range rows, update_sums *sums, void *scratch) {
+    WITHOUT_DENORMALS;
+    int k = job->product.k, width = job->product.stride / LANES;
+    tile t = tile_create(k, job->product.stride, job->problem, &scratch);
+    for (int64_t first = rows.first; first < range_end(rows); first += GRAM_ROWS) {
+        int64_t end = min64(first + GRAM_ROWS, range_end(rows));
+        for (int64_t row = first; row < end; row += TILE_ROWS)
+            update_tile(job, &t, (range){row, min64(TILE_ROWS, end - row)}, sums, scratch);
+        if (job->with_gram)
+            add_gram((const vector *)job->ahead + first * width, end - first, width, k, sums->gram);
+    }
+}

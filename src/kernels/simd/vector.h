@@ -1,0 +1,164 @@
+/* The number and vector types of one kernel table. The build sets DOUBLE_PRECISION and
+ * VECTOR_BYTES; everything else in this folder is written once over them. */
+#pragma once
+
+#include "../kernels.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#if DOUBLE_PRECISION
+typedef double real;
+typedef int64_t real_bits;
+typedef double_entry entry;
+#define LANES (VECTOR_BYTES / 8)
+#define REAL_EPSILON DBL_EPSILON
+#define REAL_TINY 0x1p-900
+enum { MANTISSA_BITS = DBL_MANT_DIG - 1, LOG_TERMS = 11 };
+#else
+typedef float real;
+typedef int32_t real_bits;
+typedef single_entry entry;
+#define LANES (VECTOR_BYTES / 4)
+#define REAL_EPSILON FLT_EPSILON
+#define REAL_TINY 0x1p-90F
+enum { MANTISSA_BITS = FLT_MANT_DIG - 1, LOG_TERMS = 5 };
+#endif
+
+typedef real vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef real_bits vector_bits __attribute__((vector_size(VECTOR_BYTES)));
+
+/* For functions whose loops unroll into registers once a count is a constant at the call. */
+#define UNROLLED static inline __attribute__((always_inline))
+
+#if LANES == 2
+#define LOW_HALVES 0, 2
+#define HIGH_HALVES 1, 3
+#elif LANES == 4
+#define LOW_HALVES 0, 4, 1, 5
+#define HIGH_HALVES 2, 6, 3, 7
+#elif LANES == 8
+#define LOW_HALVES 0, 8, 1, 9, 2, 10, 3, 11
+#define HIGH_HALVES 4, 12, 5, 13, 6, 14, 7, 15
+#else
+#define LOW_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define HIGH_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#endif
+
+#ifdef __clang__
+#define INTERLEAVE(a, b, halves) __builtin_shufflevector(a, b, halves)
+#else
+#define INTERLEAVE(a, b, halves) __builtin_shuffle(a, b, (vector_bits){halves})
+#endif
+
+UNROLLED vector splat(real value) {
+    return value - (vector){0};
+}
+
+UNROLLED vector choose(vector_bits mask, vector yes, vector no) {
+    return (vector)((mask & (vector_bits)yes) | (~mask & (vector_bits)no));
+}
+
+UNROLLED vector keep_where(vector_bits mask, vector value) {
+    return (vector)(mask & (vector_bits)value);
+}
+
+/* These let a NaN in `value` through, so that the driver sees it. */
+UNROLLED vector at_least(vector value, vector floor) {
+    return choose(value < floor, floor, value);
+}
+
+UNROLLED vector positive_part(vector value) {
+    return keep_where(~(value < 0), value);
+}
+
+UNROLLED double lane_sum(vector value) {
+    double sum = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        sum += (double)value[lane];
+    return sum;
+}
+
+UNROLLED void add_widened(double *restrict sums, vector value) {
+    for (int lane = 0; lane < LANES; lane++)
+        sums[lane] += (double)value[lane];
+}
+
+/* Transposes a square of LANES vectors by repeated perfect shuffles. */
+UNROLLED void transpose_square(const vector *from, int64_t from_step, vector *to, int64_t to_step) {
+    vector a[LANES], b[LANES];
+#pragma GCC unroll 16
+    for (int i = 0; i < LANES; i++)
+        a[i] = from[i * from_step];
+#pragma GCC unroll 4
+    for (int stage = 1; stage < LANES; stage *= 2) {
+#pragma GCC unroll 8
+        for (int i = 0; i < LANES / 2; i++) {
+            b[2 * i] = INTERLEAVE(a[i], a[i + LANES / 2], LOW_HALVES);
+            b[2 * i + 1] = INTERLEAVE(a[i], a[i + LANES / 2], HIGH_HALVES);
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++)
+            a[i] = b[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < LANES; i++)
+        to[i * to_step] = a[i];
+}
+
+/* Lane i of the result is the sum of the lanes of vectors[i]. */
+UNROLLED vector sum_each(const vector *vectors) {
+    vector a[LANES];
+#pragma GCC unroll 16
+    for (int i = 0; i < LANES; i++)
+        a[i] = vectors[i];
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half > 0; half /= 2)
+#pragma GCC unroll 8
+        for (int i = 0; i < half; i++)
+            a[i] = INTERLEAVE(a[i], a[i + half], LOW_HALVES) +
+                   INTERLEAVE(a[i], a[i + half], HIGH_HALVES);
+    return a[0];
+}
+
+/* Finite even at 0. With value = 2^e m and m near 1, log m is a short series in (m-1) / (m+1). */
+UNROLLED vector logarithm(vector value) {
+    vector_bits exponent =
+        ((vector_bits)value - (vector_bits)splat((real)M_SQRT1_2)) >> MANTISSA_BITS;
+    vector mantissa = (vector)((vector_bits)value - exponent * ((real_bits)1 << MANTISSA_BITS));
+    vector s = (mantissa - 1) / (mantissa + 1), series = {0};
+#pragma GCC unroll 16
+    for (int term = LOG_TERMS - 1; term >= 0; term--)
+        series = series * (s * s) + (real)2 / (real)(2 * term + 1);
+    return __builtin_convertvector(exponent, vector) * (real)M_LN2 + s * series;
+}
+
+/* Multiplicative updates drive weights through the denormal range, where x86 is very slow. */
+#ifdef __x86_64__
+static inline unsigned flush_denormals(void) {
+    enum { FLUSH_TO_ZERO = 0x8000, DENORMALS_ARE_ZERO = 0x40 };
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
+    return mode;
+}
+
+static inline void restore_denormals(const unsigned *mode) {
+    _mm_setcsr(*mode);
+}
+
+#define WITHOUT_DENORMALS                                                                          \
+    __attribute__((cleanup(restore_denormals), unused)) const unsigned mode = flush_denormals()
+#else
+#define WITHOUT_DENORMALS (void)0
+#endif
+
+/* Hands out consecutive pieces of a thread's scratch memory. */
+static inline vector *take_vectors(void **scratch, int64_t count) {
+    vector *piece = *scratch;
+    *scratch = piece + count;
+    return piece;
+}

@@ -1,0 +1,118 @@
+#include "sparse/packing.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+bool packed_begin(packed_rows *x, parnmf_precision precision, int64_t rows, parnmf_error *error) {
+    *x = (packed_rows){precision, rows, allocate_zeroed(rows + 1, sizeof(int64_t), error), NULL};
+    return x->offsets != NULL;
+}
+
+bool packed_allocate_entries(packed_rows *x, parnmf_error *error) {
+    int64_t entries = sizes_to_offsets(x->offsets, x->rows);
+    x->entries = allocate(entries + ENTRY_LOOKAHEAD, entry_size(x->precision), error);
+    for (int i = 0; x->entries && i < ENTRY_LOOKAHEAD; i++)
+        packed_set(x, entries + i, 0, 0);
+    return x->entries != NULL;
+}
+
+void packed_free(packed_rows *x) {
+    free(x->offsets);
+    free(x->entries);
+    *x = (packed_rows){0};
+}
+
+static int64_t cut_by_cost(const int64_t *offsets, range rows, int64_t row_cost, int shares,
+                           int index) {
+    int64_t low = rows.first, high = range_end(rows);
+    if (index == shares)
+        return high;
+    int64_t total = offsets[high] - offsets[low] + rows.count * row_cost;
+    int64_t target = offsets[low] + low * row_cost + even_share(total, shares, index).first;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (offsets[middle] + middle * row_cost < target)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+range share_by_cost(const int64_t *offsets, range rows, int64_t row_cost, int shares, int index) {
+    int64_t first = cut_by_cost(offsets, rows, row_cost, shares, index);
+    return (range){first, cut_by_cost(offsets, rows, row_cost, shares, index + 1) - first};
+}
+
+void packed_relabel(const packed_rows *x, const int32_t *labels, int threads) {
+    const packed_rows rows = *x;
+#pragma omp parallel for num_threads(threads) firstprivate(rows)
+    for (int64_t p = 0; p < rows.offsets[rows.rows]; p++)
+        packed_set(&rows, p, (uint32_t)labels[packed_index(&rows, p)], packed_value(&rows, p));
+}
+
+bool packed_reorder(packed_rows *x, const int32_t *labels, int64_t rows, int threads,
+                    parnmf_error *error) {
+    SCOPED_BY(packed_free) packed_rows old = *x;
+    if (!packed_begin(x, old.precision, rows, error))
+        return false;
+    for (int64_t row = 0; row < old.rows; row++)
+        if (labels[row] >= 0)
+            x->offsets[labels[row]] = packed_length(&old, row);
+    if (!packed_allocate_entries(x, error))
+        return false;
+    size_t size = entry_size(old.precision);
+#pragma omp parallel for num_threads(threads) schedule(dynamic, 1024)
+    for (int64_t row = 0; row < old.rows; row++)
+        if (labels[row] >= 0)
+            memcpy((char *)x->entries + (size_t)x->offsets[labels[row]] * size,
+                   (char *)old.entries + (size_t)old.offsets[row] * size,
+                   (size_t)packed_length(&old, row) * size);
+    return true;
+}
+
+static void count_indices(packed_rows x, range rows, int64_t *counts, int64_t cols) {
+    memset(counts, 0, (size_t)cols * sizeof *counts);
+    for (int64_t p = x.offsets[rows.first], end = x.offsets[range_end(rows)]; p < end; p++)
+        counts[packed_index(&x, p)]++;
+}
+
+static void scatter_rows(packed_rows x, range rows, int64_t *cursors, packed_rows transposed) {
+    size_t size = entry_size(x.precision);
+    transposed.precision = x.precision; /* one test for both, outside the loop */
+    for (int64_t row = rows.first; row < range_end(rows); row++)
+        for (int64_t p = x.offsets[row], end = x.offsets[row + 1]; p < end; p++) {
+            size_t soon = (size_t)cursors[packed_index(&x, p + ENTRY_LOOKAHEAD)];
+            __builtin_prefetch((char *)transposed.entries + soon * size, 1);
+            packed_set(&transposed, cursors[packed_index(&x, p)]++, (uint32_t)row,
+                       packed_value(&x, p));
+        }
+}
+
+bool packed_transpose(const packed_rows *x, int64_t cols, int threads, packed_rows *transposed,
+                      parnmf_error *error) {
+    /* Each share has a cursor for each column; keep those smaller than the matrix. */
+    int shares = (int)min64(threads, 1 + x->offsets[x->rows] / (cols + 1));
+    SCOPED int64_t *cursors = allocate(shares * cols, sizeof *cursors, error);
+    if (!packed_begin(transposed, x->precision, cols, error) || !cursors)
+        return false;
+    range all = {0, x->rows};
+#pragma omp parallel for num_threads(threads)
+    for (int s = 0; s < shares; s++)
+        count_indices(*x, share_by_cost(x->offsets, all, 1, shares, s), cursors + s * cols, cols);
+    for (int64_t column = 0, position = 0; column < cols; column++)
+        for (int s = 0; s < shares; s++) {
+            int64_t count = cursors[s * cols + column];
+            cursors[s * cols + column] = position;
+            position += count;
+            transposed->offsets[column] += count;
+        }
+    if (!packed_allocate_entries(transposed, error))
+        return false;
+#pragma omp parallel for num_threads(threads)
+    for (int s = 0; s < shares; s++)
+        scatter_rows(*x, share_by_cost(x->offsets, all, 1, shares, s), cursors + s * cols,
+                     *transposed);
+    return true;
+}

@@ -1,0 +1,28 @@
+/* Building and rearranging packed rows. */
+#pragma once
+
+#include "base/integers.h"
+#include "base/packed.h"
+
+/* Allocates rows + 1 zeroed offsets, for the caller to fill with the rows' lengths. */
+bool packed_begin(packed_rows *x, parnmf_precision precision, int64_t rows, parnmf_error *error);
+
+/* Turns those lengths into offsets and allocates the entries. */
+bool packed_allocate_entries(packed_rows *x, parnmf_error *error);
+
+void packed_free(packed_rows *x);
+
+/* Share `index` of `rows`, cut into `shares` runs of equal cost. A row costs its entries plus
+ * `row_cost`. */
+range share_by_cost(const int64_t *offsets, range rows, int64_t row_cost, int shares, int index);
+
+/* Replaces each index i with labels[i]. */
+void packed_relabel(const packed_rows *x, const int32_t *labels, int threads);
+
+/* Row i becomes row labels[i] of `rows`. Empty rows may be dropped with the label -1. */
+bool packed_reorder(packed_rows *x, const int32_t *labels, int64_t rows, int threads,
+                    parnmf_error *error);
+
+/* The indices of each new row ascend. */
+bool packed_transpose(const packed_rows *x, int64_t cols, int threads, packed_rows *transposed,
+                      parnmf_error *error);
