@@ -11,6 +11,8 @@ typedef struct {
     double entries[CENSUS_BINS];
 } length_census;
 
+/* Exact for short lengths, then eight bins to an octave. */
+int census_bin(int64_t length);
 void census_add(length_census *census, int64_t length);
 
 /* Rows of one factor that a rank holds, on average: those it owns, and copies of others'. */

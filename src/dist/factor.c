@@ -1,0 +1,139 @@
+/* A factor's rows as doubles: by global index for files, and one at a time for everything that is
+ * not worth a kernel. */
+#include "dist/space.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+
+#include <string.h>
+
+int64_t factor_length(const dist_factor *factor) {
+    return factor_axis(factor)->length;
+}
+
+static void store_row(const dist_factor *factor, int64_t place, const double *row, double scale) {
+    const factor_space *space = factor->space;
+    size_t used = (size_t)space->k * real_size(space->matrix->precision);
+    space->kernels->narrow(row, space->k, scale, factor_row(factor, place));
+    memset(factor_row(factor, place) + used, 0, space->row_bytes - used);
+}
+
+typedef struct {
+    const dist_factor *from, *to;
+    row_visitor visitor;
+    const void *context;
+} visit;
+
+static void visit_rows(const void *job, range rows, double *sums, void *scratch) {
+    const visit *v = job;
+    const int64_t *global_index = factor_axis(v->to ? v->to : v->from)->global_index;
+    double *row = scratch;
+    for (int64_t i = rows.first; i < range_end(rows); i++) {
+        if (v->from)
+            v->from->space->kernels->widen(factor_row(v->from, i), v->from->space->k, 1, row);
+        else
+            memset(row, 0, (size_t)v->to->space->k * sizeof *row);
+        if (v->visitor)
+            v->visitor(v->context, global_index[i], row, sums);
+        if (v->to)
+            store_row(v->to, i, row, 1);
+    }
+}
+
+const double *factor_visit(const dist_factor *from, const dist_factor *to, row_visitor visitor,
+                           const void *context, int64_t sum_count) {
+    const dist_factor *wider = !to || (from && from->space->k > to->space->k) ? from : to;
+    double *totals = space_totals(wider->space, sum_count);
+    space_run(wider->space, NULL, (range){0, factor_axis(wider)->owned}, visit_rows,
+              &(visit){from, to, visitor, context}, sum_count);
+    all_reduce(wider->space->matrix->comm, totals, sum_count, MPI_DOUBLE, MPI_SUM);
+    return totals;
+}
+
+/* Who owns which rows of the ranges that the ranks ask for. */
+typedef struct {
+    int64_t *owned_offsets, *wanted_offsets; /* by rank */
+    int32_t *places;                         /* of the owned rows that others want */
+    int64_t *wanted;                         /* the global indices of this rank's range, by owner */
+    char *owned_rows, *wanted_rows;
+    int ranks;
+} transfer;
+
+static void transfer_free(transfer *t) {
+    free(t->owned_offsets);
+    free(t->wanted_offsets);
+    free(t->places);
+    free(t->wanted);
+    free(t->owned_rows);
+    free(t->wanted_rows);
+}
+
+static range owned_within(const axis *a, range rows) {
+    int64_t first = lower_bound(a->owned_lines, a->owned, rows.first);
+    return (range){first, lower_bound(a->owned_lines, a->owned, range_end(rows)) - first};
+}
+
+static bool transfer_plan(transfer *t, const dist_factor *factor, range rows, parnmf_error *error) {
+    const axis *a = factor_axis(factor);
+    MPI_Comm comm = factor->space->matrix->comm;
+    if (rows.count != 0 &&
+        (rows.first < 0 || rows.count < 0 || rows.first > a->length - rows.count))
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "%lld rows from row %lld on are not within the factor's %lld",
+                       (long long)rows.count, (long long)rows.first, (long long)a->length);
+    t->ranks = comm_size(comm);
+    SCOPED range *ranges = allocate(t->ranks, sizeof *ranges, error);
+    t->owned_offsets = allocate(t->ranks + 1, sizeof(int64_t), error);
+    t->wanted_offsets = allocate(t->ranks + 1, sizeof(int64_t), error);
+    if (!agree(comm, error))
+        return false;
+    MPI_Allgather(&rows, sizeof rows, MPI_BYTE, ranges, sizeof rows, MPI_BYTE, comm);
+    for (int r = 0; r < t->ranks; r++)
+        t->owned_offsets[r] = (ranges[r] = owned_within(a, ranges[r])).count;
+    int64_t count = sizes_to_offsets(t->owned_offsets, t->ranks);
+    SCOPED int64_t *lines = allocate(count, sizeof *lines, error);
+    t->places = allocate(count, sizeof(int32_t), error);
+    t->owned_rows = allocate(count, factor->space->row_bytes, error);
+    t->wanted_rows = allocate(rows.count, factor->space->row_bytes, error);
+    for (int64_t r = 0, n = 0; !failed(error) && r < t->ranks; r++)
+        for (int64_t i = ranges[r].first; i < range_end(ranges[r]); i++, n++) {
+            lines[n] = a->owned_lines[i];
+            t->places[n] = a->owned_places[i];
+        }
+    t->wanted = deliver(comm, lines, t->owned_offsets, t->wanted_offsets, sizeof *lines, error);
+    return t->wanted != NULL;
+}
+
+bool factor_get_rows(const dist_factor *factor, range rows, double *values, parnmf_error *error) {
+    SCOPED_BY(transfer_free) transfer t = {0};
+    if (!transfer_plan(&t, factor, rows, error))
+        return false;
+    const factor_space *space = factor->space;
+    size_t bytes = space->row_bytes;
+#pragma omp parallel for num_threads(space->matrix->threads)
+    for (int64_t i = 0; i < t.owned_offsets[t.ranks]; i++)
+        memcpy(t.owned_rows + (size_t)i * bytes, factor_row(factor, t.places[i]), bytes);
+    all_to_all(space->matrix->comm, t.owned_rows, t.owned_offsets, t.wanted_rows, t.wanted_offsets,
+               bytes);
+#pragma omp parallel for num_threads(space->matrix->threads)
+    for (int64_t i = 0; i < rows.count; i++)
+        space->kernels->widen(t.wanted_rows + (size_t)i * bytes, space->k, factor->unit,
+                              values + (t.wanted[i] - rows.first) * space->k);
+    return true;
+}
+
+bool factor_set_rows(dist_factor *factor, range rows, const double *values, parnmf_error *error) {
+    SCOPED_BY(transfer_free) transfer t = {0};
+    if (!transfer_plan(&t, factor, rows, error))
+        return false;
+    const factor_space *space = factor->space;
+    size_t bytes = space->row_bytes;
+    dist_factor outgoing = {factor->space, factor->side, t.wanted_rows};
+    for (int64_t i = 0; i < rows.count; i++)
+        store_row(&outgoing, i, values + (t.wanted[i] - rows.first) * space->k, 1 / factor->unit);
+    all_to_all(space->matrix->comm, t.wanted_rows, t.wanted_offsets, t.owned_rows, t.owned_offsets,
+               bytes);
+    for (int64_t i = 0; i < t.owned_offsets[t.ranks]; i++)
+        memcpy(factor_row(factor, t.places[i]), t.owned_rows + (size_t)i * bytes, bytes);
+    return true;
+}

@@ -1,0 +1,10 @@
+/* Sums over whole rows or columns of X. */
+#pragma once
+
+#include "dist/layout.h"
+
+/* Collective. For each owned line, the sum of its values, or of their squares, in a new array. */
+double *line_sums(const dist_matrix *matrix, parnmf_factor side, bool squared, parnmf_error *error);
+
+/* Collective. The KL divergence of X from its row sums times its column sums over its total. */
+bool independence_divergence(const dist_matrix *matrix, double *divergence, parnmf_error *error);

@@ -1,0 +1,16 @@
+/* Moving X's entries from row blocks to their ranks on the grid. Rank r * C + c gets block (r, c).
+ */
+#pragma once
+
+#include "dist/balance.h"
+#include "dist/layout.h"
+
+/* Where a column goes: its grid column, and its index there. */
+typedef struct {
+    int32_t group, index;
+} column_route;
+
+/* Collective. Fills matrix->axes[PARNMF_W].x with this rank's part of every row of its grid row, in
+ * order. */
+bool scatter_entries(dist_matrix *matrix, row_block *block, bool consume, const line_deal *rows,
+                     const column_route *routes, parnmf_error *error);

@@ -1,0 +1,119 @@
+#include "dist/svd.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "comm/collective.h"
+#include "dist/orthonormal.h"
+#include "dist/products.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { ESTIMATE_PRODUCTS = 8, MOST_BOUND_PRODUCTS = 400 };
+
+typedef struct {
+    uint64_t key;
+    int width;
+} sketch;
+
+static void draw_sketch_row(const void *context, int64_t index, double *row, double *sums) {
+    const sketch *s = context;
+    (void)sums;
+    uint64_t key = random_key(s->key, index);
+    for (int c = 0; c < s->width; c++)
+        row[c] = random_uniform(random_key(key, c)) - 0.5;
+}
+
+/* Spare vectors speed convergence. They fill the widest vectors on any CPU, so that the CPU does
+ * not change the result. */
+int svd_width(int k, bool for_bound) {
+    return (int)round_up((for_bound ? 2 * k : k) + 8, 16);
+}
+
+static bool svd_begin(partial_svd *svd, const dist_matrix *matrix, int wanted_width, int64_t seed,
+                      parnmf_error *error) {
+    int64_t rank_limit = min64(matrix->axes[PARNMF_W].length, matrix->axes[PARNMF_H].length);
+    int width = (int)min64(wanted_width, rank_limit);
+    if (space_create(&svd->space, matrix, width, error)) {
+        factor_create(&svd->vectors[PARNMF_W], &svd->space, PARNMF_W, true, error);
+        factor_create(&svd->vectors[PARNMF_H], &svd->space, PARNMF_H, true, error);
+    }
+    svd->sigma = allocate_zeroed(width, sizeof(double), error);
+    svd->gram = allocate((int64_t)width * width, sizeof(double), error);
+    svd->rotation = allocate((int64_t)width * width, sizeof(double), error);
+    if (!agree(matrix->comm, error))
+        return false;
+    sketch s = {random_key((uint64_t)seed, -2), width};
+    factor_visit(NULL, &svd->vectors[PARNMF_H], draw_sketch_row, &s, 0);
+    return true;
+}
+
+/* One side becomes X times the other, with its Gram matrix. Products alternate, from the left. */
+static const dist_factor *multiply(partial_svd *svd, int product, bool exact) {
+    parnmf_factor side = product % 2 ? PARNMF_H : PARNMF_W;
+    factor_refresh_ghosts(&svd->vectors[other_factor(side)]);
+    dist_multiply(&svd->vectors[other_factor(side)], NULL, &svd->vectors[side]);
+    factor_gram(&svd->vectors[side], exact, svd->gram);
+    return &svd->vectors[side];
+}
+
+bool svd_estimate(partial_svd *svd, const dist_matrix *matrix, int k, int64_t seed,
+                  parnmf_error *error) {
+    if (!svd_begin(svd, matrix, svd_width(k, false), seed, error))
+        return false;
+    for (int product = 0; product < ESTIMATE_PRODUCTS; product++)
+        if (!factor_orthonormalize(multiply(svd, product, false), svd->gram, svd->sigma,
+                                   svd->rotation, error))
+            return false;
+    factor_rotate(&svd->vectors[PARNMF_W], svd->rotation);
+    return true;
+}
+
+void svd_free(partial_svd *svd) {
+    factor_destroy(&svd->vectors[PARNMF_W]);
+    factor_destroy(&svd->vectors[PARNMF_H]);
+    space_destroy(&svd->space);
+    free(svd->sigma);
+    free(svd->gram);
+    free(svd->rotation);
+}
+
+/* What the first k squared singular values still lack. With X v = sigma u, the squared residual
+ * |X'u - sigma v|^2 is |X'u|^2 - sigma^2, and a value lacks about that over its relative gap to the
+ * part of the spectrum that the subspace leaves out. */
+static double missing_energy(const partial_svd *svd, int k) {
+    int width = svd->space.k;
+    double outside = svd->sigma[width - 1] * svd->sigma[width - 1], missing = 0;
+    for (int c = 0; c < k && svd->sigma[c] > 0; c++) {
+        double energy = svd->sigma[c] * svd->sigma[c];
+        missing += (svd->gram[c * width + c] - energy) / fmax(1 - outside / energy, 0.01);
+    }
+    return fabs(missing);
+}
+
+bool svd_bound(const dist_matrix *matrix, int k, double *bound, bool *converged,
+               parnmf_error *error) {
+    SCOPED_BY(svd_free) partial_svd svd = {0};
+    if (!svd_begin(&svd, matrix, svd_width(k, true), 0, error))
+        return false;
+    double rounding = 8 * precision_epsilon(matrix->precision) * matrix->squares;
+    double left = matrix->squares, missing = 0;
+    *converged = false;
+    for (int product = 0; product < MOST_BOUND_PRODUCTS && !*converged; product++) {
+        const dist_factor *latest = multiply(&svd, product, true);
+        if (product > 1) { /* before that, sigma came from a sketch that is not orthonormal */
+            left = matrix->squares;
+            for (int c = 0; c < k; c++)
+                left -= svd.sigma[c] * svd.sigma[c];
+            missing = missing_energy(&svd, k);
+            *converged = missing <= fmax(1e-6 * left, rounding);
+        }
+        if (!*converged && !factor_orthonormalize(latest, svd.gram, svd.sigma, svd.rotation, error))
+            return false;
+    }
+    /* Estimates of singular values err low, which would put the bound too high. */
+    if (*converged)
+        left -= 2 * missing + rounding;
+    *bound = sqrt(fmax(left, 0) / matrix->squares);
+    return true;
+}
