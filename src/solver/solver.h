@@ -16,6 +16,9 @@ extern const char *const loss_names[], *const solver_names[], *const init_names[
 /* Refuses options that make no sense together, or on this many ranks. Does not communicate. */
 bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error *error);
 
+/* The options with what AUTO stands for. */
+parnmf_options solver_resolve_options(const parnmf_options *options);
+
 /* Borrows the matrix. The clock of the history starts at the time that its layout took. */
 nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *options,
                           parnmf_error *error);

@@ -4,11 +4,12 @@
 #include "dist/row_block.h"
 
 typedef struct {
-    double loss, relative_error; /* NaN is never reported: an all-zero X gives zeros */
+    double loss, relative_error; /* KL leaves out terms that are in no part */
     int64_t unconverged_rows;    /* rows that reached max_iter */
 } transform_summary;
 
 /* Collective. `w` takes k numbers for each of this rank's rows. A row's result depends on no other
- * row, so a large X may be passed in batches. Reads tol, max_iter, precision and threads. */
+ * row, so a large X may be passed in batches. Reads tol, max_iter, precision and threads. The
+ * summary may be NULL. */
 bool transform_rows(const row_block *x, const parnmf_parts *parts, const parnmf_options *options,
                     double *w, transform_summary *summary, parnmf_error *error);

@@ -1,0 +1,59 @@
+#include "solver/footprint.h"
+
+#include "base/integers.h"
+#include "base/packed.h"
+#include "dist/svd.h"
+#include "solver/solver.h"
+
+#include <math.h>
+
+/* A rank's share of everything that grows with the job. */
+typedef struct {
+    double entry_bytes; /* of one copy of its block of X */
+    double owned, ghosts, most_ghosts;
+    double index_bytes;
+} rank_share;
+
+static double row_bytes(int k, parnmf_precision precision) {
+    parnmf_error ignored = {0};
+    const kernel_table *kernels = kernels_select(precision, k, &ignored);
+    return (double)real_size(precision) * (kernels ? kernels_stride(kernels, k) : k);
+}
+
+/* `copies` of both factors, of which one has ghosts, and the buffer for messages. */
+static double factor_bytes(const rank_share *share, int k, int copies, const parnmf_options *o) {
+    double squares = (1.0 + 6 * o->threads) * k * k * (double)sizeof(double);
+    return row_bytes(k, o->precision) *
+               (copies * share->owned + share->ghosts + share->most_ghosts) +
+           squares;
+}
+
+fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, const grid_plan *grid,
+                               const parnmf_options *options) {
+    enum { OWNED_INDEX = 28, GHOST_INDEX = 28, GROUP_INDEX = 40, COLUMN_SURVEY = 16 };
+    parnmf_options o = solver_resolve_options(options);
+    const factor_share *w = &grid->share[PARNMF_W], *h = &grid->share[PARNMF_H];
+    double real = (double)real_size(o.precision);
+    rank_share share = {(double)entries * (double)entry_size(o.precision) / grid->rows / grid->cols,
+                        w->owned + h->owned, w->ghosts + h->ghosts, fmax(w->ghosts, h->ghosts)};
+    share.index_bytes = OWNED_INDEX * share.owned + GHOST_INDEX * share.ghosts;
+    int copies = o.solver == PARNMF_SOLVER_MU ? 1 : 2;
+
+    double iterating = factor_bytes(&share, o.k, copies, &o), peak = iterating;
+    if (o.loss == PARNMF_KL)
+        peak += row_bytes(o.k, o.precision) * (w->owned + w->ghosts);
+    double result = factor_bytes(&share, o.k, 1, &o);
+    if (o.init >= PARNMF_INIT_NNDSVD && o.init <= PARNMF_INIT_NNDSVDAR)
+        peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, false), 1, &o));
+    if (o.svd_bound)
+        peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, true), 1, &o));
+
+    double group_lines = (double)rows / grid->rows + (double)cols / grid->cols;
+    return (fit_footprint){/* The second copy of X is made after the row block has gone. */
+                           .layout_bytes = share.entry_bytes + share.index_bytes +
+                                           GROUP_INDEX * group_lines +
+                                           (COLUMN_SURVEY + 8.0 * o.threads) * (double)cols,
+                           .fit_bytes = 2 * share.entry_bytes + share.index_bytes + peak,
+                           .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
+                           .bytes_sent_per_iteration = grid->rows_sent * o.k * real};
+}

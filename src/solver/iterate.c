@@ -1,0 +1,148 @@
+/* The one driver loop. */
+#include "solver/fit.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "dist/margins.h"
+#include "dist/orthonormal.h"
+
+#include <math.h>
+static double knob(const char *n, double d) {
+    return getenv(n) ? atof(getenv(n)) : d;
+}
+
+void step_back(nmf_solver *s, parnmf_factor side) {
+    fit_side *own = &s->sides[side];
+    dist_update(&(half_step){RULE_KEEP, .current = &own->current, .ahead = own->ahead}, &own->sums);
+}
+
+static void take_half_step(nmf_solver *s, parnmf_factor side, double momentum, bool penalized) {
+    fit_side *own = &s->sides[side];
+    const fit_side *other = &s->sides[other_factor(side)];
+    pose_row_penalty(s, side, penalized);
+    for (int c = 0; s->options.loss == PARNMF_KL && c < s->options.k; c++)
+        s->linear[c] += other->sums.parts[AHEAD_SUM][c]; /* the model's total is linear in a row */
+    half_step step = {.rule = s->rule,
+                      .sweeps = (int)knob(side ? "SH" : "SW", 2),
+                      .momentum = own->ahead == &own->current ? 0 : momentum,
+                      .fixed = other->ahead,
+                      .gram = other->sums.gram,
+                      .linear = s->linear,
+                      .quadratic = s->quadratic,
+                      .current = &own->current,
+                      .ahead = own->ahead};
+    if (side == PARNMF_W && s->options.loss == PARNMF_KL)
+        step.stored_products = &s->kl_product;
+    dist_update(&step, &own->sums);
+}
+
+void take_steps(nmf_solver *s, double momentum, bool penalized) {
+    take_half_step(s, PARNMF_W, momentum, penalized);
+    take_half_step(s, PARNMF_H, momentum, penalized);
+}
+
+double prepare_kl_step(nmf_solver *s) {
+    const fit_side *w = &s->sides[PARNMF_W], *h = &s->sides[PARNMF_H];
+    double divergence = dist_multiply(h->ahead, w->ahead, &s->kl_product) - s->matrix->sum;
+    for (int c = 0; c < s->options.k; c++)
+        divergence += w->sums.parts[AHEAD_SUM][c] * h->sums.parts[AHEAD_SUM][c];
+    return divergence;
+}
+
+/* For the Frobenius loss that is the zero model. The KL divergence of that is infinite, so it takes
+ * the best model of rank one, which is X's row sums times its column sums. */
+bool measure_baseline(nmf_solver *s, parnmf_error *error) {
+    s->baseline = s->matrix->squares / 2;
+    return s->options.loss != PARNMF_KL || independence_divergence(s->matrix, &s->baseline, error);
+}
+
+static double weighted_movement(const nmf_solver *s) {
+    const factor_sums *w = &s->sides[PARNMF_W].sums, *h = &s->sides[PARNMF_H].sums;
+    double moved = 0;
+    for (int c = 0; c < s->options.k; c++)
+        moved += w->parts[MOVED_SQUARES][c] * h->parts[CURRENT_SQUARES][c] +
+                 h->parts[MOVED_SQUARES][c] * w->parts[CURRENT_SQUARES][c];
+    return s->options.loss == PARNMF_KL ? moved / typical_value(s->matrix) : moved;
+}
+
+/* Returns the loss. Whatever the last iteration left to mend is mended first, so that the factors
+ * of a fit that stops are the ones whose loss it reported. */
+static double iterate(nmf_solver *s) {
+    bool kl = s->options.loss == PARNMF_KL;
+    bool overshot = s->course->overshot != 0 && s->options.solver != PARNMF_SOLVER_MU;
+    bool repaired = repair_parts(s);
+    if (repaired || (overshot && kl))
+        step_back(s, PARNMF_W);
+    if (repaired || overshot)
+        step_back(s, PARNMF_H);
+    if (kl && (repaired || overshot))
+        prepare_kl_step(s);
+    take_steps(s, s->course->iterations > 0 && !repaired ? s->course->momentum : 0, true);
+    return kl ? prepare_kl_step(s) : s->baseline + *s->sides[PARNMF_H].sums.fit;
+}
+
+static bool is_finite(const nmf_solver *s, double loss) {
+    double total = loss;
+    for (int c = 0; c < s->options.k; c++)
+        total += s->sides[PARNMF_W].sums.parts[AHEAD_SQUARES][c] +
+                 s->sides[PARNMF_H].sums.parts[AHEAD_SQUARES][c];
+    return isfinite(total);
+}
+
+static void judge(nmf_solver *s, double loss) {
+    double size = s->options.loss == PARNMF_KL ? s->matrix->sum : s->matrix->squares;
+    iteration_outcome outcome = {.objective = loss + penalty_value(s),
+                                 .baseline = s->baseline,
+                                 .size = size,
+                                 .epsilon = precision_epsilon(s->matrix->precision),
+                                 .moved = weighted_movement(s)};
+    course_advance(s->course, outcome, s->options.tol);
+}
+
+static const parnmf_progress *record_progress(nmf_solver *s, double loss) {
+    int iteration = (int)s->course->iterations;
+    double unit = s->matrix->unit;
+    bool kl = s->options.loss == PARNMF_KL;
+    loss = fmax(loss, 0);
+    s->history[iteration - 1] =
+        (parnmf_progress){iteration, clock_seconds() - s->began, loss * unit * (kl ? 1 : unit),
+                          kl ? (double)NAN : sqrt(loss / s->baseline)};
+    return &s->history[iteration - 1];
+}
+
+static bool make_room_in_history(nmf_solver *s, parnmf_error *error) {
+    int64_t needed = (int64_t)s->course->iterations + 1;
+    if (needed <= s->history_capacity)
+        return true;
+    reserve(&s->history, &s->history_capacity, needed + 1024, sizeof *s->history, error);
+    return agree(s->matrix->comm, error);
+}
+
+static bool monitor_agrees(const nmf_solver *s, const parnmf_progress *progress) {
+    bool go_on = !s->options.monitor || s->options.monitor(progress, s->options.monitor_context);
+    return all_reduce_int64(s->matrix->comm, go_on, MPI_MIN) != 0;
+}
+
+bool solver_run(nmf_solver *s, parnmf_error *error) {
+    const fit_course *course = s->course;
+    bool go_on = true;
+    while (go_on && course->converged == 0 && course->iterations < s->options.max_iter) {
+        if (!make_room_in_history(s, error))
+            return false;
+        double began = clock_seconds(), loss = iterate(s);
+        if (!is_finite(s, loss)) /* of sums that all ranks share */
+            return fail(error, PARNMF_NUMERICAL_ERROR,
+                        "a factor became infinite or NaN in iteration %d%s",
+                        (int)course->iterations + 1,
+                        s->matrix->precision == PARNMF_SINGLE ? "; try double precision" : "");
+        judge(s, loss);
+        s->summary.iterate_seconds += clock_seconds() - began;
+        go_on = monitor_agrees(s, record_progress(s, loss));
+    }
+    s->summary.iterations = (int)course->iterations;
+    s->summary.stop_reason = course->converged != 0                      ? PARNMF_CONVERGED
+                             : course->iterations >= s->options.max_iter ? PARNMF_MAX_ITER
+                                                                         : PARNMF_INTERRUPTED;
+    return true;
+}

@@ -1,0 +1,69 @@
+/* Penalties. Part c, with weights w and terms h, pays
+ *
+ *     l1_w |X| / sqrt(m) |w|_1 |h|_2  +  l1_h |X| / sqrt(n) |h|_1 |w|_2  +  (l2_w + l2_h) |w h|^2 /
+ * 2
+ *
+ * Moving scale between w and h changes none of these, and each grows with X as the loss does. The
+ * KL divergence has one power of X's units fewer, so there they are divided by a typical value. */
+#include "solver/fit.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    double l1[2]; /* by parnmf_factor */
+    double l2;
+} strengths;
+
+bool is_penalized(const parnmf_options *options) {
+    return options->l1_w + options->l1_h + options->l2_w + options->l2_h > 0;
+}
+
+static strengths penalty_strengths(const nmf_solver *s) {
+    const dist_matrix *x = s->matrix;
+    const parnmf_options *o = &s->options;
+    double scale = o->loss == PARNMF_KL ? 1 / typical_value(x) : 1;
+    return (strengths){{scale * o->l1_w * sqrt(x->squares / (double)x->axes[PARNMF_W].length),
+                        scale * o->l1_h * sqrt(x->squares / (double)x->axes[PARNMF_H].length)},
+                       scale * (o->l2_w + o->l2_h)};
+}
+
+double penalty_value(const nmf_solver *s) {
+    strengths a = penalty_strengths(s);
+    double *const *w = s->sides[PARNMF_W].sums.parts, *const *h = s->sides[PARNMF_H].sums.parts;
+    const double *h_sum = h[reported_h(s, AHEAD_SUM)], *h_squares = h[reported_h(s, AHEAD_SQUARES)];
+    double value = 0;
+    for (int c = 0; c < s->options.k; c++)
+        value += a.l1[PARNMF_W] * w[AHEAD_SUM][c] * sqrt(h_squares[c]) +
+                 a.l1[PARNMF_H] * h_sum[c] * sqrt(w[AHEAD_SQUARES][c]) +
+                 a.l2 / 2 * w[AHEAD_SQUARES][c] * h_squares[c];
+    return value;
+}
+
+/* The other side's L1 term holds this side's Euclidean norm, which ties its rows together. The
+ * parabola that touches the norm from above at the present factor frees them again. */
+void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized) {
+    strengths a = penalized ? penalty_strengths(s) : (strengths){0};
+    double *const *own = s->sides[side].sums.parts;
+    double *const *other = s->sides[other_factor(side)].sums.parts;
+    for (int c = 0; c < s->options.k; c++) {
+        double own_norm = sqrt(own[AHEAD_SQUARES][c]);
+        s->linear[c] = a.l1[side] * sqrt(other[AHEAD_SQUARES][c]);
+        s->quadratic[c] = a.l2 * other[AHEAD_SQUARES][c];
+        if (own_norm > 0)
+            s->quadratic[c] += a.l1[other_factor(side)] * other[AHEAD_SUM][c] / own_norm;
+    }
+}
+
+bool blame_penalty(const nmf_solver *s, parnmf_error *error) {
+    const parnmf_options *o = &s->options;
+    const char *names[] = {"l1-w", "l1-h", "l2-w", "l2-h"};
+    double values[] = {o->l1_w, o->l1_h, o->l2_w, o->l2_h};
+    char given[160] = "";
+    for (int i = 0; i < 4; i++)
+        if (values[i] > 0)
+            snprintf(strchr(given, '\0'), sizeof given - strlen(given), " --%s %g", names[i],
+                     values[i]);
+    return fail(error, PARNMF_BAD_INPUT, "the penalty%s makes every part zero; lower it", given);
+}
