@@ -1,0 +1,12 @@
+/* Reading the matrix for a command that fits it, and telling it from any other. */
+#pragma once
+
+#include "cli/session.h"
+#include "io/input.h"
+
+/* Collective. Reads the session's operands, with raw text prepared to suit the loss, and says what
+ * it read. */
+bool read_for_fitting(session *s, const input_options *options, parnmf_loss loss, dataset *data);
+
+/* Collective. Adds the matrix's preparation, shape and fingerprints to the description of a job. */
+bool identify_dataset(session *s, const dataset *data, json_t *job);
