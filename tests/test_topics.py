@@ -44,7 +44,7 @@ def check_lists(result, w, h, top, documents):
         assert topic["nearest_topic"] == cosines[c].argmax() + 1
 
 
-@pytest.mark.parametrize("ranks, rows, limit", [(1, 300, 10**6), (2, 300, 7), (3, 50, 5), (5, 4, 9)])
+@pytest.mark.parametrize("ranks, rows, limit", [(1, 300, 999), (2, 300, 7), (3, 50, 5), (5, 4, 9)])
 def test_lists_are_numpys_on_any_layout(tmp_path, ranks, rows, limit):
     w, h = random_factors(rows, 90, 6, seed=ranks)
     w = np.ceil(w)  # for ties
@@ -104,7 +104,8 @@ def test_near_duplicates_and_a_dead_topic(tmp_path):
 
 @pytest.mark.parametrize("unit", [1, 1e-30, 1e30])
 def test_separable_factors_are_unique_in_any_unit(tmp_path, unit):
-    result = run_json("topics", write_model(tmp_path / "m.h5", S_WEIGHTS * unit, S_PARTS))
+    result = run_json("topics", write_model(tmp_path / "m.h5", S_WEIGHTS * unit, S_PARTS),
+                      ranks=3 if unit == 1 else 1)
     assert result["unique"] and result["identifiability"] == "unique up to scale and order"
     assert column(result["topics"], "own_term") == ["column 1", "column 2"]
     assert column(result["topics"], "own_document") == ["row 1", "row 2"]
@@ -118,7 +119,7 @@ def test_separable_factors_are_unique_in_any_unit(tmp_path, unit):
 def test_a_witness_is_pure_and_has_weight(tmp_path, second_row, unique):
     w = S_WEIGHTS.copy()
     w[1] = second_row
-    result = run_json("topics", write_model(tmp_path / "m.h5", w, S_PARTS), ranks=1 if unique else 2)
+    result = run_json("topics", write_model(tmp_path / "m.h5", w, S_PARTS))
     assert result["unique"] == unique
     assert (result["identifiability"] == "not shown to be unique") != unique
     assert (result["topics"][1]["own_document"] is not None) == unique

@@ -99,7 +99,7 @@ bool export_tables(session *s, const scanned_model *model, const export_settings
                                       settings->factors && has_parts};
     json_auto_t *described =
         has_parts ? describe_model_topics(s, model, (list_lengths){settings->top}, NULL) : NULL;
-    for (int t = 0; t < TABLE_COUNT && !failed(&s->error); t++) {
+    for (table_kind t = TOPICS; t < TABLE_COUNT && !failed(&s->error); t++) {
         table_file *table = &folder.tables[t];
         if (wanted[t] && table_begin(s, table) &&
             fill_table(s, model, settings, json_object_get(described, "topics"), t, table) &&

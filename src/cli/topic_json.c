@@ -101,9 +101,11 @@ static int heavier_first(const void *a, const void *b, void *shares) {
 static json_t *topics_json(const topic_facts *facts, parnmf_error *error) {
     int k = facts->summary.k;
     SCOPED int *order = allocate(k, sizeof *order, error);
-    for (int c = 0; order && c < k; c++)
+    if (!order)
+        return NULL;
+    for (int c = 0; c < k; c++)
         order[c] = c;
-    if (order && facts->model && facts->model->kind == MODEL_CHECKPOINT)
+    if (facts->model && facts->model->kind == MODEL_CHECKPOINT)
         qsort_r(order, (size_t)k, sizeof *order, heavier_first, facts->summary.shares);
     json_t *topics = json_array();
     for (int i = 0; i < k && !failed(error); i++)
