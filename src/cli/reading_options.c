@@ -1,5 +1,6 @@
 #include "cli/reading_options.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool parse_delimiter(const char *text, void *field) {
@@ -58,4 +59,14 @@ const option_row preparation_options[] = {
 void say_notes(const session *s, const name_list *notes) {
     for (int64_t i = 0; i < notes->count; i++)
         say(s, "Note: %s", names_get(notes, i));
+}
+
+const option_row buffer_option[] = {
+    {"buffer", OPTION_AMOUNT, 0, "MB",
+     .help = "each rank's memory for entries; the rest wait on disk (default 1000)"},
+    {0}};
+
+int64_t buffer_bytes(double option) {
+    double megabytes = option > 0 ? fmin(option, 1e9) : 1000;
+    return (int64_t)fmax(1e6 * megabytes, 1000);
 }

@@ -18,3 +18,7 @@ extern const option_row preparation_options[]; /* not for `transform`: a model h
 
 /* Tells the user a dataset's notes. */
 void say_notes(const session *s, const name_list *notes);
+
+/* For the commands that stream: --buffer, over a double. */
+extern const option_row buffer_option[];
+int64_t buffer_bytes(double option);

@@ -1,0 +1,113 @@
+/* svmlight, or libsvm: a row a line, as `labels [qid:N] index:value ... [# comment]`. */
+#include "base/integers.h"
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "io/format_table.h"
+#include "io/numbers.h"
+#include "io/piece_builder.h"
+
+enum { TELLING_PAIRS = 100 };
+
+/* The indices that a thread has met. */
+typedef struct {
+    _Alignas(64) int64_t width;
+    bool saw_zero;
+} index_span;
+
+typedef struct {
+    piece_builder *builders;
+    index_span *spans;
+} svmlight_scan;
+
+static bool ends_row(char c) {
+    return c == '\n' || c == '#';
+}
+
+/* Moves past the labels, which may be absent, and the query's number. */
+static const char *skip_labels(const char *at) {
+    const char *end = at + strspn(at, "0123456789+-.,eE");
+    if (ends_word(*end) || *end == '#')
+        at = skip_blanks(end);
+    if (strncmp(at, "qid:", 4) == 0)
+        at = skip_blanks(at + 4 + strspn(at + 4, "0123456789"));
+    return at;
+}
+
+/* Returns the next word, or NULL if this one is no pair. */
+static inline const char *scan_pair(const char *at, triplet *entry) {
+    if (!(at = scan_index(at, &entry->column)) || *at != ':' ||
+        !(at = scan_number(at + 1, '.', &entry->value)))
+        return NULL;
+    return is_blank(*at) || ends_row(*at) ? skip_blanks(at) : NULL;
+}
+
+static bool parse_row(const text_block *block, const char *line, int64_t row,
+                      const svmlight_scan *scan, parnmf_error *error) {
+    piece_builder *builder = &scan->builders[block->thread];
+    index_span *span = &scan->spans[block->thread];
+    triplet entry = {row};
+    for (const char *at = skip_labels(line); !ends_row(*at);) {
+        const char *word = at;
+        if (!(at = scan_pair(word, &entry)))
+            return fail_at(block, line, error, "'%.*s' is not index:value", quoted_length(word),
+                           word);
+        if (!value_passes(builder->shard, entry.value))
+            return fail_at(block, line, error, "index %lld is %g: %s", (long long)entry.column,
+                           entry.value, value_fault(entry.value));
+        if (entry.column == 0 && builder->shard->options->index_base == BASE_ONE)
+            return fail_at(block, line, error, "index 0, but indices count from 1 (--index-base)");
+        span->saw_zero |= entry.column == 0;
+        span->width = max64(span->width, entry.column + 1);
+        if (entry.value != 0 && !builder_add(builder, entry, error))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_block(const text_block *block, void *context, parnmf_error *error) {
+    const svmlight_scan *scan = context;
+    int64_t rows = 0;
+    for (const char *at = block->begin; at < block->end; at = (char *)rawmemchr(at, '\n') + 1)
+        if (!ends_row(*skip_blanks(at)) && !parse_row(block, skip_blanks(at), rows++, scan, error))
+            return false;
+    return builder_end_block(&scan->builders[block->thread], block->order, rows, error);
+}
+
+static bool read_shard(shard *s, parnmf_error *error) {
+    if (s->options->index_base == BASE_NAMES)
+        return fail(error, PARNMF_BAD_ARGUMENT, "svmlight takes --index-base 0 or 1");
+    SCOPED_BY(text_close) text_file file = {0};
+    SCOPED_BY(builders_free) piece_builder *builders = builders_create(s, true, error);
+    SCOPED index_span *spans = allocate_zeroed(s->threads, sizeof *spans, error);
+    text_open(&file, s->path, error);
+    if (!text_scan(&file, s->comm, s->threads, parse_block, &(svmlight_scan){builders, spans}, error))
+        return false;
+    for (int t = 0; t < s->threads; t++) {
+        s->cols = max64(s->cols, spans[t].width);
+        s->saw_index_zero |= spans[t].saw_zero;
+    }
+    s->cols = all_reduce_int64(s->comm, s->cols, MPI_MAX);
+    s->saw_index_zero = all_reduce_int64(s->comm, s->saw_index_zero, MPI_MAX);
+    s->open_columns = true;
+    return true;
+}
+
+/* Pairs outnumber all other words, labels aside. A damaged file is then refused with its line, and
+ * not taken for text. */
+static bool recognizes(const file_head *head) {
+    int pairs = 0, others = 0;
+    for (const char *at = head->bytes; at && pairs + others < TELLING_PAIRS;) {
+        triplet entry;
+        for (at = skip_labels(skip_blanks(at)); *at && !ends_row(*at); at = skip_blanks(at)) {
+            ++*(scan_pair(at, &entry) ? &pairs : &others);
+            at += strcspn(at, " \t\r\n");
+        }
+        at = *at ? strchr(at, '\n') : NULL;
+        at = at ? at + 1 : NULL;
+    }
+    return !head->is_folder && (has_extension(head, " svm svmlight libsvm ") ||
+                                (pairs > others && !has_extension(head, " csv tsv ")));
+}
+
+const matrix_format svmlight_format = {"svmlight", "svmlight", "lines", .recognizes = recognizes,
+                                       .read = read_shard};

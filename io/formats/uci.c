@@ -1,0 +1,50 @@
+/* UCI bag of words: the numbers of documents, words and entries, a line each, then coordinates. */
+#include "io/formats/coordinates.h"
+
+#include "base/memory.h"
+#include "io/format_table.h"
+#include "io/numbers.h"
+
+static bool read_header(text_file *file, coordinate_header *header, parnmf_error *error) {
+    static const char *const counted[] = {"documents", "words", "entries"};
+    int64_t *counts[] = {&header->rows, &header->cols, &header->entries};
+    for (int i = 0; i < LENGTH_OF(counts); i++) {
+        text_block line;
+        if (!next_header_line(file, &line, error))
+            return fail(error, PARNMF_BAD_INPUT, "%s ends before the number of %s",
+                        file->stream.path, counted[i]);
+        if (scan_index_line(line.begin, counts[i], 1) != 1)
+            return fail_at(&line, line.begin, error, "expected the number of %s", counted[i]);
+    }
+    return true;
+}
+
+static bool read_shard(shard *s, parnmf_error *error) {
+    SCOPED_BY(text_close) text_file file = {0};
+    coordinate_header header = {0};
+    if (text_open(&file, s->path, error))
+        read_header(&file, &header, error);
+    s->rows = header.rows;
+    s->cols = header.cols;
+    return read_coordinates(s, &file, &header, error);
+}
+
+/* Three lone numbers, then a line that begins with two more. */
+static bool recognizes(const file_head *head) {
+    int lone_numbers = 0;
+    for (const char *line = head_first_line(head); line; line = head_next_line(head, line)) {
+        int64_t number = 0;
+        int count = scan_index_line(line, &number, 1);
+        if (count < 0) {
+            const char *end = scan_index(skip_blanks(line), &number);
+            if (lone_numbers == 3 && end && is_blank(*end) && is_digit(*skip_blanks(end)))
+                return true;
+            break;
+        }
+        lone_numbers += count;
+    }
+    return !head->is_folder && has_extension(head, " uci ");
+}
+
+const matrix_format uci_format = {"uci", "UCI bag of words", "documents", .recognizes = recognizes,
+                                  .read = read_shard};
