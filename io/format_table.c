@@ -4,13 +4,14 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "io/lines.h"
+#include "io/numbers.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum { HEAD_BYTES = 1 << 16 };
+enum { HEAD_BYTES = 1 << 16, WIDE_HEADER_TABS = 1000 };
 
 static const matrix_format *const formats[] = {
     &tenx_h5_format,       &h5ad_format,     &npz_format,   &tenx_folder_format,
@@ -60,6 +61,31 @@ const char *head_next_line(const file_head *head, const char *line) {
     return if_whole(head, (const char *)rawmemchr(line, '\n') + 1);
 }
 
+/* Whether a line ends in a number, with only a delimiter or other numbers before it. */
+static bool ends_in_values(const char *line) {
+    const char *end = rawmemchr(line, '\n'), *at = end;
+    bool digits = false;
+    while (at > line && at[-1] && strchr("0123456789.eE+-\" \r", at[-1]))
+        digits |= is_digit(*--at);
+    return digits && (at == line || at[-1] == '\t' || (strchr(",;|", at[-1]) && *at != ' ') ||
+                      (at - line > 1 && is_digit(at[-2])));
+}
+
+bool looks_delimited(const file_head *head) {
+    if (head->is_folder || has_extension(head, " csv tsv tab "))
+        return !head->is_folder;
+    int64_t lines = 0, fitting = 0, tabs = 0;
+    const char *first = head_first_line(head);
+    for (const char *line = first; line; line = head_next_line(head, line)) {
+        bool fits = ends_in_values(line);
+        fitting += fits;
+        lines += *skip_blanks(line) != '\n' && (fits || line != first);
+    }
+    for (const char *at = head->bytes; *at && *at != '\n'; at++)
+        tabs += *at == '\t';
+    return 10 * fitting > 7 * lines || tabs >= WIDE_HEADER_TABS;
+}
+
 static void find_extension(file_head *head) {
     const char *path = head->path, *end = strchr(path, '\0');
     while (end > path && end[-1] == '/')
@@ -99,6 +125,9 @@ static bool check_not_refused(const file_head *head, parnmf_error *error) {
             return fail(error, PARNMF_BAD_INPUT, "%s is %s, which parnmf does not read; %s",
                         head->path, r->what, r->way_out);
     }
+    if (!&csv_format && has_extension(head, " csv tsv "))
+        return fail(error, PARNMF_BAD_INPUT, "%s: this parnmf was built without libcsv",
+                    head->path);
     return true;
 }
 

@@ -16,3 +16,6 @@ const char *head_next_line(const file_head *head, const char *line);
 
 /* Whether the extension is one of the words of `list`, such as " mtx mm ". */
 bool has_extension(const file_head *head, const char *list);
+
+/* Whether it is named as CSV or TSV is, or its lines are fields of numbers and no documents. */
+bool looks_delimited(const file_head *head);

@@ -80,7 +80,8 @@ static bool read_shard(shard *s, parnmf_error *error) {
     SCOPED_BY(builders_free) piece_builder *builders = builders_create(s, true, error);
     SCOPED index_span *spans = allocate_zeroed(s->threads, sizeof *spans, error);
     text_open(&file, s->path, error);
-    if (!text_scan(&file, s->comm, s->threads, parse_block, &(svmlight_scan){builders, spans}, error))
+    if (!text_scan(&file, s->comm, s->threads, parse_block, &(svmlight_scan){builders, spans},
+                   error))
         return false;
     for (int t = 0; t < s->threads; t++) {
         s->cols = max64(s->cols, spans[t].width);

@@ -69,10 +69,11 @@ static bool read_labels(const char *matrix, const char *const *stems, int field,
 }
 
 static bool read_shard(shard *s, parnmf_error *error) {
-    static const char *const cells[] = {"barcodes", NULL}, *const genes[] = {"features", "genes", NULL};
+    static const char *const cells[] = {"barcodes", NULL}, *const genes[] = {"features", "genes",
+                                                                             NULL};
     SCOPED char *matrix = choose_matrix(s->path, error);
     if (!failed(error) && read_labels(matrix, genes, SYMBOL_FIELD, &s->column_names, error) &&
-        comm_rank(s->comm) == 0)
+        names_make_unique(&s->column_names, error) && comm_rank(s->comm) == 0)
         read_labels(matrix, cells, BARCODE_FIELD, &s->row_names, error);
     return agree(s->comm, error) && read_matrix_market(s, matrix, true, error);
 }

@@ -28,9 +28,9 @@ static bool write_rows(session *s, row_stream *stream, h5ad_writer *writer) {
             return false;
         unwritten -= csr_entries(&rows);
     }
-    return unwritten == 0 || fail(&s->error, PARNMF_BAD_INPUT,
-                                  "%s: some values are so small that --tfidf makes them zero",
-                                  s->operands[0]);
+    return unwritten == 0 ||
+           fail(&s->error, PARNMF_BAD_INPUT,
+                "%s: some values are so small that --tfidf makes them zero", s->operands[0]);
 }
 
 static bool write_file(session *s, row_stream *stream, const output *out) {
@@ -39,7 +39,8 @@ static bool write_file(session *s, row_stream *stream, const output *out) {
     SCOPED_BY(names_free) name_list row_names = {0};
     SCOPED_BY(h5ad_writer_free) h5ad_writer *writer = h5ad_create(out, error);
     if (!writer || !h5ad_begin_matrix(writer, stream->plan.cols, stream->precision, error) ||
-        !h5ad_reserve_rows(writer, routing_all_rows(&stream->routing).count, stream->entries, error))
+        !h5ad_reserve_rows(writer, routing_all_rows(&stream->routing).count, stream->entries,
+                           error))
         return false;
     write_rows(s, stream, writer);
     return row_stream_names(stream, &row_names, error) &&
@@ -84,9 +85,10 @@ const command convert_command = {
     "INPUT... -o MATRIX.h5ad",
     "Write any input as a matrix file, which every rank can read in parallel",
     .min_operands = 1,
-    .groups = (const option_group[]){{"Options", convert_options},
-                                     READING_GROUPS(offsetof(convert_settings, input)),
-                                     {"Streaming", buffer_option, offsetof(convert_settings, buffer)},
-                                     {0}},
+    .groups =
+        (const option_group[]){{"Options", convert_options},
+                               READING_GROUPS(offsetof(convert_settings, input)),
+                               {"Streaming", buffer_option, offsetof(convert_settings, buffer)},
+                               {0}},
     .settings_size = sizeof(convert_settings),
     .run = run_convert};

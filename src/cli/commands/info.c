@@ -30,8 +30,8 @@ static json_t *commonest_columns(const matrix_description *d) {
     for (int i = 0; i < d->commonest_count; i++) {
         int64_t j = d->commonest[i];
         char label[LABEL_SIZE];
-        json_array_append_new(
-            list, json_text(names->count ? names_get(names, j) : numbered_label(PARNMF_H, j, label)));
+        json_array_append_new(list, json_text(names->count ? names_get(names, j)
+                                                           : numbered_label(PARNMF_H, j, label)));
     }
     return list;
 }
@@ -47,7 +47,7 @@ static void put_values(json_t *object, const matrix_census *census) {
 static json_t *matrix_json(const matrix_description *d, int shards, bool transposed) {
     const intake *in = &d->stream.in;
     int64_t rows = in->rows, cols = d->stream.plan.cols;
-    SCOPED char *preparation = preparation_describe(in->recipe);
+    SCOPED char *steps = preparation_describe(in->recipe);
     json_t *object = json_object();
     put(object, "format", json_string(in->format->title));
     if (shards > 1)
@@ -66,8 +66,8 @@ static json_t *matrix_json(const matrix_description *d, int shards, bool transpo
     put(object, "commonest", commonest_columns(d));
     if (json_object_get(in->recipe, "index_base"))
         json_object_set(object, "index_base", json_object_get(in->recipe, "index_base"));
-    if (preparation)
-        put(object, "preparation", json_text(preparation));
+    if (steps)
+        put(object, "preparation", json_text(steps));
     json_object_update_missing(object, in->details);
     return object;
 }
