@@ -1,6 +1,8 @@
 """Each way of getting parnmf runs a fit, away from the checkout and its build folder."""
 
+import json
 import re
+import shlex
 import shutil
 
 import numpy as np
@@ -121,3 +123,16 @@ def test_fetch_content_gives_the_library(tmp_path):
     commit = tool("git", "-C", ROOT, "rev-parse", "HEAD").strip()
     build(CONSUMER, tmp_path, f"-DPARNMF_GIT={ROOT.as_uri()}", f"-DPARNMF_GIT_TAG={commit}")
     assert_example_fits(tmp_path / "example")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision, lanes", [("single", "4s"), ("double", "2d")])
+def test_the_portable_kernels_use_the_vectors_of_aarch64(precision, lanes):
+    need("aarch64-linux-gnu-gcc")
+    steps = json.loads((BUILD / "compile_commands.json").read_text())
+    [step] = [step for step in steps if f"parnmf_portable_{precision}" in step["command"]]
+    flags = shlex.split(step["command"].split(" -o ")[0])[1:]
+    tool("aarch64-linux-gnu-gcc", *flags, "-fsyntax-only", ROOT / "src/kernels/select.c")
+    assembly = tool("aarch64-linux-gnu-gcc", *flags, "-S", "-o", "-", step["file"])
+    vector = len(re.findall(rf"\bfml[as]\s+v\d+\.{lanes}", assembly))
+    assert vector > max(100, 4 * len(re.findall(r"\bfm(add|sub)\b", assembly)))

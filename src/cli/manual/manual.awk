@@ -1,5 +1,5 @@
-# Turns the overview and each command's --help into a man page or Markdown. A group of options that
-# several commands have is printed once, at the end.
+# Turns the overview and each command's --help into a man page or Markdown. A long group of options
+# that several commands have is printed once, at the end.
 
 function roff(text) {
     gsub(/\\/, "\\\\e", text)
@@ -41,23 +41,28 @@ function table(title, rows,    count, line, field, i) {
     }
 }
 
-function print_command(c,    g, shared) {
+function is_shared(rows,    line) {
+    return users[rows] > 1 && split(rows, line, "\n") > 4
+}
+
+function print_command(c,    g, own, shared) {
     heading(3, name[c])
     synopsis(usage[c])
-    paragraph(summary[c] (summary[c] ~ /\.$/ ? "" : "."))
+    paragraph(summary[c])
     for (g = 1; g <= groups[c]; g++)
-        if (users[options[c, g]] == 1)
-            table("option", options[c, g])
-        else
+        if (is_shared(options[c, g]))
             shared = shared (shared ? ", " : "") title[c, g]
-    if (shared)
-        paragraph("It also takes these shared options: " shared ".")
+        else
+            own = own options[c, g]
+    if (own)
+        table("option", own)
+    paragraph("Shared options: " shared ".")
 }
 
 function print_shared_groups(    c, g) {
     for (c = 1; c <= commands; c++)
         for (g = 1; g <= groups[c]; g++)
-            if (users[options[c, g]] > 1 && !printed[options[c, g]]++) {
+            if (is_shared(options[c, g]) && !printed[options[c, g]]++) {
                 heading(3, title[c, g])
                 table("option", options[c, g])
             }
@@ -68,14 +73,17 @@ BEGIN { commands = 0 }
 /^Usage: parnmf [a-z]/ { name[++commands] = $3 }
 /^Usage: / { usage[commands] = substr($0, 8); next }
 /^[A-Z].*:$/ { title[commands, ++groups[commands]] = substr($0, 1, length - 1); next }
-/^[^ ]/ && !groups[commands] { summary[commands] = summary[commands] (summary[commands] ? " " : "") $0 }
+/^[^ ]/ && !groups[commands] {
+    summary[commands] = summary[commands] (summary[commands] ? " " : "") $0
+}
 
 # An option and its meaning, on one line or on two.
 /^ / {
     term_alone = sub(/^ +/, "") && /^-/ && !/[^ ]  +[^ ]/
     sub(/  +/, "\t")
     sub(/ +$/, "")
-    options[commands, groups[commands]] = options[commands, groups[commands]] $0 (term_alone ? "\t" : "\n")
+    g = groups[commands]
+    options[commands, g] = options[commands, g] $0 (term_alone ? "\t" : "\n")
 }
 
 END {

@@ -1,0 +1,24 @@
+# What building and testing parnmf needs, from conda-forge. See docs/install.md.
+name: parnmf
+channels: [conda-forge, nodefaults]
+dependencies:
+  - c-compiler
+  - cmake
+  - ninja
+  - pkg-config
+  - openmpi
+  - hdf5=*=mpi_openmpi*
+  - openblas
+  - scalapack
+  - graphblas
+  - jansson
+  - libarchive
+  - liblzf
+  - libutf8proc
+  # For the tests and the benchmarks only.
+  - anndata
+  - matplotlib-base
+  - pytest
+  - pytest-xdist
+  - scikit-learn
+  - zstd
