@@ -13,6 +13,7 @@ dependencies:
   - graphblas
   - jansson
   - libarchive
+  - libdeflate
   - liblzf
   - libutf8proc
   # For the tests and the benchmarks only.

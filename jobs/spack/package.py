@@ -22,6 +22,7 @@ class Parnmf(CMakePackage):
     depends_on("hdf5@1.10.7: +mpi")
     depends_on("jansson")
     depends_on("libarchive")
+    depends_on("libdeflate")
     depends_on("liblzf")
     depends_on("utf8proc")
 
