@@ -100,8 +100,7 @@ static double *solve_weights(const scoring *s, int fold, const parnmf_options *o
         return NULL;
     parts.h.values = faded;
     row_block block = row_block_stack(comm, visible);
-    transform_summary summary;
-    if (!transform_rows(&block, &parts, options, own, &summary, error))
+    if (!transform_rows(&block, &parts, options, own, NULL, error))
         return NULL;
     int64_t total = 0;
     return all_gather(comm, own, s->own_rows.count * parts.k, sizeof *own, &total, error);

@@ -5,6 +5,7 @@
 
 /* Each is over a double, of seconds. A time limit of 0 is none. */
 extern const option_row checkpoint_option[], time_limit_option[];
+enum { DEFAULT_CHECKPOINT_SECONDS = 600 };
 
 /* An option's parser: seconds from "90", "1h30m", or Slurm's "1:30:00" and "2-12:00:00". */
 bool parse_duration(const char *text, void *seconds);

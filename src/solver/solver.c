@@ -26,8 +26,7 @@ static update_rule rule_for(const parnmf_options *options) {
     return options->solver == PARNMF_SOLVER_AMU ? RULE_AMU_KL : RULE_HALS;
 }
 
-static bool check_rank(const dist_matrix *matrix, int k, parnmf_error *error) {
-    long long rows = matrix->axes[PARNMF_W].length, cols = matrix->axes[PARNMF_H].length;
+bool solver_check_k(int k, long long rows, long long cols, parnmf_error *error) {
     long long most = min64(PARNMF_MAX_K, min64(rows, cols));
     return (k >= 1 && k <= most) ||
            fail(error, PARNMF_BAD_ARGUMENT,
@@ -82,7 +81,8 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
                           parnmf_error *error) {
     nmf_solver *s = allocate_zeroed(1, sizeof *s, error);
     if (s && solver_check_options(options, comm_size(matrix->comm), error) &&
-        check_rank(matrix, options->k, error)) {
+        solver_check_k(options->k, matrix->axes[PARNMF_W].length, matrix->axes[PARNMF_H].length,
+                       error)) {
         s->began = clock_seconds() - matrix->seconds;
         s->matrix = matrix;
         s->options = solver_resolve_options(options);

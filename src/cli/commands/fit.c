@@ -35,8 +35,8 @@ static const option_group groups[] = {{"Required", k_option, FIELD(fitting)},
                                       {0}};
 
 static void set_defaults(void *settings) {
-    *(fit_settings *)settings =
-        (fit_settings){.fitting = parnmf_default_options(), .checkpoint_every = 600};
+    *(fit_settings *)settings = (fit_settings){.fitting = parnmf_default_options(),
+                                               .checkpoint_every = DEFAULT_CHECKPOINT_SECONDS};
 }
 
 static bool check_settings(fit_run *run) {
