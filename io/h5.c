@@ -22,19 +22,41 @@ void h5_release(hid_t *handle) {
     *handle = 0;
 }
 
-static herr_t copy_innermost(unsigned depth, const H5E_error2_t *entry, void *cause) {
+/* What HDF5 says of its last failure. */
+typedef struct {
+    char text[CAUSE_SIZE];
+    bool of_system; /* the disk failed, so the file itself may be sound */
+    bool of_reading;
+} failure_cause;
+
+static herr_t note_innermost(unsigned depth, const H5E_error2_t *entry, void *context) {
+    failure_cause *cause = context;
     if (depth > 0 || !entry->desc)
         return 0;
     const char *number = strstr(entry->desc, "errno = ");
-    snprintf(cause, CAUSE_SIZE, "%s",
-             number ? strerror((int)strtol(strchr(number, '=') + 1, NULL, 10)) : entry->desc);
+    const char *from_mpi = strstr(entry->desc, "MPI_ERR_");
+    if (number)
+        snprintf(cause->text, CAUSE_SIZE, "%s",
+                 strerror((int)strtol(strchr(number, '=') + 1, NULL, 10)));
+    else if (from_mpi)
+        snprintf(cause->text, CAUSE_SIZE, "%.*s", (int)strcspn(from_mpi, "'\n"), from_mpi);
+    else
+        snprintf(cause->text, CAUSE_SIZE, "%s", entry->desc);
+    cause->of_system = number || from_mpi;
+    cause->of_reading = entry->min_num == H5E_READERROR;
     return 0;
 }
 
+static failure_cause last_failure(void) {
+    failure_cause cause = {"HDF5 gives no cause"};
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_innermost, &cause);
+    return cause;
+}
+
 bool h5_fail(const h5_file *file, const char *action, const char *name, parnmf_error *error) {
-    char cause[CAUSE_SIZE] = "HDF5 gives no cause";
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, copy_innermost, cause);
-    return fail(error, PARNMF_IO_ERROR, "%s: cannot %s %s: %s", file->path, action, name, cause);
+    failure_cause cause = last_failure();
+    return fail(error, cause.of_system ? PARNMF_IO_ERROR : PARNMF_BAD_INPUT, "%s: cannot %s %s: %s",
+                file->path, action, name, cause.text);
 }
 
 static bool system_failure(const h5_file *file, int code, parnmf_error *error) {
@@ -76,18 +98,25 @@ bool h5_is_hdf5(const char *path) {
 static bool open_on(MPI_Comm comm, h5_file *file, parnmf_error *error) {
     H5_SCOPED hid_t access = access_properties(comm);
     file->id = H5Fopen(file->path, H5F_ACC_RDONLY, access);
-    return file->id > 0 || h5_fail(file, "open", "this damaged or cut HDF5 file", error);
+    return file->id > 0 ||
+           h5_fail(file, "open", "this HDF5 file, which may be damaged or cut", error);
 }
 
 /* MPI-IO can hang when it fails on some ranks only, so what can go wrong is tried without it. */
 static bool probe(h5_file *file, parnmf_error *error) {
-    if (access(file->path, R_OK) != 0)
+    struct stat status;
+    if (access(file->path, R_OK) != 0 || stat(file->path, &status) != 0)
         return system_failure(file, errno, error);
+    if (!S_ISREG(status.st_mode))
+        return fail(error, PARNMF_BAD_INPUT, "%s: not an HDF5 file", file->path);
     if (comm_rank(file->comm) > 0)
         return true;
-    if (!h5_is_hdf5(file->path))
-        return fail(error, PARNMF_BAD_INPUT, "%s: not an HDF5 file", file->path);
-    return open_on(MPI_COMM_SELF, file, error);
+    parnmf_error opening = {0};
+    if (open_on(MPI_COMM_SELF, file, &opening))
+        return true;
+    if (opening.status == PARNMF_IO_ERROR || h5_is_hdf5(file->path))
+        return fail(error, opening.status, "%s", opening.message);
+    return fail(error, PARNMF_BAD_INPUT, "%s: not an HDF5 file", file->path);
 }
 
 bool h5_open(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error) {
@@ -193,7 +222,10 @@ void h5_close(h5_file *file) {
 
 bool h5_exists(const h5_file *file, const char *name) {
     H5_SCOPED hid_t object = H5Oopen(file->id, name, H5P_DEFAULT);
-    return object > 0;
+    if (object > 0)
+        return true;
+    failure_cause cause = last_failure();
+    return cause.of_system || cause.of_reading;
 }
 
 bool h5_is_group(const h5_file *file, const char *name) {

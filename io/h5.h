@@ -46,6 +46,7 @@ bool h5_finish(h5_file *file, parnmf_error *error);
 /* Collective. Accepts {0}. An unfinished file is abandoned. */
 void h5_close(h5_file *file);
 
+/* True also of an object that cannot be read, so that it is not passed over in silence. */
 bool h5_exists(const h5_file *file, const char *name);
 bool h5_is_group(const h5_file *file, const char *name);
 
@@ -60,7 +61,8 @@ bool h5_create_group(const h5_file *file, const char *name, parnmf_error *error)
 bool h5_reserve_data(const h5_file *file, range data, parnmf_error *error);
 bool h5_reserve_headers(const h5_file *file, int64_t bytes, parnmf_error *error);
 
-/* Records that `action` ("read", "write") failed on an object, with the cause; is false. */
+/* Records that `action` ("read", "write") failed on an object, with the cause; is false. The status
+ * is PARNMF_IO_ERROR if the system failed, and PARNMF_BAD_INPUT if the file is at fault. */
 bool h5_fail(const h5_file *file, const char *action, const char *name, parnmf_error *error);
 
 /* Attributes, as JSON: booleans, integers, reals, strings, and flat arrays of one of those. */

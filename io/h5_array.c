@@ -33,7 +33,7 @@ bool h5_array_open(const h5_file *file, const char *name, h5_array *array, parnm
     name_array(array, file, name);
     if (failed(error))
         return false;
-    if (H5Lexists(file->id, name, H5P_DEFAULT) <= 0)
+    if (!h5_exists(file, name))
         return fail(error, PARNMF_BAD_INPUT, "%s: it has no dataset %s", file->path, name);
     H5_SCOPED hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);

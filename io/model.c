@@ -276,14 +276,12 @@ bool model_read_training(const model_file *model, dataset *trained, parnmf_error
                             error);
 }
 
-json_t *model_read_job(MPI_Comm comm, const char *path) {
-    parnmf_error error = {0};
+json_t *model_read_job(MPI_Comm comm, const char *path, parnmf_error *error) {
     SCOPED_BY(model_close) model_file model = {0};
-    if (!model_open(comm, path, &model, &error))
+    if (!model_open(comm, path, &model, error))
         return NULL;
-    json_t *job = job_of(model.attributes);
-    if (all_reduce_int64(comm, job != NULL, MPI_MIN))
-        return job;
-    json_decref(job);
-    return NULL;
+    json_auto_t *job = job_of(model.attributes);
+    if (!job)
+        record_failure(error, PARNMF_BAD_INPUT, "%s does not say which fit it is of", path);
+    return agree(comm, error) ? json_incref(job) : NULL;
 }

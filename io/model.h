@@ -80,8 +80,8 @@ double *model_read_penalty(const model_file *model, bool quadratic, parnmf_error
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error);
 
 /* Collective. The attribute "job" of a model or a checkpoint, as a new object: all that decided the
- * result. NULL if the file has none or cannot be read. */
-json_t *model_read_job(MPI_Comm comm, const char *path);
+ * result. NULL on failure. */
+json_t *model_read_job(MPI_Comm comm, const char *path, parnmf_error *error);
 
 /* Local. Refuses a file whose format_version is above `newest`, naming both. */
 bool check_format_version(const char *path, const json_t *attributes, int newest,

@@ -152,7 +152,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_older_one(ranks, damage):
     stop_after(6, ranks=ranks)
     damage()
     messages = assert_finishes_like_an_unbroken_run(ranks=ranks)
-    assert messages.count("is damaged") == 1 and f"{OLDER} after iteration 5" in messages
+    assert messages.count("falling back") == 1 and f"{OLDER} after iteration 5" in messages
 
 
 def test_no_flipped_bit_changes_the_result():

@@ -62,10 +62,18 @@ def test_a_fault_on_the_second_rank(tmp_path, stage, calls, samples):
         restore_folder()
         done = run(*STAGES[stage], "--quiet", ranks=2, env=fault(calls, at=at, **how), status=1)
         assert len(done.stderr.splitlines()) == 1, (at, done.stderr)
-        assert ("memory" if calls == "allocate" else "Input/output error") in done.stderr, at
+        assert ("memory" if calls == "allocate" else "input/output error") in done.stderr.lower(), at
         left = files_in("out")
         assert set(files_in("before")) <= set(left)
         assert all(name.startswith("m.h5.checkpoint") for name in left), (at, done.stderr)
+
+
+def test_a_checkpoint_that_the_disk_fails_to_read_is_kept_even_under_force():
+    run(*FIT, "--time-limit", 0.001, status=75)
+    for at in [1, 3, 6, 12, 18]:
+        message = refusal(*FIT, "--force", env=fault("read", path="m.h5.checkpoint", at=at))
+        assert "Input/output error" in message
+    assert "Resuming" in run(*FIT).stderr
 
 
 @pytest.mark.parametrize("calls", ["write", "sync", "rename"])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 
 import pytest
@@ -76,6 +77,12 @@ def test_a_bare_srun_is_caught_before_anything_is_written(slurm):
     assert files_in(".") == ["x.mtx"]
     alone = slurm.run("srun", "--mpi=none", "--ntasks=1", PARNMF, "fit", *FIT, "--json")
     assert json.loads(alone.stdout)["iterations"] == 30
+
+
+def test_a_batch_script_may_run_it_without_a_launcher(slurm):
+    job = slurm.submit("--ntasks=2", "--wrap", shlex.join(map(str, [PARNMF, "fit", *FIT])))
+    assert slurm.wait_for_rest(job) == "COMPLETED", log_of(job)
+    assert attributes("m.h5")["ranks"] == 1
 
 
 def test_the_scaling_study_has_a_row_for_each_halving(slurm):

@@ -6,38 +6,46 @@
 
 enum { DIFFERENCE_SIZE = 400 };
 
-typedef enum { SAME_JOB, OTHER_JOB, UNKNOWN_JOB } ownership;
+/* Fails with PARNMF_BAD_ARGUMENT, and the difference as the message, if it is another job's. */
+static bool is_of_this_job(const fit_run *run, const char *path, parnmf_error *error) {
+    json_auto_t *job = model_read_job(run->s->comm, path, error);
+    char difference[DIFFERENCE_SIZE];
+    return job && (!find_difference(job, run->job, difference, sizeof difference) ||
+                   fail(error, PARNMF_BAD_ARGUMENT, "%s is of another fit: %s", path, difference));
+}
 
-static ownership owner_of(const fit_run *run, const char *path, char difference[DIFFERENCE_SIZE]) {
-    json_auto_t *job = model_read_job(run->s->comm, path);
-    if (!job)
-        return UNKNOWN_JOB;
-    return find_difference(job, run->job, difference, DIFFERENCE_SIZE) ? OTHER_JOB : SAME_JOB;
+/* True of a failure that says nothing about the file, and so is no reason to replace it. */
+static bool is_mishap(const parnmf_error *error) {
+    return error->status == PARNMF_IO_ERROR || error->status == PARNMF_NO_MEMORY;
+}
+
+static bool pass_on(fit_run *run, const parnmf_error *error) {
+    return fail(&run->s->error, error->status, "%s", error->message);
 }
 
 static bool check_model(fit_run *run) {
-    const char *path = run->out.path;
-    char difference[DIFFERENCE_SIZE];
-    ownership owner = owner_of(run, path, difference);
-    if (owner == OTHER_JOB)
-        return fail(&run->s->error, PARNMF_BAD_INPUT,
-                    "%s exists, and is the model of another fit: %s; --force replaces it", path,
-                    difference);
-    return owner == SAME_JOB ||
-           fail(&run->s->error, PARNMF_IO_ERROR, "%s exists; --force replaces it", path);
+    parnmf_error error = {0};
+    if (is_of_this_job(run, run->out.path, &error))
+        return true;
+    if (is_mishap(&error))
+        return pass_on(run, &error);
+    if (error.status == PARNMF_BAD_ARGUMENT)
+        return fail(&run->s->error, PARNMF_BAD_INPUT, "the model %s; --force replaces it",
+                    error.message);
+    return fail(&run->s->error, PARNMF_IO_ERROR, "%s exists; --force replaces it", run->out.path);
 }
 
 /* The newest that can be read speaks for both. */
 static bool check_checkpoints(fit_run *run) {
-    ownership owner = UNKNOWN_JOB;
-    for (int g = NEWEST; g < GENERATIONS && owner == UNKNOWN_JOB; g++) {
-        char difference[DIFFERENCE_SIZE];
-        if (run->checkpoints.found[g])
-            owner = owner_of(run, run->checkpoints.paths[g], difference);
-        if (owner == OTHER_JOB)
-            return fail(&run->s->error, PARNMF_BAD_INPUT,
-                        "%s is the checkpoint of another fit: %s; --force starts again",
-                        run->checkpoints.paths[g], difference);
+    for (int g = NEWEST; g < GENERATIONS; g++) {
+        parnmf_error error = {0};
+        if (run->checkpoints.found[g] && is_of_this_job(run, run->checkpoints.paths[g], &error))
+            return true;
+        if (error.status == PARNMF_NO_MEMORY)
+            return pass_on(run, &error);
+        if (error.status == PARNMF_BAD_ARGUMENT)
+            return fail(&run->s->error, PARNMF_BAD_INPUT, "%s; --force starts again",
+                        error.message);
     }
     return true;
 }
@@ -47,23 +55,14 @@ bool check_earlier_work(fit_run *run) {
 }
 
 void remove_own_checkpoints(fit_run *run) {
-    char difference[DIFFERENCE_SIZE];
     if (run->checkpoints.found[NEWEST] &&
-        owner_of(run, run->checkpoints.paths[NEWEST], difference) == SAME_JOB)
+        is_of_this_job(run, run->checkpoints.paths[NEWEST], &(parnmf_error){0}))
         checkpoints_remove(&run->checkpoints);
 }
 
 static bool restore(fit_run *run, int generation, parnmf_error *error) {
-    const char *path = run->checkpoints.paths[generation];
-    char difference[DIFFERENCE_SIZE];
-    ownership owner = owner_of(run, path, difference);
-    if (owner == OTHER_JOB)
-        return fail(error, PARNMF_BAD_INPUT, "%s belongs to another fit: %s", path, difference);
-    if (owner == SAME_JOB)
-        return checkpoints_restore(&run->checkpoints, generation, run->solver, error);
-    SCOPED_BY(model_close) model_file unreadable = {0};
-    return model_open(run->s->comm, path, &unreadable, error) &&
-           fail(error, PARNMF_BAD_INPUT, "%s does not say which fit it belongs to", path);
+    return is_of_this_job(run, run->checkpoints.paths[generation], error) &&
+           checkpoints_restore(&run->checkpoints, generation, run->solver, error);
 }
 
 static void announce_resume(fit_run *run, int generation, const parnmf_error *damage) {
@@ -75,27 +74,33 @@ static void announce_resume(fit_run *run, int generation, const parnmf_error *da
     say(run->s, "Resuming from %s after iteration %d", path, run->resumed_at);
 }
 
-bool resume_if_possible(fit_run *run) {
+static bool start_again(fit_run *run, const parnmf_error *reason) {
     session *s = run->s;
+    if (is_mishap(reason))
+        return pass_on(run, reason);
+    if (!s->force)
+        return fail(&s->error, PARNMF_BAD_INPUT,
+                    "no checkpoint is sound (%s); --force starts again", reason->message);
+    warn(s, "starting again: %s", reason->message);
+    solver_destroy(&run->solver); /* it may hold part of a bad state */
+    run->solver = solver_create(run->matrix, &run->options, &s->error);
+    return run->solver != NULL;
+}
+
+bool resume_if_possible(fit_run *run) {
     double begun = clock_seconds();
-    parnmf_error first = {0};
+    parnmf_error reason = {0};
     for (int g = NEWEST; g < GENERATIONS; g++) {
         parnmf_error error = {0};
         if (run->checkpoints.found[g] && restore(run, g, &error)) {
-            announce_resume(run, g, &first);
+            announce_resume(run, g, &reason);
             run->seconds.restore = clock_seconds() - begun;
             return true;
         }
-        if (error.status == PARNMF_NO_MEMORY) /* no fault of the file's */
-            return fail(&s->error, error.status, "%s", error.message);
-        if (!failed(&first))
-            first = error;
+        if (error.status == PARNMF_NO_MEMORY)
+            return pass_on(run, &error);
+        if (!failed(&reason) || is_mishap(&error))
+            reason = error;
     }
-    if (failed(&first) && !s->force)
-        return fail(&s->error, first.status,
-                    "cannot resume from a damaged checkpoint (%s); --force starts again",
-                    first.message);
-    if (failed(&first))
-        warn(s, "starting again: %s", first.message);
-    return true;
+    return !failed(&reason) || start_again(run, &reason);
 }

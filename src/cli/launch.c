@@ -4,6 +4,7 @@
 #include "comm/collective.h"
 #include "io/h5.h"
 
+#include <omp.h>
 #include <signal.h>
 
 /* Where launchers say how many copies they started, and which one this is. */
@@ -28,9 +29,7 @@ static void prepare_to_run_alone(void) {
     setenv("OMPI_MCA_btl", "self", 0);
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
 #ifdef OPEN_MPI
-    /* Within a step of a bare srun it would abort, rather than run alone. */
-    setenv("OMPI_MCA_schizo", "^slurm", 0);
-    unsetenv("SLURM_STEP_ID");
+    unsetenv("SLURM_STEP_ID"); /* within a bare srun it would abort, rather than run alone */
 #endif
 }
 
@@ -41,6 +40,20 @@ static void make_file_errors_visible(void) {
     signal(SIGXFSZ, SIG_IGN);
     setenv("OMPI_MCA_io_ompio_priority", "1", 0);
     setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
+}
+
+/* OpenBLAS's, and NULL under another BLAS. */
+__attribute__((weak, visibility("default"))) void openblas_set_num_threads(int threads);
+__attribute__((weak, visibility("default"))) int blas_thread_shutdown_(void);
+
+/* The threads that OpenBLAS starts as it loads would spin on the cores that OpenMP's need. */
+static void stop_blas_threads(void) {
+    int threads = omp_get_max_threads();
+    if (openblas_set_num_threads)
+        openblas_set_num_threads(1);
+    if (blas_thread_shutdown_)
+        blas_thread_shutdown_();
+    omp_set_num_threads(threads); /* which an OpenBLAS built on OpenMP has just changed */
 }
 
 static int number_in(const char *variable) {
@@ -67,6 +80,7 @@ static bool check_one_job(session *s) {
 }
 
 bool launch(int *argc, char ***argv, session *s) {
+    stop_blas_threads();
     if (!under_launcher())
         prepare_to_run_alone();
     make_file_errors_visible();
