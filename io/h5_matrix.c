@@ -2,46 +2,19 @@
 
 #include "comm/collective.h"
 #include "io/compressed_arrays.h"
+#include "io/h5_chunks.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <lzf.h>
 #include <math.h>
 #include <string.h>
 
 enum {
-    LZF_FILTER = 32000,
     LARGE_CHUNK_BYTES = 8 << 20,
     DENSE_BLOCK = 1 << 18,    /* numbers read at a time... */
     MAX_DENSE_BLOCK = 1 << 25 /* ...or up to this many, to take chunks whole */
 };
 
-/* An HDF5 filter that only decompresses. h5py's third parameter is the size of a chunk. */
-static size_t undo_lzf(unsigned flags, size_t count, const unsigned parameters[], size_t bytes,
-                       size_t *buffer_size, void **buffer) {
-    size_t size = count >= 3 && parameters[2] > 0 ? parameters[2] : *buffer_size;
-    for (; (flags & H5Z_FLAG_REVERSE) && size > 0 && size <= UINT_MAX; size *= 2) {
-        void *plain = H5allocate_memory(size, false);
-        errno = 0;
-        size_t got = plain ? lzf_decompress(*buffer, (unsigned)bytes, plain, (unsigned)size) : 0;
-        if (got > 0) {
-            H5free_memory(*buffer);
-            *buffer = plain;
-            *buffer_size = size;
-            return got;
-        }
-        bool too_small = errno == E2BIG;
-        H5free_memory(plain);
-        if (!too_small)
-            break;
-    }
-    return 0;
-}
-
 bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error) {
-    const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS, LZF_FILTER, .decoder_present = true, .name = "lzf",
-                              .filter = undo_lzf};
-    H5Zregister(&lzf);
+    h5_register_lzf();
     return h5_open(s->comm, s->path, file, error);
 }
 
@@ -140,42 +113,29 @@ static bool find_type(const h5_array *array, number_type *type, parnmf_error *er
     return true;
 }
 
-typedef struct {
-    h5_array array;
-    hid_t type;
-} h5_numbers;
-
-static void h5_numbers_close(h5_numbers *numbers) {
-    h5_array_close(&numbers->array);
-}
-
-static bool read_numbers(void *source, range part, void *elements, parnmf_error *error) {
-    const h5_numbers *numbers = source;
-    return h5_read_rows(&numbers->array, part, numbers->type, elements, error);
-}
-
-static bool open_numbers(const h5_file *file, const char *group, const char *member,
-                         h5_numbers *numbers, number_array *array, parnmf_error *error) {
-    if (!h5_open_stored(file, group, member, &numbers->array, error))
+static bool open_numbers(const shard *s, const h5_file *file, const char *group, const char *member,
+                         h5_vector *vector, number_array *array, parnmf_error *error) {
+    const h5_array *stored = &vector->array;
+    if (!h5_open_stored(file, group, member, &vector->array, error))
         return false;
-    *array = (number_array){numbers->array.name, numbers->array.rows, .source = numbers,
-                            .read = read_numbers};
-    if (numbers->array.cols != 1)
+    *array = (number_array){stored->name, stored->rows, .source = vector, .read = h5_vector_read};
+    if (stored->dimensions != 1)
         return fail(error, PARNMF_BAD_INPUT, "%s: %s is not a vector", file->path, array->name);
-    find_type(&numbers->array, &array->type, error);
-    numbers->type = native_type(array->type);
-    return !failed(error);
+    if (!find_type(stored, &array->type, error))
+        return false;
+    h5_vector_start(vector, native_type(array->type), s->threads);
+    return true;
 }
 
 bool h5_read_sparse(shard *s, const h5_file *file, const char *group, bool by_column,
                     parnmf_error *error) {
-    SCOPED_BY(h5_numbers_close) h5_numbers indptr = {0};
-    SCOPED_BY(h5_numbers_close) h5_numbers indices = {0};
-    SCOPED_BY(h5_numbers_close) h5_numbers data = {0};
+    SCOPED_BY(h5_vector_close) h5_vector indptr = {0};
+    SCOPED_BY(h5_vector_close) h5_vector indices = {0};
+    SCOPED_BY(h5_vector_close) h5_vector data = {0};
     compressed_arrays arrays = {.by_column = by_column};
-    open_numbers(file, group, "indptr", &indptr, &arrays.indptr, error);
-    open_numbers(file, group, "indices", &indices, &arrays.indices, error);
-    open_numbers(file, group, "data", &data, &arrays.data, error);
+    open_numbers(s, file, group, "indptr", &indptr, &arrays.indptr, error);
+    open_numbers(s, file, group, "indices", &indices, &arrays.indices, error);
+    open_numbers(s, file, group, "data", &data, &arrays.data, error);
     return read_compressed_arrays(s, &arrays, error);
 }
 

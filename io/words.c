@@ -12,6 +12,16 @@ enum { MAX_SPELLING_BYTES = 4 * MAX_WORD_BYTES, LANES = 16, WINDOW = 64 };
 typedef uint8_t lanes __attribute__((vector_size(LANES)));
 typedef uint64_t lane_halves __attribute__((vector_size(LANES)));
 
+/* A short word, padded with zeros. Most words of a text are found among these, with no branch on
+ * their length and in a table that fits the processor's cache. */
+struct recent_word {
+    uint64_t head;
+    uint32_t tail;
+    int32_t number;
+};
+
+enum { RECENT_BYTES = 12, RECENT_BITS = 15 };
+
 char *fold_case(const char *text, size_t length, parnmf_error *error) {
     utf8proc_uint8_t *folded = NULL;
     if (utf8proc_map((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)length, &folded,
@@ -90,18 +100,39 @@ static lanes load_lanes(const char *bytes) {
     return loaded;
 }
 
-static bool add_ascii_run(word_finder *finder, const char *text, int64_t length,
-                          parnmf_error *error) {
+static lanes lower_case(lanes bytes) {
+    return bytes | ((lanes)((lanes)(bytes - 'A') < 26) & ('a' - 'A'));
+}
+
+static int32_t look_up(word_finder *finder, const char *text, int64_t length, parnmf_error *error) {
+    lanes lower[MAX_WORD_BYTES / LANES + 1];
+    for (int64_t at = 0; at < length; at += LANES)
+        lower[at / LANES] = lower_case(load_lanes(text + at));
+    return (int32_t)name_table_add(finder->words, (const char *)lower, (size_t)length, error);
+}
+
+static inline int32_t recall(word_finder *finder, const char *text, int64_t length,
+                             parnmf_error *error) {
+    const lanes positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    lanes padded = lower_case(load_lanes(text)) & (lanes)(positions < (uint8_t)length);
+    recent_word word;
+    memcpy(&word, &padded, sizeof word);
+    uint64_t hash = (word.head + word.tail * 0xbf58476d1ce4e5b9U) * 0x9e3779b97f4a7c15U;
+    recent_word *slot = &finder->recent[hash >> (64 - RECENT_BITS)];
+    if ((slot->head ^ word.head) | (slot->tail ^ word.tail)) {
+        word.number = look_up(finder, text, length, error);
+        *slot = word;
+    }
+    return slot->number;
+}
+
+static inline bool add_ascii_run(word_finder *finder, const char *text, int64_t length,
+                                 parnmf_error *error) {
     if (length < 2 || length > MAX_WORD_BYTES)
         return true;
-    char lower[MAX_WORD_BYTES + LANES];
-    for (int64_t at = 0; at < length; at += LANES) {
-        lanes bytes = load_lanes(text + at);
-        bytes |= (lanes)((lanes)(bytes - 'A') < 26) & ('a' - 'A');
-        memcpy(lower + at, &bytes, sizeof bytes);
-    }
-    int64_t number = name_table_add(finder->words, lower, (size_t)length, error);
-    finder->found[finder->found_count++] = (int32_t)number;
+    int32_t number = length <= RECENT_BYTES ? recall(finder, text, length, error)
+                                            : look_up(finder, text, length, error);
+    finder->found[finder->found_count++] = number;
     return number >= 0;
 }
 
@@ -155,7 +186,8 @@ static bool add_window(word_finder *finder, const char **at, const char *end, pa
     window_bits bits = classify(*at, end - *at);
     if (bits.in_run == UINT64_MAX)
         return add_long_run(finder, at, end, error);
-    uint64_t starts = bits.in_run & ~(bits.in_run << 1), ends = ~bits.in_run & (bits.in_run << 1);
+    uint64_t lone = bits.in_run & ~(bits.in_run << 1) & (~bits.in_run >> 1) & ~bits.odd;
+    uint64_t runs = bits.in_run & ~lone, starts = runs & ~(runs << 1), ends = ~runs & (runs << 1);
     for (; ends; starts &= starts - 1, ends &= ends - 1) {
         int first = __builtin_ctzll(starts), last = __builtin_ctzll(ends);
         bool odd = bits.odd >> first << (WINDOW - (last - first));
@@ -170,6 +202,9 @@ static bool add_window(word_finder *finder, const char **at, const char *end, pa
 bool find_words(word_finder *finder, const char *text, const char *end, parnmf_error *error) {
     finder->found_count = 0;
     finder->bad_byte = NULL;
+    if (!finder->recent &&
+        !(finder->recent = allocate_zeroed(1 << RECENT_BITS, sizeof *finder->recent, error)))
+        return false;
     while (text < end)
         if (!reserve(&finder->found, &finder->found_capacity, finder->found_count + WINDOW,
                      sizeof(int32_t), error) ||
@@ -181,6 +216,7 @@ bool find_words(word_finder *finder, const char *text, const char *end, parnmf_e
 void word_finder_free(word_finder *finder) {
     name_table_free(&finder->spellings);
     release(&finder->folded);
+    release(&finder->recent);
     release(&finder->found);
 }
 

@@ -13,13 +13,16 @@ enum {
  * removed; NULL on failure. Text that is not UTF-8 is copied as it is. */
 char *fold_case(const char *text, size_t length, parnmf_error *error);
 
+typedef struct recent_word recent_word;
+
 /* Numbers the words of texts. Set `words` and zero the rest. */
 typedef struct {
     name_table *words;    /* borrowed; folded */
     name_table spellings; /* the runs with letters beyond ASCII, as written: folding them is slow */
     int32_t *folded;      /* each spelling's number in `words`, or -1 if it is no word */
     int64_t folded_capacity;
-    int32_t *found; /* the words of the last text, in order */
+    recent_word *recent; /* a cache in front of `words` */
+    int32_t *found;      /* the words of the last text, in order */
     int64_t found_count, found_capacity;
     const char *bad_byte; /* where the last text failed by not being UTF-8 text, or NULL */
 } word_finder;
