@@ -38,7 +38,7 @@ def replace(path, name, values, **how):
 
 
 def changed(array, at, value):
-    array = array.astype(np.result_type(array, np.min_scalar_type(value)))
+    array = array.astype(type(value))
     array[at] = value
     return array
 
@@ -70,7 +70,7 @@ def test_arrays_of_many_blocks_keep_a_late_value_that_floats_lose(tmp_path, how)
 
 
 def test_more_ranks_than_rows_and_unsorted_repeated_entries(tmp_path):
-    x = sp.csr_matrix(([1.0, 2, 3, 0, 4], [2, 0, 2, 1, 1], [0, 4, 5]), shape=(2, 3))
+    x = sp.csr_matrix(([1.0, 2, 3, 0, 4], [2, 0, 2, 1, 1], [0, 4, 5]), shape=(2, 3), dtype="f4")
     anndata.AnnData(x).write_h5ad(tmp_path / "x.h5ad")
     assert_same_matrix(converted(tmp_path, tmp_path / "x.h5ad", ranks=4).X,
                        np.array([[2, 0, 4], [0, 4, 0]]))
@@ -200,7 +200,8 @@ def test_10x_genomes(tmp_path):
 def test_npz(tmp_path, layout, dtype, compressed, ranks):
     x = X.astype(dtype).tocsc().asformat(layout)
     sp.save_npz(tmp_path / "x.npz", x, compressed=compressed)
-    assert_same_matrix(converted(tmp_path, tmp_path / "x.npz", ranks=ranks, env=TINY_TRANSFERS).X, x)
+    found = converted(tmp_path, tmp_path / "x.npz", ranks=ranks, env=TINY_TRANSFERS)
+    assert_same_matrix(found.X, x)
 
 
 def test_large_npz_on_two_threads(tmp_path):

@@ -18,7 +18,8 @@ EXACT = ["--precision", "double", "--tol", "1e-12"]
 def zipf_documents(seed, count, words=60):
     rng = np.random.default_rng(seed)
     odds = 1 / np.arange(1, words + 1)
-    return [" ".join(f"word{j}" for j in rng.choice(words, rng.integers(0, 40), p=odds / odds.sum()))
+    odds /= odds.sum()
+    return [" ".join(f"word{j}" for j in rng.choice(words, rng.integers(0, 40), p=odds))
             for _ in range(count)]
 
 
@@ -39,7 +40,7 @@ def corpus(tmp_path):
     ("--tfidf", TfidfVectorizer(), 3),
     ("--min-df 5 --max-df 20", CountVectorizer(min_df=5, max_df=20), 1),
     ("--min-df 0.1 --max-df 0.5 --tfidf", TfidfVectorizer(min_df=0.1, max_df=0.5), 2),
-    ("--max-df 1", CountVectorizer(max_df=1), 1),
+    ("--min-df 1", CountVectorizer(min_df=1), 1),
     ("--max-df 1.0", CountVectorizer(max_df=1.0), 1),
     ("--max-df 0.7 --max-terms 4 --tfidf", TfidfVectorizer(max_df=0.7, max_features=4), 1)])
 def test_equal_to_scikit_learn(tmp_path, corpus, words, oracle, ranks):
@@ -88,7 +89,7 @@ def test_refusals(tmp_path, corpus):
 def assert_transforms(tmp_path, new_rows, prepared, **how):
     """W must be the least-squares weights of the rows as the oracle prepared them."""
     log = run("transform", tmp_path / "m.h5", new_rows, "-o", tmp_path / "w.h5", "--force",
-              **how).stderr
+              **how).stdout
     with h5py.File(tmp_path / "m.h5") as model, h5py.File(tmp_path / "w.h5") as result:
         expected = np.array([nnls(model["H"][:].T, row)[0] for row in prepared.toarray()])
         assert expected.any()

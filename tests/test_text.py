@@ -18,7 +18,8 @@ def random_documents(seed, count=60):
     """Words of many scripts and lengths, at every offset from the tokenizer's 64-byte windows."""
     rng = random.Random(seed)
     alphabets = ["abcXYZ019_", "abcdefg", "aéÉñÜ", "жЖщЯ", "漢字語", "𐐀𐐨a"]
-    words = ["".join(rng.choices(rng.choice(alphabets), k=rng.choice([1, 2, 2, 3, 5, 8, 9, 17, 63])))
+    lengths = [1, 2, 2, 3, 5, 8, 9, 12, 13, 17, 63]
+    words = ["".join(rng.choices(rng.choice(alphabets), k=rng.choice(lengths)))
              for _ in range(150)] + ["A" * length for length in (64, 65, 128, 255)]
     gaps = [" ", " ", ", ", "'", "-", "\t", "—", "\u00a0", " “", "🙂", "@", "[", "`", "{", "/", ":"]
     return ["".join(rng.choice(words) + rng.choice(gaps) for _ in range(rng.randrange(40)))
@@ -133,7 +134,7 @@ def test_a_fit_of_raw_text_finds_topics_and_not_function_words(tmp_path):
     with h5py.File(tmp_path / "m.h5") as model:
         terms = model["column_names"].asstr()[:]
         assert len(terms) == 8
-        assert sorted(sorted(terms[part > 0.1]) for part in model["H"]) == sorted(map(sorted, themes))
+        assert sorted((set(terms[part > 0.1]) for part in model["H"]), key=min) == themes
         assert model["row_names"].asstr()[199] == "a.txt:200"
     run("fit", corpus, "-k", 2, "-o", tmp_path / "plain.h5", "--stop-words", "none")
     with h5py.File(tmp_path / "plain.h5") as model:

@@ -93,7 +93,8 @@ def count_files(path: Path) -> object:
 
 def text_cases(folder: Path) -> Iterator[Case]:
     package, documents_in = corpora.SOURCES["gcide"]
-    entries = [" ".join(text.split()) for text in documents_in(corpora.contents_of(package, folder))]
+    book = documents_in(corpora.contents_of(package, folder))
+    entries = [" ".join(text.split()) for text in book]
     plain = ("--stop-words", "none")
     (folder / "x.txt").write_text("\n".join(entries))
     yield Case("text", folder / "x.txt", count_lines, plain)
