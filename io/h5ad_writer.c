@@ -72,11 +72,12 @@ bool h5ad_reserve_rows(h5ad_writer *writer, int64_t rows, int64_t entries, parnm
     rows = all_reduce_int64(file->comm, rows, MPI_SUM);
     entries = all_reduce_int64(file->comm, entries, MPI_SUM);
     hid_t index = writer->cols <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    /* Old versions of anndata cannot index a matrix whose two types of integer differ. */
+    hid_t offset = entries <= INT32_MAX ? index : H5T_NATIVE_INT64;
     hid_t real = real_type(writer->precision);
     json_t *shape = json_pack("[I, I]", (json_int_t)rows, (json_int_t)writer->cols);
     set_attribute(writer, "X", "shape", shape, error);
-    h5_array_create(file, "X/indptr", H5T_NATIVE_INT64, rows + 1, H5_VECTOR, &writer->offsets,
-                    error);
+    h5_array_create(file, "X/indptr", offset, rows + 1, H5_VECTOR, &writer->offsets, error);
     h5_array_create(file, "X/indices", index, entries, H5_VECTOR, &writer->columns, error);
     h5_array_create(file, "X/data", real, entries, H5_VECTOR, &writer->values, error);
     if (comm_rank(file->comm) == 0)

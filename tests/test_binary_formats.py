@@ -159,8 +159,8 @@ def test_the_matrix_file_is_the_same_on_any_ranks_and_has_a_version(tmp_path):
     for ranks in (1, 3):
         found = converted(tmp_path, tmp_path / "x.npz", ranks=ranks)
         assert list(found.obs_names) == [str(i) for i in range(X.shape[0])]
+        assert (found.X[[3, 1]] != X[[3, 1]]).nnz == 0
         with h5py.File(tmp_path / "converted.h5ad") as file:
-            assert file["X/indptr"].dtype == np.int64
             contents.append([file[f"X/{name}"][:].tobytes() for name in file["X"]])
     assert contents[0] == contents[1]
     with h5py.File(tmp_path / "converted.h5ad", "r+") as file:
