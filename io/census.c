@@ -32,7 +32,11 @@ bool census_count(matrix_census *census, const csr *rows, int threads, parnmf_er
         c.filled_rows += rows->offsets[row] < rows->offsets[row + 1];
     }
     c.entries += csr_entries(rows);
+    c.wide = c.wide || csr_precision(rows) == PARNMF_DOUBLE;
     *census = c;
+    for (int64_t row = 0; row < rows->rows; row++)
+        if (rows->offsets[row] < rows->offsets[row + 1])
+            census_add(&census->row_lengths, rows->offsets[row + 1] - rows->offsets[row]);
     return column_counts_add(&census->columns, rows, threads, error);
 }
 
@@ -44,6 +48,8 @@ void census_finish(MPI_Comm comm, matrix_census *census) {
     census->least = all_reduce_double(comm, census->least, MPI_MIN);
     census->greatest = all_reduce_double(comm, census->greatest, MPI_MAX);
     census->fractional = all_reduce_int64(comm, census->fractional, MPI_MAX);
+    census->wide = all_reduce_int64(comm, census->wide, MPI_MAX);
+    all_reduce(comm, &census->row_lengths, CENSUS_NUMBERS, MPI_DOUBLE, MPI_SUM);
     all_reduce(comm, census->columns.documents, census->columns.cols, MPI_DOUBLE, MPI_SUM);
     all_reduce(comm, census->columns.totals, census->columns.cols, MPI_DOUBLE, MPI_SUM);
 }

@@ -1,6 +1,7 @@
 /* What `info` counts in a matrix, a run of whole, canonical rows at a time. */
 #pragma once
 
+#include "dist/grid.h"
 #include "io/prepare.h"
 
 /* {0} is empty. */
@@ -9,6 +10,8 @@ typedef struct {
     int64_t filled_rows;         /* those with an entry */
     double sum, least, greatest; /* of the entries */
     bool fractional;             /* some entry is no whole number */
+    bool wide;                   /* some entry is held in double precision */
+    length_census row_lengths;   /* of the filled rows */
     column_counts columns;
 } matrix_census;
 

@@ -9,10 +9,15 @@
 
 #include <inttypes.h>
 
-bool read_for_fitting(session *s, const input_options *options, parnmf_loss loss, dataset *data) {
-    double begun = clock_seconds();
+input_options reading_for_loss(const input_options *options, parnmf_loss loss) {
     input_options reading = *options;
     reading.prepare.preset = loss == PARNMF_KL ? TEXT_TOPIC_COUNTS : TEXT_TOPIC_WEIGHTS;
+    return reading;
+}
+
+bool read_for_fitting(session *s, const input_options *options, parnmf_loss loss, dataset *data) {
+    double begun = clock_seconds();
+    input_options reading = reading_for_loss(options, loss);
     if (!input_read(s->comm, s->threads, s->operand_count, s->operands, &reading, data, &s->error))
         return false;
     const row_block *x = &data->block;

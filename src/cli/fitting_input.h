@@ -4,6 +4,9 @@
 #include "cli/session.h"
 #include "io/input.h"
 
+/* The options, with the preparation that suits the loss if the input is raw text. */
+input_options reading_for_loss(const input_options *options, parnmf_loss loss);
+
 /* Collective. Reads the session's operands, with raw text prepared to suit the loss, and says what
  * it read. */
 bool read_for_fitting(session *s, const input_options *options, parnmf_loss loss, dataset *data);

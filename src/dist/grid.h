@@ -3,7 +3,7 @@
 
 #include "dist/row_block.h"
 
-enum { CENSUS_BINS = 256 };
+enum { CENSUS_BINS = 256, CENSUS_NUMBERS = 2 * CENSUS_BINS };
 
 /* A histogram of the lengths (non-zeros) of X's rows, or of its columns. Sums over ranks. */
 typedef struct {

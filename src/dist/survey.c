@@ -46,18 +46,23 @@ bool survey_matrix(const row_block *block, int threads, matrix_survey *survey,
     return true;
 }
 
+void survey_lengths(const row_block *block, const matrix_survey *survey, length_census census[2]) {
+    census[PARNMF_W] = census[PARNMF_H] = (length_census){0};
+    const int64_t *rows = block->local.offsets, *columns = survey->column_offsets;
+    for (int64_t i = 0; i < block->local.rows; i++)
+        census_add(&census[PARNMF_W], rows[i + 1] - rows[i]);
+    range own = even_share(block->cols, comm_size(block->comm), comm_rank(block->comm));
+    for (int64_t j = own.first; j < range_end(own); j++)
+        census_add(&census[PARNMF_H], columns[j + 1] - columns[j]);
+    all_reduce(block->comm, census, 2 * CENSUS_NUMBERS, MPI_DOUBLE, MPI_SUM);
+}
+
 grid_plan survey_best_grid(const row_block *block, const matrix_survey *survey) {
     int ranks = comm_size(block->comm);
     if (ranks == 1)
         return (grid_plan){1, 1};
-    length_census census[2] = {0};
-    const int64_t *rows = block->local.offsets, *columns = survey->column_offsets;
-    for (int64_t i = 0; i < block->local.rows; i++)
-        census_add(&census[PARNMF_W], rows[i + 1] - rows[i]);
-    range own = even_share(block->cols, ranks, comm_rank(block->comm));
-    for (int64_t j = own.first; j < range_end(own); j++)
-        census_add(&census[PARNMF_H], columns[j + 1] - columns[j]);
-    all_reduce(block->comm, census, sizeof census / (sizeof(double)), MPI_DOUBLE, MPI_SUM);
+    length_census census[2];
+    survey_lengths(block, survey, census);
     return grid_choose(census, ranks);
 }
 

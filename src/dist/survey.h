@@ -8,8 +8,9 @@ typedef struct {
     double unit;             /* the power of two that brings the largest value near 1 */
 } matrix_survey;
 
-/* Both are collective. */
+/* These are collective. */
 bool survey_matrix(const row_block *block, int threads, matrix_survey *survey, parnmf_error *error);
+void survey_lengths(const row_block *block, const matrix_survey *survey, length_census census[2]);
 grid_plan survey_best_grid(const row_block *block, const matrix_survey *survey);
 
 void survey_free(matrix_survey *survey);

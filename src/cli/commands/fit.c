@@ -3,6 +3,7 @@
 #include "cli/fit_run.h"
 #include "cli/fitting_input.h"
 #include "cli/fitting_options.h"
+#include "cli/memory_check.h"
 #include "cli/reading_options.h"
 #include "cli/topic_table.h"
 #include "comm/collective.h"
@@ -93,6 +94,8 @@ static bool read_input(fit_run *run) {
 
 static bool set_up_solver(fit_run *run) {
     session *s = run->s;
+    if (!check_fit_memory(&run->data.block, &run->options, &s->error))
+        return false;
     run->matrix = dist_matrix_create(&run->data.block, true, &run->options, &s->error);
     run->solver = run->matrix ? solver_create(run->matrix, &run->options, &s->error) : NULL;
     if (!run->solver || !resume_if_possible(run))

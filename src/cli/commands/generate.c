@@ -23,7 +23,7 @@ static const option_row generate_options[] = {
      .required = true},
     {"k", OPTION_COUNT, FIELD(shape.topics), "K", "planted topics; 1 gives structureless noise",
      .letter = 'k', .required = true},
-    {"seed", OPTION_INT64, FIELD(shape.seed), "N", "which corpus of this shape (default 0)"},
+    {"seed", OPTION_INT64, FIELD(shape.seed), "N", "which corpus of this shape (default: 0)"},
     {"output", OPTION_TEXT, FIELD(output), "FILE", "the matrix, as .h5ad", .letter = 'o',
      .required = true},
     {"planted", OPTION_TEXT, FIELD(planted), "FILE", "also save the true /W and /H, as HDF5"},
@@ -150,7 +150,7 @@ static bool run_generate(session *s, const void *given) {
 const command generate_command = {
     .name = "generate",
     .usage = "--rows M --cols N --nnz Z -k K -o matrix.h5ad",
-    .summary = "Write a synthetic corpus with planted topics",
+    .summary = "Write a synthetic corpus with planted topics.",
     .groups = (const option_group[]){{"Corpus", generate_options}, {0}},
     .settings_size = sizeof(generate_settings),
     .run = run_generate,

@@ -1,0 +1,40 @@
+/* What a fit will need on some number of ranks, from counts alone. */
+#pragma once
+
+#include "base/names.h"
+#include "solver/footprint.h"
+
+enum { MOST_RANKS = 1 << 20 };
+
+typedef struct {
+    int64_t rows, cols, entries;
+    length_census lengths[2];   /* by parnmf_factor */
+    parnmf_precision precision; /* of the values, as they are read */
+    double row_name_bytes;      /* spread over the ranks */
+    double column_name_bytes;   /* on every rank */
+} matrix_profile;
+
+/* The memory that a list of names takes. */
+double name_list_bytes(const name_list *names);
+
+typedef struct {
+    grid_plan grid;
+    double peak_bytes; /* of one rank's whole process */
+    double bytes_sent_per_iteration;
+    double checkpoint_bytes;
+} job_estimate;
+
+/* On the options' grid, or on the best one if they name none. options->threads must be set. */
+job_estimate estimate_job(const matrix_profile *x, const parnmf_options *options, int ranks);
+
+/* The fewest nodes, of `ranks_per_node` ranks and `node_bytes` each, that hold the fit on its best
+ * grid; 0 if no number does. */
+int fewest_nodes(const matrix_profile *x, const parnmf_options *options, int ranks_per_node,
+                 double node_bytes);
+
+/* As "12.3 GB". The text lives as long as the value, so it can be used within a call. */
+typedef struct {
+    char text[16];
+} size_text;
+
+size_text format_size(double bytes);
