@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD, PARNMF, ROOT, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 THEMES = [
     "river water boat fish lake stream bridge shore flood harbour sail wave tide island anchor",
