@@ -51,7 +51,7 @@ void leaderboard_offer(leaderboard *board, int part, leader candidate) {
     }
 }
 
-void leaderboard_join(leaderboard *board, const leaderboard *other) {
+static void join(leaderboard *board, const leaderboard *other) {
     for (int c = 0; c < board->k; c++)
         for (int place = 0; place < board->places; place++)
             leaderboard_offer(board, c, leaderboard_list(other, c)[place]);
@@ -75,7 +75,7 @@ bool leaderboard_finish(MPI_Comm comm, leaderboard *board, parnmf_error *error) 
     for (int r = 0; r < comm_size(comm); r++) {
         leaderboard *next = r == comm_rank(comm) ? &own : &received;
         broadcast(comm, r, next->leaders, (int64_t)own.k * own.places, sizeof(leader));
-        leaderboard_join(board, next);
+        join(board, next);
     }
     for (int c = 0; c < board->k; c++)
         sort_heap(leaderboard_list(board, c), board->places);

@@ -1,5 +1,5 @@
 /* For each of k parts, the best few of a stream of rows. The order in which they come, and so the
- * number of ranks or threads, does not change the result. */
+ * number of ranks, does not change the result. */
 #pragma once
 
 #include "base/error.h"
@@ -21,7 +21,6 @@ bool leaderboard_create(leaderboard *board, int k, int places, parnmf_error *err
 void leaderboard_free(leaderboard *board);
 
 void leaderboard_offer(leaderboard *board, int part, leader candidate);
-void leaderboard_join(leaderboard *board, const leaderboard *other);
 
 /* Collective. Joins all ranks' boards, on every rank, and puts each part's best leader first. */
 bool leaderboard_finish(MPI_Comm comm, leaderboard *board, parnmf_error *error);

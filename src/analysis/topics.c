@@ -6,18 +6,11 @@
 
 #include <float.h>
 #include <math.h>
-#include <omp.h>
 #include <string.h>
 
 void dsyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
             const double *alpha, const double *a, const int *lda, const double *beta, double *c,
             const int *ldc, size_t triangle_length, size_t transpose_length);
-
-/* Each thread fills a summary of its own, with sums of W in place of shares. */
-typedef struct {
-    int count;
-    topic_summary *of_thread;
-} tallies;
 
 static bool summary_create(topic_summary *summary, const scan_source *source,
                            const topic_request *request, parnmf_error *error) {
@@ -44,28 +37,21 @@ void topic_summary_free(topic_summary *summary) {
     leaderboard_free(&summary->specific_terms);
 }
 
-static void tallies_free(tallies *all) {
-    for (int t = 0; all->of_thread && t < all->count; t++)
-        topic_summary_free(&all->of_thread[t]);
-    free(all->of_thread);
-}
-
-static void add_document(topic_summary *tally, int64_t row, const double *weights) {
-    int k = tally->k;
-    double total = row_total(weights, k), *restrict sums = tally->shares;
+static void add_document(topic_summary *summary, int64_t row, const double *weights) {
+    int k = summary->k;
+    double total = row_total(weights, k), *restrict sums = summary->shares;
     for (int c = 0; c < k; c++)
         sums[c] += weights[c];
-    const double *bars = tally->documents.bars;
+    const double *bars = summary->documents.bars;
     for (int c = 0; c < k; c++)
         if (__builtin_expect(weights[c] >= bars[c], false))
-            leaderboard_offer(&tally->documents, c,
+            leaderboard_offer(&summary->documents, c,
                               (leader){weights[c], weights[c], weights[c] / total, row});
-    witnesses_add(tally->own_documents, k, (range){row, 1}, weights);
 }
 
-static void add_term(topic_summary *tally, const double *shares, int64_t column,
-                     const double *weights) {
-    int k = tally->k;
+static void add_term(topic_summary *summary, int64_t column, const double *weights) {
+    const double *shares = summary->shares;
+    int k = summary->k;
     double in_corpus = 0;
 #pragma omp simd reduction(+ : in_corpus)
     for (int c = 0; c < k; c++)
@@ -73,53 +59,34 @@ static void add_term(topic_summary *tally, const double *shares, int64_t column,
     double per_corpus = in_corpus >= DBL_MIN ? 1 / in_corpus : 0;
     for (int c = 0; c < k; c++) {
         double h = weights[c], lift = h * per_corpus;
-        if (h >= tally->heavy_terms.bars[c])
-            leaderboard_offer(&tally->heavy_terms, c, (leader){h, h, shares[c] * lift, column});
+        if (h >= summary->heavy_terms.bars[c])
+            leaderboard_offer(&summary->heavy_terms, c, (leader){h, h, shares[c] * lift, column});
         /* The lift is more than its logarithm, which is therefore seldom needed. */
-        if (h * lift >= tally->specific_terms.bars[c] && lift > 0)
-            leaderboard_offer(&tally->specific_terms, c,
+        if (h * lift >= summary->specific_terms.bars[c] && lift > 0)
+            leaderboard_offer(&summary->specific_terms, c,
                               (leader){h * log(lift), h, shares[c] * lift, column});
     }
-    witnesses_add(tally->own_terms, k, (range){column, 1}, weights);
 }
 
-static bool tally_documents(const scan_source *source, const tallies *all, parnmf_error *error) {
+static void sums_to_shares(MPI_Comm comm, double *sums, int k) {
+    all_reduce(comm, sums, k, MPI_DOUBLE, MPI_SUM);
+    double total = row_total(sums, k);
+    for (int c = 0; c < k && total > 0; c++)
+        sums[c] /= total;
+}
+
+static bool scan_documents(const scan_source *source, topic_summary *summary, parnmf_error *error) {
     SCOPED_BY(scan_close) factor_scan scan = scan_open(source, PARNMF_W, error);
     while (scan_next(&scan, error)) {
-#pragma omp parallel for num_threads(all->count) schedule(static)
         for (int64_t i = 0; i < scan.rows.count; i++)
-            add_document(&all->of_thread[omp_get_thread_num()], scan.rows.first + i,
-                         scan.values + i * source->k);
+            add_document(summary, scan.rows.first + i, scan.values + i * source->k);
+        witnesses_add(summary->own_documents, source->k, scan.rows, scan.values);
     }
-    return !failed(error);
-}
-
-/* Also adds to the lower triangle of H H'. */
-static bool tally_terms(const scan_source *source, const tallies *all, const double *shares,
-                        double *gram, parnmf_error *error) {
-    SCOPED_BY(scan_close) factor_scan scan = scan_open(source, PARNMF_H, error);
-    while (scan_next(&scan, error)) {
-        int k = source->k, count = (int)scan.rows.count;
-        const double one = 1;
-        dsyrk_("U", "N", &k, &count, &one, scan.values, &k, &one, gram, &k, 1, 1);
-#pragma omp parallel for num_threads(all->count) schedule(static)
-        for (int64_t i = 0; i < count; i++)
-            add_term(&all->of_thread[omp_get_thread_num()], shares, scan.rows.first + i,
-                     scan.values + i * k);
-    }
-    return !failed(error);
-}
-
-static void sum_shares(MPI_Comm comm, const tallies *all, double *shares, int k) {
-    for (int t = 0; t < all->count; t++)
-        for (int c = 0; c < k; c++)
-            shares[c] += all->of_thread[t].shares[c];
-    all_reduce(comm, shares, k, MPI_DOUBLE, MPI_SUM);
-    double total = 0;
-    for (int c = 0; c < k; c++)
-        total += shares[c];
-    for (int c = 0; c < k && total > 0; c++)
-        shares[c] /= total;
+    if (failed(error))
+        return false;
+    sums_to_shares(source->comm, summary->shares, source->k);
+    witnesses_share(source->comm, summary->own_documents, source->k);
+    return leaderboard_finish(source->comm, &summary->documents, error);
 }
 
 static void find_nearest(const double *gram, int64_t k, nearest_part *nearest) {
@@ -134,40 +101,34 @@ static void find_nearest(const double *gram, int64_t k, nearest_part *nearest) {
     }
 }
 
-static bool join_tallies(MPI_Comm comm, const tallies *all, topic_summary *summary,
-                         parnmf_error *error) {
-    for (const topic_summary *t = all->of_thread; t < all->of_thread + all->count; t++) {
-        leaderboard_join(&summary->documents, &t->documents);
-        leaderboard_join(&summary->heavy_terms, &t->heavy_terms);
-        leaderboard_join(&summary->specific_terms, &t->specific_terms);
-        witnesses_join(summary->own_documents, t->own_documents, summary->k);
-        witnesses_join(summary->own_terms, t->own_terms, summary->k);
-    }
-    witnesses_share(comm, summary->own_documents, summary->k);
-    witnesses_share(comm, summary->own_terms, summary->k);
-    return leaderboard_finish(comm, &summary->documents, error) &&
-           leaderboard_finish(comm, &summary->heavy_terms, error) &&
-           leaderboard_finish(comm, &summary->specific_terms, error);
-}
-
-bool topics_summarize(const scan_source *source, const topic_request *request, int threads,
-                      topic_summary *summary, parnmf_error *error) {
+static bool scan_terms(const scan_source *source, topic_summary *summary, parnmf_error *error) {
     int k = source->k;
-    SCOPED double *gram = allocate_zeroed((int64_t)k * k, sizeof *gram, error);
-    SCOPED_BY(tallies_free)
-    tallies all = {threads, allocate_zeroed(threads, sizeof *summary, error)};
-    summary_create(summary, source, request, error);
-    for (int t = 0; t < threads && !failed(error); t++)
-        summary_create(&all.of_thread[t], source, request, error);
-    if (!agree(source->comm, error) || !tally_documents(source, &all, error))
-        return false;
-    if (request->shares)
-        memcpy(summary->shares, request->shares, (size_t)k * sizeof(double));
-    else
-        sum_shares(source->comm, &all, summary->shares, k);
-    if (!tally_terms(source, &all, summary->shares, gram, error))
+    SCOPED double *gram = allocate_zeroed((int64_t)k * k, sizeof *gram, error); /* H H', lower */
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(source, PARNMF_H, error);
+    while (scan_next(&scan, error)) {
+        int count = (int)scan.rows.count;
+        for (int64_t j = 0; j < count; j++)
+            add_term(summary, scan.rows.first + j, scan.values + j * k);
+        witnesses_add(summary->own_terms, k, scan.rows, scan.values);
+        const double one = 1;
+        dsyrk_("U", "N", &k, &count, &one, scan.values, &k, &one, gram, &k, 1, 1);
+    }
+    if (failed(error))
         return false;
     all_reduce(source->comm, gram, (int64_t)k * k, MPI_DOUBLE, MPI_SUM);
     find_nearest(gram, k, summary->nearest);
-    return join_tallies(source->comm, &all, summary, error);
+    witnesses_share(source->comm, summary->own_terms, k);
+    return leaderboard_finish(source->comm, &summary->heavy_terms, error) &&
+           leaderboard_finish(source->comm, &summary->specific_terms, error);
+}
+
+/* No threads: only the main one may read, and reading is half of the work. */
+bool topics_summarize(const scan_source *source, const topic_request *request,
+                      topic_summary *summary, parnmf_error *error) {
+    summary_create(summary, source, request, error);
+    if (!scan_documents(source, summary, error))
+        return false;
+    if (request->shares)
+        memcpy(summary->shares, request->shares, (size_t)source->k * sizeof(double));
+    return scan_terms(source, summary, error);
 }

@@ -31,7 +31,7 @@ typedef struct {
 } topic_summary;
 
 /* Collective. The source's parts sum to 1. */
-bool topics_summarize(const scan_source *source, const topic_request *request, int threads,
+bool topics_summarize(const scan_source *source, const topic_request *request,
                       topic_summary *summary, parnmf_error *error);
 
 /* Accepts {0}. */

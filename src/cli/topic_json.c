@@ -193,7 +193,7 @@ json_t *describe_model_topics(session *s, const scanned_model *model, list_lengt
     SCOPED part_stability *stability = read_stability(file, &s->error);
     SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, &column_names, file, stability};
     topic_request request = request_for(lengths);
-    if (!topics_summarize(&model->source, &request, s->threads, &facts.summary, &s->error))
+    if (!topics_summarize(&model->source, &request, &facts.summary, &s->error))
         return NULL;
     SCOPED double *coherence = s->operand_count > 1
                                    ? measure_coherence(s, file, reading, &facts.summary.heavy_terms)
@@ -210,7 +210,7 @@ json_t *describe_parts(session *s, const scan_source *parts, const part_stabilit
     SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, column_names, NULL, stability};
     topic_request request = request_for(lengths);
     request.shares = shares;
-    if (!topics_summarize(parts, &request, s->threads, &facts.summary, &s->error))
+    if (!topics_summarize(parts, &request, &facts.summary, &s->error))
         return NULL;
     return facts_json(s, &facts);
 }
