@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pytest
 
+from fitting import write_counts
 from harness import refusal, run, run_json
 from models import HOSTILE_NAMES, numbered, random_factors, write_hostile_model, write_model
 
@@ -135,6 +136,38 @@ def test_a_checkpoint_with_a_duplicate_and_a_dead_topic(tmp_path):
     assert seen["findings"] == ["Unfinished", "Unchecked across seeds", "Not shown to be unique",
                                 "2 near-duplicates"]
     assert (seen["dead"], seen["focused"]) == (["This topic has no weight."], "topic-3")
+
+
+def test_a_sweep_and_its_consensus(tmp_path):
+    write_counts(tmp_path / "x.mtx")
+    ranks = run_json("sweep", "x.mtx", "-k", "2,4,7", "--restarts", 3, "-o", "s.h5",
+                     cwd=tmp_path)["ranks"]
+    seen = browse(report_of(tmp_path / "s.h5", ranks=2), """
+        seen.charts = texts("figure h3");
+        seen.heldout = texts("td:nth-child(2)");
+        seen.cards = all("tbody tr").map((_, i) => {
+          all("tbody tr")[i].click();
+          return all(".topic").length;
+        });
+        set("choose-k", 4);
+        seen.found = [1, 2, 3, 4].map((n) => texts(`#topic-${n} .badge`)[0]);""")
+    assert seen["charts"] == ["Held-out loss", "Stability", "Training error"]
+    assert [float(text) for text in seen["heldout"]] == pytest.approx(
+        [rank["heldout_loss"] for rank in ranks], abs=1e-4)
+    assert seen["cards"] == [2, 4, 7]
+    assert seen["found"] == [f"in {part['found']:.0%} of runs" for part in ranks[1]["parts"]]
+
+    run("consensus", "s.h5", "-k", 4, "-o", "c.h5", cwd=tmp_path)
+    topics = run_json("topics", tmp_path / "c.h5", tmp_path / "x.mtx")["topics"]
+    with h5py.File(tmp_path / "c.h5") as file:
+        assert [t["stability"]["mean_cosine"] for t in topics] == list(file["stability/mean_cosine"])
+    seen = browse(report_of(tmp_path / "c.h5", tmp_path / "x.mtx"), """
+        seen.findings = texts(".finding").join();
+        set("choose-order", "coherence");
+        seen.order = all(".topic").map((card) => card.id);""")
+    assert "A consensus of 3 runs" in seen["findings"] and "Unchecked" not in seen["findings"]
+    assert seen["order"] == [f"topic-{topic['topic']}"
+                             for topic in sorted(topics, key=lambda topic: -topic["coherence"])]
 
 
 def test_an_output_is_replaced_only_by_force_and_an_input_never(tmp_path):

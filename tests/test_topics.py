@@ -2,18 +2,19 @@
 
 import itertools
 import re
+import signal
 
 import h5py
 import numpy as np
 import pytest
-import scipy.io
-import scipy.sparse
 
+from fitting import factors, signal_after_save, write_counts, write_matrix
 from harness import refusal, run, run_json
 from models import HOSTILE_NAMES, numbered, random_factors, write_hostile_model, write_model
 
 S_WEIGHTS = np.array([[3, 0], [0, 2], [3, 2], [6, 2.0]])
 S_PARTS = np.array([[1 / 3, 0, 2 / 3], [0, 1 / 2, 1 / 2]])
+T = np.array([[1, 0, 2], [0, 3, 1], [2, 1, 0], [1, 2, 1.0]])
 
 
 def column(entries, key):
@@ -132,6 +133,35 @@ def test_a_dominant_topic_does_not_own_what_it_merely_outweighs(tmp_path):
     assert not result["unique"] and result["topics"][0]["own_term"] is None
 
 
+@pytest.mark.parametrize("x, unique", [(S_WEIGHTS @ S_PARTS, True), (T, False)], ids="ST")
+def test_only_the_separable_example_is_unique_from_every_seed(tmp_path, x, unique):
+    write_matrix(tmp_path / "x.mtx", x)
+    for seed in range(4):
+        run("fit", "x.mtx", "-k", 2, "--init", "random", "--seed", seed, "-o", f"{seed}.h5",
+            cwd=tmp_path)
+        assert run_json("topics", tmp_path / f"{seed}.h5")["unique"] == unique
+
+
+def test_a_fit_ends_with_its_first_topics(tmp_path):
+    write_counts(tmp_path / "x.mtx")
+    (tmp_path / "vocab.txt").write_bytes(b"\n".join(numbered("t\x1b", 60)))
+    ending = run("fit", "x.mtx", "--vocab", "vocab.txt", "-k", 6, "-o", "m.h5", cwd=tmp_path,
+                 ranks=2).stdout
+    shown = re.findall(r"^ +\d  (t.*)$", ending, re.MULTILINE)
+    assert shown == [", ".join(rf"t\x1b{j}" for j in best(part, part, 8))
+                     for part in factors(tmp_path / "m.h5")[1][:5]]
+
+
+def test_a_stopped_fit_is_read_through_its_checkpoint(tmp_path):
+    write_counts(tmp_path / "x.mtx")
+    run("fit", "x.mtx", "-k", 4, "-o", "m.h5", "--checkpoint-every", 0, cwd=tmp_path, status=75,
+        env=signal_after_save(3, signal.SIGUSR1))
+    w, h = (factor.astype(float) for factor in factors(tmp_path / "m.h5.checkpoint"))
+    result = run_json("topics", "m.h5.checkpoint", "x.mtx", cwd=tmp_path, ranks=2)
+    check_lists(result, w * h.sum(1), h / h.sum(1, keepdims=True), 10, 3)
+    assert result["checkpoint"] and result["coherence"] is not None
+
+
 def npmi(present, terms):
     values = []
     for a, b in itertools.combinations([t for t in terms if present[:, t].any()], 2):
@@ -148,7 +178,7 @@ def test_coherence_is_numpys(tmp_path, ranks):
     x = np.random.default_rng(0).poisson(8 * w @ h).astype(float)
     x[:, h[0].argmax()] = 0
     x[:, np.argsort(h[1])[-2:]] = 1
-    scipy.io.mmwrite(tmp_path / "x.mtx", scipy.sparse.coo_matrix(x))
+    write_matrix(tmp_path / "x.mtx", x)
     model = write_model(tmp_path / "m.h5", w, h)
     result = run_json("topics", model, tmp_path / "x.mtx", "--top", 3, ranks=ranks)
     expected = [npmi(x > 0, best(part, part, 10)) for part in h]
