@@ -156,11 +156,13 @@ def test_a_sweep_and_its_consensus(tmp_path):
         [rank["heldout_loss"] for rank in ranks], abs=1e-4)
     assert seen["cards"] == [2, 4, 7]
     assert seen["found"] == [f"in {part['found']:.0%} of runs" for part in ranks[1]["parts"]]
+    assert "'parnmf consensus'" in refusal("topics", tmp_path / "s.h5")
 
     run("consensus", "s.h5", "-k", 4, "-o", "c.h5", cwd=tmp_path)
     topics = run_json("topics", tmp_path / "c.h5", tmp_path / "x.mtx")["topics"]
     with h5py.File(tmp_path / "c.h5") as file:
-        assert [t["stability"]["mean_cosine"] for t in topics] == list(file["stability/mean_cosine"])
+        for key, stored in file["stability"].items():
+            assert [topic["stability"][key] for topic in topics] == list(stored)
     seen = browse(report_of(tmp_path / "c.h5", tmp_path / "x.mtx"), """
         seen.findings = texts(".finding").join();
         set("choose-order", "coherence");

@@ -48,6 +48,10 @@ function visible(name) {
   });
 }
 
+function capitalized(text) {
+  return text.replace(/^(?!k\b)./, (letter) => letter.toUpperCase());
+}
+
 function fixed(value, decimals) {
   return known(value) ? value.toFixed(decimals).replace("-", "−") : "–";
 }

@@ -4,7 +4,7 @@
 function finding(label, headline, detail, tone = "") {
   return html("div", { class: `panel finding ${tone}` },
     html("p", { class: "label" }, label),
-    html("strong", {}, headline[0].toUpperCase() + headline.slice(1)),
+    html("strong", {}, capitalized(headline)),
     html("p", { class: "faint" }, detail));
 }
 
@@ -21,6 +21,8 @@ function fitFinding({ attributes, history }, model) {
   if (model.checkpoint)
     return finding("Fit", "Unfinished", `A checkpoint after ${iterations}. Its topics may yet change.`, "doubt");
   if (!known(attributes.relative_error)) return null;
+  const headline = `Relative error ${significant(attributes.relative_error)}`;
+  if (model.verdict) return finding("Fit", headline, "The runs' median topics, with W fitted again.");
   const capped = attributes.stop_reason === "max_iter";
   const detail = [
     capped && `Stopped at the cap of ${iterations}, before it converged.`,
@@ -28,14 +30,13 @@ function fitFinding({ attributes, history }, model) {
     attributes.loss_function === "kl" && `The KL divergence is ${significant(attributes.loss, 7)}.`,
     known(attributes.svd_bound) && `The ${boundName(attributes)} is ${significant(attributes.svd_bound)}.`,
   ];
-  return finding("Fit", `Relative error ${significant(attributes.relative_error)}`,
-    present(detail).join(" "), capped ? "doubt" : "");
+  return finding("Fit", headline, present(detail).join(" "), capped ? "doubt" : "");
 }
 
 function recurrence(topics) {
   if (!topics.some(stabilityTone)) return "One run cannot show which topics recur.";
-  const steady = topics.filter((topic) => stabilityTone(topic) === "good").length;
-  return `${steady} of ${counted(topics.length, "topic")} recur in ${percent(STEADY, 0)} of the runs or more.`;
+  const steady = `${countSteady(topics)} of ${counted(topics.length, "topic")}`;
+  return `${steady} recur in ${percent(STEADY, 0)} of the runs or more.`;
 }
 
 function seedsFinding(model) {
@@ -87,7 +88,7 @@ function sharesChart(model, reveal) {
   }));
   return {
     title: "Shares",
-    note: `Each topic's share of the weight${model.verdict ? ", coloured by how often it recurs" : ""}`,
+    note: `Each topic's share of the weight${model.verdict ? ". Amber and red ones do not recur reliably" : ""}`,
     draw: columnChart({ points, xTitle: "topic" }),
   };
 }
@@ -108,11 +109,16 @@ function sweepChart(sweep, pickK, title, note, measure, include) {
     { title, note, draw: lineChart({ points, xTitle: "k", marked: sweep.suggested_k, include }) };
 }
 
+// The suggested k, or failing that the one that predicts best.
+function firstK({ suggested_k, ranks }) {
+  return suggested_k ?? ranks.reduce((best, rank) => (rank.heldout_loss < best.heldout_loss ? rank : best)).k;
+}
+
 function sweepOverview({ sweep, models }, pickK) {
   const best = sweep.ranks.find((rank) => rank.k === sweep.suggested_k);
   const findings = [
-    finding("Suggested number of topics", best ? `${counted(best.k, "topic")}` : "No k stands out",
-      sweep.reason, best ? "good wide" : "doubt wide"),
+    finding("Suggested number of topics", best ? counted(best.k, "topic") : "No k stands out",
+      `${capitalized(sweep.reason)}.`, best ? "good wide" : "doubt wide"),
     best && finding(`Across ${counted(sweep.restarts, "run")}`, best.verdict,
       recurrence(models.find((model) => model.k === best.k).topics), verdictTone(best.verdict)),
   ];
@@ -128,13 +134,15 @@ function sweepOverview({ sweep, models }, pickK) {
   return { findings, charts: present(charts) };
 }
 
-function sweepTable(sweep, shownK, pickK) {
+function sweepTable({ sweep, models }, shownK, pickK) {
   const columns = {
     "k": (rank) => String(rank.k),
     "Held-out loss": (rank) => fixed(rank.heldout_loss, 4),
     "Stability": (rank) => fixed(rank.stability, 3),
     "Silhouette": (rank) => fixed(rank.silhouette, 2),
     "Weight spread": (rank) => percent(rank.weight_spread, 1),
+    "Recurring": (rank) => sweep.restarts < 2 ? "–"
+      : String(countSteady(models.find((model) => model.k === rank.k).topics)),
     "Best error": (rank) => fixed(rank.best_error, 4),
     "Verdict": (rank) => [
       badge(rank.verdict, null, verdictTone(rank.verdict)), " ",

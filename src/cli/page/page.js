@@ -4,7 +4,7 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const search = document.getElementById("search");
 const view = {
-  k: report.sweep?.suggested_k ?? report.models[0].k,
+  k: report.sweep ? firstK(report.sweep) : report.models[0].k,
   top: report.top, patterns: [], ranking: "terms", order: "share", layout: "cards",
 };
 
@@ -39,7 +39,7 @@ function reveal(number) {
 
 function pickK(k) {
   update({ k });
-  show("sweep", sweepTable(report.sweep, k, pickK));
+  show("sweep", sweepTable(report, k, pickK));
   document.getElementById("choose-k").value = k;
 }
 

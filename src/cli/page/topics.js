@@ -4,11 +4,14 @@
 const STEADY = 0.8; // a topic that this share of the runs found is shown as steady
 const RARE = 0.5;
 const DEEP_MATCHES = 3; // how many matches from further down its list a card adds
-const KEPT_END = 18; // a long document name is cut before its end, where paths differ
 
 function stabilityTone({ stability }) {
   if (!known(stability?.mean_cosine)) return "";
   return stability.found >= STEADY ? "good" : stability.found >= RARE ? "doubt" : "bad";
+}
+
+function countSteady(topics) {
+  return topics.filter((topic) => stabilityTone(topic) === "good").length;
 }
 
 function gist(topic) {
@@ -56,13 +59,12 @@ function documentList({ documents }) {
   const heading = html("li", {}, faint("top documents"), faint("weight"));
   return documents?.length > 0 && html("ol", { class: "documents" }, heading, documents.map((entry) => {
     const name = visible(entry.name);
-    const letters = [...name];
-    const cut = name.includes("/") ? -KEPT_END : letters.length;
+    const cut = Math.max(0, name.search(/\/[^/]*$|:\d+$/)); // a long name keeps its file or line
     const title = `${name}: this topic is ${percent(entry.share, 0)} of it`;
     return html("li", { title },
       html("bdi", {},
-        html("span", { class: "start" }, letters.slice(0, cut).join("")),
-        html("span", { class: "end" }, letters.slice(cut).join(""))),
+        html("span", { class: "start" }, name.slice(0, cut)),
+        html("span", { class: "end" }, name.slice(cut))),
       faint(significant(entry.weight, 3)));
   }));
 }
