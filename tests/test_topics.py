@@ -204,6 +204,7 @@ def test_refusals(tmp_path):
     newer = write_model(tmp_path / "newer.h5", w, h, format_version=99)
     assert "version 99" in refusal("topics", newer)
     assert "--top" in refusal("topics", newer, "--top", 0, status=2)
+    assert "INPUT" in refusal("topics", tmp_path / "nan.h5", "--vocab", "v.txt", status=2)
     assert "missing.h5" in refusal("topics", tmp_path / "missing.h5")
     with h5py.File(tmp_path / "other.h5", "w") as file:
         file["W"] = w

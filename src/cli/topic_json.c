@@ -187,6 +187,10 @@ static void facts_free(topic_facts *facts) {
 json_t *describe_model_topics(session *s, const scanned_model *model, list_lengths lengths,
                               const input_options *reading) {
     const model_file *file = &model->file;
+    if (s->operand_count == 1 && reading && (reading->vocab || reading->row_names))
+        record_failure(&s->error, PARNMF_BAD_ARGUMENT,
+                       "--vocab and --row-names describe an INPUT after the model; a model gets "
+                       "its own names from those options of 'fit'");
     SCOPED_BY(names_free) name_list column_names = {0};
     if (s->rank == 0)
         model_read_names(file, PARNMF_H, (range){0, file->cols}, &column_names, &s->error);
