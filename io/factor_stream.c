@@ -45,6 +45,11 @@ static void transpose(const double *from, int64_t rows, int64_t cols, double *to
                 to[c * rows + r] = from[r * cols + c];
 }
 
+/* Odd, since rows of a transposed step that lie a power of two apart would share cache sets. */
+static int64_t step_length(int64_t k) {
+    return (min64(BUFFER_NUMBERS, transfer_limit(sizeof(double))) / max64(1, k)) | 1;
+}
+
 /* A rank's range, cut into as many steps as the longest range of any rank needs. */
 typedef struct {
     range own;
@@ -52,7 +57,7 @@ typedef struct {
 } stepping;
 
 static stepping steps_through(MPI_Comm comm, range own, int k) {
-    int64_t length = max64(1, min64(BUFFER_NUMBERS, transfer_limit(sizeof(double))) / k);
+    int64_t length = step_length(k);
     int64_t longest = all_reduce_int64(comm, own.count, MPI_MAX);
     return (stepping){own, min64(length, own.count), divide_up(longest, length)};
 }
@@ -62,33 +67,30 @@ static range step_rows(stepping plan, int64_t step) {
     return (range){plan.own.first + done, min64(plan.length, plan.own.count - done)};
 }
 
-/* Rounds the values in place too, so that a checksum sees what is stored. */
-static void narrow(double *values, int64_t count, float *narrowed) {
-    for (int64_t i = 0; i < count; i++) {
-        narrowed[i] = (float)values[i];
-        values[i] = (double)narrowed[i];
-    }
+static void narrow(const double *from, int64_t count, float *to) {
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (float)from[i];
 }
 
 static hid_t stored_type(stored_factor form) {
     return form.precision == PARNMF_SINGLE ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 
-/* `spare` has room for twice the values. */
-static void write_step(const h5_array *array, stored_factor form, range rows, double *values,
+/* `spare` has room for the values as doubles, and after those as floats. */
+static void write_step(const h5_array *array, stored_factor form, range rows, const double *values,
                        double *spare, parnmf_error *error) {
     int64_t count = rows.count * form.k;
-    void *stored = values;
-    if (form.precision == PARNMF_SINGLE)
-        narrow(values, count, stored = spare + count);
-    if (!form.transposed) {
-        h5_write_rows(array, rows, stored_type(form), stored, error);
-        return;
+    if (form.transposed) {
+        transpose(values, rows.count, form.k, spare);
+        values = spare;
     }
-    transpose(values, rows.count, form.k, stored = spare);
+    float *floats = (float *)(spare + count);
     if (form.precision == PARNMF_SINGLE)
-        narrow(spare, count, stored = spare + count);
-    h5_write_block(array, (range){0, form.k}, rows, stored_type(form), stored, error);
+        narrow(values, count, floats);
+    const void *stored = form.precision == PARNMF_SINGLE ? (const void *)floats : values;
+    range parts = {0, form.k};
+    h5_write_block(array, form.transposed ? parts : rows, form.transposed ? rows : parts,
+                   stored_type(form), stored, error);
 }
 
 bool factor_write(const h5_file *file, stored_factor form, factor_source source, uint64_t *checksum,
@@ -117,7 +119,7 @@ bool factor_read_rows(const h5_array *array, bool transposed, range rows, double
                       parnmf_error *error) {
     if (!transposed)
         return h5_read_rows(array, rows, H5T_NATIVE_DOUBLE, values, error);
-    int64_t k = array->rows, length = min64(rows.count, max64(1, BUFFER_NUMBERS / max64(1, k)));
+    int64_t k = array->rows, length = min64(rows.count, step_length(k));
     SCOPED double *block = allocate(length * k, sizeof *block, error);
     for (int64_t done = 0; done < rows.count; done += length) {
         range part = {rows.first + done, min64(length, rows.count - done)};

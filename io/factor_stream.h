@@ -39,8 +39,9 @@ typedef struct {
     bool checked;               /* when reading: by factor_check_rows */
 } stored_factor;
 
-/* Collective. Both add to *checksum, unless it is NULL, a hash of the stored numbers and their
- * places, which is the same on every rank and for any number of them. */
+/* Collective. Both add to *checksum, unless it is NULL, a hash of the numbers and their places,
+ * which is the same on every rank and for any number of them. It survives a round trip if the
+ * stored precision holds the numbers exactly. */
 bool factor_write(const h5_file *file, stored_factor form, factor_source source, uint64_t *checksum,
                   parnmf_error *error);
 bool factor_read(const h5_file *file, stored_factor form, factor_sink sink, uint64_t *checksum,

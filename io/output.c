@@ -142,8 +142,16 @@ bool rename_durably(const char *from, const char *to, parnmf_error *error) {
     return true;
 }
 
+/* A private file stays private when it is replaced. */
+static void keep_permissions(const output *out) {
+    struct stat status;
+    if (stat(out->target, &status) == 0 && S_ISREG(status.st_mode))
+        chmod(out->temporary, status.st_mode & ACCESSPERMS);
+}
+
 bool output_commit(const output *out, parnmf_error *error) {
     if (agree(out->comm, error) && comm_rank(out->comm) == 0) {
+        keep_permissions(out);
         if (sync_path(out->temporary))
             rename_durably(out->temporary, out->target, error);
         else

@@ -92,7 +92,7 @@ def test_a_signal_to_one_rank_stops_all_at_a_checkpoint(number):
 
 def test_before_there_is_work_to_save_term_ends_the_run_and_usr1_waits():
     run(*FIT, env=fault("allocate", at=8, signal=int(signal.SIGTERM)), status=75)
-    assert not os.path.exists(NEWEST)
+    assert files_in(".") == ["x.mtx"]
     run(*FIT, env=fault("allocate", at=8, signal=int(signal.SIGUSR1)), status=75)
     assert attributes(NEWEST)["iterations"] == 1
 

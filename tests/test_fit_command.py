@@ -2,6 +2,8 @@
 
 import os
 import pty
+import re
+import signal
 import subprocess
 
 import h5py
@@ -10,7 +12,8 @@ import pytest
 import scipy.optimize
 
 import harness
-from fitting import assert_same_bits, attributes, factors, files_in, write_counts, write_matrix
+from fitting import (assert_same_bits, attributes, factors, fault, files_in, write_counts,
+                     write_matrix)
 from harness import refusal, run, run_json
 
 FIT = ["fit", "x.mtx", "-k", 4, "-o", "m.h5"]
@@ -136,11 +139,20 @@ def test_no_input_is_ever_replaced():
         assert "never replaced" in refusal(*words, "--force")
 
 
-def test_an_output_that_is_a_link_stays_one():
+def test_a_replaced_output_keeps_its_link_and_permissions():
     write_names("target.h5", ["old"])
+    os.chmod("target.h5", 0o600)
     os.symlink("target.h5", "m.h5")
     run(*FIT, "--force")
     assert os.path.islink("m.h5") and factors("target.h5")[0].shape == (90, 4)
+    assert os.stat("target.h5").st_mode & 0o777 == 0o600
+
+
+def test_the_help_gives_the_true_defaults():
+    result, text = run_json(*FIT), " ".join(run("fit", "--help").stdout.split())
+    for name in ["tol", "max_iter", "seed", "checkpoint_every"]:
+        stated = re.search(rf"--{name.replace('_', '-')} [A-Z].*?\(default: ([0-9.e-]+)", text)
+        assert float(stated[1]) == result[name], name
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -175,6 +187,7 @@ def test_a_bad_start_is_refused_with_its_place():
     write_start("start.h5", W=w)
     assert "no dataset H" in refusal(*fit)
     write_start("start.h5", W=w, H=h.T)
+    assert "need 0 x 60" in refusal(*fit, "-k", 0)
     assert "H is 60 x 4, but this matrix and k need 4 x 60" in refusal(*fit)
     w[88, 2] = np.nan
     write_start("start.h5", W=w, H=h)
@@ -235,6 +248,25 @@ def test_transform_uses_the_models_recipe_loss_and_penalties(options):
     w = factors("m.h5")[0]
     with h5py.File("w.h5") as weights:
         assert np.linalg.norm(weights["W"][:] - w) < 0.01 * np.linalg.norm(w)
+
+
+def test_an_interrupted_transform_leaves_nothing():
+    run(*FIT)
+    run("transform", "m.h5", "x.mtx", "-o", "w.h5", status=-signal.SIGTERM,
+        env=fault("write", path="w.h5", at=1, signal=int(signal.SIGTERM)))
+    assert files_in(".") == ["m.h5", "x.mtx"]
+
+
+def test_a_model_of_format_version_1_stays_readable(x):
+    h = np.kron(np.eye(3), np.full(20, 1 / 20))
+    with h5py.File("m.h5", "w") as model:
+        model.attrs.update(format="parnmf model", format_version=1, loss_function="frobenius",
+                           precision="double", recipe="{}")
+        model.update({"W": np.ones((5, 3)), "H": h, "row_penalty/linear": np.full(3, 0.1),
+                      "row_penalty/quadratic": np.full(3, 0.05)})
+    run("transform", "m.h5", "x.mtx", "-o", "w.h5")
+    with h5py.File("w.h5") as weights:
+        np.testing.assert_allclose(weights["W"][:], np.maximum(x @ h.T - 0.1, 0) / 0.1, atol=1e-6)
 
 
 def test_what_is_not_a_model_of_this_version_is_refused():

@@ -1,6 +1,7 @@
 #include "cli/deadline.h"
 
 #include "base/clock.h"
+#include "cli/litter.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -76,13 +77,19 @@ static volatile sig_atomic_t signalled = STOP_NONE, holding = false;
 
 static void on_signal(int number) {
     stop_cause cause = number == SIGUSR1 ? STOP_USR1 : number == SIGTERM ? STOP_TERM : STOP_INT;
-    if ((cause != STOP_USR1 && !holding) || (cause == STOP_INT && signalled == STOP_INT))
+    if ((cause != STOP_USR1 && !holding) || (cause == STOP_INT && signalled == STOP_INT)) {
+        remove_litter();
         _exit(EXIT_RESUMABLE);
+    }
     signalled = (sig_atomic_t)cause;
 }
 
 void hold_signals(void) {
     holding = true;
+}
+
+void release_signals(void) {
+    holding = false;
 }
 
 static double with_margin(const deadline *d, double end) {

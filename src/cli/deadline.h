@@ -23,8 +23,9 @@ typedef struct {
  * the process at once with status 75, until there is work to save and hold_signals is called. */
 deadline deadline_begin(const session *s, double time_limit);
 
-/* From now on TERM and INT are held too. A second INT still ends the process. */
+/* Between these two, TERM and INT are held too. A second INT still ends the process. */
 void hold_signals(void);
+void release_signals(void);
 
 /* Local: why this rank should stop now, given that going on and then saving takes `seconds`. */
 stop_cause deadline_check(deadline *d, double seconds);

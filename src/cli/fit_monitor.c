@@ -15,6 +15,9 @@ static const double safety_factor = 2;
 /* The allowance for an iteration follows the slowest of late, since the first is often slow. */
 static const double allowance_decay = 0.9;
 
+/* Iterations that took this many times as long as a save are worth one. */
+static const double worth_a_save = 20;
+
 static double estimate_save_seconds(const fit_run *run) {
     solver_state state = solver_get_state(run->solver);
     double numbers = 0;
@@ -68,6 +71,11 @@ bool between_iterations(const parnmf_progress *step, void *context) {
     return run->stopped == STOP_NONE;
 }
 
+static bool saves_succeeded(fit_run *run) {
+    return !failed(&run->save_error) ||
+           fail(&run->s->error, run->save_error.status, "%s", run->save_error.message);
+}
+
 bool iterate(fit_run *run) {
     session *s = run->s;
     run->progress = progress_begin(s);
@@ -77,7 +85,15 @@ bool iterate(fit_run *run) {
     hold_signals();
     bool ran = solver_run(run->solver, &s->error);
     progress_clear(&run->progress);
-    if (failed(&run->save_error))
-        return fail(&s->error, run->save_error.status, "%s", run->save_error.message);
-    return ran;
+    return saves_succeeded(run) && ran;
+}
+
+bool secure_iterations(fit_run *run) {
+    bool worthwhile = run->last_call - run->last_save > worth_a_save * run->save_seconds;
+    int count = 0;
+    const parnmf_progress *history = solver_history(run->solver, &count);
+    if (all_reduce_int64(run->s->comm, worthwhile && count > 0, MPI_MAX))
+        save(run, &history[count - 1]);
+    release_signals();
+    return saves_succeeded(run);
 }

@@ -60,6 +60,10 @@ bool between_iterations(const parnmf_progress *step, void *context);
 /* Collective. Runs the solver, with progress and checkpoints, until it ends or is stopped. */
 bool iterate(fit_run *run);
 
+/* Collective. For before a long step that no signal can stop gracefully: saves the iterations if
+ * they cost much more than a save, and lets TERM and INT end the run at once. */
+bool secure_iterations(fit_run *run);
+
 /* fit_summary.c */
 
 /* New objects, for a checkpoint at this step and for the finished model. */

@@ -3,6 +3,7 @@
 #include "cli/fit_run.h"
 #include "cli/fitting_input.h"
 #include "cli/fitting_options.h"
+#include "cli/litter.h"
 #include "cli/memory_check.h"
 #include "cli/reading_options.h"
 #include "cli/topic_table.h"
@@ -59,8 +60,10 @@ static bool claim_output(fit_run *run) {
     session *s = run->s;
     const fit_settings *settings = run->settings;
     if (!output_open(s->comm, settings->output, true, s->operand_count, s->operands, &run->out,
-                     &s->error) ||
-        !output_protect(&run->out, settings->start.path, &s->error) ||
+                     &s->error))
+        return false;
+    remove_on_signal(&run->out);
+    if (!output_protect(&run->out, settings->start.path, &s->error) ||
         !input_protect(&settings->input, &run->out, &s->error) ||
         !checkpoints_open(&run->out, &run->checkpoints, &s->error))
         return false;
@@ -144,8 +147,11 @@ static bool end_interrupted(fit_run *run) {
 }
 
 static bool end_finished(fit_run *run) {
-    if (run->options.svd_bound)
+    if (run->options.svd_bound) {
+        if (!secure_iterations(run))
+            return false;
         say(run->s, "Finding the SVD bound");
+    }
     if (!solver_finish(run->solver, &run->s->error) || !write_model(run))
         return false;
     print_fit_summary(run);
@@ -158,6 +164,7 @@ static void fit_run_free(fit_run *run) {
     dataset_free(&run->data);
     json_decref(run->job);
     checkpoints_close(&run->checkpoints);
+    remove_on_signal(NULL);
     output_close(&run->out);
 }
 

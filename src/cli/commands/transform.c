@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/fitting_options.h"
+#include "cli/litter.h"
 #include "cli/reading_options.h"
 #include "comm/collective.h"
 #include "io/model.h"
@@ -51,14 +52,17 @@ static void transform_run_free(transform_run *run) {
     free(run->quadratic);
     dataset_free(&run->data);
     model_close(&run->model);
+    remove_on_signal(NULL);
     output_close(&run->out);
 }
 
 static bool open_files(transform_run *run) {
     session *s = run->s;
     if (!output_open(s->comm, run->settings->output, s->force, s->operand_count, s->operands,
-                     &run->out, &s->error) ||
-        !input_protect(&run->settings->input, &run->out, &s->error) ||
+                     &run->out, &s->error))
+        return false;
+    remove_on_signal(&run->out);
+    if (!input_protect(&run->settings->input, &run->out, &s->error) ||
         !model_open(s->comm, s->operands[0], &run->model, &s->error))
         return false;
     return run->model.kind != MODEL_CHECKPOINT ||
