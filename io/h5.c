@@ -87,8 +87,8 @@ bool h5_is_hdf5(const char *path) {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    H5_SCOPED hid_t access = access_properties(MPI_COMM_SELF);
 #if H5_VERSION_GE(1, 12, 0)
+    H5_SCOPED hid_t access = access_properties(MPI_COMM_SELF);
     return H5Fis_accessible(path, access) > 0;
 #else
     return H5Fis_hdf5(path) > 0;
