@@ -105,26 +105,38 @@ bool csr_is_clean(const csr *matrix, int threads) {
     return is_canonical(matrix, true, threads);
 }
 
-/* Ties go by value, so that the sum of duplicates does not depend on their order in the input. */
-static bool precedes(row_entry a, row_entry b) {
-    return a.column < b.column || (a.column == b.column && a.value < b.value);
+enum { SHORT_ROW = 96, LANES = 4, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+
+typedef int32_t column_lanes __attribute__((vector_size(LANES * sizeof(int32_t))));
+
+/* An entry's place is the count of lower columns. That takes count^2 comparisons, but in vectors
+ * and with no branch to mispredict. False, with `sorted` incomplete, if a column repeats. */
+static bool sort_by_rank(const row_entry *entries, int64_t count, row_entry *sorted) {
+    column_lanes columns[SHORT_ROW / LANES];
+    int64_t vectors = divide_up(count, LANES), sum_of_places = 0;
+    for (int64_t i = 0; i < vectors * LANES; i++)
+        columns[i / LANES][i % LANES] = i < count ? (int32_t)entries[i].column : INT32_MAX;
+    for (int64_t v = 0; v < vectors; v++) {
+        column_lanes places = {0};
+        for (int64_t i = 0; i < count; i++)
+            places -= columns[v] > (int32_t)entries[i].column;
+        for (int64_t i = v * LANES; i < min64(count, (v + 1) * LANES); i++) {
+            sorted[places[i % LANES]] = entries[i];
+            sum_of_places += places[i % LANES];
+        }
+    }
+    return sum_of_places == count * (count - 1) / 2;
 }
 
-/* A merge sort, several times faster than qsort's call per comparison. Returns the sorted one of
- * the two buffers. */
-static row_entry *sort_entries(row_entry *from, row_entry *to, int64_t count) {
-    for (int64_t width = 1; width < count; width *= 2) {
-        for (int64_t first = 0; first < count; first += 2 * width) {
-            int64_t middle = min64(first + width, count), end = min64(middle + width, count);
-            int64_t left = first, right = middle;
-            for (int64_t out = first; out < end; out++) {
-                bool take_right =
-                    left == middle || (right < end && precedes(from[right], from[left]));
-                to[out] = from[take_right ? right : left];
-                right += take_right;
-                left += !take_right;
-            }
-        }
+/* A radix sort. Returns the sorted one of the two buffers. */
+static row_entry *sort_by_digits(row_entry *from, row_entry *to, int64_t count, int64_t cols) {
+    for (int shift = 0; shift < 64 && (cols - 1) >> shift > 0; shift += DIGIT_BITS) {
+        int64_t places[DIGITS + 1] = {0};
+        for (int64_t i = 0; i < count; i++)
+            places[from[i].column >> shift & (DIGITS - 1)]++;
+        sizes_to_offsets(places, DIGITS);
+        for (int64_t i = 0; i < count; i++)
+            to[places[from[i].column >> shift & (DIGITS - 1)]++] = from[i];
         row_entry *sorted = to;
         to = from;
         from = sorted;
@@ -132,12 +144,31 @@ static row_entry *sort_entries(row_entry *from, row_entry *to, int64_t count) {
     return from;
 }
 
+static int compare_values(const void *left, const void *right) {
+    const row_entry *a = left, *b = right;
+    return (a->value > b->value) - (a->value < b->value);
+}
+
+/* So that the sum of duplicates does not depend on their order in the input. */
+static void sort_duplicates(row_entry *sorted, int64_t count) {
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && sorted[end].column == sorted[first].column)
+            end++;
+        if (end - first > 2)
+            qsort(sorted + first, (size_t)(end - first), sizeof *sorted, compare_values);
+    }
+}
+
 /* Returns whether the row has duplicates. */
 static bool sort_row(const csr *matrix, int64_t row, row_entry *scratch) {
     int64_t first = matrix->offsets[row], count = matrix->offsets[row + 1] - first;
     for (int64_t i = 0; i < count; i++)
         scratch[i] = (row_entry){csr_column(matrix, first + i), csr_value(matrix, first + i)};
-    const row_entry *sorted = sort_entries(scratch, scratch + count, count);
+    row_entry *sorted = scratch + count;
+    if (count > SHORT_ROW || !matrix->columns32 || !sort_by_rank(scratch, count, sorted)) {
+        sorted = sort_by_digits(scratch, sorted, count, matrix->cols);
+        sort_duplicates(sorted, count);
+    }
     for (int64_t i = 0; i < count; i++)
         csr_set(matrix, first + i, sorted[i].column, sorted[i].value);
     return !row_ascends(matrix, row);
