@@ -68,7 +68,8 @@ typedef enum {
     PARNMF_INIT_RANDOM,
     PARNMF_INIT_NNDSVD,
     PARNMF_INIT_NNDSVDA,
-    PARNMF_INIT_NNDSVDAR
+    PARNMF_INIT_NNDSVDAR,
+    PARNMF_INIT_ANCHORS /* from the k columns that best explain the heaviest ones */
 } parnmf_init;
 
 typedef struct {

@@ -11,11 +11,21 @@ int64_t factor_length(const dist_factor *factor) {
     return factor_axis(factor)->length;
 }
 
-static void store_row(const dist_factor *factor, int64_t place, const double *row, double scale) {
+void factor_store_row(const dist_factor *factor, int64_t place, const double *row, double scale) {
     const factor_space *space = factor->space;
     size_t used = (size_t)space->k * real_size(space->matrix->precision);
     space->kernels->narrow(row, space->k, scale, factor_row(factor, place));
     memset(factor_row(factor, place) + used, 0, space->row_bytes - used);
+}
+
+static void clear_rows(const void *job, range rows, double *sums, void *scratch) {
+    const dist_factor *factor = job;
+    (void)sums, (void)scratch;
+    memset(factor_row(factor, rows.first), 0, (size_t)rows.count * factor->space->row_bytes);
+}
+
+void factor_clear(const dist_factor *factor) {
+    space_run(factor->space, NULL, (range){0, factor_axis(factor)->owned}, clear_rows, factor, 0);
 }
 
 typedef struct {
@@ -36,7 +46,7 @@ static void visit_rows(const void *job, range rows, double *sums, void *scratch)
         if (v->visitor)
             v->visitor(v->context, global_index[i], row, sums);
         if (v->to)
-            store_row(v->to, i, row, 1);
+            factor_store_row(v->to, i, row, 1);
     }
 }
 
@@ -130,7 +140,7 @@ bool factor_set_rows(dist_factor *factor, range rows, const double *values, parn
     size_t bytes = space->row_bytes;
     dist_factor outgoing = {factor->space, factor->side, t.wanted_rows};
     for (int64_t i = 0; i < rows.count; i++)
-        store_row(&outgoing, i, values + (t.wanted[i] - rows.first) * space->k, 1 / factor->unit);
+        factor_store_row(&outgoing, i, values + (t.wanted[i] - rows.first) * space->k, 1 / factor->unit);
     all_to_all(space->matrix->comm, t.wanted_rows, t.wanted_offsets, t.owned_rows, t.owned_offsets,
                bytes);
     for (int64_t i = 0; i < t.owned_offsets[t.ranks]; i++)

@@ -2,29 +2,13 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "dist/lapack.h"
 #include "dist/products.h"
 
 #include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-
-/* Neither library ships a C header on every system. The trailing sizes are Fortran's string
- * lengths. */
-void dsyevd_(const char *job, const char *triangle, const int *n, double *a, const int *lda,
-             double *values, double *work, const int *lwork, int *iwork, const int *liwork,
-             int *info, size_t, size_t);
-void dgesvd_(const char *job_u, const char *job_vt, const int *m, const int *n, double *a,
-             const int *lda, double *sigma, double *u, const int *ldu, double *vt, const int *ldvt,
-             double *work, const int *lwork, int *info, size_t, size_t);
-int Csys2blacs_handle(MPI_Comm comm);
-void Cfree_blacs_system_handle(int handle);
-void Cblacs_gridinit(int *context, const char *order, int rows, int cols);
-void Cblacs_gridexit(int context);
-void pdgeqrf_(const int *m, const int *n, double *a, const int *ia, const int *ja,
-              const int *descriptor, double *tau, double *work, const int *lwork, int *info);
-void pdorgqr_(const int *m, const int *n, const int *k, double *a, const int *ia, const int *ja,
-              const int *descriptor, const double *tau, double *work, const int *lwork, int *info);
 
 double precision_epsilon(parnmf_precision precision) {
     return precision == PARNMF_SINGLE ? (double)FLT_EPSILON : DBL_EPSILON;

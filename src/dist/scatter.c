@@ -4,6 +4,8 @@
 #include "comm/collective.h"
 #include "sparse/packing.h"
 
+#include <string.h>
+
 /* The outgoing entries are one packed matrix. Each row of the block is a row of it for each grid
  * column, and those that go to one rank are consecutive. */
 typedef struct {
@@ -101,35 +103,28 @@ static bool pack(outbox *out, const dist_matrix *matrix, const row_block *block,
     return true;
 }
 
-/* Turns the outbox's offsets into lengths, and stores where each rank's entries begin. */
-static void offsets_to_lengths(const outbox *out, int ranks, int64_t *entry_offsets) {
-    for (int r = 0; r <= ranks; r++)
-        entry_offsets[r] = out->x.offsets[out->rank_offsets[r]];
-    for (int64_t i = 0; i < out->x.rows; i++)
-        out->x.offsets[i] = packed_length(&out->x, i);
-}
-
-static bool send_pieces(const outbox *out, MPI_Comm comm, packed_rows *x, parnmf_error *error) {
+bool send_rows(MPI_Comm comm, const packed_rows *out, const int64_t *rank_offsets, packed_rows *in,
+               parnmf_error *error) {
     int ranks = comm_size(comm);
     SCOPED int64_t *sent = allocate(ranks + 1, sizeof *sent, error);
     SCOPED int64_t *got = allocate(ranks + 1, sizeof *got, error);
-    if (!agree(comm, error))
+    SCOPED int64_t *lengths = allocate(out->rows, sizeof *lengths, error);
+    for (int64_t i = 0; lengths && i < out->rows; i++)
+        lengths[i] = packed_length(out, i);
+    SCOPED int64_t *received = deliver(comm, lengths, rank_offsets, got, sizeof *lengths, error);
+    if (!received)
         return false;
-    offsets_to_lengths(out, ranks, sent);
-    SCOPED int64_t *lengths =
-        deliver(comm, out->x.offsets, out->rank_offsets, got, sizeof *lengths, error);
-    if (!lengths)
-        return false;
-    if (packed_begin(x, out->x.precision, got[ranks], error)) {
-        for (int64_t i = 0; i < x->rows; i++)
-            x->offsets[i] = lengths[i];
-        packed_allocate_entries(x, error);
+    if (packed_begin(in, out->precision, got[ranks], error)) {
+        memcpy(in->offsets, received, (size_t)in->rows * sizeof *received);
+        packed_allocate_entries(in, error);
     }
     if (!agree(comm, error))
         return false;
-    for (int r = 0; r <= ranks; r++)
-        got[r] = x->offsets[got[r]];
-    all_to_all(comm, out->x.entries, sent, x->entries, got, entry_size(x->precision));
+    for (int r = 0; r <= ranks; r++) {
+        sent[r] = out->offsets[rank_offsets[r]];
+        got[r] = in->offsets[got[r]];
+    }
+    all_to_all(comm, out->entries, sent, in->entries, got, entry_size(in->precision));
     return true;
 }
 
@@ -143,7 +138,7 @@ bool scatter_entries(dist_matrix *matrix, row_block *block, bool consume, const 
         row_block_free(block);
     packed_rows *x = &matrix->axes[PARNMF_W].x;
     if (comm_size(matrix->comm) > 1)
-        return send_pieces(&out, matrix->comm, x, error);
+        return send_rows(matrix->comm, &out.x, out.rank_offsets, x, error);
     *x = out.x;
     out.x = (packed_rows){0};
     return true;

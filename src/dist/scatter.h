@@ -14,3 +14,7 @@ typedef struct {
  * order. */
 bool scatter_entries(dist_matrix *matrix, row_block *block, bool consume, const line_deal *rows,
                      const column_route *routes, parnmf_error *error);
+
+/* Collective. Sends rows [rank_offsets[r], rank_offsets[r + 1]) to each rank r. */
+bool send_rows(MPI_Comm comm, const packed_rows *out, const int64_t *rank_offsets, packed_rows *in,
+               parnmf_error *error);

@@ -37,6 +37,12 @@ bool factor_create(dist_factor *factor, factor_space *space, parnmf_factor side,
                    parnmf_error *error);
 void factor_destroy(dist_factor *factor);
 
+/* Zeroes the owned rows. */
+void factor_clear(const dist_factor *factor);
+
+/* Stores k doubles, times `scale`, as the row of a local index. */
+void factor_store_row(const dist_factor *factor, int64_t place, const double *row, double scale);
+
 /* Work on a range of local rows, which adds to `sums`. */
 typedef void (*chunk_task)(const void *job, range rows, double *sums, void *scratch);
 

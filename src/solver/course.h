@@ -4,15 +4,14 @@
 
 #include <stdbool.h>
 
-enum { PATIENCE = 5 }; /* iterations over which progress is judged */
+enum { WINDOW = 5 }; /* iterations over which progress is judged */
 
 /* All doubles, so that a checkpoint stores it as an array. */
 typedef struct {
     double iterations;
     double momentum, momentum_ceiling;
     double overshot;       /* the last extrapolation raised the merit, and must be taken back */
-    double merit;          /* of the last iteration */
-    double best[PATIENCE]; /* the least merit up to each recent iteration, as a ring */
+    double merits[WINDOW]; /* the latest first */
     double revivals;
     double converged;
 } fit_course;

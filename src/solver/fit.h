@@ -39,6 +39,7 @@ static inline bool is_multiplicative(const nmf_solver *s) {
 
 /* iterate.c */
 void step_back(nmf_solver *s, parnmf_factor side); /* `ahead` and the sums follow `current` */
+void take_half_step(nmf_solver *s, parnmf_factor side, double momentum, bool penalized);
 void take_steps(nmf_solver *s, double momentum, bool penalized);
 double prepare_kl_step(nmf_solver *s); /* returns the divergence */
 bool measure_baseline(nmf_solver *s, parnmf_error *error);
@@ -57,6 +58,10 @@ bool blame_penalty(const nmf_solver *s, parnmf_error *error);
 /* repair.c */
 bool is_dead(const nmf_solver *s, int part);
 bool repair_parts(nmf_solver *s); /* true if it changed a factor */
+
+/* anchors.c. Fills one factor, which it names. */
+int anchor_candidates(int k);
+bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error);
 
 /* nndsvd.c */
 bool start_nndsvd(nmf_solver *s, parnmf_error *error);

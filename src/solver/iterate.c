@@ -17,7 +17,7 @@ void step_back(nmf_solver *s, parnmf_factor side) {
     dist_update(&(half_step){RULE_KEEP, .current = &own->current, .ahead = own->ahead}, &own->sums);
 }
 
-static void take_half_step(nmf_solver *s, parnmf_factor side, double momentum, bool penalized) {
+void take_half_step(nmf_solver *s, parnmf_factor side, double momentum, bool penalized) {
     fit_side *own = &s->sides[side];
     const fit_side *other = &s->sides[other_factor(side)];
     pose_row_penalty(s, side, penalized);

@@ -49,36 +49,53 @@ static void draw_factor(nmf_solver *s, parnmf_factor side) {
     factor_visit(NULL, &s->sides[side].current, draw_row, &draw, 0);
 }
 
-/* For an H without a W. HALS finds W from nothing; a multiplicative update needs something. */
-static void complete_with_w(nmf_solver *s) {
-    if (is_multiplicative(s) || s->options.max_iter == 0 || knob("RW", 0))
-        draw_factor(s, PARNMF_W);
+/* For a start that is only the other factor. HALS finds this one from nothing. */
+static void complete_with(nmf_solver *s, parnmf_factor side) {
+    if (is_multiplicative(s) || s->options.max_iter == 0)
+        draw_factor(s, side);
     else
-        factor_visit(NULL, &s->sides[PARNMF_W].current, NULL, NULL, 0);
+        factor_clear(&s->sides[side].current);
 }
 
-static void set_out(nmf_solver *s, int warm_up, double began) {
+static void take_up_start(nmf_solver *s) {
     s->sides[PARNMF_W].current.unit = 1;
     step_back(s, PARNMF_W);
     step_back(s, PARNMF_H);
-    for (int i = 0; i <= warm_up; i++) {
+    if (s->options.loss == PARNMF_KL)
+        prepare_kl_step(s);
+}
+
+static void warm_up(nmf_solver *s) {
+    for (int i = 0; i < UNPENALIZED_ITERATIONS; i++) {
+        take_steps(s, 0, false);
         if (s->options.loss == PARNMF_KL)
             prepare_kl_step(s);
-        if (i < warm_up)
-            take_steps(s, 0, false);
     }
-    s->summary.start_seconds = clock_seconds() - began;
 }
+
+static void adopt(nmf_solver *s, parnmf_factor side, double lift);
 
 bool solver_start(nmf_solver *s, parnmf_error *error) {
     double began = clock_seconds();
+    parnmf_factor leader = PARNMF_H;
     if (s->options.init == PARNMF_INIT_RANDOM) {
         draw_factor(s, PARNMF_H);
-        complete_with_w(s);
+        complete_with(s, PARNMF_W);
+    } else if (s->options.init == PARNMF_INIT_ANCHORS) {
+        if (!start_anchors(s, &leader, error))
+            return false;
+        if (is_multiplicative(s))
+            adopt(s, leader, knob("LIFT", 1));
+        complete_with(s, other_factor(leader));
     } else if (!start_nndsvd(s, error)) {
         return false;
     }
-    set_out(s, is_penalized(&s->options) ? UNPENALIZED_ITERATIONS : 0, began);
+    take_up_start(s);
+    if (leader == PARNMF_W && !is_multiplicative(s)) /* an iteration would begin by replacing W */
+        take_half_step(s, PARNMF_H, 0, false);
+    if (is_penalized(&s->options))
+        warm_up(s);
+    s->summary.start_seconds = clock_seconds() - began;
     return true;
 }
 
@@ -144,7 +161,19 @@ bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     if (with_w)
         adjust_given(s, PARNMF_W);
     else
-        complete_with_w(s);
-    set_out(s, 0, began);
+        complete_with(s, PARNMF_W);
+    take_up_start(s);
+    s->summary.start_seconds = clock_seconds() - began;
     return true;
+}
+
+static void adopt(nmf_solver *s, parnmf_factor side, double lift) {
+    parnmf_error e = {0};
+    sum_given(s, side, s->scales, &e);
+    adjustment a = {s->options.k, s->scales, random_factor(s, side)};
+    double wanted = a.lift.scale * MEAN_SPIKY_DRAW * (double)s->matrix->axes[side].length;
+    for (int c = 0; c < s->options.k; c++)
+        s->scales[c] = s->scales[c] > 0 ? wanted / s->scales[c] : 0;
+    a.lift.scale *= lift;
+    factor_visit(&s->sides[side].current, &s->sides[side].current, adjust_row, &a, 0);
 }

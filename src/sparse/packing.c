@@ -45,6 +45,14 @@ range share_by_cost(const int64_t *offsets, range rows, int64_t row_cost, int sh
     return (range){first, cut_by_cost(offsets, rows, row_cost, shares, index + 1) - first};
 }
 
+int64_t packed_copy_row(const packed_rows *from, int64_t row, const packed_rows *to, int64_t at) {
+    size_t size = entry_size(from->precision);
+    memcpy((char *)to->entries + (size_t)at * size,
+           (const char *)from->entries + (size_t)from->offsets[row] * size,
+           (size_t)packed_length(from, row) * size);
+    return at + packed_length(from, row);
+}
+
 void packed_relabel(const packed_rows *x, const int32_t *labels, int threads) {
     const packed_rows rows = *x;
 #pragma omp parallel for num_threads(threads) firstprivate(rows)
@@ -62,13 +70,10 @@ bool packed_reorder(packed_rows *x, const int32_t *labels, int64_t rows, int thr
             x->offsets[labels[row]] = packed_length(&old, row);
     if (!packed_allocate_entries(x, error))
         return false;
-    size_t size = entry_size(old.precision);
 #pragma omp parallel for num_threads(threads) schedule(dynamic, 1024)
     for (int64_t row = 0; row < old.rows; row++)
         if (labels[row] >= 0)
-            memcpy((char *)x->entries + (size_t)x->offsets[labels[row]] * size,
-                   (char *)old.entries + (size_t)old.offsets[row] * size,
-                   (size_t)packed_length(&old, row) * size);
+            packed_copy_row(&old, row, x, x->offsets[labels[row]]);
     return true;
 }
 

@@ -1,0 +1,22 @@
+/* The lines (rows or columns) of X with the most energy, and their inner products. On text a few
+ * hundred columns hold the outline of every topic. All calls are collective. */
+#pragma once
+
+#include "dist/layout.h"
+
+typedef struct {
+    parnmf_factor side;
+    int count;
+    int32_t *places; /* each line's local index, or -1; heaviest first, on every rank */
+    double share;    /* of |X|^2 that they hold */
+} heavy_lines;
+
+/* The key settles ties. */
+bool heavy_lines_find(heavy_lines *heavy, const dist_matrix *matrix, parnmf_factor side, int most,
+                      uint64_t key, parnmf_error *error);
+void heavy_lines_free(heavy_lines *heavy);
+
+/* A new count x count array. Where it would cost more than a few passes over X, it is an unbiased
+ * estimate from a sample, which the key chooses. */
+double *heavy_lines_gram(const heavy_lines *heavy, const dist_matrix *matrix, uint64_t key,
+                         parnmf_error *error);

@@ -1,0 +1,67 @@
+/* The default start. It factorizes only the heaviest few hundred columns of X, through their Gram
+ * matrix, which costs less than an iteration and leaves a fit a few iterations from its end. */
+#include "solver/fit.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "comm/collective.h"
+#include "dist/heavy_lines.h"
+#include "solver/outline.h"
+static double knob(const char *n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
+
+int anchor_candidates(int k) {
+    return (int)knob("C0", 384) + (int)knob("C1", 3) * k;
+}
+
+/* Columns, unless they are all much alike and the rows are not, as when X is terms by documents. */
+static bool find_candidates(const nmf_solver *s, uint64_t key, heavy_lines *heavy,
+                            parnmf_error *error) {
+    const double telling_share = 0.1;
+    int most = anchor_candidates(s->options.k);
+    if (!heavy_lines_find(heavy, s->matrix, PARNMF_H, most, key, error))
+        return false;
+    if (heavy->share >= telling_share)
+        return true;
+    SCOPED_BY(heavy_lines_free) heavy_lines rows = {0};
+    if (!heavy_lines_find(&rows, s->matrix, PARNMF_W, most, key, error))
+        return false;
+    if (rows.share > 1.5 * heavy->share) {
+        heavy_lines columns = *heavy;
+        *heavy = rows;
+        rows = columns;
+    }
+    return true;
+}
+
+static void place_parts(nmf_solver *s, const heavy_lines *heavy, const double *parts) {
+    const dist_factor *factor = &s->sides[heavy->side].current;
+    factor_clear(factor);
+    for (int64_t j = 0; j < heavy->count; j++) {
+        if (heavy->places[j] < 0 || heavy->places[j] >= factor_axis(factor)->owned)
+            continue;
+        for (int64_t c = 0; c < s->options.k; c++)
+            s->scales[c] = parts[c * heavy->count + j];
+        factor_store_row(factor, heavy->places[j], s->scales, 1);
+    }
+}
+
+bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error) {
+    MPI_Comm comm = s->matrix->comm;
+    uint64_t key = random_key((uint64_t)s->options.seed, -4);
+    SCOPED_BY(heavy_lines_free) heavy_lines heavy = {0};
+    if (!find_candidates(s, random_key(key, 0), &heavy, error))
+        return false;
+    SCOPED double *gram = heavy_lines_gram(&heavy, s->matrix, random_key(key, 1), error);
+    if (!gram)
+        return false;
+    int64_t size = (int64_t)s->options.k * heavy.count;
+    SCOPED double *parts = allocate(size, sizeof *parts, error);
+    if (parts && comm_rank(comm) == 0)
+        outline_parts(gram, heavy.count, s->options.k, random_key(key, 2), parts, error);
+    if (!agree(comm, error))
+        return false;
+    broadcast(comm, 0, parts, size, sizeof *parts);
+    place_parts(s, &heavy, parts);
+    *filled = heavy.side;
+    return true;
+}
