@@ -1,5 +1,6 @@
 #include "analysis/heldout.h"
 
+#include "analysis/median.h"
 #include "analysis/row_sample.h"
 #include "base/integers.h"
 #include "base/memory.h"
@@ -128,6 +129,31 @@ static bool gather_rows(const row_block *x, const row_sample *held, const column
     return true;
 }
 
+static double row_norm(const csr *rows, int64_t row) {
+    double norm = 0;
+    for (int64_t p = rows->offsets[row]; p < rows->offsets[row + 1]; p++)
+        norm = hypot(norm, rows->values64[p]);
+    return norm;
+}
+
+/* No row may count for more than the median one, or a few long documents would decide it all. */
+static bool cap_heavy_rows(const csr *rows, parnmf_error *error) {
+    SCOPED double *norms = allocate(rows->rows, sizeof *norms, error);
+    if (!norms)
+        return false;
+    int64_t filled = 0;
+    for (int64_t row = 0; row < rows->rows; row++)
+        if (rows->offsets[row + 1] > rows->offsets[row])
+            norms[filled++] = row_norm(rows, row);
+    double cap = sort_for_median(norms, filled);
+    for (int64_t row = 0; row < rows->rows; row++) {
+        double norm = row_norm(rows, row);
+        for (int64_t p = rows->offsets[row]; norm > cap && p < rows->offsets[row + 1]; p++)
+            rows->values64[p] *= cap / norm;
+    }
+    return true;
+}
+
 bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block *training,
                    parnmf_error *error) {
     row_sample held = choose_rows(x, seed);
@@ -142,7 +168,8 @@ bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block
     count_use(training, use);
     fill_background(use, x->cols, set->background);
     deal_folds(use, x->cols, seed, set->fold, error);
-    gather_rows(x, &held, use, &set->rows, error);
+    if (gather_rows(x, &held, use, &set->rows, error))
+        cap_heavy_rows(&set->rows, error);
     return agree(x->comm, error);
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/stability.h"
 
 #include "analysis/matching.h"
+#include "analysis/median.h"
 #include "base/memory.h"
 #include "comm/collective.h"
 
@@ -15,15 +16,6 @@
 
 /* Tied runs disagree if this share of some sample's weight on a part differs between them. */
 #define DISAGREEING_SHIFT 0.02
-
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double middle(const double *sorted, int64_t count) {
-    return count > 0 ? (sorted[(count - 1) / 2] + sorted[count / 2]) / 2 : (double)NAN;
-}
 
 static double ratio(double part, double whole) {
     return whole > 0 ? part / whole : (double)NAN;
@@ -42,14 +34,12 @@ static void summarize_errors(const run_set *set, double *scratch, k_summary *sum
         scratch[r] = set->runs[r].outcome.relative_error;
         summary->unconverged += set->runs[r].outcome.stop_reason == PARNMF_MAX_ITER;
     }
-    qsort(scratch, (size_t)set->count, sizeof *scratch, ascending);
+    summary->median_error = sort_for_median(scratch, set->count);
     summary->best_error = scratch[0];
-    summary->median_error = middle(scratch, set->count);
     summary->worst_error = scratch[set->count - 1];
 }
 
 static void summarize_pairs(double *cosines, int64_t count, k_summary *summary) {
-    qsort(cosines, (size_t)count, sizeof *cosines, ascending);
     double sum = 0, high = 0, low = 0;
     for (int64_t i = 0; i < count; i++) {
         sum += cosines[i];
@@ -57,7 +47,7 @@ static void summarize_pairs(double *cosines, int64_t count, k_summary *summary) 
         low += cosines[i] < 0.5;
     }
     summary->stability = ratio(sum, (double)count);
-    summary->median_cosine = middle(cosines, count);
+    summary->median_cosine = sort_for_median(cosines, count);
     summary->share_above_0_9 = ratio(high, (double)count);
     summary->share_below_0_5 = ratio(low, (double)count);
 }
@@ -177,7 +167,7 @@ static double column_median(const float *const *parts, int count, int64_t column
     }
     for (int i = positive; i < count; i++)
         sorted[i] = 0;
-    return middle(sorted, count);
+    return median_of_sorted(sorted, count);
 }
 
 static void median_part(const run_set *set, const matching *m, int cluster, const float **finders,
