@@ -260,10 +260,12 @@ bool read_kept_restart(MPI_Comm comm, const kept_fits *kept, fit_id id, restart_
     return check_parts(comm, &fit, id.k, record, error);
 }
 
-bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id) {
-    parnmf_error missing = {0};
+bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id, parnmf_error *error) {
+    parnmf_error cause = {0};
     trial_record trial;
     SCOPED_BY(restart_record_free) restart_record restart = {0};
-    return id.kind == FIT_TRIAL ? read_kept_trial(comm, kept, id, &trial, &missing)
-                                : read_kept_restart(comm, kept, id, &restart, &missing);
+    if (id.kind == FIT_TRIAL ? read_kept_trial(comm, kept, id, &trial, &cause)
+                             : read_kept_restart(comm, kept, id, &restart, &cause))
+        return true;
+    return cause.status == PARNMF_NO_MEMORY && fail(error, cause.status, "%s", cause.message);
 }

@@ -42,5 +42,5 @@ bool read_kept_trial(MPI_Comm comm, const kept_fits *kept, fit_id id, trial_reco
 bool read_kept_restart(MPI_Comm comm, const kept_fits *kept, fit_id id, restart_record *record,
                        parnmf_error *error);
 
-/* False for a fit that is missing or damaged. */
-bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id);
+/* False for a fit that is missing or damaged, which is no failure. */
+bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id, parnmf_error *error);

@@ -78,7 +78,7 @@ def digits(tmp_path_factory):
 
 def test_digits_has_the_known_cosines(digits):
     _, at, _ = digits
-    assert 0.3240 < at["best_error"] <= at["median_error"] <= at["worst_error"] < 0.3320
+    assert 0.3246 < at["best_error"] <= at["median_error"] < 0.3273
     assert at["median_cosine"] == pytest.approx(0.92, abs=0.05)
     assert at["share_above_0_9"] == pytest.approx(0.55, abs=0.15)
     assert at["share_below_0_5"] == pytest.approx(0.05, abs=0.05)

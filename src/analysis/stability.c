@@ -7,15 +7,16 @@
 
 #include <math.h>
 
-/* A k is stable if each part recurs, and no more of the weight moves than this. */
+/* A k is stable if each part recurs, pairs of runs are this close, and no more weight moves. */
+#define STABLE_COSINE 0.9
 #define STABLE_SPREAD 0.1
 
 /* Runs tie if their losses differ by this share, or if both are as good as exact. */
 #define TIED_LOSS 3e-4
 #define EXACT_ERROR 0.01
 
-/* Tied runs disagree if this share of some sample's weight on a part differs between them. */
-#define DISAGREEING_SHIFT 0.02
+/* Tied runs disagree if this share of the weight moves: more than stopping early explains. */
+#define DISAGREEING_SPREAD 0.01
 
 static double ratio(double part, double whole) {
     return whole > 0 ? part / whole : (double)NAN;
@@ -56,17 +57,18 @@ static const cluster_member *member(const run_set *set, const matching *m, int r
     return &m->members[(int64_t)run * set->k + cluster];
 }
 
-/* The Bray-Curtis distance between the best run's weights on a part and the other runs'. */
-static double weight_spread(const run_set *set, const matching *m, int cluster) {
+/* The Bray-Curtis distance of some runs' weights on some parts from the best run's. */
+static double weight_spread(const run_set *set, const matching *m, range runs, range clusters) {
     const restart_record *best = &set->runs[set->best];
     double moved = 0, total = 0;
-    for (int r = 0; r < set->count; r++)
-        for (int64_t row = 0; r != set->best && row < best->sampled_rows; row++) {
-            double ours = best->weights[row * set->k + cluster];
-            double theirs = set->runs[r].weights[row * set->k + member(set, m, r, cluster)->part];
-            moved += fabs(ours - theirs);
-            total += ours + theirs;
-        }
+    for (int r = (int)runs.first; r < range_end(runs); r++)
+        for (int64_t row = 0; r != set->best && row < best->sampled_rows; row++)
+            for (int c = (int)clusters.first; c < range_end(clusters); c++) {
+                double ours = best->weights[row * set->k + c];
+                double theirs = set->runs[r].weights[row * set->k + member(set, m, r, c)->part];
+                moved += fabs(ours - theirs);
+                total += ours + theirs;
+            }
     return ratio(moved, total);
 }
 
@@ -86,54 +88,29 @@ static part_stability summarize_part(const run_set *set, const matching *m, int 
     part.silhouette /= set->count;
     part.found /= set->count;
     part.mean_cosine = ratio(part.mean_cosine, set->count - 1);
-    part.weight_spread = weight_spread(set, m, cluster);
+    part.weight_spread = weight_spread(set, m, (range){0, set->count}, (range){cluster, 1});
     return part;
 }
 
 static void summarize_parts(const run_set *set, const matching *m, k_summary *summary) {
-    double spread = 0, measured = 0;
     summary->min_silhouette = NAN;
     for (int c = 0; c < set->k; c++) {
         part_stability part = summarize_part(set, m, c, summary->cosines + (int64_t)c * set->count);
         summary->parts[c] = part;
         summary->silhouette += part.silhouette / set->k;
         summary->min_silhouette = fmin(summary->min_silhouette, part.silhouette);
-        if (!isnan(part.weight_spread)) {
-            spread += part.share * part.weight_spread;
-            measured += part.share;
-        }
     }
-    summary->weight_spread = ratio(spread, measured);
+    summary->weight_spread = weight_spread(set, m, (range){0, set->count}, (range){0, set->k});
 }
 
 static bool tied(const fit_outcome *best, const fit_outcome *other) {
     return other->loss <= best->loss * (1 + TIED_LOSS) || other->relative_error <= EXACT_ERROR;
 }
 
-/* The most that a sample's weight on a part differs from the best run's, as a share of all its
- * weight. A sample lighter than the average is measured against the average. */
-static double largest_shift(const run_set *set, const matching *m, int run) {
-    const restart_record *best = &set->runs[set->best];
-    double average = 0, largest = 0;
-    for (int64_t i = 0; i < best->sampled_rows * set->k; i++)
-        average += best->weights[i] / (double)best->sampled_rows;
-    for (int64_t row = 0; row < best->sampled_rows; row++) {
-        const double *ours = best->weights + row * set->k;
-        const double *theirs = set->runs[run].weights + row * set->k;
-        double total = 0, shift = 0;
-        for (int c = 0; c < set->k; c++) {
-            total += ours[c];
-            shift = fmax(shift, fabs(ours[c] - theirs[member(set, m, run, c)->part]));
-        }
-        largest = fmax(largest, ratio(shift, fmax(total, average)));
-    }
-    return largest;
-}
-
 static stability_verdict judge(const run_set *set, const matching *m, const k_summary *summary) {
     if (set->count == 1)
         return VERDICT_UNCHECKED;
-    bool stable = !(summary->weight_spread > STABLE_SPREAD);
+    bool stable = summary->stability >= STABLE_COSINE && !(summary->weight_spread > STABLE_SPREAD);
     for (int c = 0; c < set->k; c++)
         stable &= summary->parts[c].found >= RECURRING_SHARE;
     if (stable && set->runs[set->best].unique)
@@ -142,7 +119,8 @@ static stability_verdict judge(const run_set *set, const matching *m, const k_su
     for (int r = 0; r < set->count; r++) {
         bool tie = tied(&set->runs[set->best].outcome, &set->runs[r].outcome);
         all_tie &= tie;
-        ties_disagree |= tie && largest_shift(set, m, r) > DISAGREEING_SHIFT;
+        ties_disagree |=
+            tie && weight_spread(set, m, (range){r, 1}, (range){0, set->k}) > DISAGREEING_SPREAD;
     }
     if (ties_disagree && (stable || all_tie))
         return VERDICT_NOT_IDENTIFIED;

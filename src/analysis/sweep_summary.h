@@ -41,7 +41,7 @@ typedef struct {
     double median_cosine, share_above_0_9, share_below_0_5;
 
     double silhouette, min_silhouette; /* over `parts` */
-    double weight_spread;              /* over `parts`, by their shares */
+    double weight_spread;              /* of all parts together */
 
     /* As a share of the loss of a one-part model: under 1 is better than no structure. */
     double heldout_loss;

@@ -5,7 +5,9 @@
 #include "cli/job_estimate.h"
 #include "comm/collective.h"
 #include "dist/survey.h"
+
 #include "solver/solver.h"
+#include <math.h>
 
 static int ranks_on_node(MPI_Comm comm) {
     SCOPED_BY(comm_free) MPI_Comm node = MPI_COMM_NULL;
@@ -61,4 +63,13 @@ bool check_fit_memory(const row_block *block, const parnmf_options *options, par
     if (node_needs > limit.bytes)
         refuse(&x, options, neighbours, node_needs, limit, error);
     return agree(block->comm, error);
+}
+
+int ranks_for_fit(const row_block *block, const parnmf_options *options, double bytes) {
+    int ranks = comm_size(block->comm), needed = 1;
+    double share = node_memory_limit().bytes / ranks_on_node(block->comm);
+    matrix_profile x = rough_profile(block);
+    while (needed < ranks && estimate_job(&x, options, needed).peak_bytes > fmin(bytes, share / 2))
+        needed++;
+    return (int)all_reduce_int64(block->comm, needed, MPI_MAX);
 }

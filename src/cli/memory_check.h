@@ -7,3 +7,7 @@
  * number. Refuses a fit that needs more than a node, its cgroup or its Slurm job allows, and names
  * the ranks that would do. */
 bool check_fit_memory(const row_block *block, const parnmf_options *options, parnmf_error *error);
+
+/* Collective. How many of the block's ranks a fit needs so that each stays within `bytes`, and
+ * within half its share of its node; at most all of them. The options name no grid. */
+int ranks_for_fit(const row_block *block, const parnmf_options *options, double bytes);

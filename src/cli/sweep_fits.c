@@ -12,8 +12,8 @@
 
 #include <math.h>
 
-/* Groups are as small as a generous estimate of a fit's memory allows. */
-static const double bytes_for_a_rank = 1e9, bytes_per_entry = 40, bytes_per_factor_number = 20;
+/* A fit that needs more on one rank is long enough to be worth sharing. */
+static const double most_bytes_for_a_rank = 1e9;
 
 /* Planning */
 
@@ -42,19 +42,21 @@ static bool list_fits(sweep_run *run, parnmf_error *error) {
     return true;
 }
 
-/* It does not depend on what is kept, so a resumed sweep rounds as an unbroken one does. */
-static int count_groups(const sweep_run *run) {
-    const row_block *x = &run->data.block;
-    int ranks = run->s->ranks;
-    if (run->settings->groups > 0)
-        return (int)min64(run->settings->groups, ranks);
-    double numbers = (double)(x->rows + x->cols) * run->greatest_k;
-    double bytes = bytes_per_entry * (double)x->entries + bytes_per_factor_number * numbers;
-    int64_t grid = (int64_t)run->options.grid_rows * run->options.grid_cols;
-    if (grid > 0)
-        return (int)max64(1, ranks / grid);
-    int64_t size = (int64_t)ceil(bytes / bytes_for_a_rank) * (1 + run->options.precision);
-    return (int)max64(1, min64(ranks / size, run->fit_count));
+/* The number does not depend on what is kept, so a resumed sweep rounds as an unbroken one does. */
+static bool count_groups(sweep_run *run) {
+    session *s = run->s;
+    parnmf_options largest = run->options;
+    largest.k = run->greatest_k;
+    largest.grid_rows = largest.grid_cols = 0;
+    int64_t size = (int64_t)run->options.grid_rows * run->options.grid_cols;
+    int64_t groups = run->settings->groups;
+    if (groups == 0 && size > 0)
+        groups = s->ranks / size;
+    else if (groups == 0)
+        groups = min64(s->ranks / ranks_for_fit(&run->data.block, &largest, most_bytes_for_a_rank),
+                       run->fit_count);
+    run->groups = (int)max64(1, min64(groups, s->ranks));
+    return check_fit_memory(&run->data.block, &largest, &s->error);
 }
 
 /* One group's work */
@@ -101,15 +103,16 @@ static void listen(worker *w, deadline *d) {
     roll_call_poll(&w->call);
     if (w->call.heard.alarms > 0)
         d->limit_end = -INFINITY;
-    if (progress_due(&w->progress))
-        progress_show(&w->progress, "%lld of %lld fits done   %.1f s",
-                      (long long)(w->run->fits_reused + w->call.heard.done),
-                      (long long)w->run->fit_count, clock_seconds() - w->progress.begun);
 }
 
 static bool monitor(const parnmf_progress *step, void *context) {
     worker *w = context;
     listen(w, &w->fit.deadline);
+    if (progress_due(&w->progress))
+        progress_show(&w->progress, "%lld of %lld fits done   k=%d at iteration %d   %.1f s",
+                      (long long)(w->run->fits_reused + w->call.heard.done),
+                      (long long)w->run->fit_count, w->fit.options.k, step->iteration,
+                      clock_seconds() - w->progress.begun);
     return between_iterations(step, &w->fit);
 }
 
@@ -146,8 +149,8 @@ static void run_fit(worker *w, fit_id id) {
     parnmf_error *error = &w->s.error;
     fit_settings settings = {.checkpoint_every = run->settings->checkpoint_every};
     fit_run *fit = &w->fit;
-    *fit = (fit_run){&w->s, &settings, fit_options(&run->options, id), .job = run->job,
-                     .deadline = run->deadline};
+    *fit = (fit_run){&w->s,           &settings,           fit_options(&run->options, id),
+                     .job = run->job, .matrix = w->matrix, .deadline = run->deadline};
     fit->options.monitor = monitor;
     fit->options.monitor_context = w;
     fit->data.block.rows = run->kept.rows - (id.kind == FIT_TRIAL ? run->heldout_rows : 0);
@@ -189,10 +192,8 @@ static void work_through(worker *w, const fit_id *pending, int64_t count) {
 static bool form_groups(worker *w) {
     sweep_run *run = w->run;
     session *s = run->s;
-    parnmf_options largest = run->options;
-    largest.k = run->greatest_k;
-    largest.grid_rows = largest.grid_cols = 0;
-    if (largest.k < 0 || !rank_group_create(&run->data.block, run->groups, &w->group, &s->error))
+    if (!count_groups(run) ||
+        !rank_group_create(&run->data.block, run->groups, &w->group, &s->error))
         return false;
     MPI_Comm comm = w->group.x.comm;
     w->s =
@@ -229,11 +230,10 @@ bool run_fits(sweep_run *run) {
         return false;
     int64_t count = 0;
     for (int64_t i = 0; i < run->fit_count; i++)
-        if (!fit_is_kept(s->comm, &run->kept, run->fits[i]))
+        if (!fit_is_kept(s->comm, &run->kept, run->fits[i], &s->error))
             pending[count++] = run->fits[i];
     run->fits_reused = run->fit_count - count;
-    run->groups = count_groups(run);
-    bool fine = count == 0 || run_pending(run, pending, count);
+    bool fine = !failed(&s->error) && (count == 0 || run_pending(run, pending, count));
     row_block_free(&run->data.block);
     run->fit_seconds = clock_seconds() - begun;
     return fine;
