@@ -15,17 +15,20 @@ enum {
     PRESET_MIN_DOCUMENTS = 100 /* among fewer, most words are in one document only */
 };
 
+static bool is_number(const char *text) {
+    return *text && !text[strspn(text, "0123456789")];
+}
+
 bool parse_df_limit(const char *text, void *limit) {
     char *end = NULL;
     double value = strtod(text, &end);
-    bool whole = text[strspn(text, "0123456789")] == '\0';
-    *(df_limit *)limit = (df_limit){whole ? DF_COUNT : DF_SHARE, value};
-    return end != text && *end == '\0' && value >= 0 && value <= (whole ? 0x1p53 : 1);
+    *(df_limit *)limit = (df_limit){is_number(text) ? DF_COUNT : DF_SHARE, value};
+    return end != text && *end == '\0' && value >= 0 && value <= (is_number(text) ? 0x1p53 : 1);
 }
 
 bool prepare_options_any(const prepare_options *options) {
     return options->tfidf || options->min_df.kind || options->max_df.kind || options->max_terms ||
-           options->stop_words;
+           options->stop_words || options->drop_numbers;
 }
 
 prepare_options prepare_options_for_text(prepare_options options) {
@@ -34,6 +37,7 @@ prepare_options prepare_options_for_text(prepare_options options) {
         options.preset = TEXT_AS_COUNTED;
     if (options.preset != TEXT_AS_COUNTED) {
         options.stop_words = "english";
+        options.drop_numbers = true;
         options.tfidf = options.preset == TEXT_TOPIC_WEIGHTS;
     }
     return options;
@@ -51,20 +55,24 @@ static bool is_folded_ascii(const char *name) {
     return !*name;
 }
 
-static bool drop_stop_words(const prepare_options *options, const column_facts *source,
-                            int64_t *targets, parnmf_error *error) {
+static bool drop_by_name(const prepare_options *options, const column_facts *source,
+                         int64_t *targets, parnmf_error *error) {
     SCOPED_BY(name_table_free) name_table words = {0};
-    if (!stop_words_load(options->stop_words, options->raw_text, &words, error))
+    if (options->stop_words &&
+        !stop_words_load(options->stop_words, options->raw_text, &words, error))
         return false;
-    if (!has_column_names(source))
-        return words.names.count == 0 ||
-               fail(error, PARNMF_BAD_ARGUMENT,
-                    "--stop-words needs the columns' names, and the input has none; give --vocab");
+    if (words.names.count == 0 && !options->drop_numbers)
+        return true;
+    if (source->cols > 0 && !has_column_names(source))
+        return fail(error, PARNMF_BAD_ARGUMENT,
+                    "%s needs the columns' names, and the input has none; give --vocab",
+                    options->drop_numbers ? "--drop-numbers" : "--stop-words");
     for (int64_t j = 0; j < source->cols && !failed(error); j++) {
         const char *name = names_get(source->names, j);
         SCOPED char *folded = is_folded_ascii(name) ? NULL : fold_case(name, strlen(name), error);
         name = folded ? folded : name;
-        if (name_table_find(&words, name, strlen(name)) >= 0)
+        if (name_table_find(&words, name, strlen(name)) >= 0 ||
+            (options->drop_numbers && is_number(name)))
             targets[j] = DROPPED;
     }
     return !failed(error);
@@ -107,7 +115,7 @@ static bool drop_beyond_cap(int64_t cap, const column_counts *counts, int64_t *t
 static bool choose_columns(const prepare_options *options, const column_facts *source,
                            const column_counts *counts, preparation *plan, parnmf_error *error) {
     int64_t *targets = plan->targets = allocate_zeroed(source->cols, sizeof *targets, error);
-    if (!targets || (options->stop_words && !drop_stop_words(options, source, targets, error)) ||
+    if (!targets || !drop_by_name(options, source, targets, error) ||
         !drop_by_frequency(options, counts, targets, error) ||
         (options->max_terms && !drop_beyond_cap(options->max_terms, counts, targets, error)))
         return false;
@@ -181,12 +189,16 @@ static json_t *limit_as_json(df_limit limit) {
 static bool record(const prepare_options *options, const column_facts *source,
                    const preparation *plan, json_t *recipe, parnmf_error *error) {
     bool numbered = plan->targets && !has_column_names(source);
-    json_auto_t *steps = json_pack(
-        "{s:o*, s:o*, s:o*, s:o*, s:o*, s:o*}", "stop_words", json_string(options->stop_words),
-        "min_df", limit_as_json(options->min_df), "max_df", limit_as_json(options->max_df),
-        "max_terms", options->max_terms ? json_integer(options->max_terms) : NULL, "tfidf",
-        plan->weights ? json_true() : NULL, "numbered_among",
-        numbered ? json_integer(source->cols) : NULL);
+    json_auto_t *steps = json_object();
+    /* Setting a key to NULL does nothing. */
+    json_object_set_new(steps, "stop_words", json_string(options->stop_words));
+    json_object_set_new(steps, "drop_numbers", options->drop_numbers ? json_true() : NULL);
+    json_object_set_new(steps, "min_df", limit_as_json(options->min_df));
+    json_object_set_new(steps, "max_df", limit_as_json(options->max_df));
+    json_object_set_new(steps, "max_terms",
+                        options->max_terms ? json_integer(options->max_terms) : NULL);
+    json_object_set_new(steps, "tfidf", plan->weights ? json_true() : NULL);
+    json_object_set_new(steps, "numbered_among", numbered ? json_integer(source->cols) : NULL);
     json_object_update_missing(steps, json_object_get(recipe, "preparation"));
     return (steps &&
             (json_object_size(steps) == 0 || json_object_set(recipe, "preparation", steps) == 0)) ||
@@ -205,7 +217,10 @@ static bool sum_over_ranks(MPI_Comm comm, int64_t cols, column_counts *counts,
     return true;
 }
 
-static bool refuse_if_empty(const preparation *plan, const json_t *recipe, parnmf_error *error) {
+static bool refuse_if_empty(const preparation *plan, bool raw_text, const json_t *recipe,
+                            parnmf_error *error) {
+    if (plan->source_cols == 0 && raw_text)
+        return fail(error, PARNMF_BAD_INPUT, "the text has no word of two or more characters");
     if (plan->cols > 0 || plan->source_cols == 0)
         return true;
     SCOPED char *steps = preparation_describe(recipe);
@@ -229,7 +244,7 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
     if (!failed(error) && name_columns(source, plan, error) &&
         (!(steps.tfidf || source->weights) || choose_weights(source, counts, plan, error)) &&
         record(&steps, source, plan, recipe, error))
-        refuse_if_empty(plan, recipe, error);
+        refuse_if_empty(plan, steps.raw_text, recipe, error);
     return agree(comm, error);
 }
 
@@ -248,11 +263,9 @@ void preparation_free(preparation *plan) {
 }
 
 char *preparation_describe(const json_t *recipe) {
-    static const char *const steps[][2] = {{"stop_words", "--stop-words"},
-                                           {"min_df", "--min-df"},
-                                           {"max_df", "--max-df"},
-                                           {"max_terms", "--max-terms"},
-                                           {"tfidf", "--tfidf"}};
+    static const char *const steps[][2] = {
+        {"stop_words", "--stop-words"}, {"drop_numbers", "--drop-numbers"}, {"min_df", "--min-df"},
+        {"max_df", "--max-df"},         {"max_terms", "--max-terms"},       {"tfidf", "--tfidf"}};
     char text[1024] = "";
     for (int i = 0; i < LENGTH_OF(steps); i++) {
         const json_t *value = json_object_get(json_object_get(recipe, "preparation"), steps[i][0]);

@@ -17,13 +17,14 @@ typedef struct {
 /* What raw text gets when no other option here is set. */
 typedef enum {
     TEXT_AS_COUNTED,    /* for convert and info */
-    TEXT_TOPIC_WEIGHTS, /* for a Frobenius fit: no stop words or one-off words, and TF-IDF */
+    TEXT_TOPIC_WEIGHTS, /* for a Frobenius fit: TF-IDF, without stop words, numbers or one-offs */
     TEXT_TOPIC_COUNTS   /* for a KL fit: the same without TF-IDF */
 } text_preset;
 
 /* {0} changes nothing. */
 typedef struct {
     bool tfidf;
+    bool drop_numbers; /* the columns whose names are all digits */
     df_limit min_df, max_df;
     int64_t max_terms;      /* 0: no cap */
     const char *stop_words; /* "english", "none", a file, or NULL */

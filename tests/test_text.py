@@ -118,6 +118,16 @@ def test_folder(tmp_path, ranks):
     assert "picture.png, line 1" in refusal("info", folder, ranks=ranks, env=SMALL_BLOCKS)
 
 
+def test_what_is_taken_for_text(tmp_path):
+    path = tmp_path / "a.txt"
+    path.write_text("w1234 w2345 w1111\nw2345 12\n")
+    assert run_json("info", path)["cols"] == 4
+    path.write_text("doc1 apple 3\ndoc2 pear 4.5\n")
+    assert "--from" in refusal("info", path)
+    path.write_text("a b c\nd e\n")
+    assert "no word" in refusal("fit", path, "-k", 1, "-o", tmp_path / "m.h5")
+
+
 def test_an_empty_folder(tmp_path):
     assert "no files" in refusal("info", tmp_path)
 
@@ -125,12 +135,12 @@ def test_an_empty_folder(tmp_path):
 def test_a_fit_of_raw_text_finds_topics_and_not_function_words(tmp_path):
     rng = random.Random(0)
     themes = [{"cat", "dog", "horse", "sheep"}, {"iron", "gold", "zinc", "lead"}]
-    lines = [" ".join(f"The {rng.choice(sorted(themes[i % 2]))} of" for _ in range(6))
+    lines = [" ".join(f"The {rng.choice(sorted(themes[i % 2]))} of 1999" for _ in range(6))
              for i in range(200)]
     corpus = tmp_path / "a.txt"
     corpus.write_text("\n".join(lines) + " once-only typo\n")
     log = run("fit", corpus, "-k", 2, "-o", tmp_path / "m.h5").stderr
-    assert "--stop-words english --min-df 2 --tfidf" in log
+    assert "--stop-words english --drop-numbers --min-df 2 --tfidf" in log
     with h5py.File(tmp_path / "m.h5") as model:
         terms = model["column_names"].asstr()[:]
         assert len(terms) == 8
@@ -138,4 +148,4 @@ def test_a_fit_of_raw_text_finds_topics_and_not_function_words(tmp_path):
         assert model["row_names"].asstr()[199] == "a.txt:200"
     run("fit", corpus, "-k", 2, "-o", tmp_path / "plain.h5", "--stop-words", "none")
     with h5py.File(tmp_path / "plain.h5") as model:
-        assert len(model["column_names"]) == run_json("info", corpus)["cols"] == 13
+        assert len(model["column_names"]) == run_json("info", corpus)["cols"] == 14

@@ -3,6 +3,7 @@
 #include "io/word_counts.h"
 
 #include "base/memory.h"
+#include "io/format_table.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,8 +13,7 @@ static const char blanks[] = " \t\r";
 static bool recognizes(const file_head *head) {
     if (head->is_folder)
         return false;
-    if (strcmp(head->extension, "jsonl") == 0 || strcmp(head->extension, "ndjson") == 0 ||
-        strcmp(head->extension, "json") == 0)
+    if (has_extension(head, " jsonl ndjson json "))
         return true;
     const char *start = head->bytes + strspn(head->bytes, " \t\r\n");
     return *start == '{' && start[1 + strspn(start + 1, blanks)] == '"';

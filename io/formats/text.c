@@ -2,19 +2,42 @@
  * always line i + 1. */
 #include "io/word_counts.h"
 
+#include "io/format_table.h"
+
 #include <ctype.h>
 #include <string.h>
 
-/* This format is asked last. A file of numbers that no other took is not prose. */
-static bool recognizes(const file_head *head) {
-    int64_t letters = 0, digits = 0;
-    for (int64_t i = 0; i < head->length; i++) {
-        unsigned char byte = (unsigned char)head->bytes[i];
-        letters += byte >= 0x80 || isalpha(byte);
-        digits += isdigit(byte) != 0;
+static bool in_word(char byte) {
+    return (byte & 0x80) || isalnum((unsigned char)byte) || byte == '_';
+}
+
+static bool has_more_words_than_numbers(const file_head *head) {
+    int64_t lead = 0;
+    for (int64_t i = 0; i < head->length; i++)
+        if (in_word(head->bytes[i]) && (i == 0 || !in_word(head->bytes[i - 1])))
+            lead += isdigit((unsigned char)head->bytes[i]) ? -1 : 1;
+    return lead > 0;
+}
+
+/* Such as "doc1 apple 3" on every line. */
+static bool looks_like_triplets(const file_head *head) {
+    const char *line = head_first_line(head);
+    for (; line; line = head_next_line(head, line)) {
+        const char *at = line + strspn(line, " \t");
+        for (int field = 0; field < 2; field++) {
+            at += strcspn(at, " \t\n");
+            at += strspn(at, " \t");
+        }
+        if (!isdigit((unsigned char)*at) || at[strspn(at, "0123456789.eE+- \t\r")] != '\n')
+            return false;
     }
-    bool binary = head->length > 0 && memchr(head->bytes, '\0', (size_t)head->length);
-    return !head->is_folder && letters > digits && (!binary || !strcmp(head->extension, "txt"));
+    return head_first_line(head) != NULL;
+}
+
+/* This format is asked last. A table that no other format took must not pass for prose. */
+static bool recognizes(const file_head *head) {
+    bool binary = memchr(head->bytes, '\0', (size_t)head->length) && !has_extension(head, " txt ");
+    return !binary && has_more_words_than_numbers(head) && !looks_like_triplets(head);
 }
 
 static bool count_line(word_counter *counter, const document_line *line, parnmf_error *error) {
