@@ -78,6 +78,12 @@ def test_a_fit_too_large_for_its_slurm_job_is_told_the_ranks_it_needs(corpus, tm
     assert not list(tmp_path.iterdir())
 
 
+def test_shards_too_large_to_read_are_refused_unread(corpus, tmp_path):
+    words = [*fit_words(corpus, tmp_path), *[corpus] * 5]
+    [message] = run(*words, status=1, env={"SLURM_MEM_PER_NODE": 150}).stderr.splitlines()
+    assert re.search(r"it needs \d+ ranks", message)
+
+
 def test_a_limit_that_no_rank_count_meets_is_called_so(corpus, tmp_path):
     message = refusal(*fit_words(corpus, tmp_path), env={"SLURM_MEM_PER_NODE": 10})
     assert "no number of such nodes" in message

@@ -15,15 +15,22 @@ static double row_block_bytes(const matrix_profile *x) {
     return (double)x->entries * (double)(column + value) + (double)x->rows * sizeof(int64_t);
 }
 
+static double bytes_throughout(const matrix_profile *x, int ranks) {
+    return IDLE_PROCESS_BYTES + x->row_name_bytes / ranks + x->column_name_bytes;
+}
+
+double reading_bytes(const matrix_profile *x, int ranks) {
+    return bytes_throughout(x, ranks) + row_block_bytes(x) / ranks;
+}
+
 job_estimate estimate_job(const matrix_profile *x, const parnmf_options *options, int ranks) {
     grid_plan grid = options->grid_rows
                          ? grid_evaluate(x->lengths, options->grid_rows, options->grid_cols)
                          : grid_choose(x->lengths, ranks);
     fit_footprint solver = solver_footprint(x->rows, x->cols, x->entries, &grid, options);
-    double throughout = IDLE_PROCESS_BYTES + x->row_name_bytes / ranks + x->column_name_bytes;
-    double laying_out = row_block_bytes(x) / ranks + solver.layout_bytes;
-    return (job_estimate){grid, throughout + fmax(laying_out, solver.fit_bytes),
-                          solver.bytes_sent_per_iteration,
+    double laying_out = reading_bytes(x, ranks) + solver.layout_bytes;
+    double fitting = bytes_throughout(x, ranks) + solver.fit_bytes;
+    return (job_estimate){grid, fmax(laying_out, fitting), solver.bytes_sent_per_iteration,
                           solver.state_bytes + x->row_name_bytes + x->column_name_bytes};
 }
 

@@ -17,6 +17,9 @@ typedef struct {
 /* The memory that a list of names takes. */
 double name_list_bytes(const name_list *names);
 
+/* What a rank's whole process holds once X has been read. */
+double reading_bytes(const matrix_profile *x, int ranks);
+
 typedef struct {
     grid_plan grid;
     double peak_bytes; /* of one rank's whole process */

@@ -1,11 +1,15 @@
-/* Whether a fit will fit in memory, asked before it takes any. */
+/* Whether a fit will fit in memory, asked before it takes any. The checks are collective. They
+ * refuse a fit that needs more than a node, its cgroup or its Slurm job allows, and name the ranks
+ * that would do. options->threads must be the true number. */
 #pragma once
 
-#include "dist/row_block.h"
+#include "cli/session.h"
+#include "io/input.h"
 
-/* Collective. Call it between reading X and laying it out; options->threads must be the true
- * number. Refuses a fit that needs more than a node, its cgroup or its Slurm job allows, and names
- * the ranks that would do. */
+/* Before reading the session's operands: refuses matrix files whose entries alone are too many. */
+bool check_reading_memory(session *s, const input_options *input, const parnmf_options *options);
+
+/* Between reading X and laying it out. */
 bool check_fit_memory(const row_block *block, const parnmf_options *options, parnmf_error *error);
 
 /* Collective. How many of the block's ranks a fit needs so that each stays within `bytes`, and

@@ -87,7 +87,8 @@ static bool identify_start(fit_run *run) {
 static bool read_input(fit_run *run) {
     session *s = run->s;
     double begun = clock_seconds();
-    if (!read_for_fitting(s, &run->settings->input, run->options.loss, &run->data) ||
+    if (!check_reading_memory(s, &run->settings->input, &run->options) ||
+        !read_for_fitting(s, &run->settings->input, run->options.loss, &run->data) ||
         !identify_dataset(s, &run->data, run->job) || !identify_start(run))
         return false;
     run->storage = model_precision(&run->data.block, run->options.precision, s->threads);

@@ -48,6 +48,7 @@ function is_shared(rows,    line) {
 function print_command(c,    g, own, shared) {
     heading(3, name[c])
     synopsis(usage[c])
+    sub(/\.?$/, ".", summary[c])
     paragraph(summary[c])
     for (g = 1; g <= groups[c]; g++)
         if (is_shared(options[c, g]))
@@ -68,7 +69,10 @@ function print_shared_groups(    c, g) {
             }
 }
 
-BEGIN { commands = 0 }
+BEGIN {
+    HELP_COLUMN = 28 # as in options.c
+    commands = 0
+}
 
 /^Usage: parnmf [a-z]/ { name[++commands] = $3 }
 /^Usage: / { usage[commands] = substr($0, 8); next }
@@ -77,13 +81,15 @@ BEGIN { commands = 0 }
     summary[commands] = summary[commands] (summary[commands] ? " " : "") $0
 }
 
-# An option and its meaning, on one line or on two.
+# An option, its meaning, or both.
 /^ / {
-    term_alone = sub(/^ +/, "") && /^-/ && !/[^ ]  +[^ ]/
-    sub(/  +/, "\t")
-    sub(/ +$/, "")
+    has_meaning = substr($0, HELP_COLUMN, 1) == " " && length($0) > HELP_COLUMN
+    term = has_meaning ? substr($0, 1, HELP_COLUMN) : $0
+    gsub(/^ +| +$/, "", term)
     g = groups[commands]
-    options[commands, g] = options[commands, g] $0 (term_alone ? "\t" : "\n")
+    options[commands, g] = options[commands, g] term
+    if (has_meaning)
+        options[commands, g] = options[commands, g] "\t" substr($0, HELP_COLUMN + 1) "\n"
 }
 
 END {
