@@ -19,8 +19,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE PARNMF_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wdouble-promotion -Wstrict-prototypes
-                    -Wmissing-prototypes -Wvla -Wno-missing-field-initializers -fno-math-errno
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -Wno-missing-field-initializers -fno-math-errno
+                    # clang would flag each NAN, and each variable that is there for its cleanup.
+                    $<IF:$<C_COMPILER_ID:GNU>,-Wdouble-promotion,-Wno-unused-variable>
                     $<$<BOOL:${PARNMF_WERROR}>:-Werror>
                     $<$<CONFIG:>:-O3>) # inside a project that sets no build type
 if(PARNMF_SANITIZE)

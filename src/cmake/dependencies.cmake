@@ -34,8 +34,8 @@ if(PARNMF_PROGRAM)
   require_parallel_hdf5()
   find_plain_library(deflate libdeflate.h deflate)
   find_plain_library(lzf lzf.h lzf)
-  find_path(csv_INCLUDE_DIR csv.h) # optional, since neither conda-forge nor Spack has it
-  if(csv_INCLUDE_DIR)
+  find_library(csv_LIBRARY csv) # optional, since neither conda-forge nor Spack has it
+  if(csv_LIBRARY)
     find_plain_library(csv csv.h csv)
   endif()
   find_package(PkgConfig REQUIRED)
