@@ -22,7 +22,7 @@ bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file)) {
     SCOPED_BY(h5_close) h5_file file = {0};
     return !head->compressed && head->length >= 8 &&
            memcmp(head->bytes, "\x89HDF\r\n\x1a\n", 8) == 0 &&
-           h5_open(MPI_COMM_SELF, head->path, &file, &(parnmf_error){0}) && test(&file);
+           (!h5_open(MPI_COMM_SELF, head->path, &file, &(parnmf_error){0}) || test(&file));
 }
 
 /* False if the array is not in chunks. */

@@ -8,7 +8,8 @@
 /* Collective. As h5_open, and teaches HDF5 the LZF filter of h5py. */
 bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error);
 
-/* Local. Whether a file begins like HDF5, and if so whether `test` holds for it. */
+/* Local. Whether a file is HDF5 and `test` holds for it. One that cannot be opened matches too, so
+ * that reading it says why. */
 bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file));
 
 /* Local. Opens GROUP/MEMBER, or GROUP if `member` is NULL, and checks that all of it is stored. */

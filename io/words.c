@@ -20,7 +20,11 @@ struct recent_word {
     int32_t number;
 };
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { RECENT_BYTES = 12, RECENT_BITS = 3 }; /* so that short inputs evict words */
+#else
 enum { RECENT_BYTES = 12, RECENT_BITS = 15 };
+#endif
 
 char *fold_case(const char *text, size_t length, parnmf_error *error) {
     utf8proc_uint8_t *folded = NULL;

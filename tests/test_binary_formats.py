@@ -149,8 +149,21 @@ def test_a_declared_size_is_not_trusted(h5ad, chunks):
 
 
 def test_a_cut_file(h5ad):
-    h5ad.write_bytes(h5ad.read_bytes()[:-500])
-    assert "damaged or cut" in refusal("info", h5ad, ranks=2)
+    h5ad.with_suffix(".h5").write_bytes(h5ad.read_bytes()[:-500])
+    assert "damaged or cut" in refusal("info", h5ad.with_suffix(".h5"), ranks=2)
+
+
+@pytest.mark.parametrize("compression", ["gzip", "lzf"])
+def test_chunks_that_are_stored_raw_or_damaged(tmp_path, compression):
+    x = random_counts(4, 200, 100, 0.5).astype(np.float32)
+    x.data[:3000] = np.random.default_rng(0).random(3000) + 0.1
+    path = tmp_path / "x.h5ad"
+    anndata.AnnData(x).write_h5ad(path)
+    replace(path, "X/data", x.data, compression=compression, chunks=(1000,))
+    assert_same_matrix(converted(tmp_path, path).X, x)
+    with h5py.File(path, "r+") as file:
+        file["X/data"].id.write_direct_chunk((5000,), b"\xff" * 100)
+    assert "cannot read X/data" in refusal("info", path)
 
 
 def test_the_matrix_file_is_the_same_on_any_ranks_and_has_a_version(tmp_path):

@@ -82,10 +82,11 @@ def test_json_lines(tmp_path):
                for i, text in enumerate(documents)]
     records[1]["id"] = "second"
     del records[2]["id"]
+    records[3].update(id=4, hash=2**64 - 1)
     path = write_records(tmp_path / "a.jsonl", [None, *records])
     found = converted(tmp_path, path, ranks=3, env=SMALL_BLOCKS)
     assert_counted(found, documents)
-    assert list(found.obs_names[:3]) == [str(10**17), "second", "a.jsonl:4"]
+    assert list(found.obs_names[:4]) == [str(10**17), "second", "a.jsonl:4", "4"]
 
 
 def test_json_fields(tmp_path):
@@ -128,8 +129,11 @@ def test_what_is_taken_for_text(tmp_path):
     assert "no word" in refusal("fit", path, "-k", 1, "-o", tmp_path / "m.h5")
 
 
-def test_an_empty_folder(tmp_path):
+def test_folders_without_documents(tmp_path):
     assert "no files" in refusal("info", tmp_path)
+    (tmp_path / "part.CSV").write_text("row,column,value\nab,cd,10\n")
+    assert "shards" in refusal("info", tmp_path)
+    assert run_json("info", tmp_path, "--from", "text-folder")["nnz"] == 6
 
 
 def test_a_fit_of_raw_text_finds_topics_and_not_function_words(tmp_path):

@@ -2,9 +2,9 @@
  * another. */
 #include "io/word_counts.h"
 
-#include "base/memory.h"
 #include "io/format_table.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -55,8 +55,12 @@ static bool name_document(word_counter *counter, const document_line *line, json
     const json_t *name = json_object_get(record, field ? field : "id");
     if (field && !name)
         return refuse_field(line, record, field, "--id-field", error);
-    SCOPED char *number = json_is_number(name) ? json_dumps(name, JSON_ENCODE_ANY) : NULL;
-    const char *text = number ? number : json_string_value(name);
+    char digits[32] = "";
+    if (json_is_integer(name))
+        snprintf(digits, sizeof digits, "%lld", (long long)json_integer_value(name));
+    else if (json_is_real(name) && fabs(json_real_value(name)) < 1e15) /* so no digit is lost */
+        snprintf(digits, sizeof digits, "%.15g", json_real_value(name));
+    const char *text = *digits ? digits : json_string_value(name);
     return text ? end_document(counter, text, strlen(text), error)
                 : end_document(counter, line->name, line->name_length, error);
 }
@@ -65,8 +69,11 @@ static bool count_record(word_counter *counter, const document_line *line, parnm
     if (line->begin + strspn(line->begin, blanks) == line->end)
         return true;
     json_error_t fault;
-    json_auto_t *record = json_loadb(line->begin, (size_t)(line->end - line->begin),
-                                     JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
+    size_t length = (size_t)(line->end - line->begin), flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
+    json_auto_t *record = json_loadb(line->begin, length, flags, &fault);
+    /* Corpora carry hashes of 64 bits and more. */
+    if (!record && json_error_code(&fault) == json_error_numeric_overflow)
+        record = json_loadb(line->begin, length, flags | JSON_DECODE_INT_AS_REAL, &fault);
     if (!json_is_object(record))
         return fail_at(line->block, line->begin, error,
                        "JSON Lines needs a whole object on each line%s%s", record ? "" : ": ",

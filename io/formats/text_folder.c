@@ -6,6 +6,7 @@
 #include "comm/collective.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <omp.h>
 #include <string.h>
@@ -74,11 +75,26 @@ static bool list_files(const char *folder, file_list *files, parnmf_error *error
            fail(error, PARNMF_BAD_INPUT, "%s: the folder has no files to read", folder);
 }
 
+/* Shards in a folder would pass for documents, with their numbers as words. */
+static bool check_not_shards(const char *folder, const name_list *names, parnmf_error *error) {
+    static const char pattern[] =
+        "*.@(mtx|mm|svm|svmlight|libsvm|csv|tsv|json|jsonl|ndjson|npz|h5|h5ad)?(.gz|.bz2|.xz|.zst)";
+    int64_t shards = 0;
+    for (int64_t i = 0; i < names->count; i++)
+        shards += fnmatch(pattern, names_get(names, i), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return 2 * shards < names->count ||
+           fail(error, PARNMF_BAD_INPUT,
+                "%s seems to hold shards, not documents; name those files themselves, or give "
+                "--from text-folder",
+                folder);
+}
+
 /* Collective. One rank walks the folder, which spares a cluster's file server. */
 static bool share_files(const shard *s, file_list *files, parnmf_error *error) {
     SCOPED_BY(file_list_free) file_list found = {0};
-    if (comm_rank(s->comm) == 0 && !failed(error))
-        list_files(s->path, &found, error);
+    if (comm_rank(s->comm) == 0 && !failed(error) && list_files(s->path, &found, error) &&
+        !s->options->format)
+        check_not_shards(s->path, &found.names, error);
     int64_t bytes = 0;
     SCOPED char *text = all_gather(s->comm, found.names.text, found.names.bytes, 1, &bytes, error);
     files->starts =
