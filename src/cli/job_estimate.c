@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static const double IDLE_PROCESS_BYTES = 30e6; /* MPI, HDF5 and the other libraries */
+static const double IDLE_PROCESS_BYTES = 40e6; /* the libraries, and their buffers */
 
 double name_list_bytes(const name_list *names) {
     return (double)names->bytes + (double)names->count * sizeof *names->starts;

@@ -1,5 +1,6 @@
 /* parnmf generate: writes a synthetic corpus, a batch of rows at a time. */
 #include "cli/commands.h"
+#include "cli/litter.h"
 #include "comm/collective.h"
 #include "io/h5.h"
 #include "io/h5ad_writer.h"
@@ -139,12 +140,13 @@ static bool run_generate(session *s, const void *given) {
     if (!agree(s->comm, &s->error) ||
         !output_open(s->comm, settings->output, s->force, 0, NULL, &matrix, &s->error))
         return false;
+    remove_on_signal(&matrix);
     bool written = settings->planted ? write_with_factors(s, &corpus, &matrix, settings->planted)
                                      : write_matrix(s, &corpus, &matrix, NULL);
-    if (!written || !output_commit(&matrix, &s->error))
-        return false;
-    print_shape(s, &corpus, settings->output);
-    return true;
+    if (written && output_commit(&matrix, &s->error))
+        print_shape(s, &corpus, settings->output);
+    remove_on_signal(NULL);
+    return agree(s->comm, &s->error);
 }
 
 const command generate_command = {
