@@ -6,7 +6,10 @@ function(find_plain_library name header)
   add_library(found::${name} UNKNOWN IMPORTED)
   set_target_properties(found::${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY})
   if(header)
-    find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES suitesparse liblzf REQUIRED)
+    # Beside the library first, or another installation's header could be paired with it.
+    cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
+    find_path(${name}_INCLUDE_DIR ${header} HINTS ${folder}/../include
+              PATH_SUFFIXES suitesparse liblzf REQUIRED)
     target_include_directories(found::${name} INTERFACE ${${name}_INCLUDE_DIR})
   endif()
 endfunction()

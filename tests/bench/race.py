@@ -197,6 +197,8 @@ def plot(races: list[Race], path: Path) -> None:
                        linewidth=2.5 if entry.name == THREADS else 1.5)
         panel.axhline(100 * GOAL, color="gray", linestyle=":", linewidth=1)
         panel.set(title=race.title, xscale="log", xlabel="seconds", ylim=(90, 100.5))
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.tick_params(axis="x", which="minor", labelbottom=False)
     panels[0].set_ylabel("% of the best known quality")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4,
                   frameon=False)
