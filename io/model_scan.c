@@ -53,7 +53,7 @@ static bool find_scales(scanned_model *model, parnmf_error *error) {
 bool scanned_model_open(MPI_Comm comm, const char *path, bool weights_too, scanned_model *model,
                         parnmf_error *error) {
     const model_file *file = &model->file;
-    if (is_sweep_file(path))
+    if (comm_rank(comm) == 0 && is_sweep_file(path))
         record_failure(error, PARNMF_BAD_INPUT,
                        "%s is a sweep, not a model; 'parnmf consensus' makes a model of it, and "
                        "'parnmf report' shows it",

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fitting import fault
 from harness import refusal, run, run_json
 from models import HOSTILE_NAMES, numbered, random_factors, write_hostile_model, write_model
 
@@ -93,6 +94,15 @@ def test_a_failure_leaves_nothing(tmp_path, output):
     model = write_model(tmp_path / "m.h5", w, h)
     assert "H[1, 9] is -1" in refusal("export", model, "-o", tmp_path / output, ranks=2)
     assert os.listdir(tmp_path) == ["m.h5"]
+
+
+def test_a_failed_write_keeps_the_earlier_export(tmp_path, model):
+    out = tmp_path / "out"
+    run("export", model, "-o", out, "--top", 1)
+    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    assert "H.tsv" in refusal("export", model, "-o", out, "--factors", "--force", ranks=2,
+                              env=fault("write", path="H.tsv", rank=1, at=1))
+    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
 
 
 def test_refusals(tmp_path, model):

@@ -134,7 +134,7 @@ static bool write_page(const output *out, const json_t *data, parnmf_error *erro
 
 static bool run_report(session *s, const void *chosen) {
     const report_settings *settings = chosen;
-    bool of_sweep = is_sweep_file(s->operands[0]);
+    bool of_sweep = s->rank == 0 && is_sweep_file(s->operands[0]);
     broadcast(s->comm, 0, &of_sweep, 1, sizeof of_sweep);
     if (settings->top < 1)
         return fail(&s->error, PARNMF_BAD_ARGUMENT, "--top takes 1 or more");
