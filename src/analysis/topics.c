@@ -3,14 +3,11 @@
 #include "analysis/row_sums.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "dist/lapack.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-void dsyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
-            const double *alpha, const double *a, const int *lda, const double *beta, double *c,
-            const int *ldc, size_t triangle_length, size_t transpose_length);
 
 static bool summary_create(topic_summary *summary, const scan_source *source,
                            const topic_request *request, parnmf_error *error) {

@@ -14,6 +14,9 @@ void dgemv_(const char *transpose, const int *m, const int *n, const double *alp
 void dsymv_(const char *triangle, const int *n, const double *alpha, const double *a, const int *lda,
             const double *x, const int *x_step, const double *beta, double *y, const int *y_step,
             size_t);
+void dsyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
+            const double *alpha, const double *a, const int *lda, const double *beta, double *c,
+            const int *ldc, size_t, size_t);
 void dposv_(const char *triangle, const int *n, const int *right_sides, double *a, const int *lda,
             double *b, const int *ldb, int *info, size_t);
 void dsyevd_(const char *job, const char *triangle, const int *n, double *a, const int *lda,

@@ -64,13 +64,12 @@ static bool run_export(session *s, const void *chosen) {
     return true;
 }
 
-const command export_command = {
-    .name = "export",
-    .usage = "MODEL -o OUT.h5ad | -o DIR",
-    .summary = "Write a model as tables for a spreadsheet, or as an AnnData file",
-    .min_operands = 1,
-    .max_operands = 1,
-    .groups = groups,
-    .settings_size = sizeof(export_settings),
-    .set_defaults = set_defaults,
-    .run = run_export};
+const command export_command = {.name = "export",
+                                .usage = "MODEL -o OUT.h5ad | -o DIR",
+                                .summary = "Write a model as tables, or as an AnnData file.",
+                                .min_operands = 1,
+                                .max_operands = 1,
+                                .groups = groups,
+                                .settings_size = sizeof(export_settings),
+                                .set_defaults = set_defaults,
+                                .run = run_export};

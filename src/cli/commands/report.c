@@ -158,8 +158,7 @@ static bool run_report(session *s, const void *chosen) {
 
 const command report_command = {.name = "report",
                                 .usage = "MODEL [INPUT...] -o report.html | SWEEP -o report.html",
-                                .summary =
-                                    "Write a model or a sweep as one self-contained HTML page",
+                                .summary = "Show a model or a sweep as one HTML page.",
                                 .min_operands = 1,
                                 .groups = groups,
                                 .settings_size = sizeof(report_settings),

@@ -57,8 +57,7 @@ static bool run_topics(session *s, const void *chosen) {
 
 const command topics_command = {.name = "topics",
                                 .usage = "MODEL [INPUT...] [--top N]",
-                                .summary =
-                                    "Show a model's topics; given the corpus, their coherence too",
+                                .summary = "Show topics and, given INPUT, their coherence.",
                                 .min_operands = 1,
                                 .groups = groups,
                                 .settings_size = sizeof(topics_settings),
