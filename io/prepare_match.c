@@ -40,7 +40,10 @@ static void match_by_number(const column_facts *source, const column_facts *mode
 int64_t preparation_source_width(const column_facts *model) {
     const json_t *steps = json_object_get(model->recipe, "preparation");
     int64_t among = json_integer_value(json_object_get(steps, "numbered_among"));
-    return among > 0 && has_column_names(model) ? among : model->cols;
+    bool numbered = among > 0 && has_column_names(model); /* unless --vocab has named them since */
+    for (int64_t j = 0; numbered && j < model->cols; j++)
+        numbered = !names_get(model->names, j)[strspn(names_get(model->names, j), "0123456789")];
+    return numbered ? among : model->cols;
 }
 
 static bool refuse_width(const column_facts *source, const column_facts *model,

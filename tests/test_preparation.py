@@ -150,3 +150,9 @@ def test_nameless_columns_are_matched_by_position(tmp_path):
     sp.save_npz(tmp_path / "new.npz", new[:, 1:])
     assert "16 columns and the model was fitted on 17" in refusal(
         "transform", tmp_path / "m.h5", tmp_path / "new.npz", "-o", tmp_path / "none.h5")
+
+    run("convert", tmp_path / "x.npz", "--min-df", 6, "-o", tmp_path / "x.h5ad")
+    vocab = saved(tmp_path / "vocab.txt", [f"word{j}" for j in kept])
+    run("fit", tmp_path / "x.h5ad", "--vocab", vocab, "-k", 3, "-o", tmp_path / "named.h5")
+    assert "give --vocab" in refusal(
+        "transform", tmp_path / "named.h5", tmp_path / "x.npz", "-o", tmp_path / "none.h5")

@@ -80,13 +80,13 @@ def test_json_lines(tmp_path):
     documents = random_documents(5) + ["two\nlines \"quoted\" back\\slash nul\0byte", ""]
     records = [{"meta": {"text": "not this"}, "text": text or None, "id": 10**17 + i}
                for i, text in enumerate(documents)]
-    records[1]["id"] = "second"
+    records[1]["id"] = "語" * 1000
     del records[2]["id"]
     records[3].update(id=4, hash=2**64 - 1)
     path = write_records(tmp_path / "a.jsonl", [None, *records])
     found = converted(tmp_path, path, ranks=3, env=SMALL_BLOCKS)
     assert_counted(found, documents)
-    assert list(found.obs_names[:4]) == [str(10**17), "second", "a.jsonl:4", "4"]
+    assert list(found.obs_names[:4]) == [str(10**17), "語" * 341, "a.jsonl:4", "4"]
 
 
 def test_json_fields(tmp_path):

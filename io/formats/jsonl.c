@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { MAX_NAME_BYTES = 1024 };
+
 static const char blanks[] = " \t\r";
 
 static bool recognizes(const file_head *head) {
@@ -49,6 +51,14 @@ static bool count_text(word_counter *counter, const document_line *line, json_t 
     return count_words(counter, line->begin, line->begin + length, line->block, line->begin, error);
 }
 
+/* Files store all names at the width of the longest, so one must not be a whole document. */
+static size_t name_length(const char *name) {
+    size_t length = strnlen(name, MAX_NAME_BYTES);
+    while ((name[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
 static bool name_document(word_counter *counter, const document_line *line, json_t *record,
                           parnmf_error *error) {
     const char *field = counter->s->options->id_field;
@@ -61,7 +71,7 @@ static bool name_document(word_counter *counter, const document_line *line, json
     else if (json_is_real(name) && fabs(json_real_value(name)) < 1e15) /* so no digit is lost */
         snprintf(digits, sizeof digits, "%.15g", json_real_value(name));
     const char *text = *digits ? digits : json_string_value(name);
-    return text ? end_document(counter, text, strlen(text), error)
+    return text ? end_document(counter, text, name_length(text), error)
                 : end_document(counter, line->name, line->name_length, error);
 }
 
