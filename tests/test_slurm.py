@@ -56,6 +56,20 @@ def test_a_signalled_job_requeues_itself_and_ends_like_an_unbroken_run(slurm):
     assert_same_bits("m.h5", "unbroken.h5")
 
 
+def test_a_stopped_sweep_requeues_itself_and_ends_like_an_unbroken_run(slurm):
+    words = ["x.mtx", "-k", "3,5", "--restarts", 2, "--json", "--quiet", "--threads", 1]
+    stop = fault("rename", path="trial-0.h5", at=1, signal=int(signal.SIGUSR1), once="signalled")
+    job = slurm.submit("--ntasks=2", exported({**stop, "OMPI_MCA_mpi_yield_when_idle": 1}),
+                       ROOT / "jobs" / "sweep.sbatch", *words, "-o", "s.h5")
+    assert slurm.wait_for_rest(job) == "PENDING", log_of(job)
+    slurm.run("scontrol", "update", f"jobid={job}", "starttime=now")
+    assert slurm.wait_for_rest(job, restarts=1) == "COMPLETED", log_of(job)
+    assert "stopped on SIGUSR1" in log_of(job)
+    resumed, unbroken = (json.loads(run("sweep", *words, "-o", name, ranks=2).stdout)["ranks"]
+                         for name in ["s.h5", "unbroken.h5"])
+    assert resumed == unbroken
+
+
 def test_a_cancelled_job_saves_and_stays_cancelled(slurm):
     job = slurm.submit(FIT_SCRIPT, *ENDLESS)
     wait_until(lambda: "iteration" in log_of(job))

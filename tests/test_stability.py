@@ -137,29 +137,20 @@ def test_the_consensus_is_the_median_without_outliers_and_w_is_refitted(digits, 
     assert attributes("m.h5")["verdict"] == at["verdict"]
 
 
-def low_rank(seed, k=4, rows=400, cols=150):
-    random = np.random.default_rng(seed)
-    return random.gamma(0.5, size=(rows, k)) @ random.gamma(0.5, size=(k, cols)), random
-
-
-def test_the_heldout_squared_error_at_the_true_k_is_the_noise():
-    signal, random = low_rank(1, rows=2000)
-    x = signal + random.uniform(0, 0.5, signal.shape)  # its mean is a fifth part
-    result = sweep(x, "4-6", "--restarts", 3)
-    singular = np.linalg.svd(x, compute_uv=False)
-    noise = (singular[5:] ** 2).sum() / (singular[1:] ** 2).sum()
-    assert result["suggested_k"] == 5
-    assert noise < result["ranks"][1]["heldout_loss"] < 1.4 * noise
-
-
-def test_the_heldout_divergence_at_the_true_k_is_the_noise():
-    signal, random = low_rank(2, rows=1000)
+@pytest.mark.parametrize("loss", ["frobenius", "kl"])
+def test_the_heldout_loss_at_the_true_k_is_the_noise(loss):
+    random = np.random.default_rng(1)
+    signal = random.gamma(0.5, size=(1500, 4)) @ random.gamma(0.5, size=(4, 150))
     x = random.poisson(signal)
-    result = sweep(x, "3-5", "--restarts", 3, "--loss", "kl")
-    one_part = np.outer(x.sum(1), x.sum(0)) / x.sum()
-    noise = scipy.special.kl_div(x, signal).sum() / scipy.special.kl_div(x, one_part).sum()
+    result = sweep(x, "3-5", "--restarts", 3, "--trials", 2, "--loss", loss)
     assert result["suggested_k"] == 4
-    assert result["ranks"][1]["heldout_loss"] == pytest.approx(noise, rel=0.1)
+
+    norms = np.linalg.norm(x, axis=1, keepdims=True)
+    cap = np.median(norms) / np.maximum(norms, np.median(norms))
+    measure = scipy.special.kl_div if loss == "kl" else lambda a, b: (a - b) ** 2
+    noise, one_part = (measure(cap * x, cap * guess).sum()
+                       for guess in [signal, np.outer(x.sum(1), x.sum(0)) / x.sum()])
+    assert result["ranks"][1]["heldout_loss"] == pytest.approx(noise / one_part, rel=0.08)
 
 
 def planted(topics, ks, *options, seed=0):
@@ -222,8 +213,8 @@ def test_consensus_reads_the_input_as_the_sweep_did_from_anywhere():
     x = write_counts("project/x.mtx").T
     with open("project/terms.txt", "w") as terms:
         terms.writelines(f"term{j}\n" for j in range(x.shape[1]))
-    run("sweep", "x.mtx", "--transpose", "--vocab", "terms.txt", "--tfidf", "-k", 4, "--restarts", 3,
-        "--l1-w", 0.05, "-o", "s.h5", cwd="project")
+    run("sweep", "x.mtx", "--transpose", "--vocab", "terms.txt", "--tfidf", "-k", 4,
+        "--restarts", 3, "--l1-w", 0.05, "-o", "s.h5", cwd="project")
     run("consensus", "project/s.h5", "-k", 4, "-o", "m.h5")
     run("transform", "m.h5", "project/x.mtx", "--transpose", "--vocab", "project/terms.txt",
         "-o", "w.h5")

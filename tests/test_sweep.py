@@ -11,7 +11,8 @@ import pytest
 from fitting import factors, fault, files_in, write_counts
 from harness import refusal, run, run_json
 
-SWEEP = ["sweep", "x.mtx", "-k", "3,6", "--restarts", 3, "--trials", 1, "--threads", 1, "-o", "s.h5"]
+SWEEP = ["sweep", "x.mtx", "-k", "3,6", "--restarts", 3, "--trials", 1, "--threads", 1,
+         "-o", "s.h5"]
 FITS = 2 * 3 + 2 + 2  # restarts, trials and probes
 
 
@@ -64,7 +65,8 @@ def test_small_fits_run_side_by_side_to_the_same_result():
 
 
 @pytest.mark.parametrize("ranks, layout, loss", [
-    (2, ["--groups", 1], "frobenius"), (3, ["--groups", 2], "kl"), (4, ["--grid", "1x2"], "frobenius")])
+    (2, ["--groups", 1], "frobenius"), (3, ["--groups", 2], "kl"),
+    (4, ["--grid", "1x2"], "frobenius")])
 def test_the_grouping_does_not_change_the_result(ranks, layout, loss):
     options = ["--precision", "double", "--loss", loss, "--max-iter", 30]
     run(*SWEEP, *options, *layout, ranks=ranks, env={"PARNMF_TRANSFER_LIMIT": 100})
@@ -107,7 +109,8 @@ def test_a_signal_to_one_group_stops_all(number):
     assert sum(name.endswith(".checkpoint") for name in stamps()) == 2
 
 
-@pytest.mark.parametrize("call, at", [("write", 3), ("write", 70), ("rename", 4), ("rename", FITS + 1)])
+@pytest.mark.parametrize("call, at", [
+    ("write", 3), ("write", 70), ("rename", 4), ("rename", FITS + 1)])
 def test_a_kill_loses_no_finished_fit(call, at):
     killer = fault(call, path=os.getcwd() if call == "write" else ".h5", at=at, signal=9)
     run(*SWEEP, env=killer, status=-9)
@@ -167,14 +170,16 @@ def test_a_newer_format_is_refused_by_name():
     assert "format version 99" in refusal("consensus", "s.h5", "-k", 3, "-o", "m.h5")
 
 
-@pytest.mark.parametrize("text, ks", [("5,2, 5", [2, 5]), ("2-4,7", [2, 3, 4, 7]), ("2-9:3", [2, 5, 8])])
+@pytest.mark.parametrize("text, ks", [
+    ("5,2, 5", [2, 5]), ("2-4,7", [2, 3, 4, 7]), ("2-9:3", [2, 5, 8])])
 def test_lists_of_k(text, ks):
     result = run_json("sweep", "x.mtx", "-k", text, "--restarts", 1, "--trials", 0, "-o", "s.h5")
     assert [at["k"] for at in result["ranks"]] == ks
 
 
 @pytest.mark.parametrize("words, cause", [
-    *((["-k", text], "--k takes") for text in ["0", "3,", "5-2", "2-5:0", "3;4", "4097", "2.5", "-3"]),
+    *((["-k", text], "--k takes")
+      for text in ["0", "3,", "5-2", "2-5:0", "3;4", "4097", "2.5", "-3"]),
     (["-k", 61], "90 x 60"), (["--restarts", 0], "--restarts"), (["--grid", "2x2"], "2x2 grid")])
 def test_wrong_usage_leaves_nothing(words, cause):
     assert cause in refusal(*SWEEP, *words, status=2)

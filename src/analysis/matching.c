@@ -4,13 +4,10 @@
 #include "analysis/sweep_summary.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "dist/lapack.h"
 
 #include <math.h>
 #include <string.h>
-
-void sgemm_(const char *transpose_a, const char *transpose_b, const int *m, const int *n,
-            const int *k, const float *alpha, const float *a, const int *lda, const float *b,
-            const int *ldb, const float *beta, float *c, const int *ldc, size_t, size_t);
 
 /* BLAS sums this many columns in single precision; the partial sums are added in double. */
 enum { COLUMNS_AT_ONCE = 1 << 14 };

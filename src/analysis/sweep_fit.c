@@ -16,10 +16,11 @@ parnmf_options fit_options(const parnmf_options *sweep, fit_id id) {
     parnmf_options options = *sweep;
     options.k = id.k;
     options.seed = (int64_t)(((uint64_t)sweep->seed + (uint64_t)id.index) & INT64_MAX);
-    /* Restarts must differ. Trials only have to find a good optimum, as an SVD start often does. */
+    /* Restarts must differ. Trials must find a good optimum, so they try each kind of start. */
+    static const parnmf_init first_trials[] = {PARNMF_INIT_AUTO, PARNMF_INIT_NNDSVDA};
+    bool first_trial = id.kind == FIT_TRIAL && id.index < LENGTH_OF(first_trials);
     if (sweep->init == PARNMF_INIT_AUTO)
-        options.init =
-            id.kind == FIT_TRIAL && id.index == 0 ? PARNMF_INIT_NNDSVDA : PARNMF_INIT_RANDOM;
+        options.init = first_trial ? first_trials[id.index] : PARNMF_INIT_RANDOM;
     return options;
 }
 

@@ -38,7 +38,7 @@ static bool analyze_k(const sweep_run *run, const h5_file *file, int k, k_summar
                              &s->error);
 }
 
-/* Of the trials at a k, the one that fits its training rows best speaks for it. */
+/* Of the trials at a k, the one that predicts best speaks for it. */
 static bool compare_trials(const sweep_run *run, sweep_summary *summary) {
     session *s = run->s;
     SCOPED heldout_point *points = allocate(run->fit_count, sizeof *points, &s->error);
@@ -53,7 +53,7 @@ static bool compare_trials(const sweep_run *run, sweep_summary *summary) {
             return false;
         if (count == 0 || points[count - 1].k != point.k)
             points[count++] = point;
-        else if (point.trial.outcome.loss <= points[count - 1].trial.outcome.loss)
+        else if (heldout_total(&point.trial.loss) <= heldout_total(&points[count - 1].trial.loss))
             points[count - 1] = point;
     }
     choose_k(count, points, run->heldout_rows, summary);

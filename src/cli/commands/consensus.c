@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/fitting_input.h"
 #include "cli/fitting_options.h"
+#include "cli/litter.h"
 #include "cli/sweep_run.h"
 #include "cli/topic_table.h"
 #include "comm/collective.h"
@@ -39,6 +40,7 @@ static void consensus_run_free(consensus_run *run) {
     consensus_free(&run->model);
     dataset_free(&run->data);
     sweep_file_free(&run->sweep);
+    remove_on_signal(NULL);
     output_close(&run->out);
 }
 
@@ -225,6 +227,7 @@ static bool consensus(session *s, const void *given) {
         !output_open(s->comm, settings->output, s->force, s->operand_count, s->operands, &run.out,
                      &s->error))
         return false;
+    remove_on_signal(&run.out);
     fitting_options_from_json(run.sweep.job, &run.options);
     run.options.threads = s->threads;
     return read_input(&run) && load_parts(&run) &&

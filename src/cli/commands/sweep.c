@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/fitting_input.h"
 #include "cli/fitting_options.h"
+#include "cli/litter.h"
 #include "cli/reading_options.h"
 #include "cli/sweep_run.h"
 #include "comm/collective.h"
@@ -95,8 +96,10 @@ static bool check_settings(sweep_run *run) {
 static bool claim_output(sweep_run *run) {
     session *s = run->s;
     const char *path = run->settings->output;
-    if (!output_open(s->comm, path, true, s->operand_count, s->operands, &run->out, &s->error) ||
-        !input_protect(&run->settings->input, &run->out, &s->error))
+    if (!output_open(s->comm, path, true, s->operand_count, s->operands, &run->out, &s->error))
+        return false;
+    remove_on_signal(&run->out);
+    if (!input_protect(&run->settings->input, &run->out, &s->error))
         return false;
     if (run->out.existed && !s->force && !is_sweep_file(path))
         record_failure(&s->error, PARNMF_IO_ERROR, "%s exists; --force replaces it", path);
@@ -187,6 +190,7 @@ static void sweep_run_free(sweep_run *run) {
     kept_fits_close(&run->kept);
     dataset_free(&run->data);
     json_decref(run->job);
+    remove_on_signal(NULL);
     output_close(&run->out);
 }
 
