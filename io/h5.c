@@ -1,6 +1,7 @@
 #include "io/h5.h"
 
 #include "comm/collective.h"
+#include "io/h5_header_writes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { HEADER_ROOM = 64 << 10, HEADER_BYTES = 4096, CAUSE_SIZE = 200 };
+enum { CAUSE_SIZE = 200 };
 
 void h5_start(void) {
     H5dont_atexit();
@@ -63,15 +64,6 @@ static bool system_failure(const h5_file *file, int code, parnmf_error *error) {
     return fail(error, PARNMF_IO_ERROR, "%s: %s", file->path, strerror(code));
 }
 
-/* Only the first rank writes headers, so that no other can fail in the middle of a flush. */
-static void use_mpi_io(hid_t access, MPI_Comm comm) {
-    H5Pset_fapl_mpio(access, comm, MPI_INFO_NULL);
-    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
-    H5Pget_mdc_config(access, &cache);
-    cache.metadata_write_strategy = H5AC_METADATA_WRITE_STRATEGY__PROCESS_0_ONLY;
-    H5Pset_mdc_config(access, &cache);
-}
-
 /* HDF5's own locks fail on some cluster file systems, and outputs are renamed into place anyway.
  * Without the sieve, a write fails when it is made and not when its array is closed. */
 static hid_t access_properties(MPI_Comm comm) {
@@ -79,7 +71,7 @@ static hid_t access_properties(MPI_Comm comm) {
     H5Pset_file_locking(access, false, true);
     H5Pset_sieve_buf_size(access, 0);
     if (comm_size(comm) > 1)
-        use_mpi_io(access, comm);
+        H5Pset_fapl_mpio(access, comm, MPI_INFO_NULL);
     return access;
 }
 
@@ -143,27 +135,21 @@ static bool open_descriptor(h5_file *file, const char *location, int flags, parn
     return file->unfinished || system_failure(file, errno, error);
 }
 
-/* Room for headers is made even where that means writing zeros. Room for data is made only where
- * it is free to make, since a failure to write data is safe. */
-static bool make_room(const h5_file *file, range data, int64_t headers, parnmf_error *error) {
-    if (data.count > 0 && fallocate(file->descriptor, 0, data.first, data.count) != 0 &&
+/* Where the file system cannot set space aside, a full disk shows when it is written to. */
+bool h5_reserve(const h5_file *file, range bytes, parnmf_error *error) {
+    if (!failed(error) && comm_rank(file->comm) == 0 && bytes.count > 0 &&
+        fallocate(file->descriptor, 0, bytes.first, bytes.count) != 0 &&
         (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
-        return system_failure(file, errno, error);
-    int code = posix_fallocate(file->descriptor, range_end(data), headers);
-    return code == 0 || code == EOPNOTSUPP || code == EINVAL || system_failure(file, code, error);
-}
-
-bool h5_reserve_data(const h5_file *file, range data, parnmf_error *error) {
-    if (!failed(error) && comm_rank(file->comm) == 0)
-        make_room(file, data, HEADER_ROOM, error);
+        system_failure(file, errno, error);
     return agree(file->comm, error);
 }
 
-bool h5_reserve_headers(const h5_file *file, int64_t bytes, parnmf_error *error) {
-    if (!failed(error) && comm_rank(file->comm) == 0)
-        make_room(file, (range){lseek(file->descriptor, 0, SEEK_END), 0}, bytes + HEADER_BYTES,
-                  error);
-    return agree(file->comm, error);
+static void check_header_writes(const h5_file *file, parnmf_error *error) {
+    char cause[MPI_MAX_ERROR_STRING];
+    int code = release_write_failures(), length = 0;
+    if (code != MPI_SUCCESS && MPI_Error_string(code, cause, &length) == MPI_SUCCESS)
+        record_failure(error, PARNMF_IO_ERROR, "%s: cannot write its headers: %s", file->path,
+                       cause);
 }
 
 bool h5_create(MPI_Comm comm, const char *location, const char *path, h5_file *file,
@@ -173,17 +159,19 @@ bool h5_create(MPI_Comm comm, const char *location, const char *path, h5_file *f
     bool first = comm_rank(comm) == 0;
     if (first && !failed(error))
         open_descriptor(file, location, O_CREAT | O_TRUNC, error);
-    if (h5_reserve_data(file, (range){0, 0}, error) && !first)
+    if (agree(comm, error) && !first)
         open_descriptor(file, location, 0, error);
     if (!agree(comm, error))
         return false;
     H5_SCOPED hid_t access = access_properties(comm);
     /* The 1.8 format is the first whose headers have checksums. */
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+    hold_write_failures();
     file->id = H5Fcreate(location, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     if (file->id < 0)
         h5_fail(file, "create", "the file", error);
-    return h5_reserve_data(file, (range){0, 0}, error);
+    check_header_writes(file, error);
+    return agree(comm, error);
 }
 
 static bool sync_to_disk(const h5_file *file, parnmf_error *error) {
@@ -192,25 +180,19 @@ static bool sync_to_disk(const h5_file *file, parnmf_error *error) {
     return agree(file->comm, error);
 }
 
-/* Gives back the room that was not used. The MPI-IO driver does so itself. */
-static bool trim(const h5_file *file) {
-    hsize_t size = 0;
-    return comm_size(file->comm) > 1 ||
-           (H5Fflush(file->id, H5F_SCOPE_LOCAL) >= 0 && H5Fget_filesize(file->id, &size) >= 0 &&
-            ftruncate(file->descriptor, (off_t)size) == 0);
-}
-
 bool h5_finish(h5_file *file, parnmf_error *error) {
     if (!agree(file->comm, error))
         return false;
-    if (!trim(file) || H5Fclose(file->id) < 0)
+    hold_write_failures();
+    if (H5Fclose(file->id) < 0)
         h5_fail(file, "finish", "the file", error);
+    check_header_writes(file, error);
     bool synced = sync_to_disk(file, error);
     h5_close(file);
     return synced;
 }
 
-/* Closing an unfinished file would write to a disk that has just failed, and could hang. */
+/* Closing an unfinished file would write to a disk that has just failed. */
 void h5_close(h5_file *file) {
     if (file->unfinished)
         close(file->descriptor);
@@ -248,7 +230,7 @@ bool h5_list(const h5_file *file, const char *group, name_list *members, parnmf_
 }
 
 bool h5_create_group(const h5_file *file, const char *name, parnmf_error *error) {
-    if (!h5_reserve_headers(file, 0, error))
+    if (!agree(file->comm, error))
         return false;
     H5_SCOPED hid_t links = H5Pcreate(H5P_LINK_CREATE);
     H5Pset_create_intermediate_group(links, true);

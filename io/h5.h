@@ -56,10 +56,8 @@ bool h5_list(const h5_file *file, const char *group, name_list *members, parnmf_
 /* Collective. Groups on the way to a new group or array are made as needed. */
 bool h5_create_group(const h5_file *file, const char *name, parnmf_error *error);
 
-/* Collective. HDF5 hangs or crashes when it cannot write its headers, so the calls here that add to
- * a file set disk space aside: for an array's bytes and the headers that follow, or for headers. */
-bool h5_reserve_data(const h5_file *file, range data, parnmf_error *error);
-bool h5_reserve_headers(const h5_file *file, int64_t bytes, parnmf_error *error);
+/* Collective. Sets disk space aside for a range of the file, so that a full disk shows early. */
+bool h5_reserve(const h5_file *file, range bytes, parnmf_error *error);
 
 /* Records that `action` ("read", "write") failed on an object, with the cause; is false. The status
  * is PARNMF_IO_ERROR if the system failed, and PARNMF_BAD_INPUT if the file is at fault. */

@@ -44,7 +44,7 @@ bool h5_array_open(const h5_file *file, const char *name, h5_array *array, parnm
 bool h5_array_create(const h5_file *file, const char *name, hid_t type, int64_t rows, int64_t cols,
                      h5_array *array, parnmf_error *error) {
     name_array(array, file, name);
-    if (!h5_reserve_headers(file, 0, error))
+    if (!agree(file->comm, error))
         return false;
     hsize_t shape[] = {(hsize_t)rows, (hsize_t)cols};
     H5_SCOPED hid_t space = H5Screate_simple(cols == H5_VECTOR ? 1 : 2, shape, NULL);
@@ -60,8 +60,7 @@ bool h5_array_create(const h5_file *file, const char *name, hid_t type, int64_t 
     else
         h5_fail(file, "create", name, error);
     int64_t bytes = array->rows * array->cols * (int64_t)array->element_size;
-    return h5_reserve_data(file, (range){bytes ? (int64_t)H5Dget_offset(array->id) : 0, bytes},
-                           error);
+    return h5_reserve(file, (range){bytes ? (int64_t)H5Dget_offset(array->id) : 0, bytes}, error);
 }
 
 void h5_array_close(h5_array *array) {

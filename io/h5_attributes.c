@@ -93,7 +93,7 @@ bool h5_write_attributes(const h5_file *file, const char *object, json_t *values
     if (most < 0)
         record_failure(error, PARNMF_NO_MEMORY, "out of memory for the attributes of %s", object);
     SCOPED cell *cells = allocate(most, sizeof *cells, error);
-    if (!h5_reserve_headers(file, (int64_t)json_dumpb(flat, NULL, 0, 0), error))
+    if (!agree(file->comm, error))
         return false;
     H5_SCOPED hid_t target = H5Oopen(file->id, object, H5P_DEFAULT);
     const char *name = NULL;

@@ -68,6 +68,15 @@ def test_a_fault_on_the_second_rank(tmp_path, stage, calls, samples):
         assert all(name.startswith("m.h5.checkpoint") for name in left), (at, done.stderr)
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_failure_to_write_the_files_headers_is_no_hang(ranks):
+    run(*FIT, "-o", "m.h5", ranks=ranks, env=fault("write", path="m.h5", tally="tally"))
+    last = int(Path("tally").read_text())
+    for at in range(1, last + 1) if SAMPLES else [last - 2]:
+        message = refusal(*FIT, ranks=ranks, env=fault("write", path="m.h5", at=at))
+        assert "input/output error" in message.lower() and files_in("out") == []
+
+
 def test_a_checkpoint_that_the_disk_fails_to_read_is_kept_even_under_force():
     run(*FIT, "--time-limit", 0.001, status=75)
     for at in [1, 3, 6, 12, 18]:
@@ -98,7 +107,7 @@ def test_a_full_disk_is_an_error_that_leaves_the_last_checkpoint(ranks):
               "status=$?; rm kept/*; cp -a out/. kept; exit $status")
     shutil.copytree("out", "kept")
     message = refusal("--mount", "sh", "-c", script, program="unshare")
-    assert "m.h5.checkpoint: No space left on device" in message
+    assert "m.h5.checkpoint: " in message and "no space" in message.lower()
     assert files_in("kept") == ["m.h5.checkpoint", "m.h5.checkpoint.old"]
     assert "after iteration 2" in run(*fit, "-o", "kept/m.h5", ranks=ranks).stderr
     run(*FIT, "-k", 30, "--max-iter", 4, "-o", "unbroken.h5", ranks=ranks)
