@@ -65,7 +65,7 @@ bool h5_fail(const h5_file *file, const char *action, const char *name, parnmf_e
 
 /* Attributes, as JSON: booleans, integers, reals, strings, and flat arrays of one of those. */
 
-/* Collective. Writes each member of `values`, which is the same on all ranks, and takes it over.
+/* Collective. Writes each member of the first rank's `values`. Each rank's is taken over.
  * A null is left out, a nested object is stored as JSON text, and NULL is a lack of memory. */
 bool h5_write_attributes(const h5_file *file, const char *object, json_t *values,
                          parnmf_error *error);

@@ -85,9 +85,17 @@ static int64_t flatten(json_t *values) {
     return most;
 }
 
+/* Every rank lays out the file's headers and any may write them, so all must hold the same. */
+static json_t *copy_of_first_ranks(MPI_Comm comm, const json_t *values, parnmf_error *error) {
+    SCOPED char *own = comm_rank(comm) == 0 ? json_dumps(values, JSON_COMPACT) : NULL;
+    int64_t length = 0;
+    SCOPED char *text = all_gather(comm, own, own ? (int64_t)strlen(own) : 0, 1, &length, error);
+    return text ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
+}
+
 bool h5_write_attributes(const h5_file *file, const char *object, json_t *values,
                          parnmf_error *error) {
-    json_auto_t *flat = json_copy(values);
+    json_auto_t *flat = copy_of_first_ranks(file->comm, values, error);
     json_decref(values);
     int64_t most = flat ? flatten(flat) : -1;
     if (most < 0)

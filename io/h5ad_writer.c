@@ -179,7 +179,7 @@ bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, pa
     const h5_file *file = &writer->file;
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "uns/%s", name);
-    if (!h5_reserve_headers(file, (int64_t)strlen(text), error))
+    if (!agree(file->comm, error))
         return false;
     H5_SCOPED hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, strlen(text) + 1);

@@ -17,10 +17,10 @@ static json_t *common_attributes(const fit_run *run, int iterations, parnmf_stop
         json_real(relative_error), "solver", solver_names[summary->solver], "init",
         run->settings->start.path ? "given" : init_names[summary->init], "ranks", run->s->ranks,
         "grid", json_sprintf("%dx%d", summary->grid_rows, summary->grid_cols), "threads",
-        (int)all_reduce_int64(run->s->comm, summary->threads, MPI_MAX), "kernels", summary->kernels,
-        "bytes_sent_per_iteration", (json_int_t)summary->bytes_sent_per_iteration, "imbalance",
-        json_real(summary->imbalance), "checkpoint_every", run->settings->checkpoint_every,
-        "time_limit", run->settings->time_limit, "job", run->job);
+        summary->threads, "kernels", summary->kernels, "bytes_sent_per_iteration",
+        (json_int_t)summary->bytes_sent_per_iteration, "imbalance", json_real(summary->imbalance),
+        "checkpoint_every", run->settings->checkpoint_every, "time_limit",
+        run->settings->time_limit, "job", run->job);
     json_object_update_missing(all, run->job);
     json_object_del(all, "svd_bound"); /* in a model, that names the bound itself */
     if (run->settings->start.path)
