@@ -180,7 +180,8 @@ def test_coherence_is_numpys(tmp_path, ranks):
     x[:, np.argsort(h[1])[-2:]] = 1
     write_matrix(tmp_path / "x.mtx", x)
     model = write_model(tmp_path / "m.h5", w, h)
-    result = run_json("topics", model, tmp_path / "x.mtx", "--top", 3, ranks=ranks)
+    result = run_json("topics", model, tmp_path / "x.mtx", "--top", 3, ranks=ranks,
+                      env={"PARNMF_TRANSFER_LIMIT": 100})
     expected = [npmi(x > 0, best(part, part, 10)) for part in h]
     assert column(result["topics"], "coherence") == pytest.approx(expected)
     assert result["coherence"] == pytest.approx(np.mean(expected))

@@ -1,6 +1,7 @@
 #include "analysis/coherence.h"
 
 #include "base/memory.h"
+#include "base/transfer.h"
 #include "comm/collective.h"
 #include "sparse/graphblas.h"
 
@@ -53,8 +54,9 @@ static bool count_together(const csr *x, const leaderboard *terms, int64_t *tabl
         !graphblas_ok(GrB_Matrix_new(&counts, GrB_INT64, width, width), error) ||
         !mark_slots(terms, slots, pairs, error))
         return false;
+    int64_t entries = min64(ENTRIES_IN_A_RUN, transfer_limit(sizeof(double)));
     for (range rows = {0}; range_end(rows) < x->rows;) {
-        rows = graphblas_run_of_rows(x, range_end(rows), ENTRIES_IN_A_RUN);
+        rows = graphblas_run_of_rows(x, range_end(rows), entries);
         if (!count_run(x, rows, slots, pairs, counts, error))
             return false;
     }
