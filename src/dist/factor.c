@@ -140,7 +140,8 @@ bool factor_set_rows(dist_factor *factor, range rows, const double *values, parn
     size_t bytes = space->row_bytes;
     dist_factor outgoing = {factor->space, factor->side, t.wanted_rows};
     for (int64_t i = 0; i < rows.count; i++)
-        factor_store_row(&outgoing, i, values + (t.wanted[i] - rows.first) * space->k, 1 / factor->unit);
+        factor_store_row(&outgoing, i, values + (t.wanted[i] - rows.first) * space->k,
+                         1 / factor->unit);
     all_to_all(space->matrix->comm, t.wanted_rows, t.wanted_offsets, t.owned_rows, t.owned_offsets,
                bytes);
     for (int64_t i = 0; i < t.owned_offsets[t.ranks]; i++)

@@ -34,7 +34,8 @@ static int64_t find_owned(const axis *a, int rank, const double *energies, int m
     for (int64_t i = 0; i < a->owned; i++) {
         if (energies[i] * (1 + jitter) <= least)
             continue;
-        double energy = energies[i] * (1 + jitter * random_uniform(random_key(key, a->global_index[i])));
+        double energy =
+            energies[i] * (1 + jitter * random_uniform(random_key(key, a->global_index[i])));
         found[count] = (contender){energy, rank, (int32_t)i};
         count += energy > least;
         if (count == 2 * (int64_t)most) {
@@ -77,7 +78,8 @@ bool heavy_lines_find(heavy_lines *heavy, const dist_matrix *matrix, parnmf_fact
     SCOPED double *energies = line_sums(matrix, side, true, error);
     if (!energies)
         return false;
-    int64_t count = find_owned(&matrix->axes[side], comm_rank(matrix->comm), energies, most, key, own);
+    int64_t count =
+        find_owned(&matrix->axes[side], comm_rank(matrix->comm), energies, most, key, own);
     SCOPED contender *all = all_gather(matrix->comm, own, count, sizeof *own, &count, error);
     if (!all)
         return false;
@@ -149,16 +151,15 @@ static double row_energy(const packed_rows *x, int64_t row) {
 /* A line is kept with the chance rate * energy / length, which gives the least variance for a cost
  * that goes as its length squared. Returns the rate that meets the budget, or 0 to keep all. */
 static double sampling_rate(const dist_matrix *matrix, const packed_rows *x, int64_t rows) {
-    enum { PAIRS, WEIGHTED, ENTRIES, SUMS, PAIRS_PER_ENTRY = 2, FREE_PAIRS = 2000000 };
-    const packed_rows *whole = &matrix->axes[PARNMF_W].x;
-    double sums[SUMS] = {[ENTRIES] = (double)whole->offsets[whole->rows]};
+    enum { PAIRS, WEIGHTED, SUMS, PAIRS_PER_ENTRY = 2, FREE_PAIRS = 2000000 };
+    double sums[SUMS] = {0};
     for (int64_t i = 0; i < rows; i++) {
         double length = (double)packed_length(x, i);
         sums[PAIRS] += length * length / 2;
         sums[WEIGHTED] += row_energy(x, i) * length / 2;
     }
     all_reduce(matrix->comm, sums, SUMS, MPI_DOUBLE, MPI_SUM);
-    double budget = FREE_PAIRS + PAIRS_PER_ENTRY * sums[ENTRIES];
+    double budget = FREE_PAIRS + PAIRS_PER_ENTRY * (double)matrix->entries;
     return sums[PAIRS] <= budget ? 0 : budget / sums[WEIGHTED];
 }
 
@@ -193,7 +194,8 @@ static void fold_shares(int64_t count, int shares, double *grams) {
     for (int64_t i = 0; i < count; i++)
         for (int64_t j = 0; j <= i; j++) {
             double sum = 0;
-            for (const double *gram = grams; gram < grams + shares * count * count; gram += count * count)
+            for (const double *gram = grams; gram < grams + shares * count * count;
+                 gram += count * count)
                 sum += gram[i * count + j] + (i == j ? 0 : gram[j * count + i]);
             grams[i * count + j] = grams[j * count + i] = sum;
         }
@@ -214,7 +216,8 @@ double *heavy_lines_gram(const heavy_lines *heavy, const dist_matrix *matrix, ui
         free(grams);
         return NULL;
     }
-    sample s = {crossing, a->global_index, sampling_rate(matrix, &crossing, a->owned), key, heavy->count};
+    sample s = {crossing, a->global_index, sampling_rate(matrix, &crossing, a->owned), key,
+                heavy->count};
 #pragma omp parallel for num_threads(matrix->threads)
     for (int share = 0; share < shares; share++)
         add_pairs(s, share_by_cost(crossing.offsets, (range){0, a->owned}, 1, shares, share),

@@ -14,9 +14,9 @@ void dgemm_(const char *transpose_a, const char *transpose_b, const int *m, cons
 void dgemv_(const char *transpose, const int *m, const int *n, const double *alpha, const double *a,
             const int *lda, const double *x, const int *x_step, const double *beta, double *y,
             const int *y_step, size_t);
-void dsymv_(const char *triangle, const int *n, const double *alpha, const double *a, const int *lda,
-            const double *x, const int *x_step, const double *beta, double *y, const int *y_step,
-            size_t);
+void dsymv_(const char *triangle, const int *n, const double *alpha, const double *a,
+            const int *lda, const double *x, const int *x_step, const double *beta, double *y,
+            const int *y_step, size_t);
 void dsyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
             const double *alpha, const double *a, const int *lda, const double *beta, double *c,
             const int *ldc, size_t, size_t);

@@ -9,11 +9,16 @@ struct dist_matrix {
     parnmf_precision precision;
     int threads;
     int grid_rows, grid_cols;
+    int64_t entries;     /* over all ranks */
     double unit;         /* a power of two: X is the stored values times this */
     double sum, squares; /* of all stored values */
     axis axes[2];        /* by parnmf_factor */
     double seconds;      /* that the layout took */
 };
+
+/* Collective. The square root of each entry, on the same axes, which it borrows. Release it with
+ * dist_matrix_drop_entries, even after a failure. */
+bool dist_matrix_root(const dist_matrix *matrix, dist_matrix *root, parnmf_error *error);
 
 /* Frees X's entries but keeps the axes, so that factors can still be read. */
 void dist_matrix_drop_entries(dist_matrix *matrix);
@@ -25,4 +30,9 @@ static inline parnmf_factor other_factor(parnmf_factor side) {
 /* The size of an entry, weighted by size: what gives a pure number the units of X. */
 static inline double typical_value(const dist_matrix *matrix) {
     return matrix->squares / matrix->sum;
+}
+
+static inline double mean_value(const dist_matrix *matrix) {
+    return matrix->sum / (double)matrix->axes[PARNMF_W].length /
+           (double)matrix->axes[PARNMF_H].length;
 }

@@ -195,6 +195,7 @@ dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_opt
         .threads = thread_share(block->comm, options->threads),
         .grid_rows = options->grid_rows,
         .grid_cols = options->grid_cols,
+        .entries = block->entries,
         .axes = {{MPI_COMM_NULL, .length = block->rows}, {MPI_COMM_NULL, .length = block->cols}}};
     MPI_Comm_dup(block->comm, &matrix->comm);
     if (lay_out(matrix, block, consume, error))
@@ -202,6 +203,16 @@ dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_opt
     else
         dist_matrix_destroy(&matrix);
     return matrix;
+}
+
+bool dist_matrix_root(const dist_matrix *matrix, dist_matrix *root, parnmf_error *error) {
+    *root = *matrix;
+    for (int side = 0; side < 2; side++)
+        packed_root(&matrix->axes[side].x, matrix->threads, &root->axes[side].x, error);
+    if (!agree(matrix->comm, error))
+        return false;
+    sum_values(root);
+    return true;
 }
 
 void dist_matrix_drop_entries(dist_matrix *matrix) {

@@ -7,10 +7,9 @@
 #include "comm/collective.h"
 #include "dist/heavy_lines.h"
 #include "solver/outline.h"
-static double knob(const char *n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 
 int anchor_candidates(int k) {
-    return (int)knob("C0", 384) + (int)knob("C1", 3) * k;
+    return 384 + 3 * k;
 }
 
 /* Columns, unless they are all much alike and the rows are not, as when X is terms by documents. */

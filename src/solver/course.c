@@ -1,11 +1,9 @@
 #include "solver/course.h"
 
 #include <math.h>
-#include <stdlib.h>
-static double knob(const char *n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 
 fit_course course_begin(void) {
-    fit_course course = {.momentum = knob("B0", 0.5), .momentum_ceiling = knob("BC", 1)};
+    fit_course course = {.momentum = 0.5, .momentum_ceiling = 1};
     for (int i = 0; i < WINDOW; i++)
         course.merits[i] = HUGE_VAL;
     return course;
@@ -15,16 +13,17 @@ fit_course course_begin(void) {
 static void adapt_momentum(fit_course *course) {
     if (course->overshot != 0) {
         course->momentum_ceiling = course->momentum;
-        course->momentum /= knob("ETA", 1.5);
+        course->momentum /= 1.5;
     } else {
-        course->momentum = fmin(course->momentum_ceiling, course->momentum * knob("GA", 1.05));
-        course->momentum_ceiling = fmin(1, course->momentum_ceiling * knob("GC", 1.01));
+        course->momentum = fmin(course->momentum_ceiling, course->momentum * 1.05);
+        course->momentum_ceiling = fmin(1, course->momentum_ceiling * 1.01);
     }
 }
 
 /* The whole window must be level. A mere lack of progress would also be seen while the fit recovers
  * from a bad extrapolation. */
-static bool has_settled(const fit_course *course, iteration_outcome outcome, bool exact, double tol) {
+static bool has_settled(const fit_course *course, iteration_outcome outcome, bool exact,
+                        double tol) {
     double lowest = HUGE_VAL, highest = 0;
     for (int i = 0; i < WINDOW; i++) {
         lowest = fmin(lowest, course->merits[i]);

@@ -105,6 +105,13 @@ static void convert_to_input_units(nmf_solver *s) {
             s->linear[c] *= unit;
 }
 
+/* The last W is extrapolated, and belongs to the H before last. Solving it for the final H makes it
+ * what transform would give. */
+static void polish_w(nmf_solver *s) {
+    step_back(s, PARNMF_H);
+    take_half_step(s, PARNMF_W, (step_style){.extra_sweeps = 4});
+}
+
 static bool find_bound(nmf_solver *s, parnmf_error *error) {
     double began = clock_seconds();
     parnmf_summary *summary = &s->summary;
@@ -122,6 +129,8 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     SCOPED double *grams = allocate(2 * k * k, sizeof *grams, error);
     if (!agree(s->matrix->comm, error))
         return false;
+    if (s->rule == RULE_HALS && s->course->converged != 0)
+        polish_w(s);
     s->summary.dead_parts = rank_parts(s, ranking);
     arrange(s, PARNMF_W, ranking);
     arrange(s, PARNMF_H, ranking);

@@ -37,10 +37,16 @@ static inline bool is_multiplicative(const nmf_solver *s) {
     return s->rule != RULE_HALS;
 }
 
+typedef struct {
+    double momentum;
+    bool unpenalized;
+    int extra_sweeps;
+} step_style;
+
 /* iterate.c */
 void step_back(nmf_solver *s, parnmf_factor side); /* `ahead` and the sums follow `current` */
-void take_half_step(nmf_solver *s, parnmf_factor side, double momentum, bool penalized);
-void take_steps(nmf_solver *s, double momentum, bool penalized);
+void take_half_step(nmf_solver *s, parnmf_factor side, step_style style);
+void take_steps(nmf_solver *s, step_style style);
 double prepare_kl_step(nmf_solver *s); /* returns the divergence */
 bool measure_baseline(nmf_solver *s, parnmf_error *error);
 

@@ -8,24 +8,26 @@
 #include "dist/orthonormal.h"
 
 #include <math.h>
-static double knob(const char *n, double d) {
-    return getenv(n) ? atof(getenv(n)) : d;
-}
 
 void step_back(nmf_solver *s, parnmf_factor side) {
     fit_side *own = &s->sides[side];
     dist_update(&(half_step){RULE_KEEP, .current = &own->current, .ahead = own->ahead}, &own->sums);
 }
 
-void take_half_step(nmf_solver *s, parnmf_factor side, double momentum, bool penalized) {
+/* Where lines are long the product dwarfs a sweep, and more sweeps save iterations. */
+static int sweeps_for(const nmf_solver *s, parnmf_factor side) {
+    return s->matrix->entries / s->matrix->axes[side].length >= 2 * (int64_t)s->options.k ? 4 : 2;
+}
+
+void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     fit_side *own = &s->sides[side];
     const fit_side *other = &s->sides[other_factor(side)];
-    pose_row_penalty(s, side, penalized);
+    pose_row_penalty(s, side, !style.unpenalized);
     for (int c = 0; s->options.loss == PARNMF_KL && c < s->options.k; c++)
         s->linear[c] += other->sums.parts[AHEAD_SUM][c]; /* the model's total is linear in a row */
     half_step step = {.rule = s->rule,
-                      .sweeps = (int)knob(side ? "SH" : "SW", 2),
-                      .momentum = own->ahead == &own->current ? 0 : momentum,
+                      .sweeps = sweeps_for(s, side) + style.extra_sweeps,
+                      .momentum = own->ahead == &own->current ? 0 : style.momentum,
                       .fixed = other->ahead,
                       .gram = other->sums.gram,
                       .linear = s->linear,
@@ -37,9 +39,9 @@ void take_half_step(nmf_solver *s, parnmf_factor side, double momentum, bool pen
     dist_update(&step, &own->sums);
 }
 
-void take_steps(nmf_solver *s, double momentum, bool penalized) {
-    take_half_step(s, PARNMF_W, momentum, penalized);
-    take_half_step(s, PARNMF_H, momentum, penalized);
+void take_steps(nmf_solver *s, step_style style) {
+    take_half_step(s, PARNMF_W, style);
+    take_half_step(s, PARNMF_H, style);
 }
 
 double prepare_kl_step(nmf_solver *s) {
@@ -78,7 +80,7 @@ static double iterate(nmf_solver *s) {
         step_back(s, PARNMF_H);
     if (kl && (repaired || overshot))
         prepare_kl_step(s);
-    take_steps(s, s->course->iterations > 0 && !repaired ? s->course->momentum : 0, true);
+    take_steps(s, (step_style){s->course->iterations > 0 && !repaired ? s->course->momentum : 0});
     return kl ? prepare_kl_step(s) : s->baseline + *s->sides[PARNMF_H].sums.fit;
 }
 

@@ -67,8 +67,7 @@ static void choose_halves(int k, const double *sigma, double *const sums[2], dou
 /* The mean of X, as usual, but in the units of a factor. */
 static double filler(const nmf_solver *s) {
     const dist_matrix *x = s->matrix;
-    double mean = x->sum / (double)x->axes[PARNMF_W].length / (double)x->axes[PARNMF_H].length;
-    return s->options.init == PARNMF_INIT_NNDSVD ? 0 : mean / sqrt(typical_value(x));
+    return s->options.init == PARNMF_INIT_NNDSVD ? 0 : mean_value(x) / sqrt(typical_value(x));
 }
 
 bool start_nndsvd(nmf_solver *s, parnmf_error *error) {

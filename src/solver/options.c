@@ -5,7 +5,8 @@
 
 const char *const loss_names[] = {"frobenius", "kl", NULL};
 const char *const solver_names[] = {"auto", "hals", "mu", "amu", NULL};
-const char *const init_names[] = {"auto", "random", "nndsvd", "nndsvda", "nndsvdar", "anchors", NULL};
+const char *const init_names[] = {"auto",     "random",  "nndsvd", "nndsvda",
+                                  "nndsvdar", "anchors", NULL};
 const char *const precision_names[] = {"single", "double", NULL};
 const char *const stop_reason_names[] = {"converged", "max_iter", "interrupted", NULL};
 

@@ -9,9 +9,8 @@
 
 #include <math.h>
 #include <string.h>
-static double knob(const char *n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 
-enum { REFINEMENTS = 2, SWEEPS = 3 };
+enum { SPARE_ANCHORS = 8, REFINEMENTS = 2, SWEEPS = 3 };
 
 /* Matrices here have a row of n for each part, or are square in the parts. */
 typedef struct {
@@ -40,7 +39,8 @@ static void subtract_explained(const outline *o, const double *loadings, double 
 }
 
 /* Column j would explain |R_j|^2 / R_jj of the others. */
-static int best_anchor(const outline *o, const double *norms, const double *diagonal, uint64_t key) {
+static int best_anchor(const outline *o, const double *norms, const double *diagonal,
+                       uint64_t key) {
     int best = -1;
     double most = 0;
     for (int j = 0; j < o->n; j++) {
@@ -138,7 +138,8 @@ static bool solve_weights(const outline *o) {
 /* Without part c, each other part d takes over inverse[d][c] / inverse[c][c] of its weights. */
 static void eliminate(const outline *o, int64_t c, const bool *dropped) {
     int64_t count = o->count;
-    double *shares = o->work, *inverse = o->inverse + c * count, *coupling = o->coupling + c * count;
+    double *shares = o->work, *inverse = o->inverse + c * count,
+           *coupling = o->coupling + c * count;
     for (int d = 0; d < count; d++)
         shares[d] = inverse[d] / inverse[c];
     for (int64_t d = 0; d < count; d++)
@@ -176,16 +177,17 @@ static void prune(outline *o, int k, bool *dropped) {
     o->count = (int)kept;
 }
 
-static void refine(const outline *o, int rounds) {
-    for (int round = 0; round < rounds && solve_weights(o); round++)
+static void refine(const outline *o) {
+    for (int round = 0; round < REFINEMENTS && solve_weights(o); round++)
         solve_parts(o);
 }
 
 bool outline_parts(const double *gram, int n, int k, uint64_t key, double *parts,
                    parnmf_error *error) {
-    int most = (int)min64(n, k + (int)knob("EX", 8));
+    int most = (int)min64(n, k + SPARE_ANCHORS);
     int64_t wide = (int64_t)most * n, square = (int64_t)most * most;
-    SCOPED double *memory = allocate_zeroed(3 * wide + 2 * square + 4 * (int64_t)n, sizeof *memory, error);
+    SCOPED double *memory =
+        allocate_zeroed(3 * wide + 2 * square + 4 * (int64_t)n, sizeof *memory, error);
     SCOPED int *anchors = allocate(most, sizeof *anchors, error);
     SCOPED bool *dropped = allocate_zeroed(most, sizeof *dropped, error);
     if (failed(error))
@@ -197,9 +199,9 @@ bool outline_parts(const double *gram, int n, int k, uint64_t key, double *parts
     choose_anchors(&o, most, key, anchors);
     if (o.count > 0) {
         solve_parts(&o);
-        refine(&o, (int)knob("R1", REFINEMENTS));
+        refine(&o);
         prune(&o, k, dropped);
-        refine(&o, (int)knob("R2", REFINEMENTS));
+        refine(&o);
     }
     memset(parts, 0, (size_t)k * (size_t)n * sizeof *parts);
     memcpy(parts, o.parts, (size_t)o.count * (size_t)n * sizeof *parts);

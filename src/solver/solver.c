@@ -13,7 +13,8 @@ parnmf_options solver_resolve_options(const parnmf_options *options) {
     if (resolved.solver == PARNMF_SOLVER_AUTO)
         resolved.solver = resolved.loss == PARNMF_KL ? PARNMF_SOLVER_AMU : PARNMF_SOLVER_HALS;
     if (resolved.init == PARNMF_INIT_AUTO)
-        resolved.init = PARNMF_INIT_ANCHORS;
+        resolved.init =
+            resolved.solver == PARNMF_SOLVER_MU ? PARNMF_INIT_NNDSVDA : PARNMF_INIT_ANCHORS;
     /* A multiplicative update could never move NNDSVD's zeros. */
     if (resolved.init == PARNMF_INIT_NNDSVD && resolved.solver != PARNMF_SOLVER_HALS)
         resolved.init = PARNMF_INIT_NNDSVDA;

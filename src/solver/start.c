@@ -4,16 +4,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "dist/survey.h"
 
 #include <math.h>
 #include <string.h>
-static double knob(const char *n, double d) {
-    return getenv(n) ? atof(getenv(n)) : d;
-}
 
-/* From a raw start a penalty would kill parts that could have paid for themselves. */
-enum { UNPENALIZED_ITERATIONS = 5 };
+enum {
+    UNPENALIZED_ITERATIONS = 5, /* from a raw start, a penalty would kill parts that could pay */
+    PILOT_ITERATIONS = 8
+};
 
 #define MEAN_SPIKY_DRAW 0.2
 
@@ -22,31 +20,38 @@ double spiky_draw(uint64_t key) {
     return 0.01 + 0.95 * (u * u) * (u * u);
 }
 
+/* Turns a row into scales * row + blend * its mean, and draws anew whatever is then zero. */
 typedef struct {
     int k;
     uint64_t key;
-    double scale;
-} random_rows;
+    double mean_draw;
+    const double *scales;
+    double blend;
+} row_recipe;
 
-static void draw_row(const void *context, int64_t index, double *row, double *sums) {
-    const random_rows *draw = context;
+static void make_row(const void *context, int64_t index, double *row, double *sums) {
+    const row_recipe *r = context;
     (void)sums;
-    uint64_t key = random_key(draw->key, index);
-    for (int c = 0; c < draw->k; c++)
-        row[c] = draw->scale * spiky_draw(random_key(key, c));
+    double total = 0, draw_scale = r->mean_draw / MEAN_SPIKY_DRAW;
+    for (int c = 0; r->scales && c < r->k; c++)
+        total += row[c] *= r->scales[c];
+    uint64_t key = random_key(r->key, index);
+    for (int c = 0; c < r->k; c++) {
+        row[c] += r->blend * total / r->k;
+        if (row[c] == 0 && draw_scale > 0)
+            row[c] = draw_scale * spiky_draw(random_key(key, c));
+    }
 }
 
 /* Scaled so that W H has the mean of X. */
-static random_rows random_factor(const nmf_solver *s, parnmf_factor side) {
-    const dist_matrix *x = s->matrix;
-    double mean = x->sum / (double)x->axes[PARNMF_W].length / (double)x->axes[PARNMF_H].length;
-    return (random_rows){s->options.k, random_key((uint64_t)s->options.seed, side),
-                         sqrt(mean / s->options.k) / MEAN_SPIKY_DRAW};
+static row_recipe random_rows(const nmf_solver *s, parnmf_factor side) {
+    return (row_recipe){s->options.k, random_key((uint64_t)s->options.seed, side),
+                        sqrt(mean_value(s->matrix) / s->options.k)};
 }
 
 static void draw_factor(nmf_solver *s, parnmf_factor side) {
-    random_rows draw = random_factor(s, side);
-    factor_visit(NULL, &s->sides[side].current, draw_row, &draw, 0);
+    row_recipe recipe = random_rows(s, side);
+    factor_visit(NULL, &s->sides[side].current, make_row, &recipe, 0);
 }
 
 /* For a start that is only the other factor. HALS finds this one from nothing. */
@@ -55,6 +60,23 @@ static void complete_with(nmf_solver *s, parnmf_factor side) {
         draw_factor(s, side);
     else
         factor_clear(&s->sides[side].current);
+}
+
+/* Copies a factor into the solver, times s->scales. A multiplicative update never moves a zero, so
+ * for one the zeros become a thousandth of a random start. */
+static void adopt(nmf_solver *s, const dist_factor *from, double blend) {
+    row_recipe recipe = random_rows(s, from->side);
+    recipe.mean_draw *= is_multiplicative(s) ? 1e-3 : 0;
+    recipe.scales = s->scales;
+    recipe.blend = blend;
+    factor_visit(from, &s->sides[from->side].current, make_row, &recipe, 0);
+}
+
+/* Turns each part's sum, in s->scales, into the factor that makes it as large as a random part. */
+static void scale_to_random(nmf_solver *s, parnmf_factor side) {
+    double wanted = random_rows(s, side).mean_draw * (double)s->matrix->axes[side].length;
+    for (int c = 0; c < s->options.k; c++)
+        s->scales[c] = s->scales[c] > 0 ? wanted / s->scales[c] : 0;
 }
 
 static void take_up_start(nmf_solver *s) {
@@ -67,32 +89,68 @@ static void take_up_start(nmf_solver *s) {
 
 static void warm_up(nmf_solver *s) {
     for (int i = 0; i < UNPENALIZED_ITERATIONS; i++) {
-        take_steps(s, 0, false);
+        take_steps(s, (step_style){.unpenalized = true});
         if (s->options.loss == PARNMF_KL)
             prepare_kl_step(s);
     }
 }
 
-static void adopt(nmf_solver *s, parnmf_factor side, double lift);
+static bool start_hals_from_anchors(nmf_solver *s, parnmf_error *error) {
+    parnmf_factor filled = PARNMF_H;
+    if (!start_anchors(s, &filled, error))
+        return false;
+    complete_with(s, other_factor(filled));
+    take_up_start(s);
+    if (filled == PARNMF_W) /* an iteration would begin by replacing it */
+        take_half_step(s, PARNMF_H, (step_style){.unpenalized = true});
+    return true;
+}
 
-bool solver_start(nmf_solver *s, parnmf_error *error) {
-    double began = clock_seconds();
-    parnmf_factor leader = PARNMF_H;
+/* Anchors are mostly zeros, so a multiplicative update gets them through a short pilot fit by HALS.
+ * Under KL the pilot fits the square root of X: that evens out the variance of counts, and leads to
+ * lower divergences than any other start tried. */
+static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
+    SCOPED_BY(dist_matrix_drop_entries) dist_matrix root = {0};
+    bool kl = s->options.loss == PARNMF_KL;
+    if (kl && !dist_matrix_root(s->matrix, &root, error))
+        return false;
+    parnmf_options options = {.k = s->options.k,
+                              .precision = s->options.precision,
+                              .seed = s->options.seed,
+                              .max_iter = kl ? PILOT_ITERATIONS : 1};
+    SCOPED_BY(solver_destroy)
+    nmf_solver *pilot = solver_create(kl ? &root : s->matrix, &options, error);
+    if (!pilot || !start_hals_from_anchors(pilot, error) || !solver_run(pilot, error))
+        return false;
+    const double blend = 0.3; /* lets every part take up any term */
+    const fit_side *h = &pilot->sides[PARNMF_H];
+    memcpy(s->scales, h->sums.parts[CURRENT_SUM], (size_t)options.k * sizeof(double));
+    scale_to_random(s, PARNMF_H);
+    adopt(s, &h->current, blend);
+    solver_destroy(&pilot);
+    complete_with(s, PARNMF_W);
+    take_up_start(s);
+    return true;
+}
+
+static bool start_as_asked(nmf_solver *s, parnmf_error *error) {
+    if (s->options.init == PARNMF_INIT_ANCHORS)
+        return is_multiplicative(s) ? start_from_pilot(s, error)
+                                    : start_hals_from_anchors(s, error);
     if (s->options.init == PARNMF_INIT_RANDOM) {
         draw_factor(s, PARNMF_H);
         complete_with(s, PARNMF_W);
-    } else if (s->options.init == PARNMF_INIT_ANCHORS) {
-        if (!start_anchors(s, &leader, error))
-            return false;
-        if (is_multiplicative(s))
-            adopt(s, leader, knob("LIFT", 1));
-        complete_with(s, other_factor(leader));
     } else if (!start_nndsvd(s, error)) {
         return false;
     }
     take_up_start(s);
-    if (leader == PARNMF_W && !is_multiplicative(s)) /* an iteration would begin by replacing W */
-        take_half_step(s, PARNMF_H, 0, false);
+    return true;
+}
+
+bool solver_start(nmf_solver *s, parnmf_error *error) {
+    double began = clock_seconds();
+    if (!start_as_asked(s, error))
+        return false;
     if (is_penalized(&s->options))
         warm_up(s);
     s->summary.start_seconds = clock_seconds() - began;
@@ -105,14 +163,15 @@ static void sum_given_row(const void *context, int64_t index, double *row, doubl
     (void)index;
     for (int c = 0; c < k; c++) {
         sums[c] += row[c];
-        sums[k] += !(isfinite(row[c]) && row[c] >= 0);
+        sums[k] += !(row[c] >= 0 && row[c] < HUGE_VAL);
     }
 }
 
-static bool sum_given(nmf_solver *s, parnmf_factor side, double *sums, parnmf_error *error) {
+/* Leaves each part's sum in s->scales. */
+static bool check_given(nmf_solver *s, parnmf_factor side, parnmf_error *error) {
     int k = s->options.k;
     const double *totals = factor_visit(&s->sides[side].current, NULL, sum_given_row, &k, k + 1);
-    memcpy(sums, totals, (size_t)k * sizeof *sums);
+    memcpy(s->scales, totals, (size_t)k * sizeof *totals);
     return totals[k] == 0 ||
            fail(error, PARNMF_BAD_INPUT,
                 "the starting %s has %.0f value%s negative, NaN or too large for the precision",
@@ -120,60 +179,21 @@ static bool sum_given(nmf_solver *s, parnmf_factor side, double *sums, parnmf_er
                 totals[k] == 1 ? " that is" : "s that are");
 }
 
-typedef struct {
-    int k;
-    const double *scales;
-    random_rows lift; /* for zeros */
-} adjustment;
-
-static void adjust_row(const void *context, int64_t index, double *row, double *sums) {
-    const adjustment *a = context;
-    (void)sums;
-    uint64_t key = random_key(a->lift.key, index);
-    for (int c = 0; c < a->k; c++) {
-        row[c] *= a->scales[c];
-        if (row[c] == 0 && a->lift.scale > 0)
-            row[c] = a->lift.scale * spiky_draw(random_key(key, c));
-    }
-}
-
-/* A multiplicative update never moves a zero, so zeros become a thousandth of a random start. */
-static void adjust_given(nmf_solver *s, parnmf_factor side) {
-    adjustment a = {s->options.k, s->scales, random_factor(s, side)};
-    a.lift.scale *= is_multiplicative(s) ? 1e-3 : 0;
-    factor_visit(&s->sides[side].current, &s->sides[side].current, adjust_row, &a, 0);
-}
-
-/* Each part's scale moves between W and H, by a power of two, until H is as large as a random one.
- * That changes no product, and keeps squares within single precision. */
+/* Each part's scale moves between W and H until H is as large as a random one. That changes no
+ * product, and keeps squares within single precision. */
 bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     double began = clock_seconds();
-    if ((with_w && !sum_given(s, PARNMF_W, s->scales, error)) ||
-        !sum_given(s, PARNMF_H, s->scales, error))
+    if ((with_w && !check_given(s, PARNMF_W, error)) || !check_given(s, PARNMF_H, error))
         return false;
-    double wanted = random_factor(s, PARNMF_H).scale * MEAN_SPIKY_DRAW *
-                    (double)s->matrix->axes[PARNMF_H].length;
-    for (int c = 0; c < s->options.k; c++)
-        s->scales[c] = s->scales[c] > 0 ? unit_for(wanted / s->scales[c]) : 0;
-    adjust_given(s, PARNMF_H);
+    scale_to_random(s, PARNMF_H);
+    adopt(s, &s->sides[PARNMF_H].current, 0);
     for (int c = 0; c < s->options.k; c++)
         s->scales[c] = s->scales[c] > 0 ? 1 / s->scales[c] : 0;
     if (with_w)
-        adjust_given(s, PARNMF_W);
+        adopt(s, &s->sides[PARNMF_W].current, 0);
     else
         complete_with(s, PARNMF_W);
     take_up_start(s);
     s->summary.start_seconds = clock_seconds() - began;
     return true;
-}
-
-static void adopt(nmf_solver *s, parnmf_factor side, double lift) {
-    parnmf_error e = {0};
-    sum_given(s, side, s->scales, &e);
-    adjustment a = {s->options.k, s->scales, random_factor(s, side)};
-    double wanted = a.lift.scale * MEAN_SPIKY_DRAW * (double)s->matrix->axes[side].length;
-    for (int c = 0; c < s->options.k; c++)
-        s->scales[c] = s->scales[c] > 0 ? wanted / s->scales[c] : 0;
-    a.lift.scale *= lift;
-    factor_visit(&s->sides[side].current, &s->sides[side].current, adjust_row, &a, 0);
 }

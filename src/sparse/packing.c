@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <math.h>
 #include <string.h>
 
 bool packed_begin(packed_rows *x, parnmf_precision precision, int64_t rows, parnmf_error *error) {
@@ -51,6 +52,20 @@ int64_t packed_copy_row(const packed_rows *from, int64_t row, const packed_rows 
            (const char *)from->entries + (size_t)from->offsets[row] * size,
            (size_t)packed_length(from, row) * size);
     return at + packed_length(from, row);
+}
+
+bool packed_root(const packed_rows *x, int threads, packed_rows *root, parnmf_error *error) {
+    if (!packed_begin(root, x->precision, x->rows, error))
+        return false;
+    for (int64_t row = 0; row < x->rows; row++)
+        root->offsets[row] = packed_length(x, row);
+    if (!packed_allocate_entries(root, error))
+        return false;
+    const packed_rows from = *x, to = *root;
+#pragma omp parallel for num_threads(threads) firstprivate(from, to)
+    for (int64_t p = 0; p < from.offsets[from.rows]; p++)
+        packed_set(&to, p, packed_index(&from, p), sqrt(packed_value(&from, p)));
+    return true;
 }
 
 void packed_relabel(const packed_rows *x, const int32_t *labels, int threads) {

@@ -19,6 +19,9 @@ range share_by_cost(const int64_t *offsets, range rows, int64_t row_cost, int sh
 /* Copies a row's entries to position `at` of `to`, and returns the position after them. */
 int64_t packed_copy_row(const packed_rows *from, int64_t row, const packed_rows *to, int64_t at);
 
+/* A copy with the square root of each value. */
+bool packed_root(const packed_rows *x, int threads, packed_rows *root, parnmf_error *error);
+
 /* Replaces each index i with labels[i]. */
 void packed_relabel(const packed_rows *x, const int32_t *labels, int threads);
 
