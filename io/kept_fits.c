@@ -261,6 +261,10 @@ bool read_kept_restart(MPI_Comm comm, const kept_fits *kept, fit_id id, restart_
 }
 
 bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id, parnmf_error *error) {
+    SCOPED char *path = kept_fit_path(kept, id, error);
+    bool exists = path && (comm_rank(comm) > 0 || access(path, F_OK) == 0);
+    if (!agree(comm, error) || !all_reduce_int64(comm, exists, MPI_MIN))
+        return false;
     parnmf_error cause = {0};
     trial_record trial;
     SCOPED_BY(restart_record_free) restart_record restart = {0};
