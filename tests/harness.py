@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -16,6 +17,8 @@ ENVIRONMENT = {
     "OMPI_MCA_pml": "ob1",  # skips the probing for networks
     "OMPI_MCA_mpi_yield_when_idle": "1",  # tests run more ranks than there are cores
     "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or each refusal takes two seconds
+    "OMPI_MCA_btl": "^tcp",  # ranks on one host need no network
+    "OMPI_MCA_orte_execute_quiet": "1",  # no banner after a non-zero exit
     "OMP_WAIT_POLICY": "passive",
     "OPENBLAS_NUM_THREADS": "1",
     "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",  # Open MPI leaks
@@ -27,7 +30,7 @@ def environment(extra=None):
 
 
 def command(*words, ranks=1, program=PARNMF):
-    launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "--quiet", "-np", ranks]
+    launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", ranks]
     return [str(word) for word in [*(launcher if ranks > 1 else []), program, *words]]
 
 
@@ -46,6 +49,8 @@ def run(*words, ranks=1, program=PARNMF, status=0, env=None, cwd=None, timeout=1
                 process.kill()
             raise
     assert status in (None, process.returncode), f"exit {process.returncode}\n{err}"
+    # Open MPI 5 has no setting that drops its banner after a non-zero exit.
+    err = re.sub(r"-{70,}\nprterun detected that .*?\n-{70,}\n", "", err, flags=re.DOTALL)
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
