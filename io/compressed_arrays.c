@@ -18,10 +18,9 @@ typedef struct {
 
 static bool refuse_offset(const offset_walk *walk, int64_t at, int64_t offset, const char *fault,
                           parnmf_error *error) {
-    bool wrapped = offset < 0 && walk->arrays->indptr.type == NUMBER_INT32;
     return fail(error, PARNMF_BAD_INPUT, "%s: %s[%lld] is %lld, %s%s", walk->s->path,
                 walk->arrays->indptr.name, (long long)at, (long long)offset, fault,
-                wrapped ? "; it may have overflowed 32 bits when the file was written" : "");
+                offset < 0 ? "; it may have overflowed 32 bits when the file was written" : "");
 }
 
 static bool check_window(const offset_walk *walk, parnmf_error *error) {
