@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BATCH = 1 << 12, PATH_SIZE = 256, MOST_DIGITS = 20 };
+enum { NAME_BUFFER_BYTES = 1 << 20, PATH_SIZE = 256, MOST_DIGITS = 20 };
 
 static const char *const frame_names[] = {[H5AD_OBS] = "obs", [H5AD_VAR] = "var"};
 
@@ -18,7 +18,7 @@ struct h5ad_writer {
     range rows_left, entries_left; /* of this rank's share of X */
     int64_t lengths[2];            /* of each axis */
     json_t *column_orders[2];      /* the columns of /obs and /var */
-    h5_array array;                /* the one in /obsm or /varm that was begun last */
+    h5_array array;                /* the names, or the array in /obsm or /varm, begun last */
 };
 
 static hid_t real_type(parnmf_precision precision) {
@@ -109,40 +109,67 @@ bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error) 
                          rows->values32 ? (void *)rows->values32 : rows->values64, error);
 }
 
-/* Writes "0", "1", ..., which is what anndata calls rows and columns that have no names. */
-static bool write_numbers(const h5_file *file, const char *path, int64_t count,
-                          parnmf_error *error) {
-    int64_t width = snprintf(NULL, 0, "%lld", (long long)max64(count - 1, 0));
+static bool begin_frame(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+                        bool numbered, parnmf_error *error) {
+    const h5_file *file = &writer->file;
+    const char *frame = frame_names[axis], *path = axis == H5AD_OBS ? "obs/_index" : "var/_index";
+    writer->lengths[axis] = count;
+    writer->column_orders[axis] = json_array();
     H5_SCOPED hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, (size_t)width);
+    H5Tset_size(type, (size_t)all_reduce_int64(file->comm, max64(longest, 1), MPI_MAX));
     H5Tset_strpad(type, H5T_STR_NULLPAD);
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    h5_array_create(file, path, type, count, H5_VECTOR, &array, error);
-    range left = even_share(count, comm_size(file->comm), comm_rank(file->comm));
-    while (left.count > 0 && !failed(error)) {
-        range batch = take(&left, min64(BATCH, left.count));
-        char text[BATCH * MOST_DIGITS] = {0};
-        for (int64_t i = 0; i < batch.count; i++)
-            snprintf(text + i * width, (size_t)width + 1, "%lld", (long long)batch.first + i);
-        h5_write_rows(&array, batch, type, text, error);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    h5_array_close(&writer->array);
+    return create_group(writer, frame, "dataframe", "0.2.0", error) &&
+           set_attribute(writer, frame, "_index", json_string("_index"), error) &&
+           set_attribute(writer, frame, H5AD_NUMBERED_ATTRIBUTE, json_boolean(numbered), error) &&
+           h5_array_create(file, path, type, count, H5_VECTOR, &writer->array, error) &&
+           set_encoding(writer, path, "string-array", "0.2.0", error);
+}
+
+bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+                      parnmf_error *error) {
+    return begin_frame(writer, axis, count, longest, false, error);
+}
+
+/* Without names, writes "0", "1", ..., which is what anndata calls nameless rows and columns. */
+static bool write_run(h5ad_writer *writer, range run, const name_list *names, parnmf_error *error) {
+    H5_SCOPED hid_t type = H5Dget_type(writer->array.id);
+    size_t width = H5Tget_size(type);
+    int64_t most = min64(run.count, 1 + NAME_BUFFER_BYTES / (int64_t)width);
+    SCOPED char *padded = allocate(most, width, error);
+    for (range left = run; left.count > 0 && !failed(error);) {
+        range batch = take(&left, min64(most, left.count));
+        for (int64_t i = batch.first; i < range_end(batch); i++) {
+            char number[MOST_DIGITS + 1];
+            if (!names)
+                snprintf(number, sizeof number, "%lld", (long long)i);
+            strncpy(padded + (size_t)(i - batch.first) * width,
+                    names ? names_get(names, i - run.first) : number, width);
+        }
+        h5_write_rows(&writer->array, batch, type, padded, error);
     }
-    return agree(file->comm, error);
+    return !failed(error);
+}
+
+bool h5ad_write_name_run(h5ad_writer *writer, int64_t first, const name_list *names,
+                         parnmf_error *error) {
+    return write_run(writer, (range){first, names->count}, names, error);
 }
 
 bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const name_list *names,
                       parnmf_error *error) {
-    const h5_file *file = &writer->file;
-    const char *frame = frame_names[axis], *path = axis == H5AD_OBS ? "obs/_index" : "var/_index";
-    const name_list *own = names ? names : &(name_list){0};
-    bool numbered = all_reduce_int64(file->comm, own->count, MPI_SUM) == 0;
-    writer->lengths[axis] = count;
-    writer->column_orders[axis] = json_array();
-    return create_group(writer, frame, "dataframe", "0.2.0", error) &&
-           set_attribute(writer, frame, "_index", json_string("_index"), error) &&
-           set_attribute(writer, frame, H5AD_NUMBERED_ATTRIBUTE, json_boolean(numbered), error) &&
-           (numbered ? write_numbers(file, path, count, error)
-                     : h5_write_names(file, path, own, error)) &&
-           set_encoding(writer, path, "string-array", "0.2.0", error);
+    MPI_Comm comm = writer->file.comm;
+    int64_t own = names ? names->count : 0;
+    bool numbered = all_reduce_int64(comm, own, MPI_SUM) == 0;
+    int64_t longest = numbered ? snprintf(NULL, 0, "%lld", (long long)max64(count - 1, 0)) : 0;
+    for (int64_t i = 0; i < own; i++)
+        longest = max64(longest, (int64_t)names_length(names, i));
+    range run = numbered ? even_share(count, comm_size(comm), comm_rank(comm))
+                         : (range){sum_below(comm, own), own};
+    if (begin_frame(writer, axis, count, longest, numbered, error))
+        write_run(writer, run, numbered ? NULL : names, error);
+    return agree(comm, error);
 }
 
 bool h5ad_write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,

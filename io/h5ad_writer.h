@@ -45,6 +45,13 @@ bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error);
 bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const name_list *names,
                       parnmf_error *error);
 
+/* The same in two steps, for names that come in runs. `longest` is the length of this rank's
+ * longest. Writing a run is local, like h5ad_write_rows, and any rank may write any run. */
+bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+                      parnmf_error *error);
+bool h5ad_write_name_run(h5ad_writer *writer, int64_t first, const name_list *names,
+                         parnmf_error *error);
+
 /* Adds a column of numbers to /obs or /var. This rank has the values of `mine`. */
 bool h5ad_write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,
                        const double *values, parnmf_error *error);
