@@ -12,6 +12,8 @@
 enum { COMPRESSED_READ_BYTES = 1 << 16 };
 
 static bool fail_in_archive(const byte_stream *stream, parnmf_error *error) {
+    if (archive_errno(stream->archive) == EIO)
+        return fail(error, PARNMF_IO_ERROR, "%s: %s", stream->path, strerror(EIO));
     const char *cause = archive_error_string(stream->archive);
     return fail(error, PARNMF_BAD_INPUT, "%s: the compressed data is cut short or damaged (%s)",
                 stream->path, cause ? cause : "it ends early");

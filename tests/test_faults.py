@@ -16,6 +16,8 @@ from harness import refusal, run
 # PARNMF_TEST_FAULTS=1000 tries every call in place of a sample.
 SAMPLES = int(os.environ.get("PARNMF_TEST_FAULTS", 0))
 
+MPIRUN_NOISE = "[warn] Epoll"  # now and then, as it ends a job that failed
+
 FIT = ["fit", "x.mtx", "-k", 3, "-o", "out/m.h5", "--tol", 0, "--max-iter", 2]
 STAGES = {
     "fit": [*FIT, "--checkpoint-every", 0, "--svd-bound"],
@@ -61,7 +63,8 @@ def test_a_fault_on_the_second_rank(tmp_path, stage, calls, samples):
     for at in sorted({int(np.ceil(total * (i + 0.5) / count)) for i in range(count)}):
         restore_folder()
         done = run(*STAGES[stage], "--quiet", ranks=2, env=fault(calls, at=at, **how), status=1)
-        assert len(done.stderr.splitlines()) == 1, (at, done.stderr)
+        said = [line for line in done.stderr.splitlines() if not line.startswith(MPIRUN_NOISE)]
+        assert len(said) == 1, (at, done.stderr)
         assert ("memory" if calls == "allocate" else "input/output error") in done.stderr.lower(), at
         left = files_in("out")
         assert set(files_in("before")) <= set(left)
