@@ -87,8 +87,8 @@ static void suggest(const curve *c, const k_summary *chosen, sweep_summary *summ
         snprintf(standing, sizeof standing, "predicts held-out data as well as the best, k=%d",
                  c->best->k);
     if (!isnan(chosen->silhouette))
-        snprintf(agreement, sizeof agreement, ", and its restarts agree (silhouette %.2f)",
-                 chosen->silhouette);
+        snprintf(agreement, sizeof agreement, ", and %d of its %d parts recur (silhouette %.2f)",
+                 recurring_parts(chosen), chosen->k, chosen->silhouette);
     conclude(summary, chosen->k, "k=%d %s (%.1f%% under the loss of one part)%s", chosen->k,
              standing, 100 * (1 - chosen->heldout_loss), agreement);
 }

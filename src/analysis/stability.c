@@ -110,9 +110,8 @@ static bool tied(const fit_outcome *best, const fit_outcome *other) {
 static stability_verdict judge(const run_set *set, const matching *m, const k_summary *summary) {
     if (set->count == 1)
         return VERDICT_UNCHECKED;
-    bool stable = summary->stability >= STABLE_COSINE && !(summary->weight_spread > STABLE_SPREAD);
-    for (int c = 0; c < set->k; c++)
-        stable &= summary->parts[c].found >= RECURRING_SHARE;
+    bool stable = recurring_parts(summary) == set->k && summary->stability >= STABLE_COSINE &&
+                  !(summary->weight_spread > STABLE_SPREAD);
     if (stable && set->runs[set->best].unique)
         return VERDICT_UNIQUE;
     bool all_tie = true, ties_disagree = false;

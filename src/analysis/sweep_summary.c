@@ -6,6 +6,13 @@ const char *const verdict_names[] = {"stable and unique", "stable, not shown to 
                                      "not identified",    "unstable",
                                      "unchecked",         NULL};
 
+int recurring_parts(const k_summary *at) {
+    int count = 0;
+    for (int c = 0; c < at->k; c++)
+        count += at->parts[c].found >= RECURRING_SHARE;
+    return count;
+}
+
 const k_summary *sweep_summary_at(const sweep_summary *summary, int k) {
     for (int i = 0; i < summary->count; i++)
         if (summary->ks[i].k == k)

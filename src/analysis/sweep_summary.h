@@ -62,6 +62,8 @@ typedef struct {
     char reason[512];
 } sweep_summary;
 
+int recurring_parts(const k_summary *at);
+
 /* NULL if the sweep did not try this k. */
 const k_summary *sweep_summary_at(const sweep_summary *summary, int k);
 

@@ -110,7 +110,7 @@ static bool monitor(const parnmf_progress *step, void *context) {
     listen(w, &w->fit.deadline);
     if (progress_due(&w->progress))
         progress_show(&w->progress, "%lld of %lld fits done   k=%d at iteration %d   %.1f s",
-                      (long long)(w->run->fits_reused + w->call.heard.done),
+                      (long long)w->run->fits_reused + w->call.heard.done,
                       (long long)w->run->fit_count, w->fit.options.k, step->iteration,
                       clock_seconds() - w->progress.begun);
     return between_iterations(step, &w->fit);

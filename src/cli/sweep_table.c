@@ -10,9 +10,6 @@ static void print_figure(const session *s, int width, int decimals, double value
 }
 
 static void print_row(const session *s, const k_summary *at, bool suggested) {
-    int stable = 0;
-    for (int c = 0; c < at->k; c++)
-        stable += at->parts[c].found >= RECURRING_SHARE;
     print_result(s, "%c%4d", suggested ? '*' : ' ', at->k);
     print_figure(s, 10, 4, at->heldout_loss);
     print_figure(s, 8, 4, at->heldout_error);
@@ -20,7 +17,7 @@ static void print_row(const session *s, const k_summary *at, bool suggested) {
     print_figure(s, 11, 3, at->stability);
     print_figure(s, 12, 3, at->silhouette);
     print_figure(s, 8, 3, at->weight_spread);
-    print_result(s, "%11d  %s\n", stable, verdict_names[at->verdict]);
+    print_result(s, "%11d  %s\n", recurring_parts(at), verdict_names[at->verdict]);
 }
 
 void print_sweep_table(const session *s, const sweep_summary *summary) {

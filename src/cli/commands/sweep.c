@@ -173,7 +173,7 @@ static bool print_outcome(const sweep_run *run, json_t *result) {
 static bool end_interrupted(const sweep_run *run) {
     run->s->resumable = true;
     warn(run->s, "stopped %s with %lld of %lld fits done; run the same command again to go on",
-         stop_cause_text(run->stopped), (long long)(run->fits_reused + run->fits_run),
+         stop_cause_text(run->stopped), (long long)run->fits_reused + run->fits_run,
          (long long)run->fit_count);
     return print_outcome(run, json_pack("{ss}", "stop_reason", "interrupted"));
 }
