@@ -6,18 +6,23 @@
 #include "io/row_names.h"
 
 /* A dimension up to this is believed; a larger one must be borne out by the entries. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* empty rows would take all of a fuzzer's time */
+enum { TRUSTED_DIMENSION = 1 << 10 };
+#else
 enum { TRUSTED_DIMENSION = 1 << 25 };
+#endif
 
 /* Where a shard's pieces go. */
 typedef struct piece_sink {
-    pile *pile;
+    pile *pile, *row_names;
     matrix_census *census; /* unless NULL, pieces of whole rows are counted here, and not kept */
+    int64_t first_piece, first_run; /* where the shard begins in the two piles */
+    bool has_row_names;
 } piece_sink;
 
-/* Collective. Reads a shard whose given part is filled in but for the key tables. Its pieces then
- * have plain indices and the orientation that the options ask for, as do its shape and flags, and
- * the names of its rows are in `row_names`. */
-bool shard_read(shard *s, const matrix_format *format, scattered_names *row_names,
-                parnmf_error *error);
+/* Collective. Reads a shard whose given part is filled in but for the key tables. Its pieces and
+ * the names of its rows then have plain indices, from 0, and the orientation that the options ask
+ * for, as do its shape and flags. */
+bool shard_read(shard *s, const matrix_format *format, parnmf_error *error);
 
 void shard_free(shard *s);
