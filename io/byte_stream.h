@@ -8,9 +8,11 @@ typedef struct {
     const char *path; /* borrowed */
     bool is_open;
     int descriptor;
-    int64_t size;            /* on disk */
-    int64_t position;        /* of the next byte to be read, after decompression */
-    struct archive *archive; /* NULL unless it is compressed */
+    int64_t size;     /* on disk */
+    int64_t position; /* of the next byte to be read, after decompression */
+    bool compressed;
+    struct gzFile_s *gzip;   /* libarchive does not verify the checksum of gzip, so zlib reads it */
+    struct archive *archive; /* for the other codecs */
 } byte_stream;
 
 bool bytes_open(byte_stream *stream, const char *path, parnmf_error *error);

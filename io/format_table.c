@@ -111,7 +111,7 @@ static bool read_head(file_head *head, char *bytes, parnmf_error *error) {
     SCOPED_BY(text_close) text_file file = {0};
     if (!text_open(&file, head->path, error))
         return false;
-    head->compressed = file.stream.archive != NULL;
+    head->compressed = file.stream.compressed;
     head->length = min64(file.ahead.length - file.taken, HEAD_BYTES);
     memcpy(bytes, file.ahead.bytes + file.taken, (size_t)head->length);
     return head->length > 0 || fail(error, PARNMF_BAD_INPUT, "%s is empty", head->path);

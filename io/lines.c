@@ -244,7 +244,7 @@ static bool load_block(const scan *s, text_buffer *buffer, text_block *block, pa
 }
 
 static bool next_block(scan *s, text_buffer *buffer, text_block *block, parnmf_error *error) {
-    bool streamed = s->file->stream.archive;
+    bool streamed = s->file->stream.compressed;
     pthread_mutex_lock(&s->lock);
     *block = (text_block){.order = s->next};
     bool more = s->failed_block == INT64_MAX &&
@@ -283,7 +283,7 @@ bool text_scan(text_file *file, MPI_Comm comm, int threads, block_parser parse, 
               .error = error,
               .lock = PTHREAD_MUTEX_INITIALIZER};
     bool parallel = !file->at_end;
-    if (!file->stream.archive) {
+    if (!file->stream.compressed) {
         s.start = min64(file->origin + file->taken, file->stream.size);
         int64_t blocks = divide_up(file->stream.size - s.start, s.block_bytes);
         range share = even_share(blocks, s.ranks, s.rank);

@@ -161,7 +161,7 @@ bool count_by_lines(shard *s, line_counter count, parnmf_error *error) {
     line_scan scan = {counters, count, basename(s->path)};
     if (counters)
         text_open(&file, s->path, error);
-    if (agree(s->comm, error) && (file.stream.archive || number_blocks(s, &file, &scan, error)))
+    if (agree(s->comm, error) && (file.stream.compressed || number_blocks(s, &file, &scan, error)))
         text_scan(&file, s->comm, s->threads, count_block, &scan, error);
     free(scan.lines_before);
     return !failed(error);
