@@ -39,7 +39,8 @@ static int count_in_column(const csv_sample *sample, int first, int64_t field,
 /* Most of it, so that one mistyped number does not turn a column of values into names. */
 static bool holds_text(const csv_sample *sample, int64_t field) {
     int first = sample->count > 1;
-    return 2 * count_in_column(sample, first, field, is_text) > sample->count - first;
+    return count_in_column(sample, first, field, is_text) >
+           count_in_column(sample, first, field, is_numeric);
 }
 
 static bool ask(const csv_sample *sample, const char *question, const char *options,
@@ -138,13 +139,14 @@ static bool find_kind(const csv_sample *sample, csv_layout *layout, parnmf_error
     return true;
 }
 
-/* A header has an empty corner, or text above most values. A row of data has no text at all: with a
- * name and then numbers, it could be either. */
+/* A header has an empty corner, or text in it and further on, or mostly. A row of data has no text
+ * at all: with a name and then numbers, it could be either. */
 static bool find_table_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
     int64_t texts = 0, width = record_width(&sample->rows[0]);
     for (int64_t field = 0; field < width; field++)
         texts += is_text(cell(sample, 0, field));
-    layout->header = has_unnamed_column(sample) || texts == width || 2 * texts > width + 1;
+    layout->header = has_unnamed_column(sample) || texts == width || 2 * texts > width + 1 ||
+                     (texts > 1 && is_text(cell(sample, 0, 0)));
     return layout->header || (texts == 0 && !first_row_counts_up(sample)) ||
            ask_header(sample, error);
 }
@@ -233,6 +235,10 @@ static bool find_triplets(const csv_sample *sample, const input_options *options
     if (options->index_base == BASE_AUTO && (layout->keyed[0] || layout->keyed[1]))
         layout->keyed[0] = layout->keyed[1] = true;
     return true;
+}
+
+bool names_a_total(const char *name) {
+    return strchr("aAgGsStT", *name) && is_listed(name, "s", " all grandtotal sum total ");
 }
 
 bool layout_find(const csv_sample *sample, const input_options *options, csv_layout *layout,

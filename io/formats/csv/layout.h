@@ -20,3 +20,6 @@ typedef struct {
 /* layout->kind may be set already. */
 bool layout_find(const csv_sample *sample, const input_options *options, csv_layout *layout,
                  parnmf_error *error);
+
+/* Whether it is what spreadsheets and pandas call a row or a column of sums. */
+bool names_a_total(const char *name);

@@ -9,12 +9,18 @@
 #include "io/numbers.h"
 #include "io/piece_builder.h"
 
+#include <math.h>
+
 enum { QUOTED_BYTES = 60 };
+
+/* Of a table: over the rows, and the column, that are named like totals, and over all of it. */
+enum { TOTAL_ROWS, TOTAL_COLUMN, WHOLE_TABLE, SUMS };
 
 typedef struct {
     record fields;
     int64_t ends[2]; /* the greatest row and column of the triplets, plus 1 */
     bool saw_zero;
+    double sums[SUMS];
 } csv_thread;
 
 typedef struct {
@@ -23,6 +29,7 @@ typedef struct {
     csv_layout layout;
     piece_builder *builders;
     csv_thread *threads;
+    int64_t total_field; /* 0 if no column but the first is named like a total */
 } csv_scan;
 
 /* A line that is being parsed. */
@@ -39,8 +46,8 @@ static bool refuse_value(const csv_row *row, int64_t field, field_kind kind, dou
     if (kind == FIELD_MISSING)
         fault = "a value is missing; write 0 if that is what it means";
     else if (kind != FIELD_NUMBER && is_numeric(text))
-        fault = "cannot tell whether that is a decimal mark; say which is, with --decimal point or "
-                "--decimal comma";
+        fault = "if that is a decimal mark, say so with --decimal comma or --decimal point; if it "
+                "separates thousands, save the file without";
     else if (kind != FIELD_NUMBER)
         fault = field == 0 ? "not a number; if this column holds names, add --name-column yes"
                            : "not a number";
@@ -71,12 +78,18 @@ static bool parse_table_row(const csv_row *row, int64_t number, parnmf_error *er
     int64_t first = row->scan->layout.name_column;
     if (first && !append_name(row, 0, &builder->names, error))
         return false;
+    double *sums = row->scan->threads[row->block->thread].sums, sum = 0;
     for (int64_t field = first; field < row->scan->sample.width; field++) {
         triplet entry = {number, field - first};
         if (!read_value(row, field, &entry.value, error) ||
             (entry.value != 0 && !builder_add(builder, entry, error)))
             return false;
+        sum += entry.value;
+        if (field > 0 && field == row->scan->total_field)
+            sums[TOTAL_COLUMN] += entry.value;
     }
+    sums[TOTAL_ROWS] += names_a_total(record_field(row->fields, 0)) ? sum : 0;
+    sums[WHOLE_TABLE] += sum;
     return true;
 }
 
@@ -123,8 +136,8 @@ static bool parse_triplet(const csv_row *row, parnmf_error *error) {
 static bool check_width(const csv_row *row, int64_t width, parnmf_error *error) {
     int64_t count = row->fields->count;
     return count == width || (count > width && record_width(row->fields) <= width) ||
-           fail_at(row->block, row->line, error, "%lld fields, where other rows have %lld",
-                   (long long)count, (long long)width);
+           fail_at(row->block, row->line, error, "%lld field%s, where other rows have %lld",
+                   (long long)count, count == 1 ? "" : "s", (long long)width);
 }
 
 static bool parse_block(const text_block *block, void *context, parnmf_error *error) {
@@ -157,9 +170,30 @@ static bool read_header(csv_scan *scan, text_file *file, parnmf_error *error) {
     int64_t width = scan->sample.width - layout->short_header;
     if (!check_width(&row, width, error))
         return false;
-    for (int64_t field = layout->name_column - layout->short_header; field < width; field++)
+    for (int64_t field = layout->name_column - layout->short_header; field < width; field++) {
         if (!append_name(&row, field, &scan->shard->column_names, error))
             return false;
+        if (names_a_total(record_field(row.fields, field)))
+            scan->total_field = field + layout->short_header;
+    }
+    return true;
+}
+
+/* "total" may be a term like any other. It is a total if it also holds half of the table's sum. */
+static bool settle_table_shape(const csv_scan *scan, parnmf_error *error) {
+    shard *s = scan->shard;
+    double sums[SUMS] = {0};
+    for (int t = 0; t < s->threads; t++)
+        for (int i = 0; i < SUMS; i++)
+            sums[i] += scan->threads[t].sums[i];
+    all_reduce(s->comm, sums, SUMS, MPI_DOUBLE, MPI_SUM);
+    s->cols = scan->sample.width - scan->layout.name_column;
+    for (int i = TOTAL_ROWS; i <= TOTAL_COLUMN; i++)
+        if (fabs(2 * sums[i] - sums[WHOLE_TABLE]) < 1e-4 * sums[WHOLE_TABLE])
+            return fail(error, PARNMF_BAD_INPUT,
+                        "%s has a %s of totals, named so and equal to the sum of the others; "
+                        "remove it",
+                        s->path, i == TOTAL_ROWS ? "row" : "column");
     return true;
 }
 
@@ -215,7 +249,7 @@ static bool read_as(shard *s, layout_kind kind, parnmf_error *error) {
     if (!text_scan(&file, s->comm, s->threads, parse_block, &scan, error))
         return false;
     if (scan.layout.kind == TABLE)
-        s->cols = scan.sample.width - scan.layout.name_column;
+        settle_table_shape(&scan, error);
     else
         settle_triplet_shape(&scan);
     describe(&scan);
