@@ -9,7 +9,10 @@
 static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
     intake *in = &stream->in;
     row_stream_take(stream, 0, &data->block.local, error);
-    if (!row_stream_names(stream, &data->row_names, error))
+    if (!agree(in->comm, error) ||
+        (in->has_row_names &&
+         !name_runs_collect(in->comm, &in->row_names, 0, routing_rows(&stream->routing, 0),
+                            &data->row_names, error)))
         return false;
     data->block = row_block_stack(in->comm, data->block.local);
     data->has_row_names = in->has_row_names;

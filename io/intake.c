@@ -20,26 +20,28 @@ typedef struct {
     input_options options; /* with what a model's recipe adds */
     column_join join;
     name_list vocabulary;
-    int64_t given_rows; /* by --row-names */
+    pile given_names; /* by --row-names */
+    int64_t given_rows;
+    range *nameless; /* the rows of the shards that name none */
+    int nameless_count;
     bool saw_index_zero, open_rows, any_open_axis;
 } stacking;
 
 /* A shard, with what came of it on this rank. */
 typedef struct {
     shard shard;
-    int format;
-    int64_t first_piece;
-    scattered_names row_names;
+    piece_sink sink;
 } shard_result;
 
 static void stacking_free(stacking *st) {
     join_free(&st->join);
     names_free(&st->vocabulary);
+    pile_free(&st->given_names);
+    free(st->nameless);
 }
 
 static void result_free(shard_result *result) {
     shard_free(&result->shard);
-    scattered_free(&result->row_names);
 }
 
 /* Takes over the text, which may be NULL after a failure. */
@@ -64,17 +66,23 @@ static void follow_recipe(const dataset *trained, const matrix_format *format,
         options->text_field = json_string_value(json_object_get(recipe, "text_field"));
 }
 
+static piece_sink next_sink(intake *in) {
+    return (piece_sink){&in->pile, &in->row_names, in->census, in->pile.count, in->row_names.count};
+}
+
 static bool read_shard(stacking *st, MPI_Comm comm, int index, shard_result *result,
                        parnmf_error *error) {
     intake *in = st->in;
-    piece_sink sink = {&in->pile, in->census};
-    result->first_piece = in->pile.count;
-    result->shard = (shard){comm,         in->threads,       st->paths[index],
-                            &st->options, in->piece_entries, in->signed_values,
-                            .sink = &sink};
-    result->format = format_choose(comm, st->paths[index], in->options->format, error);
-    return result->format >= 0 &&
-           shard_read(&result->shard, format_at(result->format), &result->row_names, error);
+    result->sink = next_sink(in);
+    result->shard = (shard){comm,
+                            in->threads,
+                            st->paths[index],
+                            &st->options,
+                            in->piece_entries,
+                            in->signed_values,
+                            .sink = &result->sink};
+    int format = format_choose(comm, st->paths[index], in->options->format, error);
+    return format >= 0 && shard_read(&result->shard, format_at(format), error);
 }
 
 static bool refuse_open_base(const char *path, parnmf_error *error) {
@@ -112,23 +120,24 @@ static bool stack(stacking *st, shard_result *result, parnmf_error *error) {
     if (s->open_rows && !settle_base(st, s->path, counts_from_one, error))
         return false;
     int64_t base = s->open_rows && st->options.index_base == BASE_ONE;
-    for (int64_t i = result->first_piece; i < in->pile.count; i++)
+    for (int64_t i = result->sink.first_piece; i < in->pile.count; i++)
         piece_shift(&in->pile.pieces[i], PARNMF_W, in->rows - base);
-    const name_list *names = &result->row_names.names;
-    for (int64_t i = 0; !st->options.row_names && i < names->count; i++)
-        scattered_add(&in->row_names, in->rows + result->row_names.rows[i], names_get(names, i),
-                      names_length(names, i), error);
+    for (int64_t i = result->sink.first_run; i < in->row_names.count; i++)
+        piece_shift(&in->row_names.pieces[i], PARNMF_W, in->rows);
+    in->has_row_names |= result->sink.has_row_names;
+    if (!result->sink.has_row_names)
+        st->nameless[st->nameless_count++] = (range){in->rows, max64(s->rows - base, 0)};
     if (__builtin_add_overflow(in->rows, max64(s->rows - base, 0), &in->rows))
         return fail(error, PARNMF_BAD_INPUT, "%s: too many rows", s->path);
     if (!in->details) {
         in->details = s->details ? json_incref(s->details) : json_object();
         in->recipe = s->recipe ? json_incref(s->recipe) : json_object();
     }
-    return !failed(error) && join_add(&st->join, s, &in->pile, result->first_piece, error);
+    return !failed(error) && join_add(&st->join, s, &in->pile, result->sink.first_piece, error);
 }
 
 /* Tells every rank the shape and the columns of a shard that one rank has read. */
-static bool share_result(const intake *in, int owner, const char *path, shard_result *result,
+static bool share_result(intake *in, int owner, const char *path, shard_result *result,
                          parnmf_error *error) {
     shard *s = &result->shard, told = *s;
     broadcast(in->comm, owner, &told, 1, sizeof told);
@@ -146,9 +155,10 @@ static bool share_result(const intake *in, int owner, const char *path, shard_re
                      .open_rows = told.open_rows,
                      .open_columns = told.open_columns,
                      .saw_index_zero = told.saw_index_zero};
-        result->first_piece = in->pile.count;
+        result->sink = next_sink(in);
         names_append_all(&s->column_names, text, told.column_names.bytes, error);
     }
+    broadcast(in->comm, owner, &result->sink.has_row_names, 1, sizeof(bool));
     return agree(in->comm, error);
 }
 
@@ -229,7 +239,25 @@ static bool refuse_name_count(const stacking *st, parnmf_factor axis, int64_t co
                     : "");
 }
 
-static bool name_axes(stacking *st, parnmf_error *error) {
+static bool name_rows(stacking *st, parnmf_error *error) {
+    intake *in = st->in;
+    if (st->options.row_names) {
+        pile own_names = in->row_names;
+        in->row_names = st->given_names;
+        st->given_names = own_names;
+        return in->has_row_names = st->given_rows == in->rows ||
+                                   refuse_name_count(st, PARNMF_W, st->given_rows, error);
+    }
+    for (int i = 0; in->has_row_names && i < st->nameless_count; i++) {
+        range share = even_share(st->nameless[i].count, comm_size(in->comm), comm_rank(in->comm));
+        share.first += st->nameless[i].first;
+        if (!name_runs_number(&in->row_names, share, error))
+            return false;
+    }
+    return true;
+}
+
+static bool name_columns(stacking *st, parnmf_error *error) {
     intake *in = st->in;
     name_list *names = st->options.vocab ? &st->vocabulary : &st->join.names;
     if (st->options.vocab && st->join.all_keyed)
@@ -240,15 +268,13 @@ static bool name_axes(stacking *st, parnmf_error *error) {
         return refuse_name_count(st, PARNMF_H, names->count, error);
     in->column_names = *names;
     *names = (name_list){0};
-    if (st->open_rows)
-        in->rows = max64(in->rows, st->given_rows);
-    return !st->options.row_names || st->given_rows == in->rows ||
-           refuse_name_count(st, PARNMF_W, st->given_rows, error);
+    return true;
 }
 
 static bool check_dimensions(const stacking *st, int64_t entries, parnmf_error *error) {
     const intake *in = st->in;
-    if (max64(in->rows, in->cols) <= TRUSTED_DIMENSION + DIMENSION_PER_ENTRY * entries)
+    int64_t limit = TRUSTED_DIMENSION + DIMENSION_PER_ENTRY * entries;
+    if (in->rows <= limit && in->cols <= limit)
         return true;
     return fail(error, PARNMF_BAD_INPUT,
                 "%s: %lld rows and %lld columns for only %lld entries; the limit on each is 2^25, "
@@ -279,8 +305,10 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     if (st->options.layer && !in->options->layer)
         note(in, format_text(error, "reading --layer %s, as the model did", st->options.layer),
              error);
-    return (!st->join.open || close_columns(st, error)) && name_axes(st, error) &&
-           check_dimensions(st, entries, error) && write_recipe(st, error);
+    if (st->open_rows)
+        in->rows = max64(in->rows, st->given_rows);
+    return (!st->join.open || close_columns(st, error)) && check_dimensions(st, entries, error) &&
+           name_columns(st, error) && name_rows(st, error) && write_recipe(st, error);
 }
 
 bool intake_read(intake *in, int count, char *const *paths, parnmf_error *error) {
@@ -290,23 +318,24 @@ bool intake_read(intake *in, int count, char *const *paths, parnmf_error *error)
         return false;
     in->format = format_at(format);
     follow_recipe(in->trained, in->format, &st.options);
+    st.given_names = pile_create(in->row_names.budget, in->row_names.folder);
+    st.nameless = allocate(count, sizeof(range), error);
     if (st.options.vocab)
         read_names(st.options.vocab, WHOLE_LINE, &st.vocabulary, error);
     if (st.options.row_names && !failed(error))
-        read_scattered_names(in->comm, st.options.row_names, &in->row_names, &st.given_rows, error);
+        read_row_names(in->comm, st.options.row_names, &st.given_names, &st.given_rows, error);
     if (!agree(in->comm, error) || !read_shards(&st, error))
         return false;
     int64_t entries = in->census ? in->census->entries : 0;
     for (int64_t i = 0; i < in->pile.count; i++)
         entries += in->pile.pieces[i].entries;
-    in->has_row_names = all_reduce_int64(in->comm, in->row_names.names.count, MPI_MAX) > 0;
     finish_stack(&st, all_reduce_int64(in->comm, entries, MPI_SUM), error);
     return agree(in->comm, error);
 }
 
 void intake_free(intake *in) {
     pile_free(&in->pile);
-    scattered_free(&in->row_names);
+    pile_free(&in->row_names);
     names_free(&in->column_names);
     names_free(&in->notes);
     release(&in->column_weights);

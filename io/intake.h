@@ -12,14 +12,13 @@ typedef struct {
     const dataset *trained; /* the model that the rows are for, or NULL */
     bool signed_values;
     int64_t piece_entries;
-    pile pile;
+    pile pile, row_names;
     matrix_census *census; /* as in a piece_sink */
 
     /* What was read. */
     int64_t rows, cols;
     const matrix_format *format; /* of the first shard */
     bool has_row_names;
-    scattered_names row_names;
     name_list column_names;
     double *column_weights;
     json_t *recipe;

@@ -6,8 +6,6 @@
 
 #include <utf8proc.h>
 
-enum { NAMES_PER_TURN = 1024 };
-
 typedef struct {
     const char *begin, *end;
 } span;
@@ -87,13 +85,13 @@ static bool split_dictionary_line(span line, int64_t *id, span *word) {
     return word->end && scan_index(word->end + 1, &frequency) == line.end;
 }
 
-static bool order_by_id(const char *path, const scattered_names *words, name_list *names,
-                        parnmf_error *error) {
-    int64_t count = words->names.count;
+static bool order_by_id(const char *path, const name_list *words, const int64_t *ids,
+                        name_list *names, parnmf_error *error) {
+    int64_t count = words->count;
     SCOPED const char **by_id = allocate_zeroed(count, sizeof *by_id, error);
     for (int64_t i = 0; by_id && i < count; i++)
-        if (words->rows[i] < count)
-            by_id[words->rows[i]] = names_get(&words->names, i);
+        if (ids[i] < count)
+            by_id[ids[i]] = names_get(words, i);
     for (int64_t id = 0; by_id && id < count; id++) {
         if (!by_id[id])
             return fail(error, PARNMF_BAD_INPUT, "%s: the dictionary has no word with id %lld",
@@ -107,20 +105,24 @@ static bool order_by_id(const char *path, const scattered_names *words, name_lis
 /* From the first line of words on. */
 static bool read_dictionary(text_file *file, text_block *line, span text, name_list *names,
                             parnmf_error *error) {
-    SCOPED_BY(scattered_free) scattered_names words = {0};
+    SCOPED_BY(names_free) name_list words = {0};
+    SCOPED int64_t *ids = NULL;
+    int64_t capacity = 0;
     do {
         int64_t id = 0;
         span word;
         if (!split_dictionary_line(text, &id, &word))
-            return words.names.count == 0
+            return words.count == 0
                        ? refuse_fields(line, error)
                        : fail_at(line, line->begin, error,
                                  "expected an id, a word and a frequency, with tabs between");
-        if (!scattered_add(&words, id, word.begin, length_of(word), error))
+        if (!reserve(&ids, &capacity, words.count + 1, sizeof *ids, error) ||
+            !names_append(&words, word.begin, length_of(word), error))
             return false;
+        ids[words.count - 1] = id;
     } while (next_name(file, line, &text, error));
     names_free(names); /* the count of documents */
-    return !failed(error) && order_by_id(file->stream.path, &words, names, error);
+    return !failed(error) && order_by_id(file->stream.path, &words, ids, names, error);
 }
 
 bool read_names(const char *path, int field, name_list *names, parnmf_error *error) {
@@ -141,9 +143,10 @@ bool read_names(const char *path, int field, name_list *names, parnmf_error *err
     return !failed(error);
 }
 
-bool read_scattered_names(MPI_Comm comm, const char *path, scattered_names *names, int64_t *count,
-                          parnmf_error *error) {
+bool read_row_names(MPI_Comm comm, const char *path, pile *runs, int64_t *count,
+                    parnmf_error *error) {
     SCOPED_BY(text_close) text_file file = {0};
+    SCOPED_BY(names_free) name_list run = {0};
     if (!text_open(&file, path, error))
         return false;
     int rank = comm_rank(comm), ranks = comm_size(comm);
@@ -152,9 +155,11 @@ bool read_scattered_names(MPI_Comm comm, const char *path, scattered_names *name
     for (span name; next_name(&file, &line, &name, error); ++*count) {
         if (next_tab(name))
             return refuse_fields(&line, error);
-        if (*count / NAMES_PER_TURN % ranks == rank &&
-            !scattered_add(names, *count, name.begin, length_of(name), error))
+        if ((*count % NAMES_PER_RUN == 0 &&
+             !name_runs_add(runs, *count - run.count, &run, error)) ||
+            (*count / NAMES_PER_RUN % ranks == rank &&
+             !names_append(&run, name.begin, length_of(name), error)))
             return false;
     }
-    return !failed(error);
+    return !failed(error) && name_runs_add(runs, *count - run.count, &run, error);
 }

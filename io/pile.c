@@ -7,21 +7,22 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ARRAYS = 6 };
-
 typedef struct {
     void *address; /* of the pointer */
     int64_t bytes;
 } array_view;
 
-static void view_arrays(stored_piece *stored, array_view views[ARRAYS]) {
+static void view_arrays(stored_piece *stored, array_view views[PIECE_ARRAYS]) {
     csr *lines = &stored->piece.lines;
+    name_list *names = &stored->piece.names;
     views[0] = (array_view){&lines->offsets, 8 * (lines->rows + 1)};
     views[1] = (array_view){&stored->piece.indices, 8 * lines->rows};
     views[2] = (array_view){&lines->columns32, 4 * stored->entries};
     views[3] = (array_view){&lines->columns64, 8 * stored->entries};
     views[4] = (array_view){&lines->values32, 4 * stored->entries};
     views[5] = (array_view){&lines->values64, 8 * stored->entries};
+    views[6] = (array_view){&names->starts, 8 * names->count};
+    views[7] = (array_view){&names->text, names->bytes};
 }
 
 static char *array_of(array_view view) {
@@ -32,10 +33,10 @@ static char *array_of(array_view view) {
 
 /* Notes which arrays the piece has, and returns their size. */
 static int64_t measure(stored_piece *stored) {
-    array_view views[ARRAYS];
+    array_view views[PIECE_ARRAYS];
     view_arrays(stored, views);
     int64_t total = 0;
-    for (int a = 0; a < ARRAYS; a++) {
+    for (int a = 0; a < PIECE_ARRAYS; a++) {
         stored->array_bytes[a] = array_of(views[a]) ? views[a].bytes : -1;
         total += max64(stored->array_bytes[a], 0);
     }
@@ -43,9 +44,9 @@ static int64_t measure(stored_piece *stored) {
 }
 
 static void free_arrays(stored_piece *stored) {
-    array_view views[ARRAYS];
+    array_view views[PIECE_ARRAYS];
     view_arrays(stored, views);
-    for (int a = 0; a < ARRAYS; a++)
+    for (int a = 0; a < PIECE_ARRAYS; a++)
         release(views[a].address);
 }
 
@@ -96,10 +97,10 @@ static bool transfer(const pile *p, bool writing, char *bytes, range extent, par
 
 static bool transfer_arrays(const pile *p, stored_piece *stored, bool writing,
                             parnmf_error *error) {
-    array_view views[ARRAYS];
+    array_view views[PIECE_ARRAYS];
     view_arrays(stored, views);
     range extent = {stored->extent.first, 0};
-    for (int a = 0; a < ARRAYS; a++) {
+    for (int a = 0; a < PIECE_ARRAYS; a++) {
         if (stored->array_bytes[a] < 0)
             continue;
         extent = (range){range_end(extent), views[a].bytes};
@@ -126,9 +127,12 @@ static bool spill(pile *p, stored_piece *stored, parnmf_error *error) {
 }
 
 bool pile_add(pile *p, stored_piece *stored, parnmf_error *error) {
-    stored->entries = csr_entries(&stored->piece.lines);
+    stored->entries = stored->piece.lines.offsets ? csr_entries(&stored->piece.lines) : 0;
     stored->extent.count = measure(stored);
     pthread_mutex_lock(&p->lock);
+    p->name_bytes += stored->piece.names.bytes + 8 * stored->piece.names.count;
+    for (int64_t i = 0; i < stored->piece.names.count; i++)
+        p->longest_name = max64(p->longest_name, (int64_t)names_length(&stored->piece.names, i));
     bool fits = stored->extent.count <= p->budget - p->held;
     bool added = reserve(&p->pieces, &p->capacity, p->count + 1, sizeof *stored, error) &&
                  (fits || spill(p, stored, error));

@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+enum { PIECE_ARRAYS = 8 };
+
 typedef struct {
     piece piece; /* without its arrays while it is on disk */
     int64_t entries;
@@ -14,13 +16,14 @@ typedef struct {
     int64_t bucket; /* once it has been routed */
 
     bool on_disk;
-    range extent;           /* in the file */
-    int64_t array_bytes[6]; /* -1 for an array that it lacks */
+    range extent;                      /* in the file */
+    int64_t array_bytes[PIECE_ARRAYS]; /* -1 for an array that it lacks */
 } stored_piece;
 
 typedef struct {
     stored_piece *pieces;
     int64_t count, capacity;
+    int64_t name_bytes, longest_name; /* over all that were added; bytes as in a name_list */
     int64_t budget, held; /* bytes in memory */
     const char *folder;   /* for the file */
     int descriptor;       /* -1 until it is needed */

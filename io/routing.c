@@ -181,19 +181,23 @@ static triplet *group(const mover *m, const triplet *entries, int64_t count, boo
     return grouped;
 }
 
+static bool keep(const mover *m, int64_t round, const triplet *entries, int64_t count,
+                 parnmf_error *error) {
+    stored_piece stored = {.bucket = routing_bucket(m->routing, round),
+                           .rows = routing_rows(m->routing, round)};
+    return count == 0 || (piece_from_triplets(entries, count, &stored.piece, error) &&
+                          pile_add(m->pile, &stored, error));
+}
+
 static bool keep_arrivals(const mover *m, const triplet *entries, int64_t count,
                           parnmf_error *error) {
+    if (m->routing->rounds == 1)
+        return keep(m, 0, entries, count, error);
     SCOPED int64_t *offsets = allocate(m->routing->rounds + 2, sizeof *offsets, error);
     SCOPED triplet *grouped = offsets ? group(m, entries, count, false, offsets, error) : NULL;
-    for (int64_t round = 0; grouped && round < m->routing->rounds; round++) {
-        stored_piece stored = {.bucket = routing_bucket(m->routing, round),
-                               .rows = routing_rows(m->routing, round)};
-        int64_t size = offsets[round + 1] - offsets[round];
-        if (size > 0 &&
-            !(piece_from_triplets(grouped + offsets[round], size, &stored.piece, error) &&
-              pile_add(m->pile, &stored, error)))
+    for (int64_t round = 0; grouped && round < m->routing->rounds; round++)
+        if (!keep(m, round, grouped + offsets[round], offsets[round + 1] - offsets[round], error))
             return false;
-    }
     return grouped != NULL;
 }
 

@@ -8,7 +8,7 @@
 
 /* How a buffer is spent. Pieces wait in a quarter of it. An entry on its way to another rank takes
  * 52 bytes, and one in a batch up to 28 as a piece and 12 in its row, before it is prepared. */
-enum { PILE_SHARE = 4, BYTES_PER_BATCH_ENTRY = 96, BYTES_PER_PIECE_ENTRY = 128 };
+enum { PILE_SHARE = 4, NAMES_SHARE = 16, BYTES_PER_BATCH_ENTRY = 96, BYTES_PER_PIECE_ENTRY = 128 };
 
 enum { PIECE_ENTRIES = 1 << 22 };
 
@@ -94,14 +94,16 @@ bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
     bool moves = count > 1 || options->transpose;
     bool as_read = !moves && !prepare_options_any(&options->prepare);
     int64_t buffer = setup->buffer_bytes ? setup->buffer_bytes : INT64_MAX;
-    *stream = (row_stream){.in = {.comm = comm,
-                                  .threads = threads,
-                                  .options = options,
-                                  .trained = setup->trained,
-                                  .signed_values = setup->census && !options->prepare.tfidf,
-                                  .piece_entries = choose_piece_entries(setup, threads, moves),
-                                  .pile = pile_create(buffer / PILE_SHARE, setup->spill_folder),
-                                  .census = as_read ? setup->census : NULL}};
+    *stream =
+        (row_stream){.in = {.comm = comm,
+                            .threads = threads,
+                            .options = options,
+                            .trained = setup->trained,
+                            .signed_values = setup->census && !options->prepare.tfidf,
+                            .piece_entries = choose_piece_entries(setup, threads, moves),
+                            .pile = pile_create(buffer / PILE_SHARE, setup->spill_folder),
+                            .row_names = pile_create(buffer / NAMES_SHARE, setup->spill_folder),
+                            .census = as_read ? setup->census : NULL}};
     intake *in = &stream->in;
     return intake_read(in, count, paths, error) &&
            route_pieces(comm, &in->pile, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
@@ -114,15 +116,6 @@ bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error 
     stream->kept = (csr){0};
     return (rows->offsets || assemble(stream, batch, true, rows, error)) &&
            preparation_apply(&stream->plan, rows, stream->in.threads, error);
-}
-
-bool row_stream_names(row_stream *stream, name_list *names, parnmf_error *error) {
-    intake *in = &stream->in;
-    if (agree(in->comm, error) && in->has_row_names)
-        scattered_collect(in->comm, &in->row_names, routing_all_rows(&stream->routing), names,
-                          error);
-    scattered_free(&in->row_names);
-    return !failed(error);
 }
 
 void row_stream_close(row_stream *stream) {

@@ -32,7 +32,4 @@ bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
 /* Local. Each batch can be taken once. */
 bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error *error);
 
-/* Collective. The names of all this rank's rows, if the input has any. */
-bool row_stream_names(row_stream *stream, name_list *names, parnmf_error *error);
-
 void row_stream_close(row_stream *stream);

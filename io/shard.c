@@ -17,7 +17,7 @@ static bool check_offsets(const shard *s, const piece *p, parnmf_error *error) {
 }
 
 static bool entry_passes(const shard *s, const csr *lines, int64_t entry) {
-    return ((uint64_t)csr_column(lines, entry) < (uint64_t)lines->cols) &
+    return (uint64_t)csr_column(lines, entry) < (uint64_t)lines->cols &&
            value_passes(s, csr_value(lines, entry));
 }
 
@@ -75,74 +75,73 @@ bool shard_add(shard *s, piece *p, parnmf_error *error) {
         return false;
     if (can_be_counted_now(s, &taken))
         return count_now(s, &taken, error);
+    stored_piece run = {
+        .piece = {.first = IN_SEQUENCE, .order = taken.order, .names = taken.names}};
+    taken.names = (name_list){0};
+    if (run.piece.names.count == 0)
+        piece_free(&run.piece);
+    else if (!pile_add(s->sink->row_names, &run, error))
+        return false;
     stored_piece stored = {.piece = taken};
     taken = (piece){0};
     return pile_add(s->sink->pile, &stored, error);
 }
 
-static int compare_orders(const void *left, const void *right) {
-    const stored_piece *a = left, *b = right;
-    return (a->piece.order > b->piece.order) - (a->piece.order < b->piece.order);
+static void place_pieces(const pile *p, int64_t first, const sequence *starts) {
+    for (int64_t i = first; i < p->count; i++)
+        if (p->pieces[i].piece.first == IN_SEQUENCE)
+            p->pieces[i].piece.first = sequence_start(starts, p->pieces[i].piece.order);
 }
 
-static bool place_sequence(shard *s, int64_t first_piece, scattered_names *row_names,
-                           parnmf_error *error) {
-    int64_t count = s->sink->pile->count - first_piece, blocks = 0;
-    stored_piece *pieces = count ? s->sink->pile->pieces + first_piece : NULL;
-    SCOPED block_count *mine = allocate(count, sizeof *mine, error);
-    for (int64_t i = 0; mine && i < count; i++)
-        if (pieces[i].piece.first == IN_SEQUENCE)
-            mine[blocks++] = (block_count){pieces[i].piece.order, pieces[i].piece.lines.rows};
+static bool place_sequence(shard *s, parnmf_error *error) {
+    const piece_sink *sink = s->sink;
+    int64_t blocks = 0;
+    SCOPED block_count *mine = allocate(sink->pile->count - sink->first_piece, sizeof *mine, error);
+    for (int64_t i = sink->first_piece; mine && i < sink->pile->count; i++) {
+        const piece *p = &sink->pile->pieces[i].piece;
+        if (p->first == IN_SEQUENCE)
+            mine[blocks++] = (block_count){p->order, p->lines.rows};
+    }
     SCOPED_BY(sequence_free) sequence starts = {0};
     if (!sequence_create(s->comm, mine, blocks, &starts, error))
         return false;
     if (starts.blocks > 0)
         s->rows = starts.total;
-    if (blocks > 0)
-        qsort(pieces, (size_t)count, sizeof *pieces, compare_orders);
-    for (int64_t i = 0; i < count; i++) {
-        piece *p = &pieces[i].piece;
-        if (p->first != IN_SEQUENCE)
-            continue;
-        p->first = sequence_start(&starts, p->order);
-        scattered_add_run(row_names, p->first, &p->names, (range){0, p->names.count}, error);
-        names_free(&p->names);
-    }
-    return agree(s->comm, error);
+    place_pieces(sink->pile, sink->first_piece, &starts);
+    place_pieces(sink->row_names, sink->first_run, &starts);
+    return true;
 }
 
-static bool settle_keys(shard *s, const matrix_format *format, int64_t first_piece,
-                        parnmf_factor axis, name_list *names, parnmf_error *error) {
+static bool settle_keys(shard *s, const matrix_format *format, parnmf_factor axis, name_list *names,
+                        parnmf_error *error) {
     const name_table *tables = axis == PARNMF_W ? s->row_keys : s->column_keys;
     SCOPED int64_t **maps = allocate_zeroed(s->threads, sizeof *maps, error);
     if (keys_unite(s->comm, tables, s->threads, !format->is_raw_text, names, maps, error))
-        pile_renumber(s->sink->pile, first_piece, axis, maps, NULL, s->threads, error);
+        pile_renumber(s->sink->pile, s->sink->first_piece, axis, maps, NULL, s->threads, error);
     for (int t = 0; maps && t < s->threads; t++)
         free(maps[t]);
     *(axis == PARNMF_W ? &s->rows : &s->cols) = names->count;
     return agree(s->comm, error);
 }
 
-/* Keeps this rank's share of a list that every rank has. */
-static bool scatter_list(MPI_Comm comm, const name_list *all, scattered_names *names,
-                         parnmf_error *error) {
-    range share = even_share(all->count, comm_size(comm), comm_rank(comm));
-    scattered_add_run(names, share.first, all, share, error);
-    return agree(comm, error);
+/* From a list that every rank has. */
+static bool name_rows(const shard *s, const name_list *all, parnmf_error *error) {
+    range share = even_share(all->count, comm_size(s->comm), comm_rank(s->comm));
+    name_runs_copy(s->sink->row_names, share.first, all, share, error);
+    return agree(s->comm, error);
 }
 
-static bool settle_names(shard *s, const matrix_format *format, int64_t first_piece,
-                         scattered_names *row_names, parnmf_error *error) {
+static bool settle_names(shard *s, const matrix_format *format, parnmf_error *error) {
+    piece_sink *sink = s->sink;
     SCOPED_BY(names_free) name_list keys = {0};
-    if ((s->keyed_columns &&
-         !settle_keys(s, format, first_piece, PARNMF_H, &s->column_names, error)) ||
-        (s->keyed_rows && !(settle_keys(s, format, first_piece, PARNMF_W, &keys, error) &&
-                            scatter_list(s->comm, &keys, row_names, error))))
+    if ((s->keyed_columns && !settle_keys(s, format, PARNMF_H, &s->column_names, error)) ||
+        (s->keyed_rows &&
+         !(settle_keys(s, format, PARNMF_W, &keys, error) && name_rows(s, &keys, error))))
         return false;
-    range run = {0, s->row_names.count};
-    scattered_add_run(row_names, sum_below(s->comm, run.count), &s->row_names, run, error);
-    names_free(&s->row_names);
-    int64_t named = all_reduce_int64(s->comm, row_names->names.count, MPI_SUM);
+    name_runs_add(sink->row_names, sum_below(s->comm, s->row_names.count), &s->row_names, error);
+    int64_t named =
+        all_reduce_int64(s->comm, name_runs_count(sink->row_names, sink->first_run), MPI_SUM);
+    sink->has_row_names = named > 0;
     if ((named && named != s->rows) || (s->column_names.count && s->column_names.count != s->cols))
         record_failure(error, PARNMF_BAD_INPUT,
                        "%s has %lld rows and %lld columns, but names for %lld and %lld", s->path,
@@ -151,23 +150,23 @@ static bool settle_names(shard *s, const matrix_format *format, int64_t first_pi
     return agree(s->comm, error);
 }
 
-static bool transpose_names(shard *s, scattered_names *row_names, parnmf_error *error) {
+static bool transpose_names(shard *s, parnmf_error *error) {
+    piece_sink *sink = s->sink;
     SCOPED_BY(names_free) name_list old_columns = s->column_names;
     s->column_names = (name_list){0};
     range share = even_share(s->rows, comm_size(s->comm), comm_rank(s->comm));
-    if (all_reduce_int64(s->comm, row_names->names.count, MPI_SUM) > 0 &&
-        !(scattered_collect(s->comm, row_names, share, &s->column_names, error) &&
-          names_all_gather(s->comm, &s->column_names, error)))
+    if (sink->has_row_names && !(name_runs_collect(s->comm, sink->row_names, sink->first_run, share,
+                                                   &s->column_names, error) &&
+                                 names_all_gather(s->comm, &s->column_names, error)))
         return false;
-    scattered_free(row_names);
-    return scatter_list(s->comm, &old_columns, row_names, error);
+    sink->has_row_names = old_columns.count > 0;
+    return name_rows(s, &old_columns, error);
 }
 
-static bool transpose(shard *s, int64_t first_piece, scattered_names *row_names,
-                      parnmf_error *error) {
-    if (!transpose_names(s, row_names, error))
+static bool transpose(shard *s, parnmf_error *error) {
+    if (!transpose_names(s, error))
         return false;
-    for (int64_t i = first_piece; i < s->sink->pile->count; i++)
+    for (int64_t i = s->sink->first_piece; i < s->sink->pile->count; i++)
         s->sink->pile->pieces[i].piece.by_column ^= true;
     const shard old = *s;
     s->rows = old.cols;
@@ -182,9 +181,7 @@ static bool transpose(shard *s, int64_t first_piece, scattered_names *row_names,
     return true;
 }
 
-bool shard_read(shard *s, const matrix_format *format, scattered_names *row_names,
-                parnmf_error *error) {
-    int64_t first_piece = s->sink->pile->count;
+bool shard_read(shard *s, const matrix_format *format, parnmf_error *error) {
     s->row_keys = allocate_zeroed(s->threads, sizeof(name_table), error);
     s->column_keys = allocate_zeroed(s->threads, sizeof(name_table), error);
     if (!(s->details = json_object()))
@@ -192,9 +189,8 @@ bool shard_read(shard *s, const matrix_format *format, scattered_names *row_name
     if (!agree(s->comm, error))
         return false;
     format->read(s, error);
-    return agree(s->comm, error) && place_sequence(s, first_piece, row_names, error) &&
-           settle_names(s, format, first_piece, row_names, error) &&
-           (!s->options->transpose || transpose(s, first_piece, row_names, error));
+    return agree(s->comm, error) && place_sequence(s, error) && settle_names(s, format, error) &&
+           (!s->options->transpose || transpose(s, error));
 }
 
 void shard_free(shard *s) {

@@ -155,13 +155,30 @@ typedef struct {
 
 static int compare_keys(const void *left, const void *right, void *names) {
     const sort_key *a = left, *b = right;
-    if (a->prefix != b->prefix)
-        return a->prefix < b->prefix ? -1 : 1;
     return strcmp(names_get(names, a->index), names_get(names, b->index));
 }
 
+/* A radix sort on the prefixes, which leaves qsort only the runs that share one. */
+static void sort_keys(sort_key *keys, sort_key *spare, name_list *names) {
+    for (int shift = 0; shift < 64; shift += 8) {
+        sort_key *from = shift % 16 ? spare : keys, *to = shift % 16 ? keys : spare;
+        int64_t places[256 + 1] = {0};
+        for (int64_t i = 0; i < names->count; i++)
+            places[from[i].prefix >> shift & 255]++;
+        sizes_to_offsets(places, 256);
+        for (int64_t i = 0; i < names->count; i++)
+            to[places[from[i].prefix >> shift & 255]++] = from[i];
+    }
+    for (int64_t first = 0, end = 0; first < names->count; first = end) {
+        while (end < names->count && keys[end].prefix == keys[first].prefix)
+            end++;
+        if (end - first > 1)
+            qsort_r(keys + first, (size_t)(end - first), sizeof *keys, compare_keys, names);
+    }
+}
+
 bool names_sort(name_list *names, bool shorter_first, int64_t *places, parnmf_error *error) {
-    SCOPED sort_key *keys = allocate(names->count, sizeof *keys, error);
+    SCOPED sort_key *keys = allocate(2 * names->count, sizeof *keys, error);
     if (!keys)
         return false;
     for (int64_t i = 0; i < names->count; i++) {
@@ -170,7 +187,7 @@ bool names_sort(name_list *names, bool shorter_first, int64_t *places, parnmf_er
         for (int at = 0; !shorter_first && at < 8 && name[at]; at++)
             keys[i].prefix |= (uint64_t)name[at] << (56 - 8 * at);
     }
-    qsort_r(keys, (size_t)names->count, sizeof *keys, compare_keys, names);
+    sort_keys(keys, keys + names->count, names);
     SCOPED_BY(names_free) name_list old = *names;
     *names = (name_list){0};
     for (int64_t i = 0; i < old.count; i++) {

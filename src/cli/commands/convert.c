@@ -1,6 +1,7 @@
 /* parnmf convert: any input to the matrix file, a batch of rows at a time. */
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "cli/litter.h"
 #include "cli/reading_options.h"
 #include "comm/collective.h"
 #include "io/h5ad_writer.h"
@@ -33,18 +34,31 @@ static bool write_rows(session *s, row_stream *stream, h5ad_writer *writer) {
                 "%s: some values are so small that --tfidf makes them zero", s->operands[0]);
 }
 
+/* Each rank writes the names that it read, wherever their rows are. */
+static bool write_row_names(session *s, intake *in, h5ad_writer *writer) {
+    pile *runs = &in->row_names;
+    if (!in->has_row_names)
+        return h5ad_write_names(writer, H5AD_OBS, in->rows, NULL, &s->error);
+    h5ad_begin_names(writer, H5AD_OBS, in->rows, runs->longest_name, &s->error);
+    for (int64_t i = 0; i < runs->count && !failed(&s->error); i++) {
+        stored_piece *run = &runs->pieces[i];
+        if (pile_fetch(runs, run, &s->error))
+            h5ad_write_name_run(writer, run->piece.first, &run->piece.names, &s->error);
+        pile_discard(runs, run);
+    }
+    return agree(s->comm, &s->error);
+}
+
 static bool write_file(session *s, row_stream *stream, const output *out) {
     const intake *in = &stream->in;
     parnmf_error *error = &s->error;
-    SCOPED_BY(names_free) name_list row_names = {0};
     SCOPED_BY(h5ad_writer_free) h5ad_writer *writer = h5ad_create(out, error);
     if (!writer || !h5ad_begin_matrix(writer, stream->plan.cols, stream->precision, error) ||
         !h5ad_reserve_rows(writer, routing_all_rows(&stream->routing).count, stream->entries,
                            error))
         return false;
     write_rows(s, stream, writer);
-    return row_stream_names(stream, &row_names, error) &&
-           h5ad_write_names(writer, H5AD_OBS, in->rows, &row_names, error) &&
+    return agree(s->comm, error) && write_row_names(s, &stream->in, writer) &&
            h5ad_write_names(writer, H5AD_VAR, stream->plan.cols,
                             s->rank == 0 ? &in->column_names : NULL, error) &&
            h5ad_write_recipe(writer, in->recipe, in->column_weights, error) &&
@@ -58,13 +72,19 @@ static void report(session *s, const row_stream *stream, const char *path) {
     print_json(s, json_pack("{s:I, s:I, s:I}", "rows", rows, "cols", cols, "nnz", entries));
 }
 
+static void close_output(output *out) {
+    remove_on_signal(NULL);
+    output_close(out);
+}
+
 static bool run_convert(session *s, const void *given) {
     const convert_settings *settings = given;
-    SCOPED_BY(output_close) output out = {0};
+    SCOPED_BY(close_output) output out = {0};
     if (!output_open(s->comm, settings->output, s->force, s->operand_count, s->operands, &out,
                      &s->error) ||
         !input_protect(&settings->input, &out, &s->error))
         return false;
+    remove_on_signal(&out);
     SCOPED char *folder = format_text(&s->error, "%s", out.temporary);
     if (!agree(s->comm, &s->error))
         return false;

@@ -43,7 +43,7 @@ static matrix_profile profile_of(const matrix_description *d) {
                         d->census.entries,
                         {d->census.row_lengths},
                         d->census.wide ? PARNMF_DOUBLE : PARNMF_SINGLE,
-                        all_reduce_double(in->comm, name_list_bytes(&in->row_names.names), MPI_SUM),
+                        all_reduce_double(in->comm, (double)in->row_names.name_bytes, MPI_SUM),
                         name_list_bytes(&in->column_names)};
     x.lengths[PARNMF_W].lines[0] = (double)(x.rows - d->census.filled_rows);
     for (int64_t column = 0; column < x.cols; column++)
