@@ -25,6 +25,7 @@ typedef struct {
     range *nameless; /* the rows of the shards that name none */
     int nameless_count;
     bool saw_index_zero, open_rows, any_open_axis;
+    bool restarts_rows; /* shards of triplets, which a user may expect to be merged */
 } stacking;
 
 /* A shard, with what came of it on this rank. */
@@ -44,10 +45,8 @@ static void result_free(shard_result *result) {
     shard_free(&result->shard);
 }
 
-/* Takes over the text, which may be NULL after a failure. */
-static bool note(intake *in, char *text, parnmf_error *error) {
-    SCOPED char *owned = text;
-    return owned && names_append(&in->notes, owned, strlen(owned), error);
+static void note(intake *in, const char *text, parnmf_error *error) {
+    names_append(&in->notes, text, strlen(text), error);
 }
 
 /* New rows in a model's format are read as its own were, unless the options say otherwise. */
@@ -105,6 +104,9 @@ static bool settle_base(stacking *st, const char *path, bool reaches_past_zero_b
                         parnmf_error *error) {
     if (st->options.index_base == BASE_AUTO && (st->saw_index_zero || reaches_past_zero_based))
         st->options.index_base = st->saw_index_zero ? BASE_ZERO : BASE_ONE;
+    if (st->options.index_base == BASE_ONE && st->saw_index_zero)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s has an index 0, but an earlier shard counts from 1", path);
     return st->options.index_base != BASE_AUTO || refuse_open_base(path, error);
 }
 
@@ -119,6 +121,7 @@ static bool stack(stacking *st, shard_result *result, parnmf_error *error) {
                            (s->open_columns && known_width(st) && s->cols > known_width(st));
     if (s->open_rows && !settle_base(st, s->path, counts_from_one, error))
         return false;
+    st->restarts_rows |= st->count > 1 && !st->options.transpose && (s->open_rows || s->keyed_rows);
     int64_t base = s->open_rows && st->options.index_base == BASE_ONE;
     for (int64_t i = result->sink.first_piece; i < in->pile.count; i++)
         piece_shift(&in->pile.pieces[i], PARNMF_W, in->rows - base);
@@ -216,8 +219,7 @@ static bool close_columns(stacking *st, parnmf_error *error) {
     bool harmless = in->format == &svmlight_format && width == 0;
     if (st->options.index_base == BASE_AUTO && harmless && !st->saw_index_zero)
         note(in,
-             format_text(error, "no index is 0, so they count from 1, as svmlight's do; "
-                                "--index-base 0 says otherwise"),
+             "no index is 0, so they count from 1, as svmlight's do; --index-base 0 says otherwise",
              error);
     if (!settle_base(st, st->paths[0], harmless || (width > 0 && in->cols > width), error))
         return false;
@@ -303,7 +305,11 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     in->column_weights = st->join.weights;
     st->join.weights = NULL;
     if (st->options.layer && !in->options->layer)
-        note(in, format_text(error, "reading --layer %s, as the model did", st->options.layer),
+        note(in, "reading the same --layer as the model was fitted on", error);
+    if (st->restarts_rows)
+        note(in,
+             "each shard of triplets has rows of its own; to merge rows across shards, join the "
+             "files",
              error);
     if (st->open_rows)
         in->rows = max64(in->rows, st->given_rows);

@@ -115,6 +115,16 @@ def test_a_total_is_told_from_the_term(tmp_path):
     assert converted(tmp_path, saved(path, "a,b,c,total\n1,2,0,3\n0,1,1,1\n")).shape == (2, 4)
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_shards_of_triplets_share_a_base(tmp_path, ranks):
+    shards = [saved(tmp_path / "a.csv", "i,j,x\n1,2,5\n"),
+              saved(tmp_path / "b.csv", "i,j,x\n0,0,7\n")]
+    data = converted(tmp_path, *shards[::-1], ranks=ranks)
+    assert data.X.toarray().tolist() == [[7, 0, 0], [0, 0, 0], [0, 0, 5]]
+    assert "index 0" in refusal("info", *shards, "--vocab", saved(tmp_path / "terms", "a\nb"),
+                                ranks=ranks)
+
+
 def test_prose_with_commas_and_numbers_is_no_table(tmp_path):
     path = saved(tmp_path / "x.txt", "Founded in London, 1850\nClosed, sadly, in 1901\n")
     assert "london" in converted(tmp_path, path).var_names

@@ -87,6 +87,15 @@ def test_shards_are_joined_by_name(tmp_path, ranks, buffer):
     assert list(data.var_names) == list(expected.columns)
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_row_names_pass_through_the_temporary_file(tmp_path, ranks):
+    names = [f"row é{i}" for i in range(9000)]
+    write_entries(tmp_path / "x.mtx", (9000, 2), np.array([[8999, 1, 5]]))
+    data = converted(tmp_path, tmp_path / "x.mtx", "--buffer", 0.1, "--row-names",
+                     saved(tmp_path / "rows", "\n".join(names)), ranks=ranks)
+    assert list(data.obs_names) == names and data.X[8999, 1] == 5
+
+
 def test_shards_that_do_not_fit_together(tmp_path):
     for name, cols in [("a", 4), ("b", 5)]:
         scipy.io.mmwrite(str(tmp_path / f"{name}.mtx"), random_counts(0, 5, cols))
