@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import signal
 
 import anndata
 import numpy as np
@@ -103,6 +104,14 @@ def test_a_failed_write_keeps_the_earlier_export(tmp_path, model):
     assert "H.tsv" in refusal("export", model, "-o", out, "--factors", "--force", ranks=2,
                               env=fault("write", path="H.tsv", rank=1, at=1))
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+
+
+@pytest.mark.parametrize("command, output", [("export", "out"), ("export", "out.h5ad"),
+                                             ("report", "out.html")])
+def test_an_interrupt_leaves_nothing(tmp_path, model, command, output):
+    run(command, model, "-o", tmp_path / output, status=-signal.SIGTERM,
+        env=fault("sync", path=".partial", at=1, signal=int(signal.SIGTERM)))
+    assert os.listdir(tmp_path) == ["m.h5"]
 
 
 def test_refusals(tmp_path, model):

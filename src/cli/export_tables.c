@@ -1,6 +1,7 @@
 #include "cli/export.h"
 
 #include "cli/export_rows.h"
+#include "cli/litter.h"
 #include "cli/topic_json.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
@@ -30,10 +31,21 @@ static void close_tables(table_folder *folder) {
 
 static void folder_close(table_folder *folder) {
     close_tables(folder);
+    remove_folder_on_signal(NULL);
     if (folder->made_here)
         rmdir(folder->hidden);
     free(folder->hidden);
     free(folder->path);
+}
+
+/* A hidden folder that is there already is a killed job's, or its locks will say otherwise. */
+static void make_hidden(table_folder *folder, parnmf_error *error) {
+    folder->made_here = mkdir(folder->hidden, 0777) == 0 || errno == EEXIST;
+    if (folder->made_here)
+        remove_folder_on_signal(folder->hidden);
+    else
+        record_failure(error, PARNMF_IO_ERROR, "cannot write %s: %s", folder->path,
+                       strerror(errno));
 }
 
 static bool folder_open(session *s, const char *path, table_folder *folder) {
@@ -48,12 +60,8 @@ static bool folder_open(session *s, const char *path, table_folder *folder) {
     broadcast(s->comm, 0, &exists, 1, sizeof exists);
     if (!exists)
         folder->hidden = hidden_beside(folder->path, "partial", &s->error);
-    if (s->rank == 0 && folder->hidden) {
-        folder->made_here = mkdir(folder->hidden, 0777) == 0 || errno == EEXIST;
-        if (!folder->made_here)
-            record_failure(&s->error, PARNMF_IO_ERROR, "cannot write %s: %s", path,
-                           strerror(errno));
-    }
+    if (s->rank == 0 && folder->hidden)
+        make_hidden(folder, &s->error);
     if (s->rank == 0 && exists && (stat(folder->path, &status) != 0 || !S_ISDIR(status.st_mode)))
         record_failure(&s->error, PARNMF_IO_ERROR, "%s exists and is not a folder", path);
     for (int t = 0; t < TABLE_COUNT && agree(s->comm, &s->error); t++)

@@ -4,14 +4,21 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-static const output *_Atomic watched;
+enum { MOST_OUTPUTS = 8 };
+static const output *_Atomic watched[MOST_OUTPUTS];
+static const char *_Atomic watched_folder;
 
 void remove_litter(void) {
-    const output *out = atomic_exchange(&watched, NULL);
-    if (out && out->locked) {
-        unlink(out->temporary);
-        unlink(out->lock_path);
+    for (int i = 0; i < MOST_OUTPUTS; i++) {
+        const output *out = atomic_exchange(&watched[i], NULL);
+        if (out && out->locked) {
+            unlink(out->temporary);
+            unlink(out->lock_path);
+        }
     }
+    const char *folder = atomic_exchange(&watched_folder, NULL);
+    if (folder)
+        rmdir(folder);
 }
 
 static void remove_and_end(int number) {
@@ -28,7 +35,21 @@ static void handle_if_unhandled(int number) {
 }
 
 void remove_on_signal(const output *out) {
-    watched = out;
+    int free_place = 0;
+    while (free_place < MOST_OUTPUTS - 1 && watched[free_place])
+        free_place++;
+    watched[free_place] = out;
+    for (int i = 0; !out && i < MOST_OUTPUTS; i++)
+        watched[i] = NULL;
     handle_if_unhandled(SIGTERM);
     handle_if_unhandled(SIGINT);
+}
+
+void remove_folder_on_signal(const char *path) {
+    watched_folder = path;
+}
+
+void watched_output_close(output *out) {
+    remove_on_signal(NULL);
+    output_close(out);
 }

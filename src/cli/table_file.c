@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/transfer.h"
+#include "cli/litter.h"
 #include "comm/collective.h"
 
 static bool check(const table_file *table, int code, parnmf_error *error) {
@@ -19,8 +20,11 @@ static bool no_memory(const table_file *table, parnmf_error *error) {
 
 bool table_open(session *s, const char *folder, const char *name, bool force, table_file *table) {
     table->path = format_text(&s->error, "%s/%s", folder, name);
-    return agree(s->comm, &s->error) && output_open(s->comm, table->path, force, s->operand_count,
-                                                    s->operands, &table->out, &s->error);
+    if (!agree(s->comm, &s->error) || !output_open(s->comm, table->path, force, s->operand_count,
+                                                   s->operands, &table->out, &s->error))
+        return false;
+    remove_on_signal(&table->out);
+    return true;
 }
 
 bool table_begin(session *s, table_file *table) {
@@ -90,7 +94,7 @@ void table_close(table_file *table) {
         free(table->pieces[p].text);
     }
     free(table->pieces);
-    output_close(&table->out);
+    watched_output_close(&table->out);
     free(table->path);
     *table = (table_file){0};
 }

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/litter.h"
 #include "cli/page/page.h"
 #include "cli/reading_options.h"
 #include "cli/topic_json.h"
@@ -141,11 +142,12 @@ static bool run_report(session *s, const void *chosen) {
     if (of_sweep && s->operand_count > 1)
         return fail(&s->error, PARNMF_BAD_ARGUMENT,
                     "a sweep's report takes no corpus; for coherence, run 'consensus' first");
-    SCOPED_BY(output_close) output out = {0};
+    SCOPED_BY(watched_output_close) output out = {0};
     if (!output_open(s->comm, settings->output, s->force, s->operand_count, s->operands, &out,
                      &s->error) ||
         !input_protect(&settings->reading, &out, &s->error))
         return false;
+    remove_on_signal(&out);
     json_auto_t *data = of_sweep ? sweep_data(s, settings) : model_data(s, settings);
     if (s->rank == 0 && !failed(&s->error))
         write_page(&out, data, &s->error);
