@@ -132,6 +132,8 @@ static bool stack(stacking *st, shard_result *result, parnmf_error *error) {
         st->nameless[st->nameless_count++] = (range){in->rows, max64(s->rows - base, 0)};
     if (__builtin_add_overflow(in->rows, max64(s->rows - base, 0), &in->rows))
         return fail(error, PARNMF_BAD_INPUT, "%s: too many rows", s->path);
+    if (s->note && in->notes.count == 0)
+        note(in, s->note, error);
     if (!in->details) {
         in->details = s->details ? json_incref(s->details) : json_object();
         in->recipe = s->recipe ? json_incref(s->recipe) : json_object();
@@ -139,17 +141,33 @@ static bool stack(stacking *st, shard_result *result, parnmf_error *error) {
     return !failed(error) && join_add(&st->join, s, &in->pile, result->sink.first_piece, error);
 }
 
+/* The owner's bytes, in new memory on every rank; NULL on all of them on failure. */
+static char *share_bytes(MPI_Comm comm, int owner, const char *bytes, int64_t count,
+                         parnmf_error *error) {
+    broadcast(comm, owner, &count, 1, sizeof count);
+    char *copy = allocate(count, 1, error);
+    if (!agree(comm, error)) {
+        free(copy);
+        return NULL;
+    }
+    if (owner == comm_rank(comm) && count > 0)
+        memcpy(copy, bytes, (size_t)count);
+    broadcast(comm, owner, copy, count, 1);
+    return copy;
+}
+
 /* Tells every rank the shape and the columns of a shard that one rank has read. */
 static bool share_result(intake *in, int owner, const char *path, shard_result *result,
                          parnmf_error *error) {
     shard *s = &result->shard, told = *s;
     broadcast(in->comm, owner, &told, 1, sizeof told);
-    SCOPED char *text = allocate(told.column_names.bytes, 1, error);
-    if (!agree(in->comm, error))
+    int64_t note_bytes = s->note ? (int64_t)strlen(s->note) + 1 : 0;
+    SCOPED char *text =
+        share_bytes(in->comm, owner, s->column_names.text, told.column_names.bytes, error);
+    SCOPED char *remark = share_bytes(in->comm, owner, s->note, note_bytes, error);
+    if (!text || !remark)
         return false;
-    bool mine = owner == comm_rank(in->comm);
-    broadcast(in->comm, owner, mine ? s->column_names.text : text, told.column_names.bytes, 1);
-    if (!mine) {
+    if (owner != comm_rank(in->comm)) {
         *s = (shard){.threads = in->threads,
                      .path = path,
                      .rows = told.rows,
@@ -158,6 +176,7 @@ static bool share_result(intake *in, int owner, const char *path, shard_result *
                      .open_rows = told.open_rows,
                      .open_columns = told.open_columns,
                      .saw_index_zero = told.saw_index_zero};
+        s->note = told.note ? format_text(error, "%s", remark) : NULL;
         result->sink = next_sink(in);
         names_append_all(&s->column_names, text, told.column_names.bytes, error);
     }

@@ -65,7 +65,7 @@ bool keys_unite(MPI_Comm comm, const name_table *tables, int count, bool numeric
     SCOPED int64_t *places = allocate(names->count, sizeof *places, error);
     if (places && keys_sort(names, numeric, places, error))
         for (int t = 0; t < count; t++)
-            for (int64_t i = 0; i < tables[t].names.count; i++)
+            for (int64_t i = 0; maps[t] && i < tables[t].names.count; i++)
                 maps[t][i] = places[maps[t][i]];
     return agree(comm, error);
 }

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { EXACT_POWERS = 22, LONG_EXACT_POWERS = 27, MAX_NUMBER_BYTES = 1100, MAX_QUOTED_BYTES = 40 };
+enum { LONG_EXACT_POWERS = 27, MAX_NUMBER_BYTES = 1100, MAX_QUOTED_BYTES = 40 };
 
-static const double powers_of_ten[EXACT_POWERS + 1] = {
-    1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+const double powers_of_ten[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 /* mantissa * 10^exponent, unless the digits overflowed. */
 typedef struct {

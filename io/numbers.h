@@ -46,12 +46,32 @@ static inline int scan_digits(const char *at, uint64_t *value) {
 const char *scan_any_number(const char *at, char point, double *value);
 const char *scan_any_index(const char *at, int64_t *index);
 
+enum { EXACT_POWERS = 22 };
+extern const double powers_of_ten[EXACT_POWERS + 1];
+
+/* The usual forms of a weight, 0.25 and 1.3310141e-02, whose digits fit a double. Else NULL. */
+static inline const char *scan_short_decimal(const char *at, double *value) {
+    uint64_t fraction = 0;
+    int places = scan_digits(at + 2, &fraction);
+    double digits = (at[0] - '0') * powers_of_ten[places] + (double)(int64_t)fraction;
+    at += 2 + places;
+    if (at[0] == 'e' && at[1] == '-' && at[2] == '0' && is_digit(at[3])) {
+        places += at[3] - '0';
+        at += 4;
+    }
+    *value = digits / powers_of_ten[places];
+    return (unsigned char)*at <= ' ' ? at : NULL;
+}
+
 /* Reads a number whose decimal mark is `point`, or nan or inf. Returns its end, or NULL. */
 static inline const char *scan_number(const char *at, char point, double *value) {
-    if (is_digit(at[0]) && at[1] <= ' ' && at[1] >= 0) { /* most counts */
+    const char *end = NULL;
+    if (is_digit(at[0]) && (unsigned char)at[1] <= ' ') { /* most counts */
         *value = at[0] - '0';
         return at + 1;
     }
+    if (is_digit(at[0]) && at[1] == point && (end = scan_short_decimal(at, value)))
+        return end;
     return scan_any_number(at, point, value);
 }
 

@@ -46,6 +46,7 @@ typedef struct {
     json_t *details;                /* an object to add to; `info` shows its members */
     double *column_weights;         /* the IDF weights that the values carry already, or NULL */
     json_t *recipe;                 /* the one that a converted file was made by, or NULL */
+    char *note; /* for the user, or NULL; only the first shard's that has one is shown */
 
     bool refused_negative; /* set by shard_add on the rank where it failed for that reason */
 } shard;

@@ -86,7 +86,7 @@ static bool choose_buckets(routing *r, pile *p, int64_t rows, int64_t bucket_ent
     SCOPED int64_t *entries = h.entries = allocate_zeroed(h.bins, sizeof *entries, error);
     if (entries)
         survey(p, &h, error);
-    if (!agree(r->comm, error))
+    if (!agree(r->comm, error) || !entries)
         return false;
     all_reduce(r->comm, entries, h.bins, MPI_INT64_T, MPI_SUM);
     int64_t total = 0, ranks = comm_size(r->comm);
@@ -102,8 +102,13 @@ static bool choose_buckets(routing *r, pile *p, int64_t rows, int64_t bucket_ent
     return true;
 }
 
-static int64_t bucket_of(const routing *r, int64_t buckets, int64_t row) {
-    return lower_bound(r->starts, buckets, row + 1) - 1;
+/* The last of `count` starts, `stride` apart, that is at most `row`. It does not branch on the row,
+ * since rows may come in any order. */
+static int64_t find_start(const int64_t *starts, int64_t count, int64_t stride, int64_t row) {
+    int64_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += starts[(low + count / 2) * stride] <= row ? count / 2 : 0;
+    return low;
 }
 
 /* Moving a slice of entries at a time. */
@@ -118,7 +123,7 @@ typedef struct {
 static bool stays(const mover *m, stored_piece *stored) {
     if (stored->entries == 0)
         return true;
-    stored->bucket = bucket_of(m->routing, m->buckets, stored->rows.first);
+    stored->bucket = find_start(m->routing->starts, m->buckets, 1, stored->rows.first);
     return stored->bucket / m->routing->rounds == comm_rank(m->routing->comm) &&
            range_end(stored->rows) <= m->routing->starts[stored->bucket + 1];
 }
@@ -166,14 +171,11 @@ static triplet *group(const mover *m, const triplet *entries, int64_t count, boo
     if (!grouped)
         return NULL;
     memset(offsets, 0, (size_t)(groups + 2) * sizeof *offsets);
-    const int64_t *starts = m->routing->starts;
-    for (int64_t i = 0, bucket = 0, key = 0; i < count; i++) {
-        if (entries[i].row < starts[bucket] || entries[i].row >= starts[bucket + 1]) {
-            bucket = bucket_of(m->routing, m->buckets, entries[i].row);
-            key = by_rank ? bucket / m->routing->rounds : bucket % m->routing->rounds;
-        }
-        keys[i] = (int32_t)key;
-        offsets[key + 1]++;
+    const int64_t *starts = m->routing->starts + (by_rank ? 0 : routing_bucket(m->routing, 0));
+    int64_t stride = by_rank ? m->routing->rounds : 1;
+    for (int64_t i = 0; i < count; i++) {
+        keys[i] = (int32_t)find_start(starts, groups, stride, entries[i].row);
+        offsets[keys[i] + 1]++;
     }
     sizes_to_offsets(offsets + 1, groups);
     for (int64_t i = 0; i < count; i++)
@@ -206,6 +208,8 @@ static bool move_slice(mover *m, int64_t capacity, parnmf_error *error) {
     SCOPED int64_t *received = allocate(m->ranks + 1, sizeof *received, error);
     SCOPED triplet *slice = allocate(capacity, sizeof *slice, error);
     int64_t count = failed(error) ? 0 : take_slice(m, slice, capacity, error);
+    if (m->ranks == 1)
+        return !failed(error) && keep_arrivals(m, slice, count, error);
     SCOPED triplet *outgoing = failed(error) ? NULL : group(m, slice, count, true, sent, error);
     release(&slice);
     slice = deliver(m->routing->comm, outgoing, sent, received, sizeof(triplet), error);

@@ -101,7 +101,7 @@ bool name_runs_collect(MPI_Comm comm, pile *runs, int64_t first_run, range mine,
         sent[r] = r < ranks ? lower_bound(held_rows, held.count, sent[r]) : held.count;
     SCOPED int64_t *rows = deliver(comm, held_rows, sent, received, sizeof *rows, error);
     for (int r = 0; r <= ranks; r++)
-        sent[r] = sent[r] < held.count ? held.starts[sent[r]] : held.bytes;
+        sent[r] = held.starts && sent[r] < held.count ? held.starts[sent[r]] : held.bytes;
     SCOPED char *text = deliver(comm, held.text, sent, received, 1, error);
     names_free(&held);
     if (text)

@@ -203,6 +203,7 @@ void shard_free(shard *s) {
     names_free(&s->column_names);
     names_free(&s->row_names);
     free(s->column_weights);
+    free(s->note);
     json_decref(s->details);
     json_decref(s->recipe);
     *s = (shard){0};

@@ -41,7 +41,8 @@ def test_a_pattern_is_ones(tmp_path):
 def test_numbers_are_rounded_as_python_rounds_them(tmp_path):
     rng = np.random.default_rng(3)
     values = rng.random(3000) * 10.0 ** rng.integers(-30, 30, 3000)
-    words = [form.format(v) for v in values.tolist() for form in ("{!r}", "{:.8e}", "{:.18E}")]
+    words = [form.format(v) for v in values.tolist() for form in ("{!r}", "{:.7e}", "{:.18E}")]
+    words += [f"{v:.{1 + i % 12}f}" for i, v in enumerate(rng.random(500) + 1)]
     words += [f"{2 ** 53 + i}" for i in range(9)] + [f"{v:.40f}" for v in rng.random(50)]
     words += ["5e-324", "1.7976931348623157e308", ".5", "12.", "+3", "0" * 30 + "1"]
     lines = "".join(f"{i + 1} 1 {word}\n" for i, word in enumerate(words))

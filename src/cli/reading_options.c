@@ -54,6 +54,8 @@ const option_row preparation_options[] = {
      .help = "keep only the N commonest terms"},
     {"stop-words", OPTION_TEXT, FIELD(prepare.stop_words), "FILE|english|none",
      .help = "drop the terms that a file lists, or common English words"},
+    {"drop-numbers", OPTION_FLAG, FIELD(prepare.drop_numbers),
+     .help = "drop the terms that are all digits"},
     {0}};
 
 void say_notes(const session *s, const name_list *notes) {

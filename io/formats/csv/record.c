@@ -11,7 +11,7 @@ static void take_field(void *bytes, size_t length, void *context) {
         !reserve(&r->starts, &r->capacity, r->count + 1, sizeof(int64_t), r->error))
         return;
     char *field = r->text.bytes + r->text.length;
-    for (size_t i = 0; i < length; i++) /* mostly a byte or two */
+    for (size_t i = 0; bytes && i < length; i++) /* mostly a byte or two */
         field[i] = (char)(((char *)bytes)[i] ? ((char *)bytes)[i] : '\xff'); /* a NUL is no text */
     field[length] = '\0';
     r->starts[r->count++] = r->text.length;
