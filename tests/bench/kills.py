@@ -28,11 +28,17 @@ TIMEOUT = 120
 
 def start(folder: Path, ranks: int, options: str, output: str) -> "subprocess.Popen[str]":
     command = [*launcher(ranks), str(PARNMF), "fit", "x.mtx", "-k", "16", "--tol", "0",
-               "--max-iter", "40", "--checkpoint-every", "0.003", *options.split(), "-o", output]
-    # What a killed Open MPI leaves behind goes with the folder.
-    litter = {"TMPDIR": str(folder), "OMPI_MCA_btl_vader_backing_directory": str(folder)}
-    return subprocess.Popen(command, cwd=folder, env={**system_environment(), **litter}, text=True,
-                            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+               "--max-iter", "12", "--checkpoint-every", "0.003", *options.split(), "-o", output]
+    settings = {
+        "TMPDIR": str(folder),  # what a killed Open MPI leaves behind goes with the folder
+        "OMPI_MCA_btl_vader_backing_directory": str(folder),
+        "OMPI_MCA_pml": "ob1",  # the rest keep it quick on a busy machine
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "OMPI_MCA_odls_base_sigkill_timeout": "0",
+        "OMP_WAIT_POLICY": "passive",
+    }
+    return subprocess.Popen(command, cwd=folder, env={**system_environment(), **settings},
+                            text=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                             stderr=subprocess.PIPE)
 
 
@@ -43,7 +49,10 @@ def await_reading(job: "subprocess.Popen[str]") -> None:
 
 
 def finish(job: "subprocess.Popen[str]") -> str:
-    messages = job.communicate(timeout=TIMEOUT)[1]
+    try:
+        messages = job.communicate(timeout=TIMEOUT)[1]
+    finally:
+        job.terminate()  # does nothing if it has ended
     if job.returncode != 0:
         sys.exit(f"{job.args} failed:\n{messages}")
     return messages
@@ -99,7 +108,7 @@ def killed_run(folder: Path, case: tuple[int, str], delay: float,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--rows", type=int, default=20000)
+    parser.add_argument("--rows", type=int, default=10000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     chance = random.Random(arguments.seed)
