@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source jobs/packages.sh
 
 install_missing "${BUILD_PACKAGES[@]}" "${TEXT_PACKAGES[@]}"
-build_in build
+build_in build -DPARNMF_TESTS=OFF
 
 work=build/quickstart
 mkdir -p "$work"
