@@ -63,7 +63,7 @@ set_target_properties(parnmf PROPERTIES VERSION ${PROJECT_VERSION}
 if(PARNMF_PROGRAM)
   add_layer(analysis src/analysis parnmf_solver)
   add_layer(io io parnmf_analysis HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
-            PkgConfig::utf8proc found::deflate found::lzf)
+            PkgConfig::utf8proc found::deflate found::lzf ZLIB::ZLIB)
   # The table of formats may refer to one weakly, which would pull nothing out of an archive.
   target_sources(parnmf_io INTERFACE $<FILTER:$<TARGET_OBJECTS:parnmf_io>,INCLUDE,/io/formats/>)
   if(TARGET found::csv)

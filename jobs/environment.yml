@@ -16,6 +16,7 @@ dependencies:
   - libdeflate
   - liblzf
   - libutf8proc
+  - zlib
   # For the tests and the benchmarks only.
   - anndata
   - matplotlib-base

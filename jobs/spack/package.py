@@ -25,6 +25,7 @@ class Parnmf(CMakePackage):
     depends_on("libdeflate")
     depends_on("liblzf")
     depends_on("utf8proc")
+    depends_on("zlib-api")
 
     conflicts("platform=darwin", msg="parnmf needs Linux")
 

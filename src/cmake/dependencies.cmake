@@ -35,6 +35,7 @@ if(PARNMF_PROGRAM)
   set(HDF5_PREFER_PARALLEL ON)
   find_package(HDF5 REQUIRED COMPONENTS C)
   require_parallel_hdf5()
+  find_package(ZLIB REQUIRED)
   find_plain_library(deflate libdeflate.h deflate)
   find_plain_library(lzf lzf.h lzf)
   find_library(csv_LIBRARY csv) # optional, since neither conda-forge nor Spack has it
