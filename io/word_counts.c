@@ -105,6 +105,7 @@ typedef struct {
     const char *file_name;
     int64_t *lines_before; /* each block of a plain file; those of a compressed one know */
     int64_t blocks;
+    _Atomic int64_t blank_lines;
 } line_scan;
 
 static bool tally_lines(const text_block *block, void *context, parnmf_error *error) {
@@ -140,7 +141,8 @@ static char *put_number(char *at, int64_t number) {
 }
 
 static bool count_block(const text_block *block, void *context, parnmf_error *error) {
-    const line_scan *scan = context;
+    line_scan *scan = context;
+    int64_t blank_lines = 0;
     word_counter *counter = &scan->counters[block->thread];
     int64_t number = block->first_line ? block->first_line : scan->lines_before[block->order] + 1;
     char name[NAME_MAX + sizeof ":9223372036854775807"];
@@ -149,13 +151,16 @@ static bool count_block(const text_block *block, void *context, parnmf_error *er
     for (; line.begin < block->end; line.begin = line.end + 1) {
         line.end = memchr(line.begin, '\n', (size_t)(block->end - line.begin));
         line.name_length = (size_t)(put_number(digits, number++) - name);
+        line.blank = line.begin + strspn(line.begin, " \t\r") == line.end;
+        blank_lines += line.blank;
         if (!scan->count(counter, &line, error))
             return false;
     }
+    scan->blank_lines += blank_lines;
     return flush_documents(counter, block->order, error);
 }
 
-bool count_by_lines(shard *s, line_counter count, parnmf_error *error) {
+bool count_by_lines(shard *s, line_counter count, int64_t *blank_lines, parnmf_error *error) {
     SCOPED_BY(text_close) text_file file = {0};
     SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
     line_scan scan = {counters, count, basename(s->path)};
@@ -164,5 +169,6 @@ bool count_by_lines(shard *s, line_counter count, parnmf_error *error) {
     if (agree(s->comm, error) && (file.stream.compressed || number_blocks(s, &file, &scan, error)))
         text_scan(&file, s->comm, s->threads, count_block, &scan, error);
     free(scan.lines_before);
+    *blank_lines = all_reduce_int64(s->comm, scan.blank_lines, MPI_SUM);
     return !failed(error);
 }

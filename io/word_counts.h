@@ -41,9 +41,11 @@ typedef struct {
     char *begin, *end; /* without its newline */
     const char *name;  /* such as "corpus.txt:17" */
     size_t name_length;
+    bool blank;
 } document_line;
 
 typedef bool (*line_counter)(word_counter *counter, const document_line *line, parnmf_error *error);
 
-/* Collective. Runs `count` on each line of the shard, over all ranks and threads. */
-bool count_by_lines(shard *s, line_counter count, parnmf_error *error);
+/* Collective. Runs `count` on each line of the shard, over all ranks and threads, and tells
+ * how many were blank. */
+bool count_by_lines(shard *s, line_counter count, int64_t *blank_lines, parnmf_error *error);

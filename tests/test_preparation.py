@@ -61,13 +61,13 @@ def test_tfidf_is_blind_to_units(tmp_path, units):
 
 
 def test_stop_words(tmp_path):
-    text = saved(tmp_path / "a.txt", ["The café isn't open, and THEY don't mind"])
-    assert list(converted(tmp_path, text, "--stop-words", "english").var_names) == [
-        "café", "mind", "open"]
+    text = saved(tmp_path / "a.txt", ["The café isn't open, and THEY don't mind 42 b52"])
+    assert list(converted(tmp_path, text, "--stop-words=english", "--drop-numbers").var_names) == [
+        "b52", "café", "mind", "open"]
     stop = tmp_path / "stop.txt"
     stop.write_bytes("# open\r\nCAFÉ\r\n\r\n Don't, the\r\nMT-CO1".encode("utf-8-sig"))
     assert list(converted(tmp_path, text, "--stop-words", stop, ranks=2).var_names) == [
-        "and", "isn", "mind", "open", "they"]
+        "42", "and", "b52", "isn", "mind", "open", "they"]
     genes = anndata.AnnData(np.ones((2, 3), "f4"), var=pd.DataFrame(index=["MT-CO1", "CO1", "THE"]))
     genes.write_h5ad(tmp_path / "genes.h5ad")
     assert list(converted(tmp_path, tmp_path / "genes.h5ad", "--stop-words", stop).var_names) == [

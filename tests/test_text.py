@@ -44,6 +44,12 @@ def test_lines(tmp_path, seed, ranks, threads):
     assert list(found.obs_names) == [f"a.txt:{i + 1}" for i in range(len(documents))]
 
 
+def test_blank_lines_are_announced(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"first words\r\n \r\n...\r\nlast words\r\n\r\n")
+    done = run("convert", tmp_path / "a.txt", "-o", tmp_path / "a.h5ad")
+    assert "blank lines (2) are kept as empty documents" in done.stderr
+
+
 def test_compressed_shards_saved_on_windows(tmp_path):
     documents = random_documents(4)
     (tmp_path / "a.txt.gz").write_bytes(gzip.compress("\r\n".join(documents[:50]).encode()))

@@ -10,15 +10,13 @@
 
 enum { MAX_NAME_BYTES = 1024 };
 
-static const char blanks[] = " \t\r";
-
 static bool recognizes(const file_head *head) {
     if (head->is_folder)
         return false;
     if (has_extension(head, " jsonl ndjson json "))
         return true;
     const char *start = head->bytes + strspn(head->bytes, " \t\r\n");
-    return *start == '{' && start[1 + strspn(start + 1, blanks)] == '"';
+    return *start == '{' && start[1 + strspn(start + 1, " \t\r")] == '"';
 }
 
 static bool refuse_field(const document_line *line, json_t *record, const char *field,
@@ -76,7 +74,7 @@ static bool name_document(word_counter *counter, const document_line *line, json
 }
 
 static bool count_record(word_counter *counter, const document_line *line, parnmf_error *error) {
-    if (line->begin + strspn(line->begin, blanks) == line->end)
+    if (line->blank)
         return true;
     json_error_t fault;
     size_t length = (size_t)(line->end - line->begin), flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
@@ -93,7 +91,7 @@ static bool count_record(word_counter *counter, const document_line *line, parnm
 
 static bool read_jsonl(shard *s, parnmf_error *error) {
     json_object_seed(0); /* jansson seeds its hashing once, which threads would race to do */
-    return count_by_lines(s, count_record, error);
+    return count_by_lines(s, count_record, &(int64_t){0}, error);
 }
 
 const matrix_format jsonl_format = {.name = "jsonl",
