@@ -7,7 +7,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source jobs/packages.sh
 
-export PARNMF_BUILD=${PARNMF_BUILD:-build}
+PARNMF_BUILD=$(realpath -m "${PARNMF_BUILD:-build}")
+export PARNMF_BUILD
 read -ra cmake_options <<<"${CMAKE_ARGS:-}"
 
 [[ ${PYTHON:-} ]] || install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
