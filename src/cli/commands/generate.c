@@ -107,11 +107,18 @@ static bool write_matrix_and_w(session *s, const planted_corpus *corpus, const o
            write_matrix(s, corpus, matrix, &w);
 }
 
+static bool open_output(session *s, const char *path, output *out) {
+    if (!output_open(s->comm, path, s->force, 0, NULL, out, &s->error))
+        return false;
+    remove_on_signal(out);
+    return true;
+}
+
 static bool write_with_factors(session *s, const planted_corpus *corpus, const output *matrix,
                                const char *path) {
-    SCOPED_BY(output_close) output factors = {0};
+    SCOPED_BY(watched_output_close) output factors = {0};
     SCOPED_BY(h5_close) h5_file file = {0};
-    return output_open(s->comm, path, s->force, 0, NULL, &factors, &s->error) &&
+    return open_output(s, path, &factors) &&
            h5_create(s->comm, factors.temporary, path, &file, &s->error) &&
            h5_write_attributes(&file, "/",
                                json_pack("{ss si}", "format", "parnmf planted factors",
@@ -135,18 +142,16 @@ static void print_shape(session *s, const planted_corpus *corpus, const char *pa
 static bool run_generate(session *s, const void *given) {
     const generate_settings *settings = given;
     SCOPED_BY(planted_free) planted_corpus corpus = {0};
-    SCOPED_BY(output_close) output matrix = {0};
+    SCOPED_BY(watched_output_close) output matrix = {0};
     planted_create(settings->shape, &corpus, &s->error);
-    if (!agree(s->comm, &s->error) ||
-        !output_open(s->comm, settings->output, s->force, 0, NULL, &matrix, &s->error))
+    if (!agree(s->comm, &s->error) || !open_output(s, settings->output, &matrix))
         return false;
-    remove_on_signal(&matrix);
     bool written = settings->planted ? write_with_factors(s, &corpus, &matrix, settings->planted)
                                      : write_matrix(s, &corpus, &matrix, NULL);
-    if (written && output_commit(&matrix, &s->error))
-        print_shape(s, &corpus, settings->output);
-    remove_on_signal(NULL);
-    return agree(s->comm, &s->error);
+    if (!written || !output_commit(&matrix, &s->error))
+        return false;
+    print_shape(s, &corpus, settings->output);
+    return true;
 }
 
 const command generate_command = {
