@@ -10,6 +10,7 @@
 #include "comm/collective.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #define FIELD(name) offsetof(fit_settings, name)
 
@@ -96,10 +97,19 @@ static bool read_input(fit_run *run) {
     return true;
 }
 
+/* The heap would keep freed arrays of up to 32 MB, a quarter more memory in all. A small fit is
+ * better off reusing them. */
+static void return_freed_arrays(const row_block *x) {
+    enum { LARGE_ENTRIES = 4000000, LARGE_ARRAY_BYTES = 4 << 20 };
+    if (x->entries >= LARGE_ENTRIES)
+        mallopt(M_MMAP_THRESHOLD, LARGE_ARRAY_BYTES);
+}
+
 static bool set_up_solver(fit_run *run) {
     session *s = run->s;
     if (!check_fit_memory(&run->data.block, &run->options, &s->error))
         return false;
+    return_freed_arrays(&run->data.block);
     run->matrix = dist_matrix_create(&run->data.block, true, &run->options, &s->error);
     run->solver = run->matrix ? solver_create(run->matrix, &run->options, &s->error) : NULL;
     if (!run->solver || !resume_if_possible(run))
