@@ -183,6 +183,14 @@ def test_noise_has_no_k_though_its_training_error_falls(options):
     assert errors[0] > errors[1] > errors[2]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_noisy_columns_are_not_parts(seed):
+    random = np.random.default_rng(seed)
+    x = random.lognormal(size=(500, 80)) * random.lognormal(size=80)
+    result = sweep(x, "2,12", "--restarts", 2)
+    assert "better than one part" in result["reason"] and result["ranks"][1]["heldout_loss"] > 0.98
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
 def test_units_change_nothing(scale):
     x = write_counts("x.mtx")

@@ -11,10 +11,10 @@ enum { LEAST_HELDOUT_ROWS = 5 };
 #define GAIN_ERRORS 3.0
 
 /* A k ties with the best within this many standard errors; or within this share of the best's gain
- * or of its loss, whichever is less; or within what convergence can resolve. */
+ * or of its loss, whichever is less; or within the share of the gain that convergence blurs. */
 #define TIE_ERRORS 1.0
 #define TIE_SHARE 0.005
-#define TIE_RESOLUTION 1e-4
+#define TIE_RESOLUTION 0.001
 
 /* The usual line between clusters with reasonable structure and weak ones. */
 #define LEAST_SILHOUETTE 0.5
@@ -51,7 +51,7 @@ static double standard_error(const curve *c, const heldout_loss *other) {
 
 static bool ties_with_best(const curve *c, const heldout_point *point) {
     double least = loss_of(c, c->best);
-    double margin = fmax(TIE_SHARE * fmin(least, 1 - least), TIE_RESOLUTION);
+    double margin = fmax(TIE_SHARE * fmin(least, 1 - least), TIE_RESOLUTION * (1 - least));
     return loss_of(c, point) - least <=
            fmax(margin, TIE_ERRORS * standard_error(c, &point->trial.loss));
 }
@@ -127,8 +127,12 @@ void choose_k(int count, const heldout_point *points, int64_t heldout_rows,
                 at->heldout_error = standard_error(&c, &points[i].trial.loss);
             }
     }
-    if (measured && heldout_rows >= LEAST_HELDOUT_ROWS)
-        decide(&c, summary);
-    else
+    if (summary->trials == 0)
+        conclude(summary, 0, "there were no trials with data held out");
+    else if (heldout_rows < LEAST_HELDOUT_ROWS || count == 0)
         conclude(summary, 0, "the matrix has too little data to hold any out and compare");
+    else if (!measured)
+        conclude(summary, 0, "one part leaves nothing to predict in the held-out data");
+    else
+        decide(&c, summary);
 }

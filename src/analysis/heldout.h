@@ -6,7 +6,7 @@
 #include "dist/row_block.h"
 
 /* The held-out rows are dealt into batches, whose scatter gives standard errors. */
-enum { HELDOUT_BATCHES = 32, COLUMN_FOLDS = 5 };
+enum { HELDOUT_BATCHES = 32 };
 
 typedef struct {
     double batch[HELDOUT_BATCHES];
@@ -20,6 +20,7 @@ typedef struct {
     csr rows;           /* a bounded sample, less the columns that no training row has */
     double *background; /* the training rows' column sums, scaled to sum 1 */
     uint8_t *fold;      /* of each column */
+    int folds;
 } heldout_set;
 
 /* How many rows a split of this matrix holds out. */
@@ -35,10 +36,7 @@ void heldout_free(heldout_set *set);
  */
 parnmf_options solving_options(const parnmf_options *fitting);
 
-/* Collective. The loss of parts that were fitted to the training rows. */
+/* Collective. The loss of parts that were fitted to the training rows, and that of the baseline,
+ * whose one part is the background. A baseline of 0 leaves nothing to compare. */
 bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,
-                   heldout_loss *loss, parnmf_error *error);
-
-/* Collective. The loss of the model with no structure, whose one part is the background. */
-bool heldout_score_baseline(const heldout_set *set, const parnmf_options *options,
-                            heldout_loss *loss, parnmf_error *error);
+                   heldout_loss *loss, heldout_loss *baseline, parnmf_error *error);

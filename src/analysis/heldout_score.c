@@ -1,7 +1,10 @@
-/* A prediction is `trust` times the parts' own, plus the rest times a plain one: the background,
- * scaled to the row's visible sum. Weights from a few dozen words are noisy, and without this
- * shrinkage real but faint parts would count against a model, and an unforeseen word would make
- * the KL loss infinite. Trust is one number for the whole model, set where the loss is least.
+/* A model is told the sum of a row's hidden cells, and says how it is spread over them. It thus
+ * gains nothing by judging a row's size better, which spare parts can do even on pure noise.
+ *
+ * A prediction is `trust` times the parts' own, plus the rest times a plain one: the background.
+ * Weights from a few dozen words are noisy, and without this shrinkage real but faint parts would
+ * count against a model, and an unforeseen word would make the KL loss infinite. Trust is one
+ * number for the whole model, set where the loss is least. At 0 it gives the baseline.
  *
  * Each rank solves for a share of the rows, and predicts the columns of its slab of H. */
 #include "analysis/heldout.h"
@@ -17,6 +20,9 @@
  * that lies almost wholly in hidden columns. */
 #define HIDDEN_WEIGHT 0.01
 
+/* A loss below this share of the values' size is only rounding. */
+#define ROUNDING_LOSS 1e-12
+
 enum { TRUST_SEARCH_STEPS = 18 };
 
 typedef struct {
@@ -24,9 +30,9 @@ typedef struct {
     int batch;
 } prediction;
 
-/* Over hidden cells, zeros included: the sums of the two predictions and of their products. */
+/* Over hidden cells, zeros included: the sums of the products of the two predictions. */
 typedef struct {
-    double fitted, plain, fitted_fitted, fitted_plain, plain_plain;
+    double fitted_fitted, fitted_plain, plain_plain;
 } cell_sums;
 
 typedef struct {
@@ -133,37 +139,48 @@ static double *sum_hidden_columns(const scoring *s, int fold, parnmf_error *erro
     return sums;
 }
 
-static void add_cells(int k, const double *w, double plain_weight, const double *sums,
-                      cell_sums *cells) {
+static void add_cells(int k, const double *w, const double *sums, cell_sums *cells) {
     const double *gram = sums + k + 1, *with_background = gram + (int64_t)k * (k + 1);
-    cells->fitted += dot(w, sums, k);
-    cells->plain += plain_weight * sums[k];
-    for (int c = 0; c < k; c++)
+    double plain = dot(w, sums, k + 1) / sums[k];
+    for (int c = 0; c <= k; c++)
         if (w[c] != 0)
-            cells->fitted_fitted += w[c] * dot(w, gram + (int64_t)c * (k + 1), k);
-    cells->fitted_plain += plain_weight * dot(w, with_background, k);
-    cells->plain_plain += plain_weight * plain_weight * with_background[k];
+            cells->fitted_fitted += w[c] * dot(w, gram + (int64_t)c * (k + 1), k + 1);
+    cells->fitted_plain += plain * dot(w, with_background, k + 1);
+    cells->plain_plain += plain * plain * with_background[k];
 }
 
-static double visible_sum(const heldout_set *set, int64_t row, int fold) {
+static double hidden_sum(const heldout_set *set, int64_t row, int fold) {
     double sum = 0;
     for (int64_t p = set->rows.offsets[row]; p < set->rows.offsets[row + 1]; p++)
-        if (set->fold[csr_column(&set->rows, p)] != fold)
+        if (set->fold[csr_column(&set->rows, p)] == fold)
             sum += csr_value(&set->rows, p);
     return sum;
 }
 
-static void predict_non_zeros(scoring *s, int64_t row, int fold, const double *w,
-                              double plain_weight, parnmf_error *error) {
+/* Fills k + 1 weights that predict the hidden sum. Parts that predict nothing leave it all to the
+ * background. */
+static void scale_weights(int k, const double *solved, const double *sums, double hidden,
+                          double *w) {
+    double predicted = dot(solved, sums, k);
+    for (int c = 0; c < k; c++)
+        w[c] = predicted > 0 ? solved[c] / predicted * hidden : 0;
+    w[k] = predicted > 0 ? 0 : hidden / sums[k];
+}
+
+static void predict_non_zeros(scoring *s, int64_t row, int fold, const double *w, double plain,
+                              parnmf_error *error) {
     const csr *rows = &s->set->rows;
     const parnmf_slab *h = &s->parts->h;
+    int k = s->parts->k;
     for (int64_t p = rows->offsets[row]; p < rows->offsets[row + 1]; p++) {
         int64_t j = csr_column(rows, p);
-        if (s->set->fold[j] == fold && j >= h->first && j < h->first + h->count &&
-            reserve(&s->predictions, &s->capacity, s->count + 1, sizeof(prediction), error))
-            s->predictions[s->count++] =
-                (prediction){csr_value(rows, p), dot(w, column_of(s->parts, j), s->parts->k),
-                             plain_weight * s->set->background[j], (int)(row % HELDOUT_BATCHES)};
+        if (s->set->fold[j] != fold || j < h->first || j >= h->first + h->count ||
+            !reserve(&s->predictions, &s->capacity, s->count + 1, sizeof(prediction), error))
+            continue;
+        double background = s->set->background[j];
+        s->predictions[s->count++] =
+            (prediction){csr_value(rows, p), dot(w, column_of(s->parts, j), k) + w[k] * background,
+                         plain * background, (int)(row % HELDOUT_BATCHES)};
     }
 }
 
@@ -173,34 +190,34 @@ static bool predict_fold(scoring *s, int fold, const parnmf_options *options, pa
     SCOPED double *sums = weights ? sum_hidden_columns(s, fold, error) : NULL;
     if (!sums)
         return false;
-    double visible_background = 1 - sums[k];
-    for (int64_t row = 0; row < s->set->rows.rows; row++) {
-        double visible = visible_sum(s->set, row, fold);
-        if (visible == 0 || visible_background <= 0)
-            continue; /* nothing to go by, at any k */
-        const double *w = weights + row * k;
-        double plain_weight = visible / visible_background;
-        predict_non_zeros(s, row, fold, w, plain_weight, error);
+    SCOPED double *w = allocate(k + 1, sizeof *w, error);
+    for (int64_t row = 0; w && row < s->set->rows.rows; row++) {
+        double hidden = hidden_sum(s->set, row, fold);
+        if (hidden == 0)
+            continue;
+        scale_weights(k, weights + row * k, sums, hidden, w);
+        predict_non_zeros(s, row, fold, w, hidden / sums[k], error);
         if (row >= s->own_rows.first && row < range_end(s->own_rows))
-            add_cells(k, w, plain_weight, sums, &s->cells[row % HELDOUT_BATCHES]);
+            add_cells(k, w, sums, &s->cells[row % HELDOUT_BATCHES]);
     }
     return agree(s->set->comm, error);
 }
 
-/* Either loss is a sum over all cells, in closed form, and a correction at each non-zero. */
+/* The squared error is a sum over all cells, in closed form, corrected at each non-zero. The KL
+ * divergence needs only the non-zeros, since the predictions have the right sum. */
 static double loss_at(const scoring *s, double trust, heldout_loss *loss) {
     bool kl = s->parts->loss == PARNMF_KL;
     double doubt = 1 - trust;
     for (int b = 0; b < HELDOUT_BATCHES; b++) {
         const cell_sums *c = &s->cells[b];
-        loss->batch[b] = kl ? trust * c->fitted + doubt * c->plain
+        loss->batch[b] = kl ? 0
                             : trust * (trust / 2 * c->fitted_fitted + doubt * c->fitted_plain) +
                                   doubt * doubt / 2 * c->plain_plain;
     }
     for (int64_t i = 0; i < s->count; i++) {
         const prediction *p = &s->predictions[i];
         double guess = trust * p->fitted + doubt * p->plain;
-        loss->batch[p->batch] += p->value * (kl ? log(p->value / guess) - 1 : p->value / 2 - guess);
+        loss->batch[p->batch] += p->value * (kl ? log(p->value / guess) : p->value / 2 - guess);
     }
     all_reduce(s->set->comm, loss->batch, HELDOUT_BATCHES, MPI_DOUBLE, MPI_SUM);
     return heldout_total(loss);
@@ -232,24 +249,27 @@ double heldout_total(const heldout_loss *loss) {
     return total;
 }
 
+/* The size of the hidden values, in the units of the loss. */
+static double hidden_size(const scoring *s) {
+    double size = 0;
+    for (int64_t i = 0; i < s->count; i++)
+        size += pow(s->predictions[i].value, s->parts->loss == PARNMF_KL ? 1 : 2);
+    return all_reduce_double(s->set->comm, size, MPI_SUM);
+}
+
 bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,
-                   heldout_loss *loss, parnmf_error *error) {
+                   heldout_loss *loss, heldout_loss *baseline, parnmf_error *error) {
     range own_rows = even_share(set->rows.rows, comm_size(set->comm), comm_rank(set->comm));
     scoring s = {.set = set, .parts = parts, .own_rows = own_rows};
     parnmf_options solving = solving_options(options);
     bool fine = true;
-    for (int fold = 0; fine && fold < COLUMN_FOLDS; fold++)
+    for (int fold = 0; fine && fold < set->folds; fold++)
         fine = predict_fold(&s, fold, &solving, error);
-    if (fine)
+    if (fine) {
         least_loss(&s, loss);
+        if (loss_at(&s, 0, baseline) <= ROUNDING_LOSS * hidden_size(&s))
+            *baseline = (heldout_loss){0};
+    }
     free(s.predictions);
     return fine;
-}
-
-bool heldout_score_baseline(const heldout_set *set, const parnmf_options *options,
-                            heldout_loss *loss, parnmf_error *error) {
-    range own = even_share(set->rows.cols, comm_size(set->comm), comm_rank(set->comm));
-    parnmf_parts background = {
-        .k = 1, .loss = options->loss, .h = {own.first, own.count, set->background + own.first}};
-    return heldout_score(set, &background, options, loss, error);
 }

@@ -9,6 +9,9 @@
 /* A fifth of the rows is held out; of a large matrix less, since every rank gets a copy. */
 enum { LEAST_STRIDE = 5, AMPLE_ROWS = 20000, AMPLE_ENTRIES = 4000000, ENOUGH_ROWS = 200 };
 
+/* Fewer if that leaves a fold with one column, whose sum gives it away. */
+enum { COLUMN_FOLDS = 5 };
+
 /* Coordinates below the seed that no row or restart has. */
 enum { ROW_DRAWS = -2, COLUMN_DRAWS = -3 };
 
@@ -81,7 +84,7 @@ static int by_use(const void *left, const void *right) {
 }
 
 /* Dealt in order of use, so that no fold gets several of the commonest terms. */
-static bool deal_folds(const column_use *use, int64_t cols, int64_t seed, uint8_t *fold,
+static bool deal_folds(const column_use *use, int64_t cols, int64_t seed, heldout_set *set,
                        parnmf_error *error) {
     SCOPED ranked_column *ranked = allocate(cols, sizeof *ranked, error);
     if (!ranked)
@@ -91,7 +94,7 @@ static bool deal_folds(const column_use *use, int64_t cols, int64_t seed, uint8_
         ranked[j] = (ranked_column){use[j].rows, random_key(key, j), j};
     qsort(ranked, (size_t)cols, sizeof *ranked, by_use);
     for (int64_t i = 0; i < cols; i++)
-        fold[ranked[i].column] = (uint8_t)(i % COLUMN_FOLDS);
+        set->fold[ranked[i].column] = (uint8_t)(i % set->folds);
     return true;
 }
 
@@ -157,7 +160,7 @@ static bool cap_heavy_rows(const csr *rows, parnmf_error *error) {
 bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block *training,
                    parnmf_error *error) {
     row_sample held = choose_rows(x, seed);
-    *set = (heldout_set){.comm = x->comm};
+    *set = (heldout_set){.comm = x->comm, .folds = (int)min64(COLUMN_FOLDS, max64(2, x->cols / 2))};
     set->background = allocate(x->cols, sizeof *set->background, error);
     set->fold = allocate(x->cols, sizeof *set->fold, error);
     SCOPED column_use *use = allocate_zeroed(x->cols, sizeof *use, error);
@@ -167,7 +170,7 @@ bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block
     *training = row_block_stack(x->comm, training->local);
     count_use(training, use);
     fill_background(use, x->cols, set->background);
-    deal_folds(use, x->cols, seed, set->fold, error);
+    deal_folds(use, x->cols, seed, set, error);
     if (gather_rows(x, &held, use, &set->rows, error))
         cap_heavy_rows(&set->rows, error);
     return agree(x->comm, error);

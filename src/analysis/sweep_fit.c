@@ -47,7 +47,7 @@ bool record_trial(const nmf_solver *solver, const heldout_set *set, const parnmf
                           {own.first, own.count, values},
                           solver_row_penalty(solver, false),
                           solver_row_penalty(solver, true)};
-    return heldout_score(set, &parts, options, &record->loss, error);
+    return heldout_score(set, &parts, options, &record->loss, &record->baseline, error);
 }
 
 static row_sample sample_of(int64_t rows) {

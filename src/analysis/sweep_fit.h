@@ -38,7 +38,7 @@ typedef struct {
 /* What a fit differs in from the sweep's options: k, its seed and its start. */
 parnmf_options fit_options(const parnmf_options *sweep, fit_id id);
 
-/* Collective. Both take a finished solver. The trial's baseline is left to the caller. */
+/* Collective. Both take a finished solver. */
 bool record_trial(const nmf_solver *solver, const heldout_set *set, const parnmf_options *options,
                   trial_record *record, parnmf_error *error);
 bool record_restart(const nmf_solver *solver, MPI_Comm comm, int k, restart_record *record,

@@ -69,7 +69,6 @@ typedef struct {
     progress_line progress;
     dist_matrix *matrix; /* of the training rows, and later of X */
     heldout_set heldout;
-    heldout_loss baseline;
     fit_run fit;
 } worker;
 
@@ -94,8 +93,7 @@ static bool lay_out(worker *w, fit_kind kind) {
     if (!heldout_split(&w->group.x, options->seed, &w->heldout, &training, error))
         return false;
     return training.entries == 0 ||
-           (heldout_score_baseline(&w->heldout, options, &w->baseline, error) &&
-            (w->matrix = dist_matrix_create(&training, true, options, error)) != NULL);
+           (w->matrix = dist_matrix_create(&training, true, options, error)) != NULL;
 }
 
 /* Another group's alarm ends this one's time. */
@@ -120,7 +118,7 @@ static bool keep_result(worker *w, fit_id id) {
     const fit_run *fit = &w->fit;
     parnmf_error *error = &w->s.error;
     if (id.kind == FIT_TRIAL) {
-        trial_record trial = {.baseline = w->baseline};
+        trial_record trial = {0};
         return (!fit->solver ||
                 record_trial(fit->solver, &w->heldout, &fit->options, &trial, error)) &&
                keep_trial(&w->run->kept, &fit->out, &trial, error);
