@@ -213,5 +213,6 @@ def test_two_jobs_cannot_write_one_checkpoint():
 
 def test_kills_at_random_moments():
     script = harness.ROOT / "tests" / "bench" / "kills.py"
-    done = run(script, "--runs", 3, "--rows", 2000, program=sys.executable, timeout=300)
+    done = run(script, "--runs", 3, "--rows", 2000, program=sys.executable, timeout=300,
+               env={"PARNMF_BUILD": harness.BUILD})
     assert "3 of 3" in done.stdout

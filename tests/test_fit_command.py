@@ -96,7 +96,10 @@ def test_a_terminal_gets_a_live_line(ranks):
     shown = b""
     while not shown.endswith(b"\0"):
         shown += os.read(screen, 4096)
-    assert b"\riteration    1 " in shown and shown.endswith(b"\r\033[K\0")
+    if ranks == 1 or "(Open MPI) 4." in run("--version", program="mpirun").stdout:
+        assert b"\riteration    1 " in shown and shown.endswith(b"\r\033[K\0")
+    else:  # later launchers pass only whole lines
+        assert b"\niteration    1 " in shown
 
 
 def test_repeating_a_fit_does_nothing_and_any_other_needs_force(x):

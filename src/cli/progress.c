@@ -12,12 +12,17 @@
 /* In a log, the pause between lines grows with the run. */
 static const double live_pause = 0.1, shortest_pause = 1, longest_pause = 60;
 
-/* Under mpirun standard error is a pipe, which ends wherever mpirun's own does. */
+/* Under mpirun standard error is a pipe, which ends wherever mpirun's own does. From Open MPI 5 on,
+ * it passes only whole lines, so a live one would never be seen. */
 static bool launcher_has_terminal(void) {
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
     char link[64], target[64] = "";
     snprintf(link, sizeof link, "/proc/%d/fd/2", (int)getppid());
     return getenv("OMPI_COMM_WORLD_SIZE") && readlink(link, target, sizeof target - 1) > 0 &&
            (strstr(target, "/dev/pts/") == target || strstr(target, "/dev/tty") == target);
+#else
+    return false;
+#endif
 }
 
 progress_line progress_begin(const session *s) {
