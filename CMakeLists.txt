@@ -26,7 +26,7 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmi
                     $<$<BOOL:${PARNMF_WERROR}>:-Werror>
                     $<$<CONFIG:>:-O3>) # inside a project that sets no build type
 if(PARNMF_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

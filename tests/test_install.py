@@ -125,14 +125,19 @@ def test_fetch_content_gives_the_library(tmp_path):
     assert_example_fits(tmp_path / "example")
 
 
+def aarch64_assembly(name):
+    """Repeats the one step of the build that has this name, with the cross-compiler."""
+    steps = json.loads((BUILD / "compile_commands.json").read_text())
+    [step] = [step for step in steps if "kernels" in step["file"] and name in step["command"]]
+    flags = shlex.split(step["command"].split(" -o ")[0])[1:]
+    return tool("aarch64-linux-gnu-gcc", *flags, "-S", "-o", "-", step["file"])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("precision, lanes", [("single", "4s"), ("double", "2d")])
 def test_the_portable_kernels_use_the_vectors_of_aarch64(precision, lanes):
     need("aarch64-linux-gnu-gcc")
-    steps = json.loads((BUILD / "compile_commands.json").read_text())
-    [step] = [step for step in steps if f"parnmf_portable_{precision}" in step["command"]]
-    flags = shlex.split(step["command"].split(" -o ")[0])[1:]
-    tool("aarch64-linux-gnu-gcc", *flags, "-fsyntax-only", ROOT / "src/kernels/select.c")
-    assembly = tool("aarch64-linux-gnu-gcc", *flags, "-S", "-o", "-", step["file"])
+    aarch64_assembly("select.c")
+    assembly = aarch64_assembly(f"parnmf_portable_{precision}")
     vector = len(re.findall(rf"\bfml[as]\s+v\d+\.{lanes}", assembly))
     assert vector > max(100, 4 * len(re.findall(r"\bfm(add|sub)\b", assembly)))
