@@ -6,6 +6,10 @@ foreach(source ${programs})
   target_link_libraries(${name} PRIVATE parnmf_io)
 endforeach()
 
+# The wide kernels without their instructions, so that any CPU can test them.
+add_kernel_tables(check_kernels emulated256 32 -O0 -Wno-psabi)
+add_kernel_tables(check_kernels emulated512 64 -O0 -Wno-psabi)
+
 file(GLOB shims CONFIGURE_DEPENDS shims/*.c)
 foreach(source ${shims})
   get_filename_component(name ${source} NAME_WE)

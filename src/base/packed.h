@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <float.h>
 #include <stddef.h>
 
 typedef struct {
@@ -28,6 +29,10 @@ typedef struct {
 
 static inline size_t real_size(parnmf_precision precision) {
     return precision == PARNMF_SINGLE ? sizeof(float) : sizeof(double);
+}
+
+static inline double precision_epsilon(parnmf_precision precision) {
+    return precision == PARNMF_SINGLE ? (double)FLT_EPSILON : DBL_EPSILON;
 }
 
 static inline size_t entry_size(parnmf_precision precision) {

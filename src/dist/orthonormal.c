@@ -5,23 +5,17 @@
 #include "dist/lapack.h"
 #include "dist/products.h"
 
-#include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-
-double precision_epsilon(parnmf_precision precision) {
-    return precision == PARNMF_SINGLE ? (double)FLT_EPSILON : DBL_EPSILON;
-}
 
 static bool check_info(const char *routine, int info, parnmf_error *error) {
     return info == 0 ||
            fail(error, PARNMF_NUMERICAL_ERROR, "%s failed with code %d", routine, info);
 }
 
-/* The Gram matrix's eigenvalues, descending, and its eigenvectors as the columns of `vectors`. */
-static bool decompose_gram(int k, const double *gram, double *values, double *vectors,
-                           parnmf_error *error) {
+bool decompose_gram(int k, const double *gram, double *values, double *vectors,
+                    parnmf_error *error) {
     int work_size = 1 + 6 * k + 2 * k * k, integer_size = 3 + 5 * k, info = 0;
     SCOPED double *work = allocate(work_size, sizeof *work, error);
     SCOPED int *integers = allocate(integer_size, sizeof *integers, error);

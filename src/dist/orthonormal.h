@@ -8,4 +8,6 @@
 bool factor_orthonormalize(const dist_factor *factor, const double *gram, double *sigma,
                            double *right, parnmf_error *error);
 
-double precision_epsilon(parnmf_precision precision);
+/* Local. A symmetric matrix's eigenvalues, descending, and its eigenvectors as columns. */
+bool decompose_gram(int k, const double *gram, double *values, double *vectors,
+                    parnmf_error *error);

@@ -57,6 +57,54 @@ static const dist_factor *multiply(partial_svd *svd, int product, bool exact) {
     return &svd->vectors[side];
 }
 
+typedef struct {
+    int width;
+    bool undo;
+} row_weighting;
+
+static void weight_row(const void *context, int64_t index, double *row, double *sums) {
+    const row_weighting *weighting = context;
+    (void)sums;
+    double weight = 1 + random_uniform(random_key(0, index));
+    for (int c = 0; c < weighting->width; c++)
+        row[c] *= weighting->undo ? 1 / weight : weight;
+}
+
+/* Numbers the runs of equal singular values. Returns whether any run is longer than one. */
+static bool number_ties(const partial_svd *svd, int *runs) {
+    double tie = 100 * precision_epsilon(svd->space.matrix->precision);
+    runs[0] = 0;
+    for (int c = 1; c < svd->space.k; c++)
+        runs[c] = runs[c - 1] + (svd->sigma[c] <= svd->sigma[c - 1] * (1 - tie));
+    return runs[svd->space.k - 1] < svd->space.k - 1;
+}
+
+/* Equal singular values leave their vectors free to rotate, and rounding, which depends on the
+ * grid, would choose. Take instead the basis that is also orthogonal under fixed weights on the
+ * rows. */
+static bool settle_ties(partial_svd *svd, parnmf_error *error) {
+    MPI_Comm comm = svd->space.matrix->comm;
+    int width = svd->space.k;
+    SCOPED int *runs = allocate(width, sizeof *runs, error);
+    SCOPED double *unused = allocate(width, sizeof *unused, error);
+    if (!agree(comm, error) || !number_ties(svd, runs))
+        return !failed(error);
+    const dist_factor *right = &svd->vectors[PARNMF_H];
+    factor_visit(right, right, weight_row, &(row_weighting){width, false}, 0);
+    factor_gram(right, true, svd->gram);
+    factor_visit(right, right, weight_row, &(row_weighting){width, true}, 0);
+    for (int i = 0; i < width; i++) /* a run's eigenvalues lie in [0, 4]: shift the runs apart */
+        for (int j = 0; j < width; j++)
+            svd->gram[i * width + j] =
+                (runs[i] == runs[j]) * svd->gram[i * width + j] - (i == j) * 8.0 * runs[i];
+    if (comm_rank(comm) == 0)
+        decompose_gram(width, svd->gram, unused, svd->rotation, error);
+    broadcast(comm, 0, svd->rotation, (int64_t)width * width, sizeof(double));
+    factor_rotate(&svd->vectors[PARNMF_W], svd->rotation);
+    factor_rotate(right, svd->rotation);
+    return agree(comm, error);
+}
+
 bool svd_estimate(partial_svd *svd, const dist_matrix *matrix, int k, int64_t seed,
                   parnmf_error *error) {
     if (!svd_begin(svd, matrix, svd_width(k, false), seed, error))
@@ -66,7 +114,7 @@ bool svd_estimate(partial_svd *svd, const dist_matrix *matrix, int k, int64_t se
                                    svd->rotation, error))
             return false;
     factor_rotate(&svd->vectors[PARNMF_W], svd->rotation);
-    return true;
+    return settle_ties(svd, error);
 }
 
 void svd_free(partial_svd *svd) {

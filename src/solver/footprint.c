@@ -3,7 +3,7 @@
 #include "base/integers.h"
 #include "base/packed.h"
 #include "dist/svd.h"
-#include "solver/solver.h"
+#include "solver/fit.h"
 
 #include <math.h>
 
@@ -28,6 +28,18 @@ static double factor_bytes(const rank_share *share, int k, int copies, const par
            squares;
 }
 
+/* The heavy lines, twice, are taken as a third of X. A pilot fit has two copies of both factors,
+ * and under KL a matrix of its own. */
+static double anchor_start_bytes(const rank_share *share, const parnmf_options *o) {
+    double lines = anchor_candidates(o->k);
+    double outline =
+        2 * share->entry_bytes / 3 + lines * lines * (double)sizeof(double) * o->threads;
+    if (o->solver == PARNMF_SOLVER_HALS)
+        return outline;
+    return fmax(outline, factor_bytes(share, o->k, 2, o)) +
+           (o->loss == PARNMF_KL ? 2 * share->entry_bytes : 0);
+}
+
 fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, const grid_plan *grid,
                                const parnmf_options *options) {
     enum { OWNED_INDEX = 28, GHOST_INDEX = 28, GROUP_INDEX = 40, COLUMN_SURVEY = 16 };
@@ -45,6 +57,8 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
     double result = factor_bytes(&share, o.k, 1, &o);
     if (o.init >= PARNMF_INIT_NNDSVD && o.init <= PARNMF_INIT_NNDSVDAR)
         peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, false), 1, &o));
+    if (o.init == PARNMF_INIT_ANCHORS)
+        peak = fmax(peak, anchor_start_bytes(&share, &o));
     if (o.svd_bound)
         peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, true), 1, &o));
 

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "dist/margins.h"
-#include "dist/orthonormal.h"
 
 #include <math.h>
 

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "comm/collective.h"
-#include "dist/orthonormal.h"
 #include "dist/svd.h"
 
 #include <math.h>

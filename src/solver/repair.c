@@ -2,7 +2,6 @@
 #include "solver/fit.h"
 
 #include "base/random.h"
-#include "dist/orthonormal.h"
 
 #include <math.h>
 

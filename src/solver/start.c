@@ -20,7 +20,8 @@ double spiky_draw(uint64_t key) {
     return 0.01 + 0.95 * (u * u) * (u * u);
 }
 
-/* Turns a row into scales * row + blend * its mean, and draws anew whatever is then zero. */
+/* Turns a row into scales * row + blend * its mean, and draws anew whatever is then zero: at a
+ * thousandth of the size, within a part that is kept. */
 typedef struct {
     int k;
     uint64_t key;
@@ -39,7 +40,8 @@ static void make_row(const void *context, int64_t index, double *row, double *su
     for (int c = 0; c < r->k; c++) {
         row[c] += r->blend * total / r->k;
         if (row[c] == 0 && draw_scale > 0)
-            row[c] = draw_scale * spiky_draw(random_key(key, c));
+            row[c] = draw_scale * spiky_draw(random_key(key, c)) *
+                     (r->scales && r->scales[c] > 0 ? 1e-3 : 1);
     }
 }
 
@@ -63,10 +65,10 @@ static void complete_with(nmf_solver *s, parnmf_factor side) {
 }
 
 /* Copies a factor into the solver, times s->scales. A multiplicative update never moves a zero, so
- * for one the zeros become a thousandth of a random start. */
+ * for one the zeros are drawn anew. */
 static void adopt(nmf_solver *s, const dist_factor *from, double blend) {
     row_recipe recipe = random_rows(s, from->side);
-    recipe.mean_draw *= is_multiplicative(s) ? 1e-3 : 0;
+    recipe.mean_draw *= is_multiplicative(s) ? 1 : 0;
     recipe.scales = s->scales;
     recipe.blend = blend;
     factor_visit(from, &s->sides[from->side].current, make_row, &recipe, 0);

@@ -1,0 +1,169 @@
+"""The solvers, starts, penalties and transform against numpy, scipy and scikit-learn."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize, nnls
+from sklearn.decomposition import non_negative_factorization
+
+from solving import METHODS, T, distance, loss_of, noisy_counts
+
+each_loss = pytest.mark.parametrize("loss", ["frobenius", "kl"])
+each_method = pytest.mark.parametrize("loss, solver", METHODS)
+X = noisy_counts(70, 45)
+
+
+def positive_start(k):
+    random = np.random.default_rng(1)
+    return {"W": random.uniform(0.1, 1, (len(X), k)), "H": random.uniform(0.1, 1, (k, X.shape[1]))}
+
+
+@each_loss
+@pytest.mark.parametrize("ranks, grid", [(1, "1x1"), (4, "2x2")])
+def test_mu_follows_scikit_learn(bench, loss, ranks, grid):
+    start = positive_start(5)
+    model = bench.fit(X, 5, ranks, grid=grid, loss=loss, solver="mu", start=start,
+                      precision="double", tol=0, max_iter=30)
+    w, h, _ = non_negative_factorization(
+        X, start["W"], start["H"], 5, init="custom", solver="mu", tol=0, max_iter=30,
+        beta_loss="kullback-leibler" if loss == "kl" else loss)
+    assert distance(model.W @ model.H, w @ h) < 1e-6
+    assert model.history[-1] == pytest.approx(loss_of(loss, X, w @ h), rel=1e-6)
+    assert (np.diff(model.history) < 0).all()
+
+
+def test_a_hals_iteration_is_exact_coordinate_descent(bench):
+    start = positive_start(30)
+    model = bench.fit(X, 30, start=start, precision="double", max_iter=1)
+    w, h = start["W"].T.copy(), start["H"].copy()
+    for moving, fixed, x in (w, h, X.T), (h, w, X):
+        for c in [*range(30), *reversed(range(30))]:
+            step = fixed[c] @ (x - fixed.T @ moving) / max(fixed[c] @ fixed[c], 1e-300)
+            moving[c] = np.maximum(moving[c] + step, 0)
+    assert distance(model.W @ model.H, w.T @ h) < 1e-9
+
+
+@each_method
+@pytest.mark.parametrize("seed", range(4))
+def test_results_keep_their_promises(bench, loss, solver, seed):
+    random = np.random.default_rng(seed)
+    x = noisy_counts(*random.integers(20, 300, 2), seed) * random.lognormal(0, 5)
+    k = int(random.integers(1, 20))
+    init = ["auto", "random", "nndsvdar", "anchors"][seed]
+    model = bench.fit(x, k, 1 + seed % 3, loss=loss, solver=solver, init=init, max_iter=40)
+    y = model.W @ model.H
+    assert model.W.min() >= 0 and model.H.min() >= 0
+    assert model.H.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert (np.diff(model.W.sum(axis=0)) <= 1e-5 * model.W.sum()).all()
+    assert model.relative_error == pytest.approx(distance(y, x), rel=1e-6)
+    assert model.loss == pytest.approx(loss_of(loss, x, y), rel=1e-6)
+    assert model.history[-1] == pytest.approx(model.loss, rel=1e-3)
+    assert model.loss < 1.0001 * loss_of(loss, x, np.outer(x.sum(1), x.sum(0)) / x.sum())
+
+
+@each_loss
+def test_a_fit_ends_at_a_stationary_point(bench, loss):
+    model = bench.fit(X, 4, loss=loss, precision="double", tol=1e-10, max_iter=5000)
+    y = model.W @ model.H
+    slope = 1 - X / np.maximum(y, 1e-300) if loss == "kl" else y - X
+    size = np.ones_like(X) if loss == "kl" else X + y
+    for factor, gradient, scale in [(model.W, slope @ model.H.T, size @ model.H.T),
+                                    (model.H, model.W.T @ slope, model.W.T @ size)]:
+        assert (gradient >= -2e-3 * scale).all()
+        assert abs(gradient * factor).sum() < 1e-4 * (scale * factor).sum()
+
+
+def nndsvd(x, k):
+    u, sigma, vt = np.linalg.svd(x)
+    total = 0
+    for c in range(k):
+        halves = [np.outer(np.maximum(s * u[:, c], 0), np.maximum(s * vt[c], 0)) for s in (1, -1)]
+        total += sigma[c] * max(halves, key=np.linalg.norm)
+    return total
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("x, k", [
+    (noisy_counts(50, 15), 6),
+    (noisy_counts(50, 14) * np.logspace(0, -7, 14), 5),  # too ill-conditioned for a Gram matrix
+    (noisy_counts(40, 3) @ noisy_counts(3, 30, 1), 7),  # rank deficient
+    (T, 3)], ids=["plain", "graded", "deficient", "tiny"])
+def test_nndsvd_is_that_of_the_true_svd(bench, ranks, x, k):
+    model = bench.fit(x, k, ranks, init="nndsvd", precision="double", max_iter=0, svd_bound=True)
+    assert distance(model.W @ model.H, nndsvd(x, k)) < 1e-7
+    floor = np.linalg.norm(np.linalg.svd(x)[1][k:]) / np.linalg.norm(x)
+    assert floor - 1e-5 <= model.svd_bound <= floor + 1e-12
+
+
+def test_the_bound_is_a_bound_on_a_flat_spectrum(bench):
+    x = (np.random.default_rng(0).random((500, 400)) < 0.02).astype(float)
+    model = bench.fit(x, 10, svd_bound=True, max_iter=1)
+    floor = np.linalg.norm(np.linalg.svd(x)[1][10:]) / np.linalg.norm(x)
+    assert model.svd_bound_converged and floor - 1e-5 <= model.svd_bound <= floor
+
+
+def objective(loss, w, h, l1_w=0, l1_h=0, l2_w=0, l2_h=0):
+    """As docs/method.md states it."""
+    w_norms, h_norms = np.linalg.norm(w, axis=0), np.linalg.norm(h, axis=1)
+    norm = np.linalg.norm(X)
+    penalty = (l1_w * norm / X.shape[0] ** 0.5 * w.sum(0) @ h_norms
+               + l1_h * norm / X.shape[1] ** 0.5 * h.sum(1) @ w_norms
+               + (l2_w + l2_h) / 2 * w_norms ** 2 @ h_norms ** 2)
+    return loss_of(loss, X, w @ h) + penalty * (X.sum() / norm ** 2 if loss == "kl" else 1)
+
+
+@each_method
+def test_a_penalized_fit_minimizes_the_stated_objective(bench, loss, solver):
+    penalties = {"l1_w": 0.03, "l1_h": 0.02, "l2_w": 0.05}
+    model = bench.fit(X, 3, 2, loss=loss, solver=solver, precision="double", tol=1e-9,
+                      max_iter=3000, **penalties)
+    random = np.random.default_rng(0)
+    best = objective(loss, model.W, model.H, **penalties)
+    for _ in range(20):
+        dw, dh = (random.normal(1, 1, factor.shape) * 1e-3 for factor in (model.W, model.H))
+        for sign in 1, -1:
+            moved = model.W * (1 + sign * dw), model.H * (1 + sign * dh)
+            assert objective(loss, *moved, **penalties) >= best
+    assert distance(bench.transform(model, X, tol=1e-6, max_iter=10000), model.W) < 5e-3
+
+
+def test_l1_makes_its_own_factor_sparser_at_any_size(bench):
+    plain, on_w, on_h = (bench.fit(X, 4, **p) for p in ({}, {"l1_w": 0.1}, {"l1_h": 0.1}))
+    assert (on_w.W == 0).mean() > (plain.W == 0).mean() + 0.15
+    assert (on_h.H == 0).mean() > (plain.H == 0).mean() + 0.15
+    larger = bench.fit(np.tile(X, (3, 2)), 4, l1_w=0.1)
+    assert larger.relative_error == pytest.approx(on_w.relative_error, rel=0.01)
+
+
+@pytest.mark.parametrize("solver", ["hals", "mu"])
+@pytest.mark.parametrize("name", ["l1_w", "l1_h"])
+def test_a_penalty_that_zeroes_everything_is_named(bench, solver, name):
+    assert name.replace("_", "-") in bench.refuse(T, 2, solver=solver, **{name: 50})
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_transform_solves_least_squares(bench, ranks):
+    model, new = bench.fit(X, 6), noisy_counts(60, 45, seed=3)
+    wanted = np.array([nnls(model.H.T, row)[0] for row in new])
+    assert distance(bench.transform(model, new, ranks), wanted) < 3e-4
+
+
+def test_transform_minimizes_the_divergence(bench):
+    model, new = bench.fit(X, 4, loss="kl"), X[::7, ::-1] * X.any(axis=0)
+    for row, w in zip(new, bench.transform(model, new, 2)):
+        best = minimize(lambda v, row=row: loss_of("kl", row, v @ model.H), np.ones(4),
+                        bounds=[(1e-9, None)] * 4)
+        assert loss_of("kl", row, w @ model.H) <= best.fun + 1e-4 * row.sum() + 1e-6
+
+
+@each_loss
+def test_a_transformed_row_ignores_its_neighbours(bench, loss):
+    model, new = bench.fit(X, 6, loss=loss, l1_w=0.01), noisy_counts(60, 45, seed=3)
+    alone = bench.transform(model, new[[17, 3]])
+    new[5] *= 1e25
+    assert alone.any() and distance(bench.transform(model, new)[[17, 3]], alone) < 1e-7
+
+
+def test_a_start_that_is_not_a_factorization_is_refused(bench):
+    start = positive_start(3)
+    start["W"][69, 2] = np.nan
+    assert "W" in bench.refuse(X, 3, 2, start=start)
