@@ -17,3 +17,7 @@ foreach(source ${shims})
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET default)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
+
+add_executable(bench_kernels bench/kernels.c)
+target_compile_options(bench_kernels PRIVATE -ffp-contract=fast)
+target_link_libraries(bench_kernels PRIVATE parnmf_io)
