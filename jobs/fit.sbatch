@@ -49,7 +49,7 @@ checkpoint_stamp() {
 should_go_on() {
     local state
     state=$(squeue --noheader --jobs="$SLURM_JOB_ID" --states=all --format='%T %r')
-    [[ $state == *TimeLimit || ($status == 75 && $state == RUNNING*) ]]
+    [[ $state == *TimeLimit || ($status == 75 && $state =~ ^(RUNNING|SIGNALING)) ]]
 }
 
 checkpoint=$(realpath --canonicalize-missing -- "$(output_among "$@")").checkpoint

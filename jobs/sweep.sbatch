@@ -38,7 +38,7 @@ status=$?
 # A job that was cancelled also ends with 75, but it is no longer running.
 case $status/$(squeue --noheader --jobs="$SLURM_JOB_ID" --states=all --format='%T %r') in
 0/*) exit 0 ;;
-75/RUNNING* | *TimeLimit) ;;
+75/RUNNING* | 75/SIGNALING* | *TimeLimit) ;;
 *) exit "$status" ;;
 esac
 

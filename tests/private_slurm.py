@@ -116,5 +116,5 @@ class PrivateSlurm:
             state, count = self.run("squeue", "-h", "-t", "all", "-j", job,
                                     "-O", "State,RestartCnt").stdout.split()
             waiting = state == "PENDING" and int(count) <= restarts
-            return state not in ("RUNNING", "COMPLETING") and not waiting and state
+            return state not in ("RUNNING", "SIGNALING", "COMPLETING") and not waiting and state
         return wait_until(at_rest)
