@@ -3,6 +3,8 @@
 import argparse
 import collections
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from common import CORES, parnmf, print_table
@@ -15,9 +17,9 @@ def suggestion(topics: int, variant: str, seed: int) -> int | None:
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder) / "corpus.h5ad"
         parnmf("generate", "--rows", 3000, "--cols", 2000, "--nnz", 120000, "-k", topics,
-               "--seed", seed, "-o", corpus)
+               "--seed", seed, "--threads", 1, "-o", corpus)
         run = parnmf("sweep", corpus, "-k", GRIDS[topics], *VARIANTS[variant], "--seed", 100 * seed,
-                     "-o", Path(folder) / "sweep.h5", ranks=CORES)
+                     "--threads", 1, "-o", Path(folder) / "sweep.h5")
     suggested: int | None = run.result["suggested_k"]
     return suggested
 
@@ -31,8 +33,9 @@ def main() -> None:
     for variant in arguments.variants:
         for topics, grid in GRIDS.items():
             right = topics if topics > 1 else None
-            tally = collections.Counter(suggestion(topics, variant, seed)
-                                        for seed in range(arguments.seeds))
+            with ThreadPoolExecutor(CORES) as pool:
+                tally = collections.Counter(pool.map(partial(suggestion, topics, variant),
+                                                     range(arguments.seeds)))
             rows.append([variant, right or "noise", grid,
                          f"{tally.pop(right, 0)} of {arguments.seeds}", dict(tally) or ""])
     print_table(["data", "planted", "k tried", "right", "other suggestions"], rows)
