@@ -65,7 +65,7 @@ def test_a_fault_on_the_second_rank(tmp_path, stage, calls, samples):
         done = run(*STAGES[stage], "--quiet", ranks=2, env=fault(calls, at=at, **how), status=1)
         said = [line for line in done.stderr.splitlines() if not line.startswith(MPIRUN_NOISE)]
         assert len(said) == 1, (at, done.stderr)
-        assert ("memory" if calls == "allocate" else "input/output error") in done.stderr.lower(), at
+        assert ("memory" if calls == "allocate" else "input/output error") in said[0].lower(), at
         left = files_in("out")
         assert set(files_in("before")) <= set(left)
         assert all(name.startswith("m.h5.checkpoint") for name in left), (at, done.stderr)
