@@ -63,6 +63,8 @@ static product_task describe_product(const dist_factor *fixed, const dist_factor
     const factor_space *space = out->space;
     product_job job = {space->k, space->stride, &factor_axis(out)->x, fixed ? fixed->rows : NULL,
                        moving ? moving->rows : NULL};
+    if (out->side == PARNMF_H) /* its rows came from a transposition */
+        job.sorted_below = space->matrix->axes[PARNMF_W].local;
     return (product_task){space->kernels, job, out->rows};
 }
 

@@ -12,8 +12,9 @@ typedef struct {
     int k, stride;
     const packed_rows *x; /* a row for each row of the moving factor */
     const void *fixed;
-    const void *moving; /* KL only */
-    bool with_loss;     /* KL only: also sum x log(x / model) */
+    const void *moving;   /* KL only */
+    bool with_loss;       /* KL only: also sum x log(x / model) */
+    int64_t sorted_below; /* if the indices of each row of x ascend, a bound on them; or else 0 */
 } product_job;
 
 typedef enum {

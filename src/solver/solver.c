@@ -90,7 +90,7 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
         s->rule = rule_for(&s->options);
         allocate_solver(s, error);
     }
-    if (agree(matrix->comm, error) && measure_baseline(s, error))
+    if (agree(matrix->comm, error) && s && measure_baseline(s, error))
         describe_setup(s);
     else
         solver_destroy(&s);

@@ -4,26 +4,28 @@
 #include "vector.h"
 
 enum {
-    GRAM_ROWS = 192, /* summed in the working precision before they are added in double */
+    GRAM_ROWS = 96, /* summed in the working precision before they are added in double */
     GRAM_PARTS = LANES < 8 ? LANES : 8,
     GRAM_VECTORS = LANES == 8 && VECTOR_BYTES == 32 ? 1 : 2, /* what the registers hold */
     ROTATE_ROWS = 8
 };
 
-UNROLLED void gram_patch(const vector *rows, int64_t count, int width, int part, int column,
-                         double *gram, int vectors) {
+UNROLLED void gram_patch(const vector *rows, int64_t count, int64_t width, int64_t part,
+                         int64_t column, double *gram, int vectors) {
     vector sums[GRAM_PARTS][GRAM_VECTORS] = {0};
-    for (const vector *row = rows; row < rows + count * width; row += width)
+    for (const vector *row = rows; row < rows + count * width; row += width) {
+        __builtin_prefetch(row + count * width + part / LANES); /* the rows that come next */
 #pragma GCC unroll 8
         for (int p = 0; p < GRAM_PARTS; p++)
 #pragma GCC unroll 2
             for (int v = 0; v < vectors; v++)
                 sums[p][v] += ((const real *)row)[part + p] * row[column + v];
+    }
 #pragma GCC unroll 8
     for (int p = 0; p < GRAM_PARTS; p++)
 #pragma GCC unroll 2
         for (int v = 0; v < vectors; v++)
-            add_widened(gram + ((int64_t)(part + p) * width + column + v) * LANES, sums[p][v]);
+            add_widened(gram + ((part + p) * width + column + v) * LANES, sums[p][v]);
 }
 
 /* Adds the lower triangle, for the first k parts. */

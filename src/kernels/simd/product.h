@@ -5,9 +5,10 @@
 
 enum {
     STRIP = 8,           /* vectors of a row summed at once */
-    PREFETCH_AHEAD = 12, /* entries */
+    PREFETCH_AHEAD = 24, /* entries */
     CACHE_LINE = 64,
-    RATIO_BATCH = 128 /* entries whose fixed rows stay in L1 between their two uses */
+    PANEL_BYTES = 256 << 10, /* of the fixed factor, and again of sums: together they fit in L2 */
+    MOST_SLAB_ROWS = 1536
 };
 
 UNROLLED void prefetch_vectors(const vector *first, int count) {
@@ -87,100 +88,62 @@ static void plain_product(const packed_rows *x, range rows, const vector *fixed,
         WITH_CONSTANT(width - v, gather_rows, x, rows, fixed + v, width, add, out + v);
 }
 
-/* Up to RATIO_BATCH consecutive entries, which may span rows or be part of one. */
-typedef struct {
-    const entry *entries;
-    const int64_t *offsets; /* from the first row that the batch touches */
-    int64_t first, end;     /* in the terms of `offsets` */
-    int64_t width;
-    vector dots[RATIO_BATCH]; /* each still to be summed across its lanes */
-    vector values[RATIO_BATCH / LANES], ratios[RATIO_BATCH / LANES];
-} ratio_batch;
+/* Long rows that each swept the whole fixed factor would find none of it in cache. A slab of them
+ * goes through it together, a panel at a time. */
+static int64_t panel_rows(int width) {
+    return divide_up(PANEL_BYTES, (int64_t)width * VECTOR_BYTES);
+}
 
-UNROLLED void dot_strip(ratio_batch *batch, const vector *moving, const vector *fixed, bool add,
-                        int strip) {
-    const entry *entries = batch->entries;
-    int64_t first = batch->first, last = batch->end, width = batch->width;
-    for (int64_t p = first, i = 0; p < last; i++) {
-        vector own[STRIP];
+/* They pay if a panel's rows are used more than once, and a row has a few entries in each panel. */
+static bool panels_pay(const product_job *job, range rows) {
+    int64_t entries = job->x->offsets[range_end(rows)] - job->x->offsets[rows.first];
+    int64_t panels = job->sorted_below / panel_rows(job->stride / LANES);
+    return !job->moving && panels >= 8 && entries >= 2 * job->sorted_below &&
+           entries >= 4 * panels * rows.count;
+}
+
+typedef struct {
+    const entry *next, *end;
+} row_cursor;
+
+UNROLLED void gather_panel(row_cursor *cursors, int64_t count, int64_t limit, bool advance,
+                           const vector *fixed, int64_t width, vector *out, int strip) {
+    int64_t slice = divide_up(panel_rows((int)width), count);
+    for (int64_t i = 0; i < count; i++, out += width) {
+        for (int64_t row = limit + i * slice; row < limit + (i + 1) * slice; row++)
+            prefetch_vectors(fixed + row * width, strip);
+        const entry *soon = cursors[min64(i + 4, count - 1)].next;
+        __builtin_prefetch(soon);
+        __builtin_prefetch((const char *)soon + CACHE_LINE);
+        vector sums[STRIP];
 #pragma GCC unroll 8
         for (int v = 0; v < strip; v++)
-            own[v] = moving[i * width + v];
-        for (int64_t end = min64(batch->offsets[i + 1], last); p < end; p++) {
-            prefetch_vectors(fixed + entries[p + 2 * PREFETCH_AHEAD].index * width, strip);
-            const vector *row = fixed + entries[p].index * width;
-            vector dot = add ? batch->dots[p - first] + own[0] * row[0] : own[0] * row[0];
+            sums[v] = out[v];
+        const entry *e = cursors[i].next, *end = cursors[i].end;
+        for (; e < end && e->index < limit; e++)
 #pragma GCC unroll 8
-            for (int v = 1; v < strip; v++)
-                dot += own[v] * row[v];
-            batch->dots[p - first] = dot;
-            ((real *)batch->values)[p - first] = entries[p].value;
-        }
+            for (int v = 0; v < strip; v++)
+                sums[v] += e->value * fixed[e->index * width + v];
+#pragma GCC unroll 8
+        for (int v = 0; v < strip; v++)
+            out[v] = sums[v];
+        if (advance)
+            cursors[i].next = e;
     }
 }
 
-/* Returns the sum of x log(x / model), if asked. The floor only keeps 0 / 0 out. */
-static double divide_batch(ratio_batch *batch, bool with_loss) {
-    int64_t count = batch->end - batch->first;
-    for (int64_t i = count; i % LANES; i++) {
-        batch->dots[i] = splat(1);
-        ((real *)batch->values)[i] = 0;
-    }
-    vector loss = {0};
-    for (int64_t v = 0; v * LANES < count; v++) {
-        vector model = at_least(sum_each(batch->dots + v * LANES), splat(REAL_TINY));
-        batch->ratios[v] = batch->values[v] / model;
-        if (with_loss)
-            loss += batch->values[v] * logarithm(batch->ratios[v]);
-    }
-    return with_loss ? lane_sum(loss) : 0;
-}
-
-UNROLLED void gather_ratios(const ratio_batch *batch, const vector *fixed, vector *out, int strip) {
-    for (int64_t p = batch->first, i = 0; p < batch->end; i++) {
-        int64_t end = min64(batch->offsets[i + 1], batch->end);
-        gather g = {batch->entries + p,
-                    true,
-                    (const real *)batch->ratios + (p - batch->first),
-                    end - p,
-                    true,
-                    out + i * batch->width};
-        gather_strip(g, fixed, batch->width, strip);
-        p = end;
-    }
-}
-
-/* The KL product. The first rows of `moving` and `out`, which must differ, are the first of `rows`.
- * Entries go in batches, whatever their rows, so that short rows fill the vectors too. */
-static double ratio_product(const product_job *job, range rows, const vector *moving, vector *out) {
+/* For at most MOST_SLAB_ROWS rows. */
+static void panel_product(const product_job *job, range rows, vector *out) {
+    const entry *entries = job->x->entries;
     const int64_t *offsets = job->x->offsets + rows.first;
     const vector *fixed = job->fixed;
     int width = job->stride / LANES;
+    row_cursor cursors[MOST_SLAB_ROWS];
+    for (int64_t i = 0; i < rows.count; i++)
+        cursors[i] = (row_cursor){entries + offsets[i], entries + offsets[i + 1]};
     memset(out, 0, (size_t)(rows.count * width) * sizeof *out);
-    ratio_batch batch;
-    batch.entries = job->x->entries;
-    batch.width = width;
-    double loss = 0;
-    for (int64_t p = offsets[0], i = 0; p < offsets[rows.count]; p = batch.end) {
-        while (offsets[i + 1] <= p)
-            i++;
-        batch.offsets = offsets + i;
-        batch.first = p;
-        batch.end = min64(p + RATIO_BATCH, offsets[rows.count]);
+    for (int64_t done = 0; done < job->sorted_below; done += panel_rows(width))
         for (int v = 0; v < width; v += STRIP)
-            WITH_CONSTANT(width - v, dot_strip, &batch, moving + i * width + v, fixed + v, v > 0);
-        loss += divide_batch(&batch, job->with_loss);
-        for (int v = 0; v < width; v += STRIP)
-            WITH_CONSTANT(width - v, gather_ratios, &batch, fixed + v, out + i * width + v);
-    }
-    return loss;
-}
-
-/* Either product, into a buffer whose first row is the first of `rows`. */
-static double product_rows(const product_job *job, range rows, vector *out) {
-    int width = job->stride / LANES;
-    if (job->moving)
-        return ratio_product(job, rows, (const vector *)job->moving + rows.first * width, out);
-    plain_product(job->x, rows, job->fixed, width, false, out);
-    return 0;
+            WITH_CONSTANT(width - v, gather_panel, cursors, rows.count, done + panel_rows(width),
+                          v + STRIP >= width, fixed + v, width, out + v);
 }

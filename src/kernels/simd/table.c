@@ -2,15 +2,16 @@
 #include "solve.h"
 
 static size_t scratch_bytes(int stride) {
-    return (size_t)max64(UPDATE_SCRATCH_ROWS, 2 * GRAM_ROWS) * (size_t)stride * sizeof(real);
+    return (size_t)max64(update_scratch_rows(stride / LANES), 2 * GRAM_ROWS) * (size_t)stride *
+           sizeof(real);
 }
 
 static double multiply(const product_job *job, range rows, void *out, void *scratch) {
     WITHOUT_DENORMALS;
     int width = job->stride / LANES;
     double loss = 0;
-    for (int64_t row = rows.first; row < range_end(rows); row += TILE_ROWS) {
-        range piece = {row, min64(TILE_ROWS, range_end(rows) - row)};
+    for (int64_t row = rows.first; row < range_end(rows); row += slab_rows(width)) {
+        range piece = {row, min64(slab_rows(width), range_end(rows) - row)};
         vector *place = (vector *)out + row * width;
         loss += product_rows(job, piece, out == job->moving ? scratch : place);
         if (out == job->moving)

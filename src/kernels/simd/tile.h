@@ -2,7 +2,7 @@
  * part of all of them fills a few vectors and a sweep looks like a small matrix product. */
 #pragma once
 
-#include "vector.h"
+#include "product.h"
 
 enum { TILE_VECTORS = 3, TILE_ROWS = TILE_VECTORS * LANES, PART_BLOCK = 4 };
 
@@ -12,10 +12,11 @@ typedef struct {
     int parts; /* k, padded to a block */
     int stride;
     const real *gram, *linear, *quadratic;
-    real *inverse;       /* of each part's curvature; 0 for a dead part */
-    tile_part *weights;  /* the rows being solved for */
-    tile_part *products; /* X times the fixed factor */
-    tile_part *pull;     /* on each part, from those that came before it in the last sweep */
+    real *inverse;          /* of each part's curvature; 0 for a dead part */
+    tile_part *weights;     /* the rows being solved for */
+    tile_part *products;    /* X times the fixed factor */
+    tile_part *pull;        /* on each part, from those that came before it in the last sweep */
+    const vector *upcoming; /* a tile of rows to fetch during a survey, or NULL */
 } tile;
 
 enum { TILE_SCRATCH_ROWS = 3 * TILE_ROWS + 1 };
@@ -63,6 +64,8 @@ UNROLLED void sweep(tile t, int direction, bool settle) {
     int start = direction > 0 ? 0 : t.parts - 1;
     for (int done = 0; done < t.parts; done += PART_BLOCK) {
         int first = start + direction * done;
+        if (!settle && t.upcoming)
+            prefetch_vectors(t.upcoming + (int64_t)done * TILE_VECTORS, PART_BLOCK * TILE_VECTORS);
         vector pull[PART_BLOCK][TILE_VECTORS] = {0};
         for (int from = start; from != first; from += direction)
 #pragma GCC unroll 4

@@ -3,19 +3,27 @@
 #pragma once
 
 #include "dense.h"
-#include "product.h"
+#include "ratio.h"
 #include "tile.h"
 
-enum { UPDATE_SCRATCH_ROWS = TILE_SCRATCH_ROWS + 2 * TILE_ROWS };
+/* Rows whose products are taken together: whole Gram blocks, about as large as a panel. */
+static int64_t slab_rows(int width) {
+    return min64(round_up(panel_rows(width), GRAM_ROWS), MOST_SLAB_ROWS);
+}
+
+static int64_t update_scratch_rows(int width) {
+    return TILE_SCRATCH_ROWS + 2 * TILE_ROWS + slab_rows(width);
+}
 
 /* The least share of a row's weight that RULE_AMU_KL leaves each part. */
 #define LEAST_SHARE ((real)1e-7)
 
-static void gather_products(const update_job *job, range rows, vector *products) {
+/* `ready` has this rank's own products for the rows, if they have been taken already. */
+static void gather_products(const update_job *job, range rows, const vector *ready,
+                            vector *products) {
     int width = job->product.stride / LANES;
-    if (job->stored_products)
-        memcpy(products, (const vector *)job->stored_products + rows.first * width,
-               (size_t)(rows.count * width) * sizeof *products);
+    if (ready)
+        memcpy(products, ready, (size_t)(rows.count * width) * sizeof *products);
     else
         product_rows(&job->product, rows, products);
     if (job->inbox)
@@ -121,8 +129,8 @@ UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
     }
 }
 
-static void update_tile(const update_job *job, const tile *t, range rows, update_sums *sums,
-                        void *scratch) {
+static void update_tile(const update_job *job, const tile *t, range rows, const vector *ready,
+                        update_sums *sums, void *scratch) {
     int width = t->stride / LANES;
     vector *next = take_vectors(&scratch, (int64_t)TILE_ROWS * width);
     const vector *start = (const vector *)job->ahead + rows.first * width;
@@ -131,7 +139,7 @@ static void update_tile(const update_job *job, const tile *t, range rows, update
                     sums->parts);
         return;
     }
-    gather_products(job, rows, next);
+    gather_products(job, rows, ready, next);
     if (job->rule == RULE_HALS || job->rule == RULE_MU_FROBENIUS) {
         sums->fit += frobenius_step(job, t, start, rows.count, next, scratch);
         commit_rows(job, rows, next, false, sums->parts);
@@ -142,15 +150,44 @@ static void update_tile(const update_job *job, const tile *t, range rows, update
     }
 }
 
-static void update(const update_job *job, range rows, update_sums *sums, void *scratch) {
-    WITHOUT_DENORMALS;
+static double sum_of_ahead(const update_sums *sums, int k) {
+    double total = 0;
+    for (int c = 0; c < k; c++)
+        total += sums->parts[c];
+    return total;
+}
+
+static void update_slab(const update_job *job, tile *t, range rows, const vector *ready,
+                        update_sums *sums, void *scratch) {
     int k = job->product.k, width = job->product.stride / LANES;
-    tile t = tile_create(k, job->product.stride, job->problem, &scratch);
+    const vector *ahead = job->ahead;
     for (int64_t first = rows.first; first < range_end(rows); first += GRAM_ROWS) {
         int64_t end = min64(first + GRAM_ROWS, range_end(rows));
-        for (int64_t row = first; row < end; row += TILE_ROWS)
-            update_tile(job, &t, (range){row, min64(TILE_ROWS, end - row)}, sums, scratch);
-        if (job->with_gram)
-            add_gram((const vector *)job->ahead + first * width, end - first, width, k, sums->gram);
+        double before = sum_of_ahead(sums, k);
+        for (int64_t row = first; row < end; row += TILE_ROWS) {
+            t->upcoming = (const vector *)job->current + row * width;
+            update_tile(job, t, (range){row, min64(TILE_ROWS, end - row)},
+                        ready ? ready + (row - rows.first) * width : NULL, sums, scratch);
+        }
+        if (job->with_gram && sum_of_ahead(sums, k) != before) /* a start is mostly zero rows */
+            add_gram(ahead + first * width, end - first, width, k, sums->gram);
+    }
+}
+
+static void update(const update_job *job, range rows, update_sums *sums, void *scratch) {
+    WITHOUT_DENORMALS;
+    int width = job->product.stride / LANES;
+    tile t = tile_create(job->product.k, job->product.stride, job->problem, &scratch);
+    vector *slab_products = take_vectors(&scratch, slab_rows(width) * width);
+    for (int64_t first = rows.first; first < range_end(rows); first += slab_rows(width)) {
+        range slab = {first, min64(slab_rows(width), range_end(rows) - first)};
+        const vector *ready = NULL;
+        if (job->stored_products) {
+            ready = (const vector *)job->stored_products + first * width;
+        } else if (job->rule != RULE_KEEP && panels_pay(&job->product, slab)) {
+            panel_product(&job->product, slab, slab_products);
+            ready = slab_products;
+        }
+        update_slab(job, &t, slab, ready, sums, scratch);
     }
 }
