@@ -24,6 +24,7 @@ from common import PARNMF, launcher, print_table, system_environment
 CASES = [(2, "--solver hals"), (1, "--loss kl"), (3, "--solver mu"), (2, "--loss kl"),
          (1, "--solver hals --precision double"), (2, "--loss kl --solver mu")]
 TIMEOUT = 120
+TOO_LATE = "after the model was written (repeated)"
 
 
 def start(folder: Path, ranks: int, options: str, output: str) -> "subprocess.Popen[str]":
@@ -94,7 +95,7 @@ def killed_run(folder: Path, case: tuple[int, str], delay: float,
     time.sleep(delay)
     kill(job, chance)
     partial = folder / ".m.h5.partial"
-    moment = ("after the model was written" if (folder / "m.h5").exists() else
+    moment = (TOO_LATE if (folder / "m.h5").exists() else
               "within a save" if partial.exists() and partial.stat().st_size else
               "between saves" if any(folder.glob("m.h5.checkpoint*")) else "before the first save")
     messages = finish(start(folder, *case, "m.h5"))
@@ -121,10 +122,14 @@ def main() -> None:
         unbroken = {case: unbroken_run(folder, *case) for case in CASES[:arguments.runs]}
         for run in range(arguments.runs):
             case = CASES[run % len(CASES)]
-            wanted, seconds = unbroken[case]
-            found, moment = killed_run(folder, case, chance.uniform(0, max(0, seconds)), chance)
-            moments[moment] += 1
-            same += found == wanted
+            wanted, window = unbroken[case]
+            moment, sound = TOO_LATE, True
+            while moment == TOO_LATE:  # such a kill is checked, and then tried again sooner
+                window = chance.uniform(0, max(0, window))
+                found, moment = killed_run(folder, case, window, chance)
+                moments[moment] += 1
+                sound &= found == wanted
+            same += sound
     print_table(["killed", "runs"], sorted(moments.items()))
     print(f"\n{same} of {arguments.runs} resumed to the bits of the unbroken run")
     sys.exit(same != arguments.runs)
