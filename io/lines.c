@@ -13,6 +13,7 @@
 enum {
     BLOCK_BYTES = 1 << 20,
     STEP_BYTES = 1 << 16,
+    COUNTED_RUN = 192, /* its newlines fit a byte, so they are counted a full vector at a time */
     OVERHANG_BYTES = 1 << 12 /* read past a block, in the hope that its last line ends there */
 };
 
@@ -43,8 +44,12 @@ static void extend(text_buffer *buffer, int64_t count, bool bare_returns, bool a
 
 static int64_t count_newlines(const char *bytes, int64_t count) {
     int64_t newlines = 0;
-    for (int64_t i = 0; i < count; i++)
-        newlines += bytes[i] == '\n';
+    for (int64_t first = 0; first < count; first += COUNTED_RUN) {
+        uint8_t in_run = 0;
+        for (int64_t i = first, end = min64(first + COUNTED_RUN, count); i < end; i++)
+            in_run = (uint8_t)(in_run + (bytes[i] == '\n'));
+        newlines += in_run;
+    }
     return newlines;
 }
 

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "io/numbers.h"
 
+enum { SAFE_DIGITS = 15 }; /* below 2^53 */
+
 static void take_field(void *bytes, size_t length, void *context) {
     record *r = context;
     if (!bytes && r->delimiter == ' ')
@@ -102,6 +104,13 @@ bool is_numeric(const char *field) {
 }
 
 bool read_index(const char *field, int64_t *index) {
-    const char *end = scan_index(field, index);
+    /* By single bytes first, as they were just stored: a wider load would wait for the stores. */
+    const char *end = field;
+    int64_t digits = 0;
+    for (; is_digit(*end) && end - field < SAFE_DIGITS; end++)
+        digits = 10 * digits + (*end - '0');
+    *index = digits;
+    if (*end || end == field)
+        end = scan_any_index(field, index);
     return end && !*end && !(field[0] == '0' && is_digit(field[1]));
 }
