@@ -102,6 +102,7 @@ def test_what_is_open_is_asked(tmp_path, text, option, answers):
     (b'x,1,"1,234",3,4', "line 4: field 3 is '1,234'"),
     (b"x,1,-2,3,4", "line 4: field 3 is '-2': a negative"),
     (b"Total,1,1500,2.5,4", "a row of totals"),
+    (b'x,1,2,3,4\r"y', "line 4: a carriage return"),
     (b"\xe9,1,2,3,4", "line 4: byte 0xE9"),
     (b'"x\ny",1,2,3,4', "line 4: a quote is not closed")])
 def test_refusals(tmp_path, row, message):

@@ -1,6 +1,7 @@
 /* Whatever scan_number takes for a number must have the bits that strtod gives it. */
 #include "io/numbers.h"
 
+#undef NDEBUG
 #include <assert.h>
 #include <math.h>
 #include <stdlib.h>

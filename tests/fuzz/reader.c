@@ -5,6 +5,7 @@
 #include "io/describe.h"
 #include "io/h5.h"
 
+#undef NDEBUG
 #include <assert.h>
 #include <math.h>
 #include <sanitizer/lsan_interface.h>

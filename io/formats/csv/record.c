@@ -12,6 +12,10 @@ static void take_field(void *bytes, size_t length, void *context) {
     if (r->count == r->capacity &&
         !reserve(&r->starts, &r->capacity, r->count + 1, sizeof(int64_t), r->error))
         return;
+    int64_t needed = r->text.length + (int64_t)length + TEXT_PADDING;
+    if (needed > r->text.capacity &&
+        !reserve(&r->text.bytes, &r->text.capacity, needed, 1, r->error))
+        return;
     char *field = r->text.bytes + r->text.length;
     for (size_t i = 0; bytes && i < length; i++) /* mostly a byte or two */
         field[i] = (char)(((char *)bytes)[i] ? ((char *)bytes)[i] : '\xff'); /* a NUL is no text */
@@ -45,7 +49,9 @@ const char *record_split(record *r, char delimiter, const text_block *block, con
         return NULL;
     if (csv_parse(&r->parser, line, length, take_field, end_record, r) != length)
         record_failure_at(block, line, error, "%s", csv_strerror(csv_error(&r->parser)));
-    if (r->ended > 1)
+    /* libcsv ends a record at a CR too, and would carry what follows it into the next line. */
+    const char *first_return = memchr(line, '\r', length);
+    if (r->ended > 1 || (first_return && *skip_blanks(first_return) != '\n'))
         record_failure_at(block, line, error, "a carriage return within the line");
     if (r->ended == 0 && *skip_blanks(line) != '\n')
         record_failure_at(block, line, error,
