@@ -24,9 +24,9 @@ typedef struct {
     stored_piece *pieces;
     int64_t count, capacity;
     int64_t name_bytes, longest_name; /* over all that were added; bytes as in a name_list */
-    int64_t budget, held; /* bytes in memory */
-    const char *folder;   /* for the file */
-    int descriptor;       /* -1 until it is needed */
+    int64_t budget, held;             /* bytes in memory */
+    const char *folder;               /* for the file */
+    int descriptor;                   /* -1 until it is needed */
     int64_t file_bytes;
     pthread_mutex_t lock;
 } pile;
