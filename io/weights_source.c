@@ -1,5 +1,6 @@
 #include "io/weights_source.h"
 
+#include "base/clock.h"
 #include "comm/collective.h"
 
 #include <math.h>
@@ -22,23 +23,14 @@ static csr view_of_rows(const csr *whole, range rows, int64_t *offsets) {
                  whole->values64 ? whole->values64 + first : NULL};
 }
 
-static long double sum_of_squares(const row_block *x) {
-    long double sum = 0;
-    for (int64_t p = 0; p < csr_entries(&x->local); p++)
-        sum += (long double)csr_value(&x->local, p) * (long double)csr_value(&x->local, p);
-    all_reduce(x->comm, &sum, 1, MPI_LONG_DOUBLE, MPI_SUM);
-    return sum;
-}
-
-static void add_to_summary(weights_solver *solver, const row_block *batch,
-                           const transform_summary *part) {
-    long double squares = sum_of_squares(batch), error = (long double)part->relative_error;
-    solver->squares += squares;
-    solver->squared_error += squares * error * error;
-    solver->summary.loss += part->loss;
-    solver->summary.unconverged_rows += part->unconverged_rows;
-    if (solver->squares > 0)
-        solver->summary.relative_error = (double)sqrtl(solver->squared_error / solver->squares);
+static void add_to_summary(transform_summary *total, const transform_summary *part) {
+    double norm = hypot(total->norm, part->norm);
+    if (norm > 0)
+        total->relative_error = hypot(total->relative_error * (total->norm / norm),
+                                      part->relative_error * (part->norm / norm));
+    total->norm = norm;
+    total->loss += part->loss;
+    total->unconverged_rows += part->unconverged_rows;
 }
 
 static bool solve_batch(weights_solver *solver, range step, parnmf_error *error) {
@@ -54,9 +46,11 @@ static bool solve_batch(weights_solver *solver, range step, parnmf_error *error)
     row_block batch =
         row_block_stack(x->comm, view_of_rows(&x->local, (range){done, count}, offsets));
     transform_summary part;
+    double began = clock_seconds();
     if (!transform_rows(&batch, solver->parts, solver->options, solver->weights, &part, error))
         return false;
-    add_to_summary(solver, &batch, &part);
+    solver->seconds += clock_seconds() - began;
+    add_to_summary(&solver->summary, &part);
     return true;
 }
 

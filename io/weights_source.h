@@ -11,7 +11,7 @@ typedef struct {
     const parnmf_parts *parts;
     const parnmf_options *options;
     transform_summary summary; /* of the rows solved so far */
-    long double squares, squared_error;
+    double seconds;            /* of solving them */
     int64_t steps;
     range batch;
     double *weights;

@@ -5,6 +5,7 @@
 
 typedef struct {
     double loss, relative_error; /* KL leaves out terms that are in no part */
+    double norm;                 /* of X */
     int64_t unconverged_rows;    /* rows that reached max_iter */
 } transform_summary;
 

@@ -120,7 +120,7 @@ static json_t *result_attributes(const transform_run *run, const parnmf_options 
 
 /* The rows are solved as they are written. */
 static bool solve_and_write(transform_run *run, const parnmf_parts *parts,
-                            transform_summary *summary) {
+                            transform_summary *summary, double *solving_seconds) {
     session *s = run->s;
     parnmf_options solving = solving_options(run);
     SCOPED_BY(weights_solver_free) weights_solver weights = {&run->data.block, parts, &solving};
@@ -135,6 +135,7 @@ static bool solve_and_write(transform_run *run, const parnmf_parts *parts,
         !model_write(&file, &contents, NULL, &s->error))
         return false;
     *summary = weights.summary;
+    *solving_seconds = weights.seconds;
     return h5_write_attributes(&file, "/", result_attributes(run, &solving, summary), &s->error) &&
            h5_finish(&file, &s->error) && output_commit(&run->out, &s->error);
 }
@@ -160,15 +161,16 @@ static bool transform(session *s, const void *settings) {
     double begun = clock_seconds();
     if (!open_files(&run) || !read_new_rows(&run) || !read_parts(&run, &parts))
         return false;
-    double read = clock_seconds();
-    if (!solve_and_write(&run, &parts, &summary))
+    double read = clock_seconds(), solving = 0;
+    if (!solve_and_write(&run, &parts, &summary, &solving))
         return false;
     print_summary(&run, &summary);
     json_t *result =
         s->json && s->rank == 0 ? model_describe(MPI_COMM_SELF, run.out.path, &s->error) : NULL;
     json_object_set_new(result, "seconds",
-                        json_pack("{sfsfsf}", "read", read - begun, "solve_and_write",
-                                  clock_seconds() - read, "total", clock_seconds() - begun));
+                        json_pack("{sfsfsfsf}", "read", read - begun, "solve", solving, "write",
+                                  clock_seconds() - read - solving, "total",
+                                  clock_seconds() - begun));
     if (result)
         print_json(s, result);
     return agree(s->comm, &s->error);

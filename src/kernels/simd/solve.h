@@ -4,34 +4,23 @@
 
 #include "update.h"
 
-/* Steps that shrink by a steady factor r leave step / (1 - r) to go. Arguments are squared norms.
- */
-static bool is_solved(double step, double last_step, double size, double tol) {
-    double rounding = 4 * (double)REAL_EPSILON;
-    if (step <= rounding * rounding * size)
-        return true;
-    return step < last_step && sqrt(step) <= tol * sqrt(size) * (1 - sqrt(step / last_step));
-}
-
-static void store_solution(const solve_job *job, int64_t row, const real *weights, int64_t step) {
-    real *solution = (real *)job->solutions + row * job->product.stride;
-    for (int c = 0; c < job->product.stride; c++)
-        solution[c] = weights[c * step];
-}
-
-/* The squared step of each row since `before`, and its size, both weighted by the curvature. */
-static void measure_steps(const tile *t, tile_part *before, vector *steps, vector *sizes) {
-    for (int v = 0; v < TILE_VECTORS; v++) {
-        vector step = {0}, size = {0};
-        for (int c = 0; c < t->parts; c++) {
-            vector now = t->weights[c][v], change = now - before[c][v];
-            step += t->gram[c * t->stride + c] * change * change;
-            size += t->gram[c * t->stride + c] * now * now;
-            before[c][v] = now;
-        }
-        steps[v] = step;
-        sizes[v] = size;
+/* Copies the open rows of one vector of the tile to `kept`, and returns those that stay open. Steps
+ * that shrink by a steady factor r leave step / (1 - r) to go. Norms are weighted by curvature. */
+static vector_bits keep_and_judge(const tile *t, int v, vector_bits open, real tol, tile_part *kept,
+                                  vector *last_step) {
+    vector step = {0}, size = {0};
+    for (int c = 0; c < t->parts; c++) {
+        vector now = t->weights[c][v], change = now - kept[c][v];
+        step += t->gram[c * t->stride + c] * change * change;
+        size += t->gram[c * t->stride + c] * now * now;
+        kept[c][v] = choose(open, now, kept[c][v]);
     }
+    step = square_root(step);
+    size = square_root(size);
+    vector_bits solved =
+        (step <= 4 * REAL_EPSILON * size) | (step * *last_step < tol * size * (*last_step - step));
+    *last_step = step;
+    return open & ~solved;
 }
 
 /* The linear penalty is in units of X, which differ by row, so it goes into the products. */
@@ -40,7 +29,8 @@ static void load_penalized_products(const solve_job *job, const tile *t, range r
     int width = t->stride / LANES;
     product_rows(&job->product, rows, spare);
     const real *linear = job->problem.linear;
-    for (int64_t i = 0; i < rows.count && any_positive(linear, t->parts); i++)
+    bool penalized = any_positive(linear, t->parts);
+    for (int64_t i = 0; penalized && i < rows.count; i++)
         for (int c = 0; c < t->parts; c++)
             ((real *)spare)[i * t->stride + c] -=
                 (real)fmin((double)linear[c] * job->penalty_unit / job->row_units[rows.first + i],
@@ -51,33 +41,29 @@ static void load_penalized_products(const solve_job *job, const tile *t, range r
 static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range rows,
                                     void *scratch) {
     load_penalized_products(job, t, rows, scratch);
-    tile_part *before = scratch;
+    tile_part *kept = scratch;
     size_t bytes = (size_t)t->stride * sizeof(tile_part);
-    memset(before, 0, bytes);
+    memset(kept, 0, bytes);
     memset(t->weights, 0, bytes);
     memset(t->pull, 0, bytes);
-    real last_steps[TILE_ROWS] = {0};
-    bool stored[TILE_ROWS] = {0};
-    int64_t open = rows.count, unconverged = 0;
-    for (int iteration = 1; open > 0; iteration++) {
+    vector last_steps[TILE_VECTORS] = {0};
+    vector_bits open[TILE_VECTORS];
+    memset(open, -1, sizeof open);
+    int64_t open_rows = rows.count;
+    for (int iteration = 0; open_rows > 0 && iteration < job->max_iter; iteration++) {
         settle_parts(t, 2);
-        vector steps[TILE_VECTORS], sizes[TILE_VECTORS];
-        measure_steps(t, before, steps, sizes);
-        for (int i = 0; i < rows.count; i++) {
-            if (stored[i])
-                continue;
-            real step = steps[i / LANES][i % LANES], size = sizes[i / LANES][i % LANES];
-            bool solved = is_solved((double)step, (double)last_steps[i], (double)size, job->tol);
-            last_steps[i] = step;
-            if (!solved && iteration < job->max_iter)
-                continue;
-            store_solution(job, rows.first + i, (const real *)t->weights + i, TILE_ROWS);
-            stored[i] = true;
-            open--;
-            unconverged += !solved;
+        open_rows = 0;
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            open[v] = keep_and_judge(t, v, open[v], (real)job->tol, kept, &last_steps[v]);
+            for (int lane = 0; lane < LANES; lane++)
+                open_rows -= open[v][lane];
         }
     }
-    return unconverged;
+    int width = t->stride / LANES;
+    tile_to_rows(kept, width, (vector *)t->products);
+    memcpy((vector *)job->solutions + rows.first * width, t->products,
+           (size_t)(rows.count * width) * sizeof(vector));
+    return open_rows;
 }
 
 /* How far a row is from stationary, as a share of its weight: the product equals the gradient of
@@ -122,7 +108,7 @@ static bool solve_kl_row(const solve_job *job, int64_t row, void *scratch) {
             current[v] = next[v];
         }
     }
-    store_solution(job, row, (const real *)current, 1);
+    memcpy((vector *)job->solutions + row * width, current, (size_t)width * sizeof *current);
     return solved;
 }
 

@@ -60,12 +60,8 @@ static double frobenius_step(const update_job *job, const tile *t, const vector 
 
 /* The minimum of linear h + quadratic h^2 / 2 - count log h. */
 UNROLLED vector kl_minimum(vector count, vector linear, vector quadratic, bool curved) {
-    vector denominator = linear;
-    if (curved) {
-        vector square = linear * linear + 4 * quadratic * count;
-        for (int lane = 0; lane < LANES; lane++)
-            denominator[lane] = (linear[lane] + (real)sqrt((double)square[lane])) / 2;
-    }
+    vector denominator =
+        curved ? (linear + square_root(linear * linear + 4 * quadratic * count)) / 2 : linear;
     return keep_where(linear != 0, count / denominator);
 }
 

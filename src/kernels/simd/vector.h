@@ -76,6 +76,13 @@ UNROLLED vector positive_part(vector value) {
     return keep_where(~(value < 0), value);
 }
 
+UNROLLED vector square_root(vector value) {
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] =
+            DOUBLE_PRECISION ? (real)sqrt((double)value[lane]) : (real)sqrtf((float)value[lane]);
+    return value;
+}
+
 UNROLLED double lane_sum(vector value) {
     double sum = 0;
     for (int lane = 0; lane < LANES; lane++)

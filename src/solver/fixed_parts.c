@@ -1,0 +1,155 @@
+#include "solver/fixed_parts.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "comm/cores.h"
+#include "dist/survey.h"
+#include "solver/caller_input.h"
+
+#include <math.h>
+#include <omp.h>
+#include <string.h>
+
+void *fixed_parts_scratch(const fixed_parts *f) {
+    return f->scratch + (size_t)omp_get_thread_num() * f->kernels->scratch_bytes(f->stride);
+}
+
+static bool check_coefficients(const char *name, const double *values, int64_t count,
+                               parnmf_error *error) {
+    for (int64_t i = 0; values && i < count; i++)
+        if (!(values[i] >= 0 && values[i] < HUGE_VAL))
+            return fail(error, PARNMF_BAD_INPUT, "the model's %s holds the value %g", name,
+                        values[i]);
+    return true;
+}
+
+static bool check_parts(const row_block *x, const parnmf_parts *parts, parnmf_error *error) {
+    if (parts->k < 1 || parts->k > PARNMF_MAX_K || x->cols > INT32_MAX)
+        record_failure(error, PARNMF_BAD_ARGUMENT, "a model cannot have k = %d and %lld columns",
+                       parts->k, (long long)x->cols);
+    return check_slabs(x->comm, &parts->h, "H", x->cols, error) &&
+           check_coefficients("H", parts->h.values, parts->h.count * parts->k, error) &&
+           check_coefficients("penalty", parts->linear, parts->k, error) &&
+           check_coefficients("penalty", parts->quadratic, parts->k, error);
+}
+
+static void allocate_parts(fixed_parts *f, int64_t cols, parnmf_precision precision,
+                           parnmf_error *error) {
+    f->kernels = kernels_select(precision, f->k, error);
+    if (!f->kernels)
+        return;
+    f->stride = kernels_stride(f->kernels, f->k);
+    f->row_bytes = (size_t)f->stride * real_size(precision);
+    f->part_sums = allocate_zeroed(f->k, sizeof(double), error);
+    f->part_scales = allocate(f->k, sizeof(double), error);
+    f->gram = allocate_zeroed((int64_t)f->stride * f->stride, sizeof(double), error);
+    f->labels = allocate_zeroed(cols, sizeof(int32_t), error);
+    f->scratch = allocate(f->threads, f->kernels->scratch_bytes(f->stride), error);
+}
+
+static void size_up_parts(const fixed_parts *f) {
+    const parnmf_slab *h = &f->parts->h;
+    for (int64_t j = 0; j < h->count; j++)
+        for (int c = 0; c < f->k; c++)
+            f->part_sums[c] += h->values[j * f->k + c];
+    all_reduce(f->comm, f->part_sums, f->k, MPI_DOUBLE, MPI_SUM);
+    for (int c = 0; c < f->k; c++) {
+        f->part_scales[c] = f->part_sums[c] > 0 ? 1 / unit_for(f->part_sums[c] * M_SQRT2) : 1;
+        f->part_sums[c] *= f->part_scales[c];
+    }
+}
+
+/* This rank's slab of H as the kernels want it, and the whole Gram matrix. */
+static char *narrow_slab(const fixed_parts *f, parnmf_error *error) {
+    const parnmf_slab *h = &f->parts->h;
+    int64_t square = (int64_t)f->stride * f->stride;
+    char *slab = allocate(h->count, f->row_bytes, error);
+    SCOPED double *grams = allocate_zeroed(f->threads * square, sizeof *grams, error);
+    if (!agree(f->comm, error)) {
+        free(slab);
+        return NULL;
+    }
+#pragma omp parallel for num_threads(f->threads)
+    for (int share = 0; share < f->threads; share++) {
+        range own = even_share(h->count, f->threads, share);
+        double *row = memset(fixed_parts_scratch(f), 0, (size_t)f->stride * sizeof *row);
+        for (int64_t j = own.first; j < range_end(own); j++) {
+            for (int c = 0; c < f->k; c++)
+                row[c] = h->values[j * f->k + c] * f->part_scales[c];
+            f->kernels->narrow(row, f->stride, 1, slab + (size_t)j * f->row_bytes);
+        }
+        f->kernels->gram(slab, f->stride, own, true, grams + share * square, row);
+    }
+    for (int64_t i = 0; i < f->threads * square; i++)
+        f->gram[i % square] += grams[i];
+    all_reduce(f->comm, f->gram, square, MPI_DOUBLE, MPI_SUM);
+    for (int64_t i = 0; i < f->stride; i++)
+        for (int64_t j = 0; j < i; j++)
+            f->gram[j * f->stride + i] = f->gram[i * f->stride + j];
+    return slab;
+}
+
+/* Labels the touched columns in order, and lists them. */
+static int64_t list_touched(const fixed_parts *f, csr x, int64_t *touched) {
+    for (int64_t p = 0; p < csr_entries(&x); p++)
+        f->labels[csr_column(&x, p)] = 1;
+    int32_t count = 0;
+    for (int64_t j = 0; j < x.cols; j++)
+        if (f->labels[j])
+            touched[f->labels[j] = count++] = j;
+    return count;
+}
+
+static bool fetch_touched(fixed_parts *f, const csr *x, const char *slab, parnmf_error *error) {
+    int ranks = comm_size(f->comm);
+    SCOPED int64_t *touched = allocate(x->cols, sizeof *touched, error);
+    SCOPED int64_t *wanted = allocate(ranks + 1, sizeof *wanted, error);
+    SCOPED int64_t *asked = allocate(ranks + 1, sizeof *asked, error);
+    if (!agree(f->comm, error))
+        return false;
+    int64_t count = list_touched(f, *x, touched);
+    MPI_Allgather(&f->parts->h.count, 1, MPI_INT64_T, wanted, 1, MPI_INT64_T, f->comm);
+    sizes_to_offsets(wanted, ranks);
+    for (int r = 0; r <= ranks; r++)
+        wanted[r] = lower_bound(touched, count, wanted[r]);
+    SCOPED int64_t *requests = deliver(f->comm, touched, wanted, asked, sizeof *touched, error);
+    if (!requests)
+        return false;
+    SCOPED char *replies = allocate(asked[ranks], f->row_bytes, error);
+    for (int64_t i = 0; replies && i < asked[ranks]; i++)
+        memcpy(replies + (size_t)i * f->row_bytes,
+               slab + (size_t)(requests[i] - f->parts->h.first) * f->row_bytes, f->row_bytes);
+    f->rows = deliver(f->comm, replies, asked, wanted, f->row_bytes, error);
+    return f->rows != NULL;
+}
+
+static bool fetch_parts(fixed_parts *f, const csr *x, parnmf_error *error) {
+    size_up_parts(f);
+    f->rows = narrow_slab(f, error);
+    if (f->rows && comm_size(f->comm) > 1) {
+        SCOPED char *slab = f->rows;
+        f->rows = NULL;
+        return fetch_touched(f, x, slab, error);
+    }
+    for (int32_t j = 0; j < x->cols; j++)
+        f->labels[j] = j;
+    return f->rows != NULL;
+}
+
+bool fixed_parts_fetch(fixed_parts *f, const row_block *x, const parnmf_parts *parts,
+                       const parnmf_options *options, parnmf_error *error) {
+    *f = (fixed_parts){x->comm, parts, .k = parts->k,
+                       .threads = thread_share(x->comm, options->threads)};
+    if (check_parts(x, parts, error))
+        allocate_parts(f, x->cols, options->precision, error);
+    return agree(x->comm, error) && fetch_parts(f, &x->local, error);
+}
+
+void fixed_parts_free(fixed_parts *f) {
+    free(f->part_sums);
+    free(f->gram);
+    free(f->part_scales);
+    free(f->labels);
+    free(f->rows);
+    free(f->scratch);
+}
