@@ -56,6 +56,7 @@ add_layer(solver src/solver parnmf_dist)
 add_library(parnmf SHARED $<TARGET_OBJECTS:parnmf_solver>)
 add_library(parnmf::parnmf ALIAS parnmf)
 target_link_libraries(parnmf PUBLIC MPI::MPI_C PRIVATE parnmf_solver)
+target_link_options(parnmf PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/cmake/exports.map)
 target_include_directories(parnmf INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(parnmf PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
