@@ -34,8 +34,9 @@ def heavy_rows():
 @pytest.mark.parametrize("init, x", [
     ("random", X), ("nndsvdar", X), ("anchors", heavy_rows()),
     ("anchors", noisy_counts(400, 200) + 1),  # dense enough for the Gram matrix to be sampled
+    ("anchors", np.kron(np.eye(12), np.outer([0.3, 0.7, 1.1], [0.9, 0.1]))),  # equal parts
     ("nndsvd", np.kron(np.eye(4), [[2, 1], [1, 2.]]))],  # equal singular values
-    ids=["random", "nndsvdar", "rows", "sampled", "ties"])
+    ids=["random", "nndsvdar", "rows", "sampled", "equal", "ties"])
 def test_every_grid_gives_the_same_start(bench, init, x):
     options = {"init": init, "precision": "double", "max_iter": 1, "seed": 5}
     wanted, found = bench.fit(x, 3, **options), bench.fit(x, 3, 4, grid="2x2", **options)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from scipy.optimize import minimize, nnls
 from sklearn.decomposition import non_negative_factorization
 
@@ -184,3 +185,16 @@ def test_the_conversion_from_scikit_learn(bench, ratio):
     y = model.W @ model.H
     assert distance(y * ((w @ h).sum() / y.sum() if ratio else 1), w @ h) < 1e-3
     assert ((y > 0) == (w @ h > 0)).all()
+
+
+def test_a_block_that_the_heaviest_columns_miss_is_found(bench):
+    noise = np.random.default_rng(0).random((40, 420))
+    x = block_diag(2 + noise / 4, np.ones((40, 1500)))
+    assert bench.fit(x, 2).relative_error < 0.05
+
+
+def test_a_very_long_column_is_summed_accurately(bench):
+    x = np.full((300_000, 1), 0.1)
+    for loss in "frobenius", "kl":
+        model = bench.fit(x, 1, loss=loss, solver="mu", init="random", max_iter=2)
+        assert model.relative_error < 1e-4

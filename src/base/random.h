@@ -20,3 +20,9 @@ static inline uint64_t random_key(uint64_t key, int64_t coordinate) {
 static inline double random_uniform(uint64_t key) {
     return ((double)(int64_t)(key >> 12) + 0.5) * 0x1p-52;
 }
+
+/* A factor just above 1, so that the seed settles a near tie. Otherwise rounding would, and that
+ * depends on the grid. */
+static inline double jitter(uint64_t key, int64_t index) {
+    return 1 + 0.02 * random_uniform(random_key(key, index));
+}

@@ -28,14 +28,10 @@ static int64_t keep_heaviest(contender *contenders, int64_t count, int most) {
 /* `found` has room for twice `most`. */
 static int64_t find_owned(const axis *a, int rank, const double *energies, int most, uint64_t key,
                           contender *found) {
-    const double jitter = 0.02; /* far above rounding, so that the grid cannot change the order */
     int64_t count = 0;
     double least = 0;
     for (int64_t i = 0; i < a->owned; i++) {
-        if (energies[i] * (1 + jitter) <= least)
-            continue;
-        double energy =
-            energies[i] * (1 + jitter * random_uniform(random_key(key, a->global_index[i])));
+        double energy = energies[i] * jitter(key, a->global_index[i]);
         found[count] = (contender){energy, rank, (int32_t)i};
         count += energy > least;
         if (count == 2 * (int64_t)most) {
@@ -201,16 +197,20 @@ static void fold_shares(int64_t count, int shares, double *grams) {
         }
 }
 
+int heavy_gram_copies(int64_t count, int threads) {
+    enum { MOST_CELLS = 1 << 24 };
+    return (int)min64(threads, 1 + MOST_CELLS / (count * count));
+}
+
 double *heavy_lines_gram(const heavy_lines *heavy, const dist_matrix *matrix, uint64_t key,
                          parnmf_error *error) {
-    enum { MOST_CELLS = 1 << 24 };
     const axis *a = &matrix->axes[other_factor(heavy->side)];
     SCOPED_BY(packed_free) packed_rows crossing = {0};
     extract(heavy, matrix, &crossing, error);
     if (!agree(matrix->comm, error) || !make_whole(a, matrix->comm, &crossing, error))
         return NULL;
     int64_t cells = (int64_t)heavy->count * heavy->count;
-    int shares = (int)min64(matrix->threads, 1 + MOST_CELLS / cells);
+    int shares = heavy_gram_copies(heavy->count, matrix->threads);
     double *grams = allocate(shares * cells, sizeof *grams, error);
     if (!agree(matrix->comm, error)) {
         free(grams);

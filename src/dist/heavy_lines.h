@@ -20,3 +20,6 @@ void heavy_lines_free(heavy_lines *heavy);
  * estimate from a sample, which the key chooses. */
 double *heavy_lines_gram(const heavy_lines *heavy, const dist_matrix *matrix, uint64_t key,
                          parnmf_error *error);
+
+/* Local. How many such arrays it sums into, one for each thread that it uses. */
+int heavy_gram_copies(int64_t count, int threads);

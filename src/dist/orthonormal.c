@@ -35,12 +35,11 @@ bool decompose_gram(int k, const double *gram, double *values, double *vectors,
 
 /* The Gram matrix squares the condition number, so it serves only while that is small. Columns
  * that are exactly zero do no harm. */
-static bool gram_suffices(const factor_space *space, const double *gram, const double *values) {
+static bool gram_suffices(int k, const double *gram, const double *values, double least_share) {
     int live = 0;
-    for (int c = 0; c < space->k; c++)
-        live += gram[c * space->k + c] > 0;
-    return live == 0 ||
-           values[live - 1] > values[0] * sqrt(precision_epsilon(space->matrix->precision));
+    for (int c = 0; c < k; c++)
+        live += gram[c * k + c] > 0;
+    return live == 0 || values[live - 1] > values[0] * least_share;
 }
 
 /* A's rows in ScaLAPACK's terms. It gives a wrong answer for uneven blocks, so every rank pads its
@@ -154,32 +153,41 @@ static bool rotation_by_qr(const dist_factor *factor, double *rotation, double *
     return agree(comm, error);
 }
 
-static void rotation_by_gram(const factor_space *space, double *rotation, double *sigma,
-                             const double *right) {
+/* Collective. The rotation that turns A into U, on the first rank, if the Gram matrix can give it.
+ */
+static bool rotation_by_gram(const factor_space *space, const double *gram, bool exact,
+                             double *rotation, double *sigma, double *right, parnmf_error *error) {
+    MPI_Comm comm = space->matrix->comm;
     int k = space->k;
-    double noise = sigma[0] * sqrt(precision_epsilon(space->matrix->precision));
-    for (int c = 0; c < k; c++)
-        sigma[c] = sigma[c] > noise ? sqrt(sigma[c]) : 0;
-    for (int i = 0; i < k * k; i++)
-        rotation[i] = sigma[i % k] > 0 ? right[i] / sigma[i % k] : 0;
+    double least_share = sqrt(precision_epsilon(exact ? PARNMF_DOUBLE : space->matrix->precision));
+    bool found = comm_rank(comm) == 0 && !failed(error) &&
+                 decompose_gram(k, gram, sigma, right, error) &&
+                 gram_suffices(k, gram, sigma, least_share);
+    if (found) {
+        double noise = sigma[0] * least_share;
+        for (int c = 0; c < k; c++)
+            sigma[c] = sigma[c] > noise ? sqrt(sigma[c]) : 0;
+        for (int i = 0; i < k * k; i++)
+            rotation[i] = sigma[i % k] > 0 ? right[i] / sigma[i % k] : 0;
+    }
+    broadcast(comm, 0, &found, 1, sizeof found);
+    return found;
 }
 
-/* The first rank does the small decompositions, since signs could differ between machines. */
-bool factor_orthonormalize(const dist_factor *factor, const double *gram, double *sigma,
+/* The first rank does the small decompositions, since signs could differ between machines. QR comes
+ * last, since it needs a copy of the factor in double precision. */
+bool factor_orthonormalize(const dist_factor *factor, double *gram, bool exact, double *sigma,
                            double *right, parnmf_error *error) {
     const factor_space *space = factor->space;
     MPI_Comm comm = space->matrix->comm;
     int64_t k = space->k;
     SCOPED double *rotation = allocate_zeroed(k * k, sizeof *rotation, error);
-    bool by_gram = rotation && comm_rank(comm) == 0 &&
-                   decompose_gram(space->k, gram, sigma, right, error) &&
-                   gram_suffices(space, gram, sigma);
-    if (by_gram)
-        rotation_by_gram(space, rotation, sigma, right);
-    if (!agree(comm, error))
-        return false;
-    broadcast(comm, 0, &by_gram, 1, sizeof by_gram);
-    if (!by_gram && !rotation_by_qr(factor, rotation, sigma, right, error))
+    bool found = rotation_by_gram(space, gram, exact, rotation, sigma, right, error);
+    if (!found && !exact && space->matrix->precision == PARNMF_SINGLE) {
+        factor_gram(factor, true, gram);
+        found = rotation_by_gram(space, gram, true, rotation, sigma, right, error);
+    }
+    if (!agree(comm, error) || (!found && !rotation_by_qr(factor, rotation, sigma, right, error)))
         return false;
     broadcast(comm, 0, rotation, k * k, sizeof *rotation);
     broadcast(comm, 0, sigma, k, sizeof *sigma);

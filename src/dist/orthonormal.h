@@ -4,8 +4,8 @@
 
 /* Collective. Replaces the owned rows of a tall factor A = U diag(sigma) V' with U. `sigma` takes k
  * values, descending; `right` takes V, k x k by rows. Directions that are lost in rounding get a
- * sigma and a column of zeros. `gram` is A'A, which the caller may want too. */
-bool factor_orthonormalize(const dist_factor *factor, const double *gram, double *sigma,
+ * sigma and a column of zeros. `gram` is A'A, as factor_gram gave it. */
+bool factor_orthonormalize(const dist_factor *factor, double *gram, bool exact, double *sigma,
                            double *right, parnmf_error *error);
 
 /* Local. A symmetric matrix's eigenvalues, descending, and its eigenvectors as columns. */

@@ -110,7 +110,7 @@ bool svd_estimate(partial_svd *svd, const dist_matrix *matrix, int k, int64_t se
     if (!svd_begin(svd, matrix, svd_width(k, false), seed, error))
         return false;
     for (int product = 0; product < ESTIMATE_PRODUCTS; product++)
-        if (!factor_orthonormalize(multiply(svd, product, false), svd->gram, svd->sigma,
+        if (!factor_orthonormalize(multiply(svd, product, false), svd->gram, false, svd->sigma,
                                    svd->rotation, error))
             return false;
     factor_rotate(&svd->vectors[PARNMF_W], svd->rotation);
@@ -156,7 +156,8 @@ bool svd_bound(const dist_matrix *matrix, int k, double *bound, bool *converged,
             missing = missing_energy(&svd, k);
             *converged = missing <= fmax(1e-6 * left, rounding);
         }
-        if (!*converged && !factor_orthonormalize(latest, svd.gram, svd.sigma, svd.rotation, error))
+        if (!*converged &&
+            !factor_orthonormalize(latest, svd.gram, true, svd.sigma, svd.rotation, error))
             return false;
     }
     /* Estimates of singular values err low, which would put the bound too high. */

@@ -8,6 +8,8 @@
 #include "dist/heavy_lines.h"
 #include "solver/outline.h"
 
+#include <math.h>
+
 int anchor_candidates(int k) {
     return 384 + 3 * k;
 }
@@ -32,9 +34,26 @@ static bool find_candidates(const nmf_solver *s, uint64_t key, heavy_lines *heav
     return true;
 }
 
-static void place_parts(nmf_solver *s, const heavy_lines *heavy, const double *parts) {
+typedef struct {
+    int k;
+    uint64_t key;
+    double weight;
+} scattering;
+
+static void scatter_line(const void *context, int64_t index, double *row, double *sums) {
+    const scattering *s = context;
+    (void)sums;
+    row[(int)(random_uniform(random_key(s->key, index)) * s->k)] = s->weight;
+}
+
+/* Every other line gets a little weight in one part. With none, a block of X that shares nothing
+ * with the heavy lines could never enter the fit, however large it is. */
+static void place_parts(nmf_solver *s, const heavy_lines *heavy, const double *parts,
+                        uint64_t key) {
+    const double stray_norm = 0.1; /* beside a part's anchor, which is near 1 */
     const dist_factor *factor = &s->sides[heavy->side].current;
-    factor_clear(factor);
+    double weight = stray_norm * sqrt(s->options.k / (double)factor_length(factor));
+    factor_visit(NULL, factor, scatter_line, &(scattering){s->options.k, key, weight}, 0);
     for (int64_t j = 0; j < heavy->count; j++) {
         if (heavy->places[j] < 0 || heavy->places[j] >= factor_axis(factor)->owned)
             continue;
@@ -60,7 +79,7 @@ bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error) {
     if (!agree(comm, error))
         return false;
     broadcast(comm, 0, parts, size, sizeof *parts);
-    place_parts(s, &heavy, parts);
+    place_parts(s, &heavy, parts, random_key(key, 3));
     *filled = heavy.side;
     return true;
 }

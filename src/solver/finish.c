@@ -112,6 +112,12 @@ static void polish_w(nmf_solver *s) {
     take_half_step(s, PARNMF_W, (step_style){.extra_sweeps = 4});
 }
 
+/* A multiplicative update only approaches zero: it has got there when the fit explains nothing. */
+static bool penalty_zeroes_all(const nmf_solver *s) {
+    bool vanished = s->rule == RULE_MU_FROBENIUS && fabs(1 - s->summary.relative_error) < 1e-6;
+    return is_penalized(&s->options) && (s->summary.dead_parts == s->options.k || vanished);
+}
+
 static bool find_bound(nmf_solver *s, parnmf_error *error) {
     double began = clock_seconds();
     parnmf_summary *summary = &s->summary;
@@ -135,8 +141,7 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     arrange(s, PARNMF_W, ranking);
     arrange(s, PARNMF_H, ranking);
     measure(s, grams);
-    /* Multiplicative updates only approach zero, so what the fit explains is the test. */
-    if (is_penalized(&s->options) && fabs(1 - s->summary.relative_error) < 1e-6)
+    if (penalty_zeroes_all(s))
         return blame_penalty(s, error);
     convert_to_input_units(s);
     s->summary.finish_seconds = clock_seconds() - began;

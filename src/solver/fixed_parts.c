@@ -24,6 +24,9 @@ static bool check_coefficients(const char *name, const double *values, int64_t c
 }
 
 static bool check_parts(const row_block *x, const parnmf_parts *parts, parnmf_error *error) {
+    int64_t kind = 2 * (int64_t)parts->k + parts->loss;
+    if (all_reduce_int64(x->comm, kind, MPI_MAX) != kind || (unsigned)parts->loss > PARNMF_KL)
+        record_failure(error, PARNMF_BAD_ARGUMENT, "the ranks must give one k and one known loss");
     if (parts->k < 1 || parts->k > PARNMF_MAX_K || x->cols > INT32_MAX)
         record_failure(error, PARNMF_BAD_ARGUMENT, "a model cannot have k = %d and %lld columns",
                        parts->k, (long long)x->cols);

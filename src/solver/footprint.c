@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "base/packed.h"
+#include "dist/heavy_lines.h"
 #include "dist/svd.h"
 #include "solver/fit.h"
 
@@ -28,12 +29,13 @@ static double factor_bytes(const rank_share *share, int k, int copies, const par
            squares;
 }
 
-/* The heavy lines, twice, are taken as a third of X. A pilot fit has two copies of both factors,
- * and under KL a matrix of its own. */
-static double anchor_start_bytes(const rank_share *share, const parnmf_options *o) {
-    double lines = anchor_candidates(o->k);
+/* The heavy lines are copied twice, and are taken to be at least a third of X. A pilot fit has two
+ * copies of both factors, and under KL a matrix of its own. */
+static double anchor_start_bytes(const rank_share *share, int64_t cols, const parnmf_options *o) {
+    int64_t lines = min64(anchor_candidates(o->k), max64(cols, 1));
     double outline =
-        2 * share->entry_bytes / 3 + lines * lines * (double)sizeof(double) * o->threads;
+        2 * share->entry_bytes * fmax(1.0 / 3, (double)lines / (double)cols) +
+        (double)(lines * lines * heavy_gram_copies(lines, o->threads)) * (double)sizeof(double);
     if (o->solver == PARNMF_SOLVER_HALS)
         return outline;
     return fmax(outline, factor_bytes(share, o->k, 2, o)) +
@@ -58,7 +60,7 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
     if (o.init >= PARNMF_INIT_NNDSVD && o.init <= PARNMF_INIT_NNDSVDAR)
         peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, false), 1, &o));
     if (o.init == PARNMF_INIT_ANCHORS)
-        peak = fmax(peak, anchor_start_bytes(&share, &o));
+        peak = fmax(peak, anchor_start_bytes(&share, cols, &o));
     if (o.svd_bound)
         peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, true), 1, &o));
 

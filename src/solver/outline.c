@@ -46,7 +46,7 @@ static int best_anchor(const outline *o, const double *norms, const double *diag
     for (int j = 0; j < o->n; j++) {
         if (diagonal[j] <= 1e-5 * o->gram[(int64_t)j * o->n + j] + 1e-12 * o->gram[0])
             continue;
-        double gain = norms[j] / diagonal[j] * (1 + 0.02 * random_uniform(random_key(key, j)));
+        double gain = norms[j] / diagonal[j] * jitter(key, j);
         if (gain > most) {
             most = gain;
             best = j;
@@ -151,14 +151,16 @@ static void eliminate(const outline *o, int64_t c, const bool *dropped) {
 }
 
 /* After solve_weights. Dropping part c loses coupling[c][c] / inverse[c][c] of the fit. */
-static void mark_weakest(const outline *o, int k, bool *dropped) {
+static void mark_weakest(const outline *o, int k, uint64_t key, bool *dropped) {
     for (int left = o->count; left > k; left--) {
         int weakest = 0;
         double least = HUGE_VAL;
         for (int c = 0; c < o->count; c++) {
             int at = c * (o->count + 1);
-            if (!dropped[c] && o->coupling[at] / o->inverse[at] < least) {
-                least = o->coupling[at] / o->inverse[at];
+            double loss =
+                dropped[c] ? HUGE_VAL : o->coupling[at] / o->inverse[at] * jitter(key, -1 - c);
+            if (loss < least) {
+                least = loss;
                 weakest = c;
             }
         }
@@ -167,9 +169,9 @@ static void mark_weakest(const outline *o, int k, bool *dropped) {
     }
 }
 
-static void prune(outline *o, int k, bool *dropped) {
+static void prune(outline *o, int k, uint64_t key, bool *dropped) {
     if (o->count > k && solve_weights(o))
-        mark_weakest(o, k, dropped);
+        mark_weakest(o, k, key, dropped);
     int64_t kept = 0, n = o->n;
     for (int64_t c = 0; c < o->count && kept < k; c++)
         if (!dropped[c])
@@ -200,7 +202,7 @@ bool outline_parts(const double *gram, int n, int k, uint64_t key, double *parts
     if (o.count > 0) {
         solve_parts(&o);
         refine(&o);
-        prune(&o, k, dropped);
+        prune(&o, k, key, dropped);
         refine(&o);
     }
     memset(parts, 0, (size_t)k * (size_t)n * sizeof *parts);

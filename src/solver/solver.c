@@ -8,13 +8,17 @@
 #include <math.h>
 #include <string.h>
 
+/* The work of choosing anchors grows as k^3, and is done on one core. */
+enum { MOST_ANCHORS = 512 };
+
 parnmf_options solver_resolve_options(const parnmf_options *options) {
     parnmf_options resolved = *options;
     if (resolved.solver == PARNMF_SOLVER_AUTO)
         resolved.solver = resolved.loss == PARNMF_KL ? PARNMF_SOLVER_AMU : PARNMF_SOLVER_HALS;
     if (resolved.init == PARNMF_INIT_AUTO)
-        resolved.init =
-            resolved.solver == PARNMF_SOLVER_MU ? PARNMF_INIT_NNDSVDA : PARNMF_INIT_ANCHORS;
+        resolved.init = resolved.solver == PARNMF_SOLVER_MU ? PARNMF_INIT_NNDSVDA
+                        : resolved.k <= MOST_ANCHORS        ? PARNMF_INIT_ANCHORS
+                                                            : PARNMF_INIT_RANDOM;
     /* A multiplicative update could never move NNDSVD's zeros. */
     if (resolved.init == PARNMF_INIT_NNDSVD && resolved.solver != PARNMF_SOLVER_HALS)
         resolved.init = PARNMF_INIT_NNDSVDA;

@@ -4,8 +4,9 @@
 #include "vector.h"
 
 enum {
-    STRIP = 8,           /* vectors of a row summed at once */
-    PREFETCH_AHEAD = 24, /* entries */
+    STRIP = 8,            /* vectors of a row summed at once */
+    PREFETCH_AHEAD = 24,  /* entries */
+    LONGEST_CHAIN = 4096, /* of additions; in a longer one, rounding would swallow the addends */
     CACHE_LINE = 64,
     PANEL_BYTES = 256 << 10, /* of the fixed factor, and again of sums: together they fit in L2 */
     MOST_SLAB_ROWS = 1536
@@ -43,8 +44,7 @@ UNROLLED void gather_strip(gather g, const vector *fixed, int64_t width, int str
     vector even[STRIP], odd[STRIP];
 #pragma GCC unroll 8
     for (int v = 0; v < strip; v++) {
-        even[v] = g.add ? g.out[v] : splat(0);
-        odd[v] = splat(0);
+        even[v] = odd[v] = splat(0);
     }
     int64_t p = 0;
     /* A narrow row needs two chains of additions to hide their latency. */
@@ -55,8 +55,10 @@ UNROLLED void gather_strip(gather g, const vector *fixed, int64_t width, int str
     for (; p < g.count; p++)
         gather_entry(g, p, fixed, width, strip, even);
 #pragma GCC unroll 8
-    for (int v = 0; v < strip; v++)
-        g.out[v] = strip <= 2 ? even[v] + odd[v] : even[v];
+    for (int v = 0; v < strip; v++) {
+        vector sum = strip <= 2 ? even[v] + odd[v] : even[v];
+        g.out[v] = g.add ? g.out[v] + sum : sum;
+    }
 }
 
 /* Calls `function` with its last argument, 1 to STRIP, as a constant. */
@@ -77,7 +79,13 @@ UNROLLED void gather_rows(const packed_rows *x, range rows, const vector *fixed,
     for (int64_t i = 0; i < rows.count; i++) {
         gather g = {entries + offsets[i],        false, NULL,
                     offsets[i + 1] - offsets[i], add,   out + i * width};
-        gather_strip(g, fixed, width, strip);
+        for (int64_t left = g.count;;
+             left -= LONGEST_CHAIN, g.entries += LONGEST_CHAIN, g.add = true) {
+            g.count = min64(left, LONGEST_CHAIN);
+            gather_strip(g, fixed, width, strip);
+            if (left <= LONGEST_CHAIN)
+                break;
+        }
     }
 }
 
@@ -115,10 +123,7 @@ UNROLLED void gather_panel(row_cursor *cursors, int64_t count, int64_t limit, bo
         const entry *soon = cursors[min64(i + 4, count - 1)].next;
         __builtin_prefetch(soon);
         __builtin_prefetch((const char *)soon + CACHE_LINE);
-        vector sums[STRIP];
-#pragma GCC unroll 8
-        for (int v = 0; v < strip; v++)
-            sums[v] = out[v];
+        vector sums[STRIP] = {0};
         const entry *e = cursors[i].next, *end = cursors[i].end;
         for (; e < end && e->index < limit; e++)
 #pragma GCC unroll 8
@@ -126,7 +131,7 @@ UNROLLED void gather_panel(row_cursor *cursors, int64_t count, int64_t limit, bo
                 sums[v] += e->value * fixed[e->index * width + v];
 #pragma GCC unroll 8
         for (int v = 0; v < strip; v++)
-            out[v] = sums[v];
+            out[v] += sums[v];
         if (advance)
             cursors[i].next = e;
     }
