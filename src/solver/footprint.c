@@ -30,7 +30,7 @@ static double factor_bytes(const rank_share *share, int k, int copies, const par
 }
 
 /* The heavy lines are copied twice, and are taken to be at least a third of X. A pilot fit has two
- * copies of both factors, and under KL a matrix of its own. */
+ * copies of both factors, beside the one that it hands over, and under KL a matrix of its own. */
 static double anchor_start_bytes(const rank_share *share, int64_t cols, const parnmf_options *o) {
     int64_t lines = min64(anchor_candidates(o->k), max64(cols, 1));
     double outline =
@@ -38,7 +38,7 @@ static double anchor_start_bytes(const rank_share *share, int64_t cols, const pa
         (double)(lines * lines * heavy_gram_copies(lines, o->threads)) * (double)sizeof(double);
     if (o->solver == PARNMF_SOLVER_HALS)
         return outline;
-    return fmax(outline, factor_bytes(share, o->k, 2, o)) +
+    return fmax(outline, factor_bytes(share, o->k, 2, o)) + factor_bytes(share, o->k, 1, o) +
            (o->loss == PARNMF_KL ? 2 * share->entry_bytes : 0);
 }
 
