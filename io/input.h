@@ -30,6 +30,11 @@ typedef struct {
     const char *triplet; /* the fields that hold row, column and value, as "cell,gene,count" */
 
     prepare_options prepare;
+
+    bool no_transpose; /* whatever a model's recipe says */
+
+    /* Taken from a model's recipe, and so not for a file to which `convert` has applied them. */
+    bool inherited_transpose;
 } input_options;
 
 typedef struct {

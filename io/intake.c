@@ -59,6 +59,9 @@ static void follow_recipe(const dataset *trained, const matrix_format *format,
     const json_t *base = json_object_get(recipe, "index_base");
     if (base && options->index_base == BASE_AUTO)
         options->index_base = json_integer_value(base) ? BASE_ONE : BASE_ZERO;
+    options->inherited_transpose =
+        !options->transpose && !options->no_transpose && recipe_transposes(recipe);
+    options->transpose |= options->inherited_transpose;
     if (!options->layer)
         options->layer = json_string_value(json_object_get(recipe, "layer"));
     if (!options->text_field)
@@ -325,6 +328,9 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     st->join.weights = NULL;
     if (st->options.layer && !in->options->layer)
         note(in, "reading the same --layer as the model was fitted on", error);
+    if (st->options.inherited_transpose && !recipe_transposes(in->recipe))
+        note(in, "reading with --transpose, as the model was fitted; --no-transpose says otherwise",
+             error);
     if (st->restarts_rows)
         note(in,
              "each shard of triplets has rows of its own; to merge rows across shards, join the "

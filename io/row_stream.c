@@ -91,7 +91,8 @@ static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_e
 bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
                      const input_options *options, const stream_setup *setup, row_stream *stream,
                      parnmf_error *error) {
-    bool moves = count > 1 || options->transpose;
+    bool moves = count > 1 || options->transpose ||
+                 (setup->trained && recipe_transposes(setup->trained->recipe));
     bool as_read = !moves && !prepare_options_any(&options->prepare);
     int64_t buffer = setup->buffer_bytes ? setup->buffer_bytes : INT64_MAX;
     *stream =

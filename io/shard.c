@@ -181,6 +181,15 @@ static bool transpose(shard *s, parnmf_error *error) {
     return true;
 }
 
+bool recipe_transposes(const json_t *recipe) {
+    return json_is_true(json_object_get(recipe, "transpose"));
+}
+
+static bool needs_turning(const shard *s) {
+    return s->options->transpose &&
+           !(s->options->inherited_transpose && recipe_transposes(s->recipe));
+}
+
 bool shard_read(shard *s, const matrix_format *format, parnmf_error *error) {
     s->row_keys = allocate_zeroed(s->threads, sizeof(name_table), error);
     s->column_keys = allocate_zeroed(s->threads, sizeof(name_table), error);
@@ -190,7 +199,7 @@ bool shard_read(shard *s, const matrix_format *format, parnmf_error *error) {
         return false;
     format->read(s, error);
     return agree(s->comm, error) && place_sequence(s, error) && settle_names(s, format, error) &&
-           (!s->options->transpose || transpose(s, error));
+           (!needs_turning(s) || transpose(s, error));
 }
 
 void shard_free(shard *s) {

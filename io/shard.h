@@ -26,3 +26,6 @@ typedef struct piece_sink {
 bool shard_read(shard *s, const matrix_format *format, parnmf_error *error);
 
 void shard_free(shard *s);
+
+/* Whether the matrix was read with --transpose. Accepts NULL. */
+bool recipe_transposes(const json_t *recipe);

@@ -20,6 +20,8 @@ const option_row reading_options[] = {
     {"from", OPTION_TEXT, FIELD(format), "FORMAT",
      .help = "mtx, h5ad, npz, svmlight, uci, table, triplets, text, ... (default: detect)"},
     {"transpose", OPTION_FLAG, FIELD(transpose), .help = "the samples are the file's columns"},
+    {"no-transpose", OPTION_FLAG, FIELD(no_transpose),
+     .help = "do not follow a model's --transpose"},
     {"layer", OPTION_TEXT, FIELD(layer), "NAME",
      .help = "an h5ad file's layer, or raw; a 10x file's genome"},
     {"vocab", OPTION_TEXT, FIELD(vocab), "FILE",

@@ -1,0 +1,49 @@
+"""What a model records of its reading, and what new rows inherit from it."""
+
+import anndata
+import h5py
+import numpy as np
+import pytest
+import scipy.sparse
+
+from fitting import factors, write_counts, write_matrix
+from harness import run
+
+
+@pytest.fixture(autouse=True)
+def x(tmp_path, monkeypatch):
+    """Square, so that no shape gives a wrong reading away."""
+    monkeypatch.chdir(tmp_path)
+    return write_counts("x.mtx", rows=40, cols=40)
+
+
+def write_anndata(path, x, **layers):
+    anndata.AnnData(scipy.sparse.csr_matrix(x, dtype=np.float32), layers=layers).write_h5ad(path)
+
+
+def assert_transforms_to(wanted, *words, ranks=1):
+    run("transform", "m.h5", *words, "-o", "w.h5", "--force", ranks=ranks)
+    w, h = factors("m.h5")
+    with h5py.File("w.h5") as new:
+        error = np.linalg.norm(wanted - new["W"][:] @ h)
+    assert error <= 1.01 * np.linalg.norm(wanted - w @ h) < 0.7 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("source, ranks", [("x.mtx", 2), ("x.h5ad", 1)])
+def test_new_rows_are_turned_as_the_models_were(x, source, ranks):
+    write_anndata("x.h5ad", x)
+    run("convert", source, "--transpose", "-o", "c.h5ad")
+    for fitted in [[source, "--transpose"], ["c.h5ad"]]:
+        run("fit", *fitted, "-k", 4, "-o", "m.h5", "--force")
+        assert_transforms_to(x.T, source, ranks=ranks)
+        assert_transforms_to(x.T, source, "--transpose")
+        assert_transforms_to(x.T, "c.h5ad")
+
+
+def test_turning_can_be_declined_and_is_not_passed_to_other_formats(x):
+    run("fit", "x.mtx", "--transpose", "-k", 4, "-o", "m.h5")
+    write_matrix("t.mtx", x.T)
+    write_anndata("t.h5ad", x.T)
+    assert_transforms_to(x.T, "t.mtx", "--no-transpose")
+    assert_transforms_to(x.T, "t.h5ad")
+    assert "with --transpose" in run("topics", "m.h5", "x.mtx").stderr
