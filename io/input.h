@@ -34,7 +34,7 @@ typedef struct {
     bool no_transpose; /* whatever a model's recipe says */
 
     /* Taken from a model's recipe, and so not for a file to which `convert` has applied them. */
-    bool inherited_transpose;
+    bool inherited_transpose, inherited_layer;
 } input_options;
 
 typedef struct {

@@ -62,8 +62,10 @@ static void follow_recipe(const dataset *trained, const matrix_format *format,
     options->inherited_transpose =
         !options->transpose && !options->no_transpose && recipe_transposes(recipe);
     options->transpose |= options->inherited_transpose;
-    if (!options->layer)
-        options->layer = json_string_value(json_object_get(recipe, "layer"));
+    const char *layer = json_string_value(json_object_get(recipe, "layer"));
+    options->inherited_layer = layer && !options->layer;
+    if (options->inherited_layer)
+        options->layer = layer;
     if (!options->text_field)
         options->text_field = json_string_value(json_object_get(recipe, "text_field"));
 }
@@ -326,7 +328,7 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     in->cols = st->join.cols;
     in->column_weights = st->join.weights;
     st->join.weights = NULL;
-    if (st->options.layer && !in->options->layer)
+    if (st->options.inherited_layer && json_object_size(in->recipe) == 0)
         note(in, "reading the same --layer as the model was fitted on", error);
     if (st->options.inherited_transpose && !recipe_transposes(in->recipe))
         note(in, "reading with --transpose, as the model was fitted; --no-transpose says otherwise",

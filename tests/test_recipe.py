@@ -47,3 +47,12 @@ def test_turning_can_be_declined_and_is_not_passed_to_other_formats(x):
     assert_transforms_to(x.T, "t.mtx", "--no-transpose")
     assert_transforms_to(x.T, "t.h5ad")
     assert "with --transpose" in run("topics", "m.h5", "x.mtx").stderr
+
+
+def test_a_converted_file_inherits_no_layer(x):
+    write_anndata("cells.h5ad", x.T, counts=x)
+    run("convert", "cells.h5ad", "--layer", "counts", "-o", "c.h5ad")
+    run("fit", "c.h5ad", "-k", 4, "-o", "m.h5")
+    assert_transforms_to(x, "c.h5ad", ranks=2)
+    assert_transforms_to(x, "cells.h5ad")
+    assert "--layer" not in run("topics", "m.h5", "c.h5ad").stderr

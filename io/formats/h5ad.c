@@ -240,6 +240,14 @@ static bool read_description(shard *s, const h5_file *file, const layer_place *p
            read_names(s, file, place->var, false, error) && read_recipe(s, file, attributes, error);
 }
 
+/* A converted file has its layer as X. */
+static const char *wanted_layer(const shard *s, const h5_file *file, parnmf_error *error) {
+    if (!s->options->inherited_layer)
+        return s->options->layer;
+    json_auto_t *attributes = h5_read_attributes(file, "/", error);
+    return json_object_get(attributes, H5AD_VERSION_ATTRIBUTE) ? NULL : s->options->layer;
+}
+
 static bool read_h5ad(shard *s, parnmf_error *error) {
     SCOPED_BY(h5_close) h5_file file = {0};
     SCOPED_BY(layout_close) matrix_layout layout = {0};
@@ -248,7 +256,8 @@ static bool read_h5ad(shard *s, parnmf_error *error) {
     if (!h5_open_shard(s, &file, error))
         return false;
     if (check_version(&file, error) && list_layers(&file, &layers, error) &&
-        (find_layer(&file, s->options->layer, &place) || refuse_layer(s, &layers, error)))
+        (find_layer(&file, wanted_layer(s, &file, error), &place) ||
+         refuse_layer(s, &layers, error)))
         read_description(s, &file, &place, &layout, error);
     if (!agree(s->comm, error))
         return false;
