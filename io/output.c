@@ -16,6 +16,8 @@
 /* The ranks of a killed job outlive their launcher by a moment, so a held lock is tried again. */
 enum { LOCK_TRIES = 150, LOCK_PAUSE_MICROSECONDS = 20000 };
 
+enum { MOST_LINKS = 40 }; /* as in Linux */
+
 static bool cannot_write(const char *path, parnmf_error *error) {
     return fail(error, PARNMF_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
 }
@@ -24,20 +26,38 @@ static bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-char *hidden_beside(const char *path, const char *suffix, parnmf_error *error) {
+/* With its slash. */
+static int folder_length(const char *path) {
     const char *slash = strrchr(path, '/');
-    int folder = slash ? (int)(slash - path) + 1 : 0;
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+char *hidden_beside(const char *path, const char *suffix, parnmf_error *error) {
+    int folder = folder_length(path);
     return format_text(error, "%.*s.%s.%s", folder, path, path + folder, suffix);
 }
 
+/* Where writing to the path leads, in a new string. Unlike realpath, it needs no file there. */
+static char *follow_links(const char *path, parnmf_error *error) {
+    char *place = format_text(error, "%s", path), link[PATH_MAX];
+    for (int hops = 0; place && hops < MOST_LINKS; hops++) {
+        int length = (int)readlink(place, link, sizeof link);
+        if (length <= 0)
+            break;
+        int kept = link[0] == '/' ? 0 : folder_length(place);
+        char *next = format_text(error, "%.*s%.*s", kept, place, length, link);
+        free(place);
+        place = next;
+    }
+    return place;
+}
+
 static void name_files(output *out, parnmf_error *error) {
-    struct stat status;
-    char resolved[PATH_MAX];
-    bool link = lstat(out->path, &status) == 0 && S_ISLNK(status.st_mode);
-    const char *target = link && realpath(out->path, resolved) ? resolved : out->path;
-    out->target = format_text(error, "%s", target);
-    out->temporary = hidden_beside(target, "partial", error);
-    out->lock_path = hidden_beside(target, "lock", error);
+    out->target = follow_links(out->path, error);
+    if (!out->target)
+        return;
+    out->temporary = hidden_beside(out->target, "partial", error);
+    out->lock_path = hidden_beside(out->target, "lock", error);
 }
 
 /* A file system without locks cannot refuse one. A lock on a file that its holder has just removed
@@ -66,7 +86,9 @@ static bool take_lock(output *out, parnmf_error *error) {
 
 static bool check_kind(const char *path, parnmf_error *error) {
     struct stat status;
-    if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
+    if (stat(path, &status) != 0)
+        return errno != ELOOP || cannot_write(path, error);
+    if (S_ISREG(status.st_mode))
         return true;
     return fail(error, PARNMF_IO_ERROR, "cannot write %s: it is %s", path,
                 S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");

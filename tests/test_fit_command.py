@@ -287,3 +287,14 @@ def test_what_is_not_a_model_of_this_version_is_refused():
         model.attrs["format_version"] = 99
     assert "format version 99" in transform("m.h5")
     assert not os.path.exists("out.h5")
+
+
+def test_a_dangling_output_link_is_followed():
+    os.mkdir("store")
+    os.symlink("store/latest.h5", "m.h5")
+    os.symlink("real.h5", "store/latest.h5")
+    run(*FIT)
+    assert os.path.islink("m.h5") and files_in("store") == ["latest.h5", "real.h5"]
+    assert factors("store/real.h5")[0].any()
+    os.symlink("loop.h5", "loop.h5")
+    assert "cannot write loop.h5" in refusal(*FIT[:-1], "loop.h5")
