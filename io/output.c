@@ -103,19 +103,28 @@ static bool check_creatable(const output *out, parnmf_error *error) {
     return true;
 }
 
-static bool lies_within(const char *path, const char *folder) {
+/* The file need not exist. */
+static bool lies_within(const char *path, const char *folder, parnmf_error *error) {
+    SCOPED char *target = follow_links(path, error);
     char inner[PATH_MAX], outer[PATH_MAX];
-    return realpath(path, inner) && realpath(folder, outer) &&
-           strncmp(inner, outer, strlen(outer)) == 0 && inner[strlen(outer)] == '/';
+    if (!target || !realpath(dirname(target), inner) || !realpath(folder, outer))
+        return false;
+    size_t length = strlen(outer);
+    return strncmp(inner, outer, length) == 0 && (inner[length] == '/' || !inner[length]);
 }
 
 static bool check_not_input(const char *path, const char *input, parnmf_error *error) {
     struct stat written, read;
-    if (!input || stat(path, &written) != 0 || stat(input, &read) != 0 ||
-        !(same_file(&written, &read) || lies_within(path, input)))
+    if (!input || stat(input, &read) != 0)
         return true;
-    return fail(error, PARNMF_BAD_INPUT, "the output %s is %s input %s, which is never replaced",
-                path, S_ISDIR(read.st_mode) ? "part of the" : "the", input);
+    if (S_ISDIR(read.st_mode) && lies_within(path, input, error))
+        return fail(error, PARNMF_BAD_INPUT,
+                    "the output %s would be part of the input folder %s, whose files are never "
+                    "replaced or added to; write it elsewhere",
+                    path, input);
+    return stat(path, &written) != 0 || !same_file(&written, &read) ||
+           fail(error, PARNMF_BAD_INPUT, "the output %s is the input %s, which is never replaced",
+                path, input);
 }
 
 static bool claim(output *out, bool force, parnmf_error *error) {

@@ -298,3 +298,12 @@ def test_a_dangling_output_link_is_followed():
     assert factors("store/real.h5")[0].any()
     os.symlink("loop.h5", "loop.h5")
     assert "cannot write loop.h5" in refusal(*FIT[:-1], "loop.h5")
+
+
+@pytest.mark.parametrize("output", ["texts/m.h5", "texts/inner/m.h5", "link.h5"])
+def test_an_output_inside_an_input_folder_is_refused_at_once(output):
+    os.makedirs("texts/inner")
+    write_names("texts/a.txt", ["some words"])
+    os.symlink("texts/m.h5", "link.h5")
+    assert "write it elsewhere" in refusal("fit", "texts", "-k", 1, "-o", output)
+    assert files_in("texts") == ["a.txt", "inner"] and not files_in("texts/inner")
