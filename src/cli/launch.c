@@ -33,8 +33,8 @@ static void prepare_to_run_alone(void) {
 #endif
 }
 
-/* Open MPI's own MPI-IO reports a failed read as a short one, which HDF5 fills with zeros, so its
- * other one, ROMIO, is preferred. Its shared file pointers, which HDF5 never uses, keep files that
+/* ROMIO is preferred to Open MPI's own MPI-IO, so that files go through the same code as under
+ * MPICH. Open MPI's shared file pointers, which HDF5 never uses, keep files that
  * a killed job would leave behind. A file past `ulimit -f` is an error like a full disk. */
 static void make_file_errors_visible(void) {
     signal(SIGXFSZ, SIG_IGN);
