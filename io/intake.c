@@ -309,9 +309,29 @@ static bool check_dimensions(const stacking *st, int64_t entries, parnmf_error *
                 DIMENSION_PER_ENTRY);
 }
 
+static void record_text(json_t *recipe, const char *key, const char *text) {
+    if (text && json_object_set_new(recipe, key, json_string(text)) != 0)
+        json_object_set_new(recipe, key, json_string("(not UTF-8)"));
+}
+
+/* For the record only: new rows inherit none of these, and a resumed fit does not compare them. */
+static void record_given_options(const input_options *o, json_t *recipe) {
+    static const char *const answers[] = {[ANSWER_YES] = "yes", [ANSWER_NO] = "no"};
+    static const char *const marks[] = {[DECIMAL_POINT] = "point", [DECIMAL_COMMA] = "comma"};
+    record_text(recipe, "vocab", o->vocab);
+    record_text(recipe, "row_names", o->row_names);
+    record_text(recipe, "id_field", o->id_field);
+    record_text(recipe, "header", answers[o->header]);
+    record_text(recipe, "name_column", answers[o->name_column]);
+    record_text(recipe, "triplet", o->triplet);
+    record_text(recipe, "delimiter", o->delimiter ? (char[]){o->delimiter, 0} : NULL);
+    record_text(recipe, "decimal", marks[o->decimal]);
+}
+
 static bool write_recipe(const stacking *st, parnmf_error *error) {
     const input_options *o = &st->options;
     json_t *recipe = st->in->recipe;
+    record_given_options(o, recipe);
     json_t *reading =
         json_pack("{s:s, s:b, s:s*, s:s*, s:o*}", "format", st->in->format->name, "transpose",
                   o->transpose, "layer", o->layer, "text_field", o->text_field, "index_base",

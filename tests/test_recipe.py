@@ -1,12 +1,15 @@
 """What a model records of its reading, and what new rows inherit from it."""
 
+import json
+import os
+
 import anndata
 import h5py
 import numpy as np
 import pytest
 import scipy.sparse
 
-from fitting import factors, write_counts, write_matrix
+from fitting import attributes, factors, write_counts, write_matrix
 from harness import run
 
 
@@ -56,3 +59,16 @@ def test_a_converted_file_inherits_no_layer(x):
     assert_transforms_to(x, "c.h5ad", ranks=2)
     assert_transforms_to(x, "cells.h5ad")
     assert "--layer" not in run("topics", "m.h5", "c.h5ad").stderr
+
+
+def test_reading_options_are_recorded_but_bind_nothing(x):
+    np.savetxt("x.csv", x, delimiter=";", fmt="%d")
+    np.savetxt("names.txt", np.arange(40), fmt="n%d")
+    fit = ["fit", "x.csv", "-k", 4, "-o", "m.h5", "--header", "no", "--name-column", "no",
+           "--delimiter", ";", "--decimal", "comma"]
+    run(*fit, "--vocab", "names.txt", "--row-names", "names.txt")
+    wanted = dict(header="no", name_column="no", delimiter=";", decimal="comma",
+                  vocab="names.txt", row_names="names.txt")
+    assert wanted.items() <= json.loads(attributes("m.h5")["recipe"]).items()
+    os.rename("names.txt", "moved.txt")
+    assert "nothing to do" in run(*fit, "--vocab", "moved.txt", "--row-names", "moved.txt").stderr
