@@ -3,7 +3,6 @@
 #include "base/random.h"
 #include "comm/collective.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -48,7 +47,7 @@ static json_t *seal(uint64_t factors, const solver_state *state, const parnmf_pr
         double record[] = {step->iteration, step->seconds, step->loss, step->relative_error};
         sum = mix_bits(sum) + checksum_of(record, 0, LENGTH_OF(record));
     }
-    return json_sprintf("%016" PRIx64, sum);
+    return json_fingerprint(sum);
 }
 
 static bool write_state(const h5_file *file, nmf_solver *solver, const parnmf_options *options,

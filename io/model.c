@@ -285,3 +285,7 @@ json_t *model_read_job(MPI_Comm comm, const char *path, parnmf_error *error) {
         record_failure(error, PARNMF_BAD_INPUT, "%s does not say which fit it is of", path);
     return agree(comm, error) ? json_incref(job) : NULL;
 }
+
+json_t *json_fingerprint(uint64_t bits) {
+    return json_sprintf("%016llx", (unsigned long long)bits);
+}

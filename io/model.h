@@ -92,3 +92,6 @@ int choice_of(const json_t *attributes, const char *key, const char *const *name
 
 /* The attribute "job", as a new object; NULL if there is none. */
 json_t *job_of(const json_t *attributes);
+
+/* A fingerprint or checksum as files store it: a new string of 16 hexadecimal digits. */
+json_t *json_fingerprint(uint64_t bits);

@@ -3,6 +3,6 @@
 
 #include "cli/options.h"
 
-__attribute__((weak)) extern const command fit_command, transform_command, topics_command,
-    sweep_command, consensus_command, report_command, export_command, convert_command, info_command,
-    plan_command, generate_command;
+extern const command fit_command, transform_command, topics_command, sweep_command,
+    consensus_command, report_command, export_command, convert_command, info_command, plan_command,
+    generate_command;

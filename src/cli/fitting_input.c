@@ -6,8 +6,7 @@
 #include "cli/reading_options.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
-
-#include <inttypes.h>
+#include "io/model.h"
 
 input_options reading_for_loss(const input_options *options, parnmf_loss loss) {
     input_options reading = *options;
@@ -41,21 +40,17 @@ static uint64_t hash_names(const name_list *names, int64_t first, uint64_t axis)
     return sum;
 }
 
-static json_t *hexadecimal(uint64_t bits) {
-    return json_sprintf("%016" PRIx64, bits);
-}
-
 static json_t *names_fingerprint(const dataset *data) {
     uint64_t sum = hash_names(&data->row_names, data->block.first_row, PARNMF_W);
     all_reduce(data->block.comm, &sum, 1, MPI_UINT64_T, MPI_SUM);
-    return hexadecimal(sum + hash_names(&data->column_names, 0, PARNMF_H));
+    return json_fingerprint(sum + hash_names(&data->column_names, 0, PARNMF_H));
 }
 
 /* The members go from the most telling to the least, since the first that differs is named. */
 bool identify_dataset(session *s, const dataset *data, json_t *job) {
     const row_block *x = &data->block;
     SCOPED char *prepared = preparation_describe(data->recipe);
-    json_t *entries = hexadecimal(row_block_fingerprint(x, s->threads));
+    json_t *entries = json_fingerprint(row_block_fingerprint(x, s->threads));
     json_t *input = json_pack(
         "{so sI sI sI so so}", "preparation", json_text(prepared ? prepared : "none"), "rows",
         (json_int_t)x->rows, "cols", (json_int_t)x->cols, "nnz", (json_int_t)x->entries,

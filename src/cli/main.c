@@ -19,8 +19,7 @@ static void print_overview(const session *s) {
                     "Each command runs alone, or on any number of ranks under mpirun or srun.\n\n"
                     "Commands:\n");
     for (int i = 0; i < LENGTH_OF(commands); i++)
-        if (commands[i])
-            print_result(s, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+        print_result(s, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
     print_result(s, "\n'parnmf COMMAND --help' lists a command's options.\n");
 }
 
@@ -43,7 +42,7 @@ static bool dispatch(int argc, char **argv, session *s) {
         return fail(&s->error, PARNMF_BAD_ARGUMENT, "no command given; see 'parnmf --help'");
     const char *word = argv[1];
     for (int i = 0; i < LENGTH_OF(commands); i++)
-        if (commands[i] && strcmp(word, commands[i]->name) == 0)
+        if (strcmp(word, commands[i]->name) == 0)
             return run_command(commands[i], argc - 1, argv + 1, s);
     if (strcmp(word, "--version") == 0)
         print_version(s);

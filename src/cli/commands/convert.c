@@ -72,14 +72,9 @@ static void report(session *s, const row_stream *stream, const char *path) {
     print_json(s, json_pack("{s:I, s:I, s:I}", "rows", rows, "cols", cols, "nnz", entries));
 }
 
-static void close_output(output *out) {
-    remove_on_signal(NULL);
-    output_close(out);
-}
-
 static bool run_convert(session *s, const void *given) {
     const convert_settings *settings = given;
-    SCOPED_BY(close_output) output out = {0};
+    SCOPED_BY(watched_output_close) output out = {0};
     if (!output_open(s->comm, settings->output, s->force, s->operand_count, s->operands, &out,
                      &s->error) ||
         !input_protect(&settings->input, &out, &s->error))

@@ -9,7 +9,6 @@
 #include "cli/topic_table.h"
 #include "comm/collective.h"
 
-#include <inttypes.h>
 #include <malloc.h>
 
 #define FIELD(name) offsetof(fit_settings, name)
@@ -79,7 +78,7 @@ static bool identify_start(fit_run *run) {
     uint64_t hash = 0;
     if (start.path && !start_file_check(start, &run->data.block, run->options.k, &hash, &s->error))
         return false;
-    json_t *fingerprint = start.path ? json_sprintf("%016" PRIx64, hash) : json_string("none");
+    json_t *fingerprint = start.path ? json_fingerprint(hash) : json_string("none");
     if (json_object_set_new(run->job, "init_from_fingerprint", fingerprint) != 0)
         record_failure(&s->error, PARNMF_NO_MEMORY, "out of memory for the job's description");
     return agree(s->comm, &s->error);
@@ -175,8 +174,7 @@ static void fit_run_free(fit_run *run) {
     dataset_free(&run->data);
     json_decref(run->job);
     checkpoints_close(&run->checkpoints);
-    remove_on_signal(NULL);
-    output_close(&run->out);
+    watched_output_close(&run->out);
 }
 
 static bool fit(session *s, const void *given) {

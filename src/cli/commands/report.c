@@ -6,6 +6,7 @@
 #include "cli/user_text.h"
 #include "comm/collective.h"
 #include "io/sweep.h"
+#include "solver/solver.h"
 
 #include <errno.h>
 #include <string.h>
@@ -59,8 +60,8 @@ static json_t *history_json(const model_file *model, parnmf_error *error) {
 static json_t *page_data(const char *path, int64_t rows, int64_t cols, parnmf_loss loss, int top) {
     const char *slash = strrchr(path, '/');
     return json_pack("{so sI sI ss si s[]}", "file", json_text(slash ? slash + 1 : path), "rows",
-                     (json_int_t)rows, "cols", (json_int_t)cols, "loss",
-                     loss == PARNMF_KL ? "kl" : "frobenius", "top", top, "models");
+                     (json_int_t)rows, "cols", (json_int_t)cols, "loss", loss_names[loss], "top",
+                     top, "models");
 }
 
 static json_t *model_data(session *s, const report_settings *settings) {

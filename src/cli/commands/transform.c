@@ -52,8 +52,7 @@ static void transform_run_free(transform_run *run) {
     free(run->quadratic);
     dataset_free(&run->data);
     model_close(&run->model);
-    remove_on_signal(NULL);
-    output_close(&run->out);
+    watched_output_close(&run->out);
 }
 
 static bool open_files(transform_run *run) {
