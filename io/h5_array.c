@@ -147,16 +147,9 @@ void *h5_read_whole(const h5_file *file, const char *name, hid_t type, int64_t c
     return values;
 }
 
-static int64_t longest_name(const name_list *names, range which) {
-    int64_t longest = 1;
-    for (int64_t i = which.first; i < range_end(which); i++)
-        longest = max64(longest, (int64_t)names_length(names, i));
-    return longest;
-}
-
 static bool write_name_range(const h5_file *file, const char *name, const name_list *names,
                              range own, parnmf_error *error) {
-    int64_t width = all_reduce_int64(file->comm, longest_name(names, own), MPI_MAX);
+    int64_t width = all_reduce_int64(file->comm, max64(1, names_longest(names)), MPI_MAX);
     int64_t total = all_reduce_int64(file->comm, own.count, MPI_SUM);
     int64_t first = sum_below(file->comm, own.count);
     int64_t batch = max64(1, min64(own.count, NAME_BUFFER_BYTES / width));

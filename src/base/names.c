@@ -1,5 +1,6 @@
 #include "base/names.h"
 
+#include "base/integers.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -31,4 +32,11 @@ void names_free(name_list *names) {
     free(names->starts);
     free(names->text);
     *names = (name_list){0};
+}
+
+int64_t names_longest(const name_list *names) {
+    int64_t longest = 0;
+    for (int64_t i = 0; i < names->count; i++)
+        longest = max64(longest, (int64_t)names_length(names, i));
+    return longest;
 }

@@ -18,13 +18,21 @@ static const double allowance_decay = 0.9;
 /* Iterations that took this many times as long as a save are worth one. */
 static const double worth_a_save = 20;
 
+/* Collective. Names are saved padded to the longest. */
+static double saved_name_bytes(const fit_run *run) {
+    const dataset *data = &run->data;
+    int64_t row_width = all_reduce_int64(run->s->comm, names_longest(&data->row_names), MPI_MAX);
+    return (double)data->block.rows * (double)row_width +
+           (double)data->block.cols * (double)names_longest(&data->column_names);
+}
+
 static double estimate_save_seconds(const fit_run *run) {
     solver_state state = solver_get_state(run->solver);
     double numbers = 0;
     for (int i = 0; i < state.factor_count; i++)
         numbers += (double)factor_length(state.factors[i]) * run->options.k;
     double width = run->options.precision == PARNMF_SINGLE ? sizeof(float) : sizeof(double);
-    return assumed_latency + numbers * width / assumed_bytes_per_second;
+    return assumed_latency + (numbers * width + saved_name_bytes(run)) / assumed_bytes_per_second;
 }
 
 static void show_step(fit_run *run, const parnmf_progress *step) {

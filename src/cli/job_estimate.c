@@ -31,7 +31,7 @@ job_estimate estimate_job(const matrix_profile *x, const parnmf_options *options
     double laying_out = reading_bytes(x, ranks) + solver.layout_bytes;
     double fitting = bytes_throughout(x, ranks) + solver.fit_bytes;
     return (job_estimate){grid, fmax(laying_out, fitting), solver.bytes_sent_per_iteration,
-                          solver.state_bytes + x->row_name_bytes + x->column_name_bytes};
+                          solver.state_bytes + x->saved_name_bytes};
 }
 
 int fewest_nodes(const matrix_profile *x, const parnmf_options *options, int ranks_per_node,

@@ -12,6 +12,7 @@ typedef struct {
     parnmf_precision precision; /* of the values, as they are read */
     double row_name_bytes;      /* spread over the ranks */
     double column_name_bytes;   /* on every rank */
+    double saved_name_bytes;    /* of both axes, padded as in a model */
 } matrix_profile;
 
 /* The memory that a list of names takes. */

@@ -45,6 +45,9 @@ static matrix_profile profile_of(const matrix_description *d) {
                         d->census.wide ? PARNMF_DOUBLE : PARNMF_SINGLE,
                         all_reduce_double(in->comm, (double)in->row_names.name_bytes, MPI_SUM),
                         name_list_bytes(&in->column_names)};
+    int64_t row_width = all_reduce_int64(in->comm, in->row_names.longest_name, MPI_MAX);
+    x.saved_name_bytes = (double)x.rows * (double)row_width +
+                         (double)x.cols * (double)names_longest(&in->column_names);
     x.lengths[PARNMF_W].lines[0] = (double)(x.rows - d->census.filled_rows);
     for (int64_t column = 0; column < x.cols; column++)
         census_add(&x.lengths[PARNMF_H], (int64_t)d->census.columns.documents[column]);
