@@ -15,7 +15,8 @@
 
 enum { FORMAT_VERSION = 1 };
 
-#define FIT_PATTERN "k+([0-9])-@(trial|restart)-+([0-9]).h5"
+/* A finished fit, or a checkpoint of an unfinished one. Both carry the sweep's job. */
+#define FIT_PATTERN "k+([0-9])-@(trial|restart)-+([0-9]).h5?(.checkpoint|.checkpoint.old)"
 
 static const char *const kind_names[] = {[FIT_TRIAL] = "trial", [FIT_RESTART] = "restart"};
 
@@ -79,7 +80,7 @@ json_t *kept_fits_job(const kept_fits *kept, parnmf_error *error) {
 
 bool kept_fits_clear(const kept_fits *kept, parnmf_error *error) {
     SCOPED_BY(names_free) name_list paths = {0};
-    list_files(kept, FIT_PATTERN "?(.checkpoint|.checkpoint.old)", &paths, error);
+    list_files(kept, FIT_PATTERN, &paths, error);
     for (int64_t i = 0; i < paths.count; i++)
         if (unlink(names_get(&paths, i)) != 0)
             folder_failure("remove", names_get(&paths, i), error);

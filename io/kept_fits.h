@@ -22,7 +22,7 @@ bool kept_fits_open(MPI_Comm comm, const char *sweep_path, json_t *job, kept_fit
 /* Local, once no rank is writing. Removes the folder if it is empty. */
 void kept_fits_close(kept_fits *kept);
 
-/* Local. The job of the fits that the folder holds, as a new object; NULL if it holds none. */
+/* Local. The job of the folder's fits, finished or not, as a new object; NULL if it has none. */
 json_t *kept_fits_job(const kept_fits *kept, parnmf_error *error);
 
 /* Local. Removes all fits, and the checkpoints of unfinished ones. */

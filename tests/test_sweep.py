@@ -2,14 +2,17 @@
 
 import os
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
-from fitting import factors, fault, files_in, write_counts
-from harness import refusal, run, run_json
+from fitting import attributes, factors, fault, files_in, write_counts
+from harness import command, environment, refusal, run, run_json
+from private_slurm import wait_until
 
 SWEEP = ["sweep", "x.mtx", "-k", "3,6", "--restarts", 3, "--trials", 1, "--threads", 1,
          "-o", "s.h5"]
@@ -154,6 +157,68 @@ def test_other_options_or_input_are_refused_until_forced():
     assert stamps() == before
     assert run_json(*SWEEP, "--force")["fits_reused"] == 0
     assert_like_unbroken(tolerance=0)
+
+
+def test_another_sweeps_checkpoints_are_refused_until_forced():
+    run(*SWEEP, "--time-limit", 1e-6, status=75)
+    before = stamps()
+    assert [name.split(".", 1)[1] for name in before] == ["h5.checkpoint"]
+    assert "another sweep: seed was 0 and is now 1" in refusal(*SWEEP, "--seed", 1)
+    write_counts("x.mtx", seed=1)
+    assert "s.h5.fits belongs to another sweep" in refusal(*SWEEP)
+    assert stamps() == before
+    run(*SWEEP, "--force")
+    assert_like_unbroken(tolerance=0)
+
+
+def test_consensus_finds_a_relative_list_of_stop_words():
+    draw = np.random.default_rng(0)
+    Path("x.txt").write_text("".join(
+        " ".join(f"word{j}" for j in draw.integers(40, size=6)) + "\n" for _ in range(80)))
+    Path("stop.txt").write_text("word1\n")
+    run("sweep", "x.txt", "--stop-words", "stop.txt", "-k", 2, "--restarts", 2, "-o", "s.h5")
+    run("consensus", "s.h5", "-k", 2, "-o", "m.h5")
+    assert factors("m.h5")[1].shape == (2, 39)
+    Path("stop.txt").write_text("word2\n")
+    assert "is not the one" in refusal("consensus", "s.h5", "-k", 2, "-o", "other.h5")
+
+
+def test_the_best_error_is_that_of_the_least_loss():
+    result = run_json(*SWEEP, "--loss", "kl", "--restarts", 8, "--trials", 0)
+    differs = False
+    for at in result["ranks"]:
+        fits = [attributes(path) for path in Path("s.h5.fits").glob(f"k{at['k']}-*")]
+        best = min(fits, key=lambda fit: fit["loss"])["relative_error"]
+        assert at["best_error"] == pytest.approx(best, rel=1e-12)
+        differs |= best > min(fit["relative_error"] for fit in fits)
+    assert differs
+
+
+@pytest.mark.parametrize("call, path, at", [("rename", ".h5", FITS), ("write", ".s.h5", 1)],
+                         ids=["after the last iteration", "while the file is written"])
+def test_term_is_obeyed_once_the_fits_are_done(call, path, at):
+    run(*SWEEP, env=fault(call, path=path, at=at, signal=int(signal.SIGTERM)), status=75)
+    assert files_in(".") == ["s.h5.fits", "x.mtx"]
+    assert run_json(*SWEEP)["fits_reused"] == FITS
+
+
+def test_a_group_that_outlasts_the_first_stops_ahead_of_slurms_deadline():
+    Path("squeue").write_text("#!/bin/sh\necho $(($(date +%s) + 3))\n")
+    os.chmod("squeue", 0o755)
+    pause = fault("rename", path=".checkpoint", at=1, rank=1, signal=int(signal.SIGSTOP),
+                  once="paused")
+    words = [*SWEEP, "-k", 3, "--restarts", 2, "--trials", 0, "--tol", 0, "--max-iter", 4,
+             "--checkpoint-every", 0]
+    launch = command(*words, ranks=2)
+    launch[launch.index("2") + 1:0] = ["env", "SLURM_JOB_ID=1"]  # mpirun must not see it
+    env = environment({**pause, "PATH": f"{os.getcwd()}:{os.environ['PATH']}"})
+    with subprocess.Popen(launch, env=env, stderr=subprocess.PIPE, text=True) as job:
+        wait_until(lambda: os.path.exists("paused"))
+        time.sleep(2.5)
+        for rank in subprocess.check_output(["pgrep", "-P", str(job.pid)]).split():
+            os.kill(int(rank), signal.SIGCONT)
+        assert "ahead of the Slurm job's end" in job.communicate(timeout=120)[1]
+    assert job.returncode == 75 and "k3-restart-1.h5.checkpoint" in stamps()
 
 
 def test_other_files_are_not_replaced():

@@ -36,7 +36,7 @@ static void summarize_errors(const run_set *set, double *scratch, k_summary *sum
         summary->unconverged += set->runs[r].outcome.stop_reason == PARNMF_MAX_ITER;
     }
     summary->median_error = sort_for_median(scratch, set->count);
-    summary->best_error = scratch[0];
+    summary->best_error = set->runs[set->best].outcome.relative_error;
     summary->worst_error = scratch[set->count - 1];
 }
 

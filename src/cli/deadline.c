@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/litter.h"
+#include "comm/collective.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -129,6 +130,14 @@ static void ask_slurm(deadline *d) {
     double end = (double)slurm_end_time(), left = end - (double)time(NULL);
     if (left > 0)
         d->slurm_end = with_margin(d, clock_seconds() + left - 1);
+}
+
+void deadline_share(deadline *d, MPI_Comm comm) {
+    if (d->must_ask_slurm)
+        ask_slurm(d);
+    double now = clock_seconds(), left = d->slurm_end - now; /* the nodes' clocks differ */
+    all_reduce(comm, &left, 1, MPI_DOUBLE, MPI_MIN);
+    d->slurm_end = now + left;
 }
 
 stop_cause deadline_check(deadline *d, double seconds) {

@@ -27,6 +27,9 @@ deadline deadline_begin(const session *s, double time_limit);
 void hold_signals(void);
 void release_signals(void);
 
+/* Collective. Tells every rank the Slurm job's end, which otherwise only the first one watches. */
+void deadline_share(deadline *d, MPI_Comm comm);
+
 /* Local: why this rank should stop now, given that going on and then saving takes `seconds`. */
 stop_cause deadline_check(deadline *d, double seconds);
 

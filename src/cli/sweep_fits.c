@@ -166,11 +166,15 @@ static void run_fit(worker *w, fit_id id) {
     *fit = (fit_run){0};
 }
 
+static void agree_on_stop(sweep_run *run, MPI_Comm comm) {
+    int64_t cause = max64(run->stopped, deadline_check(&run->deadline, 0));
+    run->stopped = (stop_cause)all_reduce_int64(comm, cause, MPI_MAX);
+}
+
 static bool must_stop(worker *w) {
     sweep_run *run = w->run;
     listen(w, &run->deadline);
-    int64_t cause = max64(run->stopped, deadline_check(&run->deadline, 0));
-    run->stopped = (stop_cause)all_reduce_int64(w->s.comm, cause, MPI_MAX);
+    agree_on_stop(run, w->s.comm);
     return failed(&w->s.error) || run->stopped != STOP_NONE;
 }
 
@@ -208,13 +212,16 @@ static bool run_pending(sweep_run *run, const fit_id *pending, int64_t count) {
     say(s, "Running %lld fits, %d at a time; %lld are kept from before", (long long)count,
         run->groups, (long long)run->fits_reused);
     w.progress = progress_begin(s);
+    if (run->groups > 1) /* any of them may be the last at work */
+        deadline_share(&run->deadline, s->comm);
     hold_signals();
     roll_call_join(s->comm, &w.call);
     work_through(&w, pending, count);
     roll_call_leave(&w.call);
+    release_signals();
     progress_clear(&w.progress);
     run->fits_run = w.call.heard.done;
-    run->stopped = (stop_cause)all_reduce_int64(s->comm, run->stopped, MPI_MAX);
+    agree_on_stop(run, s->comm);
     s->error = w.s.error;
     return agree(s->comm, &s->error);
 }

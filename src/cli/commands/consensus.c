@@ -146,10 +146,13 @@ static bool read_input(consensus_run *run) {
     }
     char difference[400];
     json_auto_t *input = json_object();
-    return identify_dataset(s, &run->data, input) &&
-           (!find_difference(run->sweep.job, input, difference, sizeof difference) ||
-            fail(&s->error, PARNMF_BAD_INPUT, "the input is not the one that %s was made from: %s",
-                 run->path, difference));
+    if (!identify_dataset(s, &run->data, input))
+        return false;
+    /* It names files by paths that may have changed. The fingerprints cover its effect. */
+    json_object_del(input, "preparation");
+    return !find_difference(run->sweep.job, input, difference, sizeof difference) ||
+           fail(&s->error, PARNMF_BAD_INPUT, "the input is not the one that %s was made from: %s",
+                run->path, difference);
 }
 
 static bool load_parts(consensus_run *run) {

@@ -211,7 +211,7 @@ static bool sweep(session *s, const void *given) {
     }
     if (!run_fits(&run))
         return false;
-    if (run.fits_reused + run.fits_run < run.fit_count)
+    if (run.fits_reused + run.fits_run < run.fit_count || run.stopped >= STOP_TERM)
         return end_interrupted(&run);
     if (!analyze_and_write(&run))
         return false;
