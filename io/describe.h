@@ -1,7 +1,7 @@
 /* What `info` says of a matrix. */
 #pragma once
 
-#include "io/row_stream.h"
+#include "io/reading/row_stream.h"
 
 enum { COMMONEST_COLUMNS = 10 };
 

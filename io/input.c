@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/row_stream.h"
+#include "io/reading/row_stream.h"
 
 #include <malloc.h>
 

@@ -4,7 +4,7 @@
 #include "base/names.h"
 #include "dist/row_block.h"
 #include "io/output.h"
-#include "io/prepare.h"
+#include "io/reading/prepare.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 #include "io/stored_size.h"
 
-#include "io/h5_matrix.h"
+#include "io/hdf5/h5_matrix.h"
 
 #include <sys/stat.h>
 

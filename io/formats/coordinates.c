@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/numbers.h"
+#include "io/text/numbers.h"
 
 enum { BELOW_DIAGONAL = 1, ABOVE_DIAGONAL = 2 };
 

@@ -1,7 +1,7 @@
 /* Lines of `row column value`, counted from 1: the body of Matrix Market and UCI files. */
 #pragma once
 
-#include "io/piece_builder.h"
+#include "io/reading/piece_builder.h"
 
 typedef struct {
     int64_t rows, cols, entries; /* as the header states them */

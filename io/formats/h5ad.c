@@ -1,8 +1,8 @@
 /* AnnData, from version 0.6 on, which is also parnmf's own matrix file. */
-#include "io/h5_matrix.h"
+#include "io/hdf5/h5_matrix.h"
 
 #include "comm/collective.h"
-#include "io/h5ad_writer.h"
+#include "io/hdf5/h5ad_writer.h"
 
 #include <math.h>
 #include <stdio.h>

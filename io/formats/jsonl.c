@@ -1,8 +1,8 @@
 /* JSON Lines: an object on each line, with the document in one field and maybe its name in
  * another. */
-#include "io/word_counts.h"
+#include "io/text/word_counts.h"
 
-#include "io/format_table.h"
+#include "io/reading/format_table.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -4,9 +4,9 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/format_table.h"
-#include "io/numbers.h"
-#include "io/sequence.h"
+#include "io/reading/format_table.h"
+#include "io/text/numbers.h"
+#include "io/text/sequence.h"
 
 #include <stdio.h>
 

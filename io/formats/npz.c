@@ -1,9 +1,9 @@
 /* What scipy.sparse.save_npz writes, for CSR, CSC and COO matrices. */
-#include "io/compressed_arrays.h"
+#include "io/reading/compressed_arrays.h"
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/npy.h"
+#include "io/reading/npy.h"
 
 #include <string.h>
 

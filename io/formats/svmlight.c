@@ -2,9 +2,9 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/format_table.h"
-#include "io/numbers.h"
-#include "io/piece_builder.h"
+#include "io/reading/format_table.h"
+#include "io/reading/piece_builder.h"
+#include "io/text/numbers.h"
 
 enum { TELLING_PAIRS = 100 };
 

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/name_file.h"
+#include "io/text/name_file.h"
 
 #include <dirent.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The .h5 files of 10x Genomics' Cell Ranger: from version 3 one group, "matrix", and before it one
  * for each genome. They hold features by cells in CSC, which is cells by features in CSR. */
-#include "io/h5_matrix.h"
+#include "io/hdf5/h5_matrix.h"
 
 #include "comm/collective.h"
 

@@ -1,9 +1,9 @@
 /* Plain text with a document on each line. A blank line is an empty document, so that row i is
  * always line i + 1. */
-#include "io/word_counts.h"
+#include "io/text/word_counts.h"
 
 #include "base/memory.h"
-#include "io/format_table.h"
+#include "io/reading/format_table.h"
 
 #include <ctype.h>
 #include <string.h>

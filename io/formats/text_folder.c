@@ -1,5 +1,5 @@
 /* A folder in which each file, at any depth, is a document that is named by its path there. */
-#include "io/word_counts.h"
+#include "io/text/word_counts.h"
 
 #include "base/integers.h"
 #include "base/memory.h"

@@ -2,8 +2,8 @@
 #include "io/formats/coordinates.h"
 
 #include "base/memory.h"
-#include "io/format_table.h"
-#include "io/numbers.h"
+#include "io/reading/format_table.h"
+#include "io/text/numbers.h"
 
 static bool read_header(text_file *file, coordinate_header *header, parnmf_error *error) {
     static const char *const counted[] = {"documents", "words", "entries"};

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 
 #include <omp.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* The header of a .npy array. Whatever is accepted must describe a size that can be computed. */
-#include "io/npy.h"
+#include "io/reading/npy.h"
 
 #include "base/memory.h"
 

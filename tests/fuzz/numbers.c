@@ -1,5 +1,5 @@
 /* Whatever scan_number takes for a number must have the bits that strtod gives it. */
-#include "io/numbers.h"
+#include "io/text/numbers.h"
 
 #undef NDEBUG
 #include <assert.h>

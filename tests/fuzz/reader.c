@@ -3,7 +3,7 @@
  * small blocks, as when it is streamed through a tiny buffer. */
 #include "base/memory.h"
 #include "io/describe.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 
 #undef NDEBUG
 #include <assert.h>

@@ -1,5 +1,5 @@
 /* The tokenizer, against one that takes a character at a time. */
-#include "io/words.h"
+#include "io/text/words.h"
 
 #include "base/memory.h"
 

@@ -1,7 +1,7 @@
 #include "io/formats/csv/layout.h"
 
 #include "base/memory.h"
-#include "io/numbers.h"
+#include "io/text/numbers.h"
 
 #include <ctype.h>
 

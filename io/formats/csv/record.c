@@ -1,7 +1,7 @@
 #include "io/formats/csv/record.h"
 
 #include "base/memory.h"
-#include "io/numbers.h"
+#include "io/text/numbers.h"
 
 enum { SAFE_DIGITS = 15 }; /* below 2^53 */
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/input.h"
-#include "io/lines.h"
+#include "io/text/lines.h"
 
 #include <csv.h>
 

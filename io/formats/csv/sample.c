@@ -2,7 +2,7 @@
 
 #include "base/integers.h"
 #include "base/memory.h"
-#include "io/numbers.h"
+#include "io/text/numbers.h"
 
 enum { SAMPLE_BYTES = 1 << 20, LEAST_SAMPLE_ROWS = 8 };
 

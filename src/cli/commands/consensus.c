@@ -1,12 +1,12 @@
 #include "analysis/consensus.h"
 #include "cli/commands.h"
-#include "cli/fitting_input.h"
-#include "cli/fitting_options.h"
+#include "cli/fitting/fitting_input.h"
+#include "cli/fitting/fitting_options.h"
 #include "cli/litter.h"
-#include "cli/sweep_run.h"
-#include "cli/topic_table.h"
+#include "cli/results/topic_table.h"
+#include "cli/sweeping/sweep_run.h"
 #include "comm/collective.h"
-#include "io/model.h"
+#include "io/stored/model.h"
 
 #include <errno.h>
 #include <stdio.h>

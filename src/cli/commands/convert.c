@@ -4,8 +4,8 @@
 #include "cli/litter.h"
 #include "cli/reading_options.h"
 #include "comm/collective.h"
-#include "io/h5ad_writer.h"
-#include "io/row_stream.h"
+#include "io/hdf5/h5ad_writer.h"
+#include "io/reading/row_stream.h"
 
 #include <libgen.h>
 

@@ -1,4 +1,4 @@
-#include "cli/export.h"
+#include "cli/results/export.h"
 #include "cli/commands.h"
 #include "cli/user_text.h"
 

@@ -1,12 +1,12 @@
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/fit_run.h"
-#include "cli/fitting_input.h"
-#include "cli/fitting_options.h"
+#include "cli/fitting/fit_run.h"
+#include "cli/fitting/fitting_input.h"
+#include "cli/fitting/fitting_options.h"
+#include "cli/fitting/memory_check.h"
 #include "cli/litter.h"
-#include "cli/memory_check.h"
 #include "cli/reading_options.h"
-#include "cli/topic_table.h"
+#include "cli/results/topic_table.h"
 #include "comm/collective.h"
 
 #include <malloc.h>

@@ -2,8 +2,8 @@
 #include "cli/commands.h"
 #include "cli/litter.h"
 #include "comm/collective.h"
-#include "io/h5.h"
-#include "io/h5ad_writer.h"
+#include "io/hdf5/h5.h"
+#include "io/hdf5/h5ad_writer.h"
 #include "io/output.h"
 #include "sparse/planted.h"
 

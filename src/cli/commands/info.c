@@ -6,8 +6,8 @@
 #include "cli/user_text.h"
 #include "comm/collective.h"
 #include "io/describe.h"
-#include "io/model.h"
-#include "io/sweep.h"
+#include "io/stored/model.h"
+#include "io/stored/sweep.h"
 
 #include <string.h>
 

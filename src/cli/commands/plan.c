@@ -1,9 +1,9 @@
 /* parnmf plan: what a fit will need, before it is queued. It streams the input. */
 #include "base/memory.h"
 #include "cli/commands.h"
-#include "cli/fitting_input.h"
-#include "cli/fitting_options.h"
-#include "cli/job_estimate.h"
+#include "cli/fitting/fitting_input.h"
+#include "cli/fitting/fitting_options.h"
+#include "cli/fitting/job_estimate.h"
 #include "cli/reading_options.h"
 #include "comm/collective.h"
 #include "io/describe.h"

@@ -2,10 +2,10 @@
 #include "cli/litter.h"
 #include "cli/page/page.h"
 #include "cli/reading_options.h"
-#include "cli/topic_json.h"
+#include "cli/results/topic_json.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
-#include "io/sweep.h"
+#include "io/stored/sweep.h"
 #include "solver/solver.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/fitting_input.h"
-#include "cli/fitting_options.h"
+#include "cli/fitting/fitting_input.h"
+#include "cli/fitting/fitting_options.h"
 #include "cli/litter.h"
 #include "cli/reading_options.h"
-#include "cli/sweep_run.h"
+#include "cli/sweeping/sweep_run.h"
 #include "comm/collective.h"
 
 #include <ctype.h>

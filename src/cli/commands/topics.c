@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/reading_options.h"
-#include "cli/topic_json.h"
-#include "cli/topic_table.h"
+#include "cli/results/topic_json.h"
+#include "cli/results/topic_table.h"
 
 typedef enum { BY_WEIGHT, BY_SPECIFICITY } term_order;
 static const char *const order_names[] = {"weight", "specificity", NULL};

@@ -1,11 +1,11 @@
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/fitting_options.h"
+#include "cli/fitting/fitting_options.h"
 #include "cli/litter.h"
 #include "cli/reading_options.h"
 #include "comm/collective.h"
-#include "io/model.h"
-#include "io/weights_source.h"
+#include "io/stored/model.h"
+#include "io/stored/weights_source.h"
 #include "solver/solver.h"
 
 enum { AS_THE_MODEL = -1 };

@@ -1,0 +1,179 @@
+#include "io/hdf5/h5.h"
+
+#include "comm/collective.h"
+
+#include <string.h>
+
+/* One element of an attribute in memory. */
+typedef union {
+    int64_t integer;
+    double real;
+    const char *text;
+} cell;
+
+/* The type that h5py takes for a boolean. */
+static hid_t boolean_type(void) {
+    hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
+    H5Tenum_insert(type, "FALSE", &(int8_t){0});
+    H5Tenum_insert(type, "TRUE", &(int8_t){1});
+    return type;
+}
+
+static hid_t string_type(size_t size) {
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, size);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+static bool put(hid_t object, const char *name, hid_t type, hid_t space, const void *values) {
+    H5_SCOPED hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    return attribute > 0 && H5Awrite(attribute, type, values) >= 0;
+}
+
+static hid_t type_of(const json_t *sample) {
+    if (json_is_boolean(sample))
+        return boolean_type();
+    if (json_is_string(sample))
+        return string_type(H5T_VARIABLE);
+    return H5Tcopy(json_is_integer(sample) ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE);
+}
+
+static void fill_cells(const json_t *value, size_t count, const json_t *sample, cell *cells) {
+    for (size_t i = 0; i < count; i++) {
+        const json_t *element = json_is_array(value) ? json_array_get(value, i) : value;
+        if (json_is_boolean(sample))
+            ((int8_t *)cells)[i] = json_is_true(element);
+        else if (json_is_string(sample))
+            cells[i].text = json_string_value(element);
+        else if (json_is_integer(sample))
+            cells[i].integer = json_integer_value(element);
+        else
+            cells[i].real = json_number_value(element);
+    }
+}
+
+static hsize_t element_count(const json_t *value) {
+    return json_is_array(value) ? json_array_size(value) : 1;
+}
+
+static bool write_value(const h5_file *file, hid_t object, const char *name, const json_t *value,
+                        cell *cells) {
+    hsize_t count = element_count(value);
+    H5_SCOPED hid_t space = H5Screate_simple(json_is_array(value), &count, NULL);
+    if (json_is_string(value) && file->fixed_strings) {
+        H5_SCOPED hid_t text = string_type(json_string_length(value) + 1);
+        return put(object, name, text, space, json_string_value(value));
+    }
+    const json_t *sample = json_is_array(value) ? json_array_get(value, 0) : value;
+    H5_SCOPED hid_t type = type_of(sample);
+    fill_cells(value, count, sample, cells);
+    return put(object, name, type, space, cells);
+}
+
+/* Turns nested objects into text. Returns the most elements that a member has, or -1. */
+static int64_t flatten(json_t *values) {
+    int64_t most = 1;
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(values, name, value) {
+        most = max64(most, (int64_t)element_count(value));
+        SCOPED char *text = json_is_object(value) ? json_dumps(value, JSON_SORT_KEYS) : NULL;
+        if (json_is_object(value) && json_object_set_new(values, name, json_string(text)) != 0)
+            return -1;
+    }
+    return most;
+}
+
+/* Every rank lays out the file's headers and any may write them, so all must hold the same. */
+static json_t *copy_of_first_ranks(MPI_Comm comm, const json_t *values, parnmf_error *error) {
+    SCOPED char *own = comm_rank(comm) == 0 ? json_dumps(values, JSON_COMPACT) : NULL;
+    int64_t length = 0;
+    SCOPED char *text = all_gather(comm, own, own ? (int64_t)strlen(own) : 0, 1, &length, error);
+    return text ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
+}
+
+bool h5_write_attributes(const h5_file *file, const char *object, json_t *values,
+                         parnmf_error *error) {
+    json_auto_t *flat = copy_of_first_ranks(file->comm, values, error);
+    json_decref(values);
+    int64_t most = flat ? flatten(flat) : -1;
+    if (most < 0)
+        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the attributes of %s", object);
+    SCOPED cell *cells = allocate(most, sizeof *cells, error);
+    if (!agree(file->comm, error))
+        return false;
+    H5_SCOPED hid_t target = H5Oopen(file->id, object, H5P_DEFAULT);
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(flat, name, value) {
+        if (!json_is_null(value) && !write_value(file, target, name, value, cells))
+            h5_fail(file, "write the attribute", name, error);
+    }
+    return agree(file->comm, error);
+}
+
+static json_t *read_strings(hid_t attribute, hid_t type, int64_t count, parnmf_error *error) {
+    size_t width = H5Tget_size(type);
+    SCOPED void *buffer = allocate(count, width, error);
+    if (!buffer || H5Aread(attribute, type, buffer) < 0)
+        return NULL;
+    json_t *list = json_array();
+    for (int64_t i = 0; i < count; i++)
+        if (H5Tis_variable_str(type) > 0) {
+            char *text = ((char **)buffer)[i];
+            json_array_append_new(list, json_string(text ? text : ""));
+            H5free_memory(text);
+        } else {
+            const char *text = (char *)buffer + (size_t)i * width;
+            json_array_append_new(list, json_stringn(text, strnlen(text, width)));
+        }
+    return list;
+}
+
+static json_t *read_numbers(hid_t attribute, H5T_class_t kind, int64_t count, parnmf_error *error) {
+    SCOPED cell *cells = allocate(count, sizeof *cells, error);
+    hid_t type = kind == H5T_FLOAT ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64;
+    if (!cells || H5Aread(attribute, type, cells) < 0)
+        return NULL;
+    json_t *list = json_array();
+    for (int64_t i = 0; i < count; i++)
+        json_array_append_new(list, kind == H5T_FLOAT  ? json_real(cells[i].real)
+                                    : kind == H5T_ENUM ? json_boolean(cells[i].integer)
+                                                       : json_integer(cells[i].integer));
+    return list;
+}
+
+typedef struct {
+    json_t *values;
+    parnmf_error *error;
+} attribute_reading;
+
+static herr_t read_one(hid_t object, const char *name, const H5A_info_t *info, void *context) {
+    (void)info;
+    attribute_reading *reading = context;
+    H5_SCOPED hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
+    H5_SCOPED hid_t type = H5Aget_type(attribute);
+    H5_SCOPED hid_t space = H5Aget_space(attribute);
+    H5T_class_t kind = H5Tget_class(type);
+    if (kind != H5T_STRING && kind != H5T_FLOAT && kind != H5T_INTEGER && kind != H5T_ENUM)
+        return kind == H5T_NO_CLASS ? -1 : 0;
+    int64_t count = H5Sget_simple_extent_npoints(space);
+    json_auto_t *list = kind == H5T_STRING ? read_strings(attribute, type, count, reading->error)
+                                           : read_numbers(attribute, kind, count, reading->error);
+    bool scalar = H5Sget_simple_extent_type(space) == H5S_SCALAR;
+    json_object_set(reading->values, name, scalar ? json_array_get(list, 0) : list);
+    return list ? 0 : -1;
+}
+
+json_t *h5_read_attributes(const h5_file *file, const char *object, parnmf_error *error) {
+    if (failed(error))
+        return NULL;
+    attribute_reading reading = {json_object(), error};
+    if (reading.values && H5Aiterate_by_name(file->id, object, H5_INDEX_NAME, H5_ITER_INC, NULL,
+                                             read_one, &reading, H5P_DEFAULT) >= 0)
+        return reading.values;
+    h5_fail(file, "read the attributes of", object, error);
+    json_decref(reading.values);
+    return NULL;
+}

@@ -1,0 +1,240 @@
+#include "io/hdf5/h5_matrix.h"
+
+#include "comm/collective.h"
+#include "io/hdf5/h5_chunks.h"
+#include "io/reading/compressed_arrays.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    LARGE_CHUNK_BYTES = 8 << 20,
+    DENSE_BLOCK = 1 << 18,    /* numbers read at a time... */
+    MAX_DENSE_BLOCK = 1 << 25 /* ...or up to this many, to take chunks whole */
+};
+
+bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error) {
+    h5_register_lzf();
+    return h5_open(s->comm, s->path, file, error);
+}
+
+bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file)) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    return !head->compressed && head->length >= 8 &&
+           memcmp(head->bytes, "\x89HDF\r\n\x1a\n", 8) == 0 &&
+           (!h5_open(MPI_COMM_SELF, head->path, &file, &(parnmf_error){0}) || test(&file));
+}
+
+/* False if the array is not in chunks. */
+static bool chunk_shape(const h5_array *array, int64_t *rows, int64_t *cols) {
+    H5_SCOPED hid_t layout = H5Dget_create_plist(array->id);
+    hsize_t shape[2] = {1, 1};
+    bool chunked = H5Pget_layout(layout) == H5D_CHUNKED && H5Pget_chunk(layout, 2, shape) > 0;
+    *rows = max64(1, (int64_t)shape[0]);
+    *cols = max64(1, (int64_t)shape[1]);
+    return chunked;
+}
+
+static bool check_filters(const h5_array *array, parnmf_error *error) {
+    H5_SCOPED hid_t layout = H5Dget_create_plist(array->id);
+    for (int i = 0; i < H5Pget_nfilters(layout); i++) {
+        char name[64] = "";
+        H5Z_filter_t filter =
+            H5Pget_filter2(layout, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            return fail(error, PARNMF_BAD_INPUT,
+                        "%s: %s needs HDF5 filter %d (%s); set HDF5_PLUGIN_PATH to its plugin, or "
+                        "save the file with gzip or LZF",
+                        array->file->path, array->name, filter, name);
+    }
+    return true;
+}
+
+/* HDF5 reads what was never written as zeros, so a tiny file can declare any length. */
+static bool is_stored(const h5_array *array) {
+    int64_t rows = 0, cols = 0;
+    double declared = (double)array->rows * (double)array->cols;
+    if (declared == 0)
+        return true;
+    if (!chunk_shape(array, &rows, &cols)) {
+        hsize_t file_bytes = 0;
+        H5Fget_filesize(array->file->id, &file_bytes);
+        return H5Dget_storage_size(array->id) > 0 && declared <= (double)file_bytes;
+    }
+    H5_SCOPED hid_t space = H5Dget_space(array->id);
+    hsize_t chunks = 0;
+    return H5Dget_num_chunks(array->id, space, &chunks) >= 0 &&
+           (double)chunks >=
+               ceil((double)array->rows / (double)rows) * ceil((double)array->cols / (double)cols);
+}
+
+/* R writes a whole array as one chunk. Unless the cache holds it, each read would inflate it. */
+static void cache_whole_chunks(h5_array *array) {
+    int64_t rows = 0, cols = 0;
+    chunk_shape(array, &rows, &cols);
+    size_t bytes = (size_t)rows * (size_t)cols * array->element_size;
+    if (bytes < LARGE_CHUNK_BYTES)
+        return;
+    H5_SCOPED hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT, 2 * bytes, 1);
+    h5_array_close(array);
+    array->id = H5Dopen2(array->file->id, array->name, access);
+}
+
+bool h5_open_stored(const h5_file *file, const char *group, const char *member, h5_array *array,
+                    parnmf_error *error) {
+    SCOPED char *name = format_text(error, member ? "%s/%s" : "%s", group, member);
+    if (!name || !h5_array_open(file, name, array, error) || !check_filters(array, error))
+        return false;
+    if (!is_stored(array))
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s: %s declares %.0f elements that were not all written", file->path, name,
+                    (double)array->rows * (double)array->cols);
+    cache_whole_chunks(array);
+    return true;
+}
+
+static hid_t native_type(number_type type) {
+    const hid_t types[] = {H5T_NATIVE_INT8,  H5T_NATIVE_UINT8,  H5T_NATIVE_INT16, H5T_NATIVE_UINT16,
+                           H5T_NATIVE_INT32, H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64,
+                           H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE};
+    return types[type];
+}
+
+/* Booleans are enumerations. HDF5 converts odd widths, such as half floats, to double. */
+static bool find_type(const h5_array *array, number_type *type, parnmf_error *error) {
+    if (array->kind != H5T_INTEGER && array->kind != H5T_FLOAT && array->kind != H5T_ENUM)
+        return fail(error, PARNMF_BAD_INPUT, "%s: %s does not hold real numbers", array->file->path,
+                    array->name);
+    H5_SCOPED hid_t stored = H5Dget_type(array->id);
+    const char *kind = array->kind == H5T_FLOAT ? "f" : H5Tget_sign(stored) ? "i" : "u";
+    if (!number_type_of(*kind, array->element_size, type))
+        *type = NUMBER_DOUBLE;
+    return true;
+}
+
+static bool open_numbers(const shard *s, const h5_file *file, const char *group, const char *member,
+                         h5_vector *vector, number_array *array, parnmf_error *error) {
+    const h5_array *stored = &vector->array;
+    if (!h5_open_stored(file, group, member, &vector->array, error))
+        return false;
+    *array = (number_array){stored->name, stored->rows, .source = vector, .read = h5_vector_read};
+    if (stored->dimensions != 1)
+        return fail(error, PARNMF_BAD_INPUT, "%s: %s is not a vector", file->path, array->name);
+    if (!find_type(stored, &array->type, error))
+        return false;
+    h5_vector_start(vector, native_type(array->type), s->threads);
+    return true;
+}
+
+bool h5_read_sparse(shard *s, const h5_file *file, const char *group, bool by_column,
+                    parnmf_error *error) {
+    SCOPED_BY(h5_vector_close) h5_vector indptr = {0};
+    SCOPED_BY(h5_vector_close) h5_vector indices = {0};
+    SCOPED_BY(h5_vector_close) h5_vector data = {0};
+    compressed_arrays arrays = {.by_column = by_column};
+    open_numbers(s, file, group, "indptr", &indptr, &arrays.indptr, error);
+    open_numbers(s, file, group, "indices", &indices, &arrays.indices, error);
+    open_numbers(s, file, group, "data", &data, &arrays.data, error);
+    return read_compressed_arrays(s, &arrays, error);
+}
+
+/* `block` is dense rows, described as a matrix of which only the values are set. */
+static bool add_dense_rows(shard *s, int64_t first, const csr *block, parnmf_error *error) {
+    int64_t entries = 0;
+    for (int64_t at = 0; at < block->rows * block->cols; at++)
+        entries += csr_value(block, at) != 0;
+    piece p = {.first = first};
+    if (!csr_allocate(&p.lines, block->rows, block->cols, entries + 1, csr_precision(block), error))
+        return false;
+    for (int64_t row = 0, kept = 0; row < block->rows; row++) {
+        for (int64_t column = 0; column < block->cols; column++) {
+            double value = csr_value(block, row * block->cols + column);
+            csr_set(&p.lines, kept, column, value);
+            kept += value != 0;
+        }
+        p.lines.offsets[row + 1] = kept;
+    }
+    return shard_add(s, &p, error);
+}
+
+bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error) {
+    number_type type = NUMBER_DOUBLE;
+    if (!find_type(matrix, &type, error) || s->cols == 0)
+        return !failed(error);
+    bool single = type == NUMBER_FLOAT || number_size(type) <= 2;
+    int64_t chunk_rows = 0, chunk_cols = 0;
+    chunk_shape(matrix, &chunk_rows, &chunk_cols);
+    int64_t height = round_up(divide_up(min64(DENSE_BLOCK, s->piece_entries), s->cols), chunk_rows);
+    range mine = even_share(s->rows, comm_size(s->comm), comm_rank(s->comm));
+    height = max64(1, min64(min64(height, MAX_DENSE_BLOCK / s->cols), mine.count));
+    SCOPED void *values =
+        allocate(height * s->cols, single ? sizeof(float) : sizeof(double), error);
+    csr block = {.cols = s->cols, .values32 = single ? values : NULL, .values64 = values};
+    for (int64_t row = mine.first; row < range_end(mine) && !failed(error); row += block.rows) {
+        block.rows = min64(height - row % height, range_end(mine) - row);
+        if (h5_read_rows(matrix, (range){row, block.rows},
+                         single ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE, values, error))
+            add_dense_rows(s, row, &block, error);
+    }
+    return !failed(error);
+}
+
+/* Reads one field, of strings, from an array of records. */
+static bool read_field_names(const h5_array *array, const char *member, range part,
+                             name_list *names, parnmf_error *error) {
+    H5_SCOPED hid_t record = H5Dget_type(array->id);
+    int index = H5Tget_member_index(record, member);
+    H5_SCOPED hid_t field = index < 0 ? 0 : H5Tget_member_type(record, (unsigned)index);
+    if (index < 0 || H5Tget_class(field) != H5T_STRING)
+        return true;
+    size_t width = H5Tget_size(field);
+    H5_SCOPED hid_t only_field = H5Tcreate(H5T_COMPOUND, width);
+    H5Tinsert(only_field, member, 0, field);
+    SCOPED char *cells = allocate(part.count, width, error);
+    if (!h5_read_rows(array, part, only_field, cells, error))
+        return false;
+    bool variable = H5Tis_variable_str(field) > 0;
+    for (int64_t i = 0; i < part.count; i++) {
+        char *owned = variable ? ((char **)cells)[i] : NULL;
+        const char *name = !variable ? cells + (size_t)i * width : owned ? owned : "";
+        names_append(names, name, variable ? strlen(name) : strnlen(name, width), error);
+        H5free_memory(owned);
+    }
+    return !failed(error);
+}
+
+bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *part,
+                   parnmf_error *error) {
+    int64_t count = of_rows ? s->rows : s->cols;
+    if (array->rows != count || array->cols != 1)
+        return fail(error, PARNMF_BAD_INPUT, "%s: the matrix has %lld %s, but %s has %lld names",
+                    s->path, (long long)count, of_rows ? "rows" : "columns", array->name,
+                    (long long)array->rows);
+    *part = of_rows ? even_share(count, comm_size(s->comm), comm_rank(s->comm)) : (range){0, count};
+    return true;
+}
+
+bool h5_read_axis_names(shard *s, const h5_array *array, const char *member, bool of_rows,
+                        parnmf_error *error) {
+    range part = {0, 0};
+    if (!h5_axis_share(s, array, of_rows, &part, error))
+        return false;
+    name_list *names = of_rows ? &s->row_names : &s->column_names;
+    return member ? read_field_names(array, member, part, names, error)
+                  : h5_read_names(array, part, names, error);
+}
+
+char *names_joined(const name_list *names, parnmf_error *error) {
+    char *text = allocate_zeroed(names->bytes + names->count + 1, 1, error), *end = text;
+    for (int64_t i = 0; text && i < names->count; i++)
+        end = stpcpy(stpcpy(end, i > 0 ? ", " : ""), names_get(names, i));
+    return text;
+}
+
+void shard_show_names(const shard *s, const char *key, const name_list *names) {
+    json_t *list = json_array();
+    for (int64_t i = 0; i < names->count; i++)
+        json_array_append_new(list, json_string(names_get(names, i)));
+    json_object_set_new(s->details, key, list);
+}

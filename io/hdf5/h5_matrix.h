@@ -1,0 +1,40 @@
+/* Matrices in HDF5 files that others wrote. Nothing that such a file declares is trusted until it
+ * has been seen to store as much. */
+#pragma once
+
+#include "io/hdf5/h5.h"
+#include "io/reading/reader.h"
+
+/* Collective. As h5_open, and teaches HDF5 the LZF filter of h5py. */
+bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error);
+
+/* Local. Whether a file is HDF5 and `test` holds for it. One that cannot be opened matches too, so
+ * that reading it says why. */
+bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file));
+
+/* Local. Opens GROUP/MEMBER, or GROUP if `member` is NULL, and checks that all of it is stored. */
+bool h5_open_stored(const h5_file *file, const char *group, const char *member, h5_array *array,
+                    parnmf_error *error);
+
+/* Collective. Reads a group of data, indices and indptr into a shard whose shape is set. */
+bool h5_read_sparse(shard *s, const h5_file *file, const char *group, bool by_column,
+                    parnmf_error *error);
+
+/* Local. Reads this rank's share of the rows of a dense matrix into a shard of its shape. */
+bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error);
+
+/* Local. Checks that an array has a name for each row, or each column, and gives the part that this
+ * rank reads: its share of the rows, or all the columns. */
+bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *part,
+                   parnmf_error *error);
+
+/* Local. Reads that part into the shard. `member` picks a field of an array of records, and may be
+ * NULL. */
+bool h5_read_axis_names(shard *s, const h5_array *array, const char *member, bool of_rows,
+                        parnmf_error *error);
+
+/* The names, set apart by commas, in a new string. */
+char *names_joined(const name_list *names, parnmf_error *error);
+
+/* Adds a list of names to what `info` shows. */
+void shard_show_names(const shard *s, const char *key, const name_list *names);

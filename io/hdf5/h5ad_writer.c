@@ -1,0 +1,260 @@
+#include "io/hdf5/h5ad_writer.h"
+
+#include "comm/collective.h"
+#include "io/hdf5/h5.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { NAME_BUFFER_BYTES = 1 << 20, PATH_SIZE = 256, MOST_DIGITS = 20 };
+
+static const char *const frame_names[] = {[H5AD_OBS] = "obs", [H5AD_VAR] = "var"};
+
+struct h5ad_writer {
+    h5_file file;
+    int64_t cols;
+    parnmf_precision precision;
+    h5_array offsets, columns, values;
+    range rows_left, entries_left; /* of this rank's share of X */
+    int64_t lengths[2];            /* of each axis */
+    json_t *column_orders[2];      /* the columns of /obs and /var */
+    h5_array array;                /* the names, or the array in /obsm or /varm, begun last */
+};
+
+static hid_t real_type(parnmf_precision precision) {
+    return precision == PARNMF_SINGLE ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+}
+
+static bool set_attribute(const h5ad_writer *writer, const char *object, const char *name,
+                          json_t *value, parnmf_error *error) {
+    return h5_write_attributes(&writer->file, object, json_pack("{s:o}", name, value), error);
+}
+
+/* anndata reads an object by the encoding that its attributes name. */
+static bool set_encoding(const h5ad_writer *writer, const char *object, const char *type,
+                         const char *version, parnmf_error *error) {
+    json_t *encoding = json_pack("{s:s, s:s}", "encoding-type", type, "encoding-version", version);
+    return h5_write_attributes(&writer->file, object, encoding, error);
+}
+
+static bool create_group(const h5ad_writer *writer, const char *name, const char *type,
+                         const char *version, parnmf_error *error) {
+    return h5_create_group(&writer->file, name, error) &&
+           set_encoding(writer, name, type, version, error);
+}
+
+h5ad_writer *h5ad_create(const output *out, parnmf_error *error) {
+    static const char *const mappings[] = {"layers", "obsm", "obsp", "uns", "varm", "varp"};
+    h5ad_writer *writer = allocate_zeroed(1, sizeof *writer, error);
+    if (agree(out->comm, error) &&
+        h5_create(out->comm, out->temporary, out->path, &writer->file, error) &&
+        set_encoding(writer, "/", "anndata", "0.1.0", error))
+        set_attribute(writer, "/", H5AD_VERSION_ATTRIBUTE, json_integer(MATRIX_FILE_VERSION),
+                      error);
+    for (int i = 0; i < LENGTH_OF(mappings) && !failed(error); i++)
+        create_group(writer, mappings[i], "dict", "0.1.0", error);
+    if (failed(error))
+        h5ad_writer_free(&writer);
+    return writer;
+}
+
+bool h5ad_begin_matrix(h5ad_writer *writer, int64_t cols, parnmf_precision precision,
+                       parnmf_error *error) {
+    writer->cols = cols;
+    writer->precision = precision;
+    return create_group(writer, "X", "csr_matrix", "0.1.0", error);
+}
+
+bool h5ad_reserve_rows(h5ad_writer *writer, int64_t rows, int64_t entries, parnmf_error *error) {
+    const h5_file *file = &writer->file;
+    writer->rows_left = (range){sum_below(file->comm, rows), rows};
+    writer->entries_left = (range){sum_below(file->comm, entries), entries};
+    rows = all_reduce_int64(file->comm, rows, MPI_SUM);
+    entries = all_reduce_int64(file->comm, entries, MPI_SUM);
+    hid_t index = writer->cols <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    /* Old versions of anndata cannot index a matrix whose two types of integer differ. */
+    hid_t offset = entries <= INT32_MAX ? index : H5T_NATIVE_INT64;
+    hid_t real = real_type(writer->precision);
+    json_t *shape = json_pack("[I, I]", (json_int_t)rows, (json_int_t)writer->cols);
+    set_attribute(writer, "X", "shape", shape, error);
+    h5_array_create(file, "X/indptr", offset, rows + 1, H5_VECTOR, &writer->offsets, error);
+    h5_array_create(file, "X/indices", index, entries, H5_VECTOR, &writer->columns, error);
+    h5_array_create(file, "X/data", real, entries, H5_VECTOR, &writer->values, error);
+    if (comm_rank(file->comm) == 0)
+        h5_write_rows(&writer->offsets, (range){0, 1}, H5T_NATIVE_INT64, &(int64_t){0}, error);
+    return agree(file->comm, error);
+}
+
+static range take(range *left, int64_t count) {
+    range taken = {left->first, count};
+    *left = (range){left->first + count, left->count - count};
+    return taken;
+}
+
+bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error) {
+    if (rows->rows == 0)
+        return !failed(error);
+    range lines = take(&writer->rows_left, rows->rows);
+    range entries = take(&writer->entries_left, csr_entries(rows));
+    SCOPED int64_t *ends = allocate(lines.count, sizeof *ends, error);
+    if (!ends)
+        return false;
+    for (int64_t row = 0; row < lines.count; row++)
+        ends[row] = entries.first + rows->offsets[row + 1];
+    h5_write_rows(&writer->offsets, (range){lines.first + 1, lines.count}, H5T_NATIVE_INT64, ends,
+                  error);
+    h5_write_rows(&writer->columns, entries, rows->columns32 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64,
+                  rows->columns32 ? (void *)rows->columns32 : rows->columns64, error);
+    return h5_write_rows(&writer->values, entries, real_type(csr_precision(rows)),
+                         rows->values32 ? (void *)rows->values32 : rows->values64, error);
+}
+
+static bool begin_frame(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+                        bool numbered, parnmf_error *error) {
+    const h5_file *file = &writer->file;
+    const char *frame = frame_names[axis], *path = axis == H5AD_OBS ? "obs/_index" : "var/_index";
+    writer->lengths[axis] = count;
+    writer->column_orders[axis] = json_array();
+    H5_SCOPED hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, (size_t)all_reduce_int64(file->comm, max64(longest, 1), MPI_MAX));
+    H5Tset_strpad(type, H5T_STR_NULLPAD);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    h5_array_close(&writer->array);
+    return create_group(writer, frame, "dataframe", "0.2.0", error) &&
+           set_attribute(writer, frame, "_index", json_string("_index"), error) &&
+           set_attribute(writer, frame, H5AD_NUMBERED_ATTRIBUTE, json_boolean(numbered), error) &&
+           h5_array_create(file, path, type, count, H5_VECTOR, &writer->array, error) &&
+           set_encoding(writer, path, "string-array", "0.2.0", error);
+}
+
+bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+                      parnmf_error *error) {
+    return begin_frame(writer, axis, count, longest, false, error);
+}
+
+/* Without names, writes "0", "1", ..., which is what anndata calls nameless rows and columns. */
+static bool write_run(h5ad_writer *writer, range run, const name_list *names, parnmf_error *error) {
+    H5_SCOPED hid_t type = H5Dget_type(writer->array.id);
+    size_t width = H5Tget_size(type);
+    int64_t most = min64(run.count, 1 + NAME_BUFFER_BYTES / (int64_t)width);
+    SCOPED char *padded = allocate(most, width, error);
+    for (range left = run; left.count > 0 && !failed(error);) {
+        range batch = take(&left, min64(most, left.count));
+        for (int64_t i = batch.first; i < range_end(batch); i++) {
+            char number[MOST_DIGITS + 1];
+            if (!names)
+                snprintf(number, sizeof number, "%lld", (long long)i);
+            strncpy(padded + (size_t)(i - batch.first) * width,
+                    names ? names_get(names, i - run.first) : number, width);
+        }
+        h5_write_rows(&writer->array, batch, type, padded, error);
+    }
+    return !failed(error);
+}
+
+bool h5ad_write_name_run(h5ad_writer *writer, int64_t first, const name_list *names,
+                         parnmf_error *error) {
+    return write_run(writer, (range){first, names->count}, names, error);
+}
+
+bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const name_list *names,
+                      parnmf_error *error) {
+    MPI_Comm comm = writer->file.comm;
+    int64_t own = names ? names->count : 0;
+    bool numbered = all_reduce_int64(comm, own, MPI_SUM) == 0;
+    int64_t longest = numbered ? snprintf(NULL, 0, "%lld", (long long)max64(count - 1, 0)) : 0;
+    for (int64_t i = 0; i < own; i++)
+        longest = max64(longest, (int64_t)names_length(names, i));
+    range run = numbered ? even_share(count, comm_size(comm), comm_rank(comm))
+                         : (range){sum_below(comm, own), own};
+    if (begin_frame(writer, axis, count, longest, numbered, error))
+        write_run(writer, run, numbered ? NULL : names, error);
+    return agree(comm, error);
+}
+
+bool h5ad_write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,
+                       const double *values, parnmf_error *error) {
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", frame_names[axis], name);
+    if (json_array_append_new(writer->column_orders[axis], json_string(name)) != 0)
+        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the name of %s", path);
+    SCOPED_BY(h5_array_close) h5_array column = {0};
+    h5_array_create(&writer->file, path, H5T_NATIVE_DOUBLE, writer->lengths[axis], H5_VECTOR,
+                    &column, error);
+    h5_write_rows(&column, mine, H5T_NATIVE_DOUBLE, values, error);
+    return set_encoding(writer, path, "array", "0.2.0", error);
+}
+
+bool h5ad_begin_array(h5ad_writer *writer, h5ad_axis axis, const char *name, int64_t width,
+                      parnmf_precision precision, parnmf_error *error) {
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "%sm/%s", frame_names[axis], name);
+    if (!agree(writer->file.comm, error))
+        return false;
+    h5_array_close(&writer->array);
+    return h5_array_create(&writer->file, path, real_type(precision), writer->lengths[axis], width,
+                           &writer->array, error) &&
+           set_encoding(writer, path, "array", "0.2.0", error);
+}
+
+bool h5ad_write_array_rows(h5ad_writer *writer, range rows, const double *values,
+                           parnmf_error *error) {
+    return h5_write_rows(&writer->array, rows, H5T_NATIVE_DOUBLE, values, error);
+}
+
+bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, parnmf_error *error) {
+    const h5_file *file = &writer->file;
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "uns/%s", name);
+    if (!agree(file->comm, error))
+        return false;
+    H5_SCOPED hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, strlen(text) + 1);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    H5_SCOPED hid_t scalar = H5Screate(H5S_SCALAR);
+    H5_SCOPED hid_t note =
+        H5Dcreate2(file->id, path, type, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    if (note < 0 || (comm_rank(file->comm) == 0 &&
+                     H5Dwrite(note, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text) < 0))
+        h5_fail(file, "write", path, error);
+    return set_encoding(writer, path, "string", "0.2.0", error);
+}
+
+bool h5ad_write_recipe(h5ad_writer *writer, const json_t *recipe, const double *column_weights,
+                       parnmf_error *error) {
+    range mine = {0, comm_rank(writer->file.comm) == 0 ? writer->cols : 0};
+    if (recipe)
+        set_attribute(writer, "X", H5AD_RECIPE_ATTRIBUTE, json_deep_copy(recipe), error);
+    if (column_weights)
+        h5ad_write_column(writer, H5AD_VAR, H5AD_WEIGHTS_COLUMN, mine, column_weights, error);
+    return agree(writer->file.comm, error);
+}
+
+static void close_arrays(h5ad_writer *writer) {
+    h5_array_close(&writer->offsets);
+    h5_array_close(&writer->columns);
+    h5_array_close(&writer->values);
+    h5_array_close(&writer->array);
+}
+
+bool h5ad_finish(h5ad_writer *writer, parnmf_error *error) {
+    if (writer->rows_left.count != 0 || writer->entries_left.count != 0)
+        record_failure(error, PARNMF_IO_ERROR, "%s: the rows written are not those counted",
+                       writer->file.path);
+    for (int axis = H5AD_OBS; axis <= H5AD_VAR; axis++)
+        if (!set_attribute(writer, frame_names[axis], "column-order",
+                           json_incref(writer->column_orders[axis]), error))
+            return false;
+    close_arrays(writer);
+    return h5_finish(&writer->file, error);
+}
+
+void h5ad_writer_free(h5ad_writer **writer) {
+    if (!*writer)
+        return;
+    close_arrays(*writer);
+    h5_close(&(*writer)->file);
+    json_decref((*writer)->column_orders[H5AD_OBS]);
+    json_decref((*writer)->column_orders[H5AD_VAR]);
+    release(writer);
+}

@@ -1,0 +1,179 @@
+#include "io/reading/assembly.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { ENTRIES_PER_THREAD = 1 << 15 };
+
+typedef struct {
+    pile *pile;
+    stored_piece **pieces;
+    int64_t count, entries;
+    parnmf_precision precision;
+    range rows;
+    bool consume;
+} bucket;
+
+static bool fetch_bucket(bucket *b, int64_t index, parnmf_error *error) {
+    for (int64_t i = 0; i < b->pile->count; i++) {
+        stored_piece *stored = &b->pile->pieces[i];
+        if (stored->entries == 0 || stored->bucket != index)
+            continue;
+        if (!pile_fetch(b->pile, stored, error))
+            return false;
+        b->pieces[b->count++] = stored;
+        b->entries += stored->entries;
+        if (stored->piece.lines.values64)
+            b->precision = PARNMF_DOUBLE;
+    }
+    return true;
+}
+
+static bool adopt_only_piece(const bucket *b, int64_t cols, csr *rows) {
+    if (!b->consume || b->count != 1)
+        return false;
+    piece *p = &b->pieces[0]->piece;
+    if (p->by_column || p->indices || b->pieces[0]->shift != 0 || p->first != b->rows.first ||
+        p->lines.rows != b->rows.count || (cols > INT32_MAX) != (p->lines.columns64 != NULL))
+        return false;
+    *rows = p->lines;
+    rows->cols = cols;
+    p->lines = (csr){0};
+    return true;
+}
+
+static bool holds(range rows, int64_t row) {
+    return (uint64_t)(row - rows.first) < (uint64_t)rows.count;
+}
+
+static bool overlap(range a, range b) {
+    return a.first < range_end(b) && b.first < range_end(a);
+}
+
+/* `lengths` begins at the first of `rows`, as `cursors` does below. */
+static void count_piece(const stored_piece *stored, range rows, int64_t *lengths) {
+    const piece p = stored->piece;
+    for (int64_t i = 0; i < (p.by_column ? stored->entries : p.lines.rows); i++) {
+        int64_t row = p.by_column ? stored->shift + csr_column(&p.lines, i) : line_index(&p, i);
+        if (holds(rows, row))
+            lengths[row - rows.first] +=
+                p.by_column ? 1 : p.lines.offsets[i + 1] - p.lines.offsets[i];
+    }
+}
+
+static void copy_run(const csr *from, range run, int64_t shift, const csr *to, int64_t place) {
+    if (run.count >= 8 && shift == 0 && from->columns32 && to->columns32 &&
+        csr_precision(from) == csr_precision(to)) {
+        size_t count = (size_t)run.count;
+        memcpy(to->columns32 + place, from->columns32 + run.first, count * sizeof(int32_t));
+        if (to->values32)
+            memcpy(to->values32 + place, from->values32 + run.first, count * sizeof(float));
+        else
+            memcpy(to->values64 + place, from->values64 + run.first, count * sizeof(double));
+        return;
+    }
+    for (int64_t i = run.first; i < range_end(run); i++)
+        csr_set(to, place++, shift + csr_column(from, i), csr_value(from, i));
+}
+
+static void copy_piece(const stored_piece *stored, range rows, int64_t *cursors, const csr out) {
+    const piece p = stored->piece;
+    for (int64_t line = 0, shift = stored->shift; line < p.lines.rows; line++) {
+        range run = {p.lines.offsets[line], p.lines.offsets[line + 1] - p.lines.offsets[line]};
+        int64_t index = line_index(&p, line);
+        if (!p.by_column && holds(rows, index)) {
+            copy_run(&p.lines, run, shift, &out, cursors[index - rows.first]);
+            cursors[index - rows.first] += run.count;
+        }
+        for (int64_t i = run.first; p.by_column && i < range_end(run); i++) {
+            int64_t row = shift + csr_column(&p.lines, i);
+            if (holds(rows, row))
+                csr_set(&out, cursors[row - rows.first]++, index, csr_value(&p.lines, i));
+        }
+    }
+}
+
+/* The order of the file, as near as can be told, in which rows most often come out sorted. */
+static int compare_pieces(const void *left, const void *right) {
+    int64_t keys[2][2];
+    for (int side = 0; side < 2; side++) {
+        const stored_piece *stored = *(stored_piece *const *)(side ? right : left);
+        keys[side][0] = line_index(&stored->piece, 0);
+        keys[side][1] = csr_column(&stored->piece.lines, 0);
+    }
+    int key = keys[0][0] == keys[1][0];
+    return (keys[0][key] > keys[1][key]) - (keys[0][key] < keys[1][key]);
+}
+
+/* Each thread takes a run of the rows, and from every piece what belongs to them. While entries are
+ * copied, offsets[row + 1] is the row's cursor, and so it ends as the next row's start. */
+static bool copy_pieces(const bucket *b, int threads, const csr *out, parnmf_error *error) {
+    SCOPED range *shares = allocate(threads + b->count, sizeof *shares, error);
+    if (!shares)
+        return false;
+    range *spans = shares + threads; /* the pieces' rows, which outlast the pieces */
+    for (int64_t i = 0; i < b->count; i++)
+        spans[i] = b->pieces[i]->rows;
+    memset(out->offsets, 0, (size_t)(out->rows + 1) * sizeof(int64_t));
+#pragma omp parallel for num_threads(threads)
+    for (int t = 0; t < threads; t++) {
+        range share = even_share(out->rows, threads, t);
+        range rows = {b->rows.first + share.first, share.count};
+        for (int64_t i = 0; i < b->count; i++)
+            if (overlap(rows, spans[i]))
+                count_piece(b->pieces[i], rows, out->offsets + share.first);
+    }
+    sizes_to_offsets(out->offsets, out->rows);
+    for (int t = threads - 1; t >= 0; t--) {
+        int64_t first =
+            lower_bound(out->offsets, out->rows, even_share(b->entries, threads, t).first);
+        shares[t] = (range){first, (t + 1 < threads ? shares[t + 1].first : out->rows) - first};
+    }
+    memmove(out->offsets + 1, out->offsets, (size_t)out->rows * sizeof(int64_t));
+#pragma omp parallel for num_threads(threads)
+    for (int t = 0; t < threads; t++) {
+        range rows = {b->rows.first + shares[t].first, shares[t].count};
+        for (int64_t i = 0; i < b->count; i++) {
+            if (!overlap(rows, spans[i]))
+                continue;
+            copy_piece(b->pieces[i], rows, out->offsets + 1 + shares[t].first, *out);
+            if (b->consume && holds(rows, spans[i].first) && holds(rows, range_end(spans[i]) - 1))
+                pile_discard(b->pile, b->pieces[i]);
+        }
+    }
+    return true;
+}
+
+static bool check_sums(const csr *rows, int64_t first_row, parnmf_error *error) {
+    for (int64_t row = 0; row < rows->rows; row++)
+        for (int64_t i = rows->offsets[row]; i < rows->offsets[row + 1]; i++)
+            if (!isfinite(csr_value(rows, i)))
+                return fail(error, PARNMF_BAD_INPUT,
+                            "row %lld, column %lld (counting from 0): its duplicate entries have "
+                            "an infinite sum",
+                            (long long)first_row + row, (long long)csr_column(rows, i));
+    return true;
+}
+
+bool assemble_rows(pile *p, const routing *r, int64_t round, int64_t cols, int threads,
+                   bool consume, csr *rows, parnmf_error *error) {
+    SCOPED stored_piece **pieces = allocate(p->count, sizeof(stored_piece *), error);
+    bucket b = {p, pieces, .rows = routing_rows(r, round), .consume = consume};
+    if (!pieces || !fetch_bucket(&b, routing_bucket(r, round), error))
+        return false;
+    qsort(pieces, (size_t)b.count, sizeof(stored_piece *), compare_pieces);
+    threads = (int)min64(threads, 1 + b.entries / ENTRIES_PER_THREAD);
+    if (!adopt_only_piece(&b, cols, rows) &&
+        !(csr_allocate(rows, b.rows.count, cols, b.entries, b.precision, error) &&
+          copy_pieces(&b, threads, rows, error)))
+        return false;
+    for (int64_t i = 0; i < b.count; i++)
+        if (consume)
+            pile_discard(p, pieces[i]);
+        else
+            pile_put_back(p, pieces[i], false, error);
+    return csr_canonicalize(rows, threads, error) &&
+           (csr_entries(rows) == b.entries || check_sums(rows, b.rows.first, error));
+}

@@ -1,0 +1,71 @@
+#include "io/reading/keys.h"
+
+#include "base/integers.h"
+#include "base/memory.h"
+#include "comm/collective.h"
+
+#include <string.h>
+
+static bool all_whole_numbers(const name_list *names) {
+    for (int64_t i = 0; i < names->count; i++)
+        if (strspn(names_get(names, i), "0123456789") != names_length(names, i))
+            return false;
+    return true;
+}
+
+bool keys_sort(name_list *names, bool numeric, int64_t *places, parnmf_error *error) {
+    return names_sort(names, numeric && all_whole_numbers(names), places, error);
+}
+
+bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error) {
+    int64_t bytes = 0;
+    SCOPED char *text = all_gather(comm, names->text, names->bytes, 1, &bytes, error);
+    names_free(names);
+    if (text)
+        names_append_all(names, text, bytes, error);
+    return agree(comm, error);
+}
+
+static bool add_text(name_table *table, const char *text, int64_t bytes, parnmf_error *error) {
+    for (int64_t at = 0; at < bytes;) {
+        size_t length = strlen(text + at);
+        if (name_table_add(table, text + at, length, error) < 0)
+            return false;
+        at += (int64_t)length + 1;
+    }
+    return true;
+}
+
+/* Each rank takes in the keys of the rank `distance` above it, for distances that double. So after
+ * log(ranks) steps it has everyone's, and it never holds more than two vocabularies. */
+static bool spread_keys(MPI_Comm comm, name_table *all, parnmf_error *error) {
+    int rank = comm_rank(comm), ranks = comm_size(comm);
+    SCOPED int64_t *sent = allocate(ranks + 1, sizeof *sent, error);
+    SCOPED int64_t *received = allocate(ranks + 1, sizeof *received, error);
+    for (int distance = 1; distance < ranks && agree(comm, error); distance *= 2) {
+        for (int r = 0; r <= ranks; r++)
+            sent[r] = r > (rank + ranks - distance) % ranks ? all->names.bytes : 0;
+        SCOPED char *text = deliver(comm, all->names.text, sent, received, 1, error);
+        if (text)
+            add_text(all, text, received[ranks], error);
+    }
+    return agree(comm, error);
+}
+
+bool keys_unite(MPI_Comm comm, const name_table *tables, int count, bool numeric, name_list *names,
+                int64_t **maps, parnmf_error *error) {
+    SCOPED_BY(name_table_free) name_table all = {0};
+    for (int t = 0; t < count && !failed(error); t++)
+        if ((maps[t] = allocate(tables[t].names.count, sizeof(int64_t), error)))
+            name_table_add_all(&all, &tables[t].names, maps[t], error);
+    if (!spread_keys(comm, &all, error))
+        return false;
+    *names = all.names;
+    all.names = (name_list){0};
+    SCOPED int64_t *places = allocate(names->count, sizeof *places, error);
+    if (places && keys_sort(names, numeric, places, error))
+        for (int t = 0; t < count; t++)
+            for (int64_t i = 0; maps[t] && i < tables[t].names.count; i++)
+                maps[t][i] = places[maps[t][i]];
+    return agree(comm, error);
+}

@@ -1,0 +1,53 @@
+/* For formats that meet their entries one by one: gathers them into pieces, on each thread. */
+#pragma once
+
+#include "io/reading/reader.h"
+#include "io/text/lines.h"
+
+#include <float.h>
+
+typedef struct {
+    int64_t row, column;
+    double value;
+} triplet;
+
+typedef struct {
+    _Alignas(64) shard *shard; /* a cache line to each thread */
+    int thread;
+    bool in_sequence; /* rows count from 0 in each block, and ascend */
+    triplet *entries;
+    int64_t count, capacity;
+    name_list names; /* of the block's rows, if in sequence */
+} piece_builder;
+
+/* One for each of the shard's threads, or NULL. */
+piece_builder *builders_create(shard *s, bool in_sequence, parnmf_error *error);
+
+/* Hands over what is left, unless there has been a failure. */
+bool builders_finish(piece_builder *builders, parnmf_error *error);
+
+/* For SCOPED_BY; accepts NULL. */
+void builders_free(piece_builder **builders);
+
+bool builder_make_room(piece_builder *b, parnmf_error *error);
+
+static inline bool builder_add(piece_builder *b, triplet entry, parnmf_error *error) {
+    if (b->count == b->capacity && !builder_make_room(b, error))
+        return false;
+    b->entries[b->count++] = entry;
+    return true;
+}
+
+/* In sequence: hands over a block's rows. */
+bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_error *error);
+
+/* Compresses entries along the axis on which they have fewer runs. */
+bool piece_from_triplets(const triplet *entries, int64_t count, piece *p, parnmf_error *error);
+
+/* The check that shard_add makes, for parsers to make first, since they can name the line. */
+static inline bool value_passes(const shard *s, double value) {
+    return value <= DBL_MAX && value >= (s->signed_values ? -DBL_MAX : 0);
+}
+
+/* What is wrong with a value that does not pass, as the end of a sentence. */
+const char *value_fault(double value);

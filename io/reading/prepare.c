@@ -1,0 +1,282 @@
+#include "io/reading/prepare.h"
+
+#include "base/integers.h"
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "io/text/stop_words.h"
+#include "io/text/words.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    PRESET_MIN_DF = 2,
+    PRESET_MIN_DOCUMENTS = 100 /* among fewer, most words are in one document only */
+};
+
+static bool is_number(const char *text) {
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+bool parse_df_limit(const char *text, void *limit) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    *(df_limit *)limit = (df_limit){is_number(text) ? DF_COUNT : DF_SHARE, value};
+    return end != text && *end == '\0' && value >= 0 && value <= (is_number(text) ? 0x1p53 : 1);
+}
+
+bool prepare_options_any(const prepare_options *options) {
+    return options->tfidf || options->min_df.kind || options->max_df.kind || options->max_terms ||
+           options->stop_words || options->drop_numbers;
+}
+
+prepare_options prepare_options_for_text(prepare_options options) {
+    options.raw_text = true;
+    if (prepare_options_any(&options))
+        options.preset = TEXT_AS_COUNTED;
+    if (options.preset != TEXT_AS_COUNTED) {
+        options.stop_words = "english";
+        options.drop_numbers = true;
+        options.tfidf = options.preset == TEXT_TOPIC_WEIGHTS;
+    }
+    return options;
+}
+
+static double in_documents(df_limit limit, int64_t rows, double unlimited) {
+    return limit.kind == DF_UNLIMITED ? unlimited
+           : limit.kind == DF_SHARE   ? limit.value * (double)rows
+                                      : limit.value;
+}
+
+static bool is_folded_ascii(const char *name) {
+    while (*name && !(*name & 0x80) && !(*name >= 'A' && *name <= 'Z'))
+        name++;
+    return !*name;
+}
+
+static bool drop_by_name(const prepare_options *options, const column_facts *source,
+                         int64_t *targets, parnmf_error *error) {
+    SCOPED_BY(name_table_free) name_table words = {0};
+    if (options->stop_words &&
+        !stop_words_load(options->stop_words, options->raw_text, &words, error))
+        return false;
+    if (words.names.count == 0 && !options->drop_numbers)
+        return true;
+    if (source->cols > 0 && !has_column_names(source))
+        return fail(error, PARNMF_BAD_ARGUMENT,
+                    "%s needs the columns' names, and the input has none; give --vocab",
+                    options->drop_numbers ? "--drop-numbers" : "--stop-words");
+    for (int64_t j = 0; j < source->cols && !failed(error); j++) {
+        const char *name = names_get(source->names, j);
+        SCOPED char *folded = is_folded_ascii(name) ? NULL : fold_case(name, strlen(name), error);
+        name = folded ? folded : name;
+        if (name_table_find(&words, name, strlen(name)) >= 0 ||
+            (options->drop_numbers && is_number(name)))
+            targets[j] = DROPPED;
+    }
+    return !failed(error);
+}
+
+static bool drop_by_frequency(const prepare_options *options, const column_counts *counts,
+                              int64_t *targets, parnmf_error *error) {
+    double least = in_documents(options->min_df, counts->rows, 0);
+    double most = in_documents(options->max_df, counts->rows, INFINITY);
+    if (most < least)
+        return fail(error, PARNMF_BAD_ARGUMENT,
+                    "--max-df comes to %g rows, fewer than the %g of --min-df", most, least);
+    for (int64_t j = 0; j < counts->cols; j++)
+        if (counts->documents[j] < least || counts->documents[j] > most)
+            targets[j] = DROPPED;
+    return true;
+}
+
+static int by_falling_total(const void *left, const void *right, void *totals) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    double difference = ((double *)totals)[b] - ((double *)totals)[a];
+    return difference < 0 ? -1 : difference > 0 ? 1 : (a > b) - (a < b);
+}
+
+static bool drop_beyond_cap(int64_t cap, const column_counts *counts, int64_t *targets,
+                            parnmf_error *error) {
+    SCOPED int64_t *kept = allocate(counts->cols, sizeof *kept, error);
+    if (!kept)
+        return false;
+    int64_t count = 0;
+    for (int64_t j = 0; j < counts->cols; j++)
+        if (targets[j] != DROPPED)
+            kept[count++] = j;
+    qsort_r(kept, (size_t)count, sizeof *kept, by_falling_total, counts->totals);
+    for (int64_t i = cap; i < count; i++)
+        targets[kept[i]] = DROPPED;
+    return true;
+}
+
+static bool choose_columns(const prepare_options *options, const column_facts *source,
+                           const column_counts *counts, preparation *plan, parnmf_error *error) {
+    int64_t *targets = plan->targets = allocate_zeroed(source->cols, sizeof *targets, error);
+    if (!targets || !drop_by_name(options, source, targets, error) ||
+        !drop_by_frequency(options, counts, targets, error) ||
+        (options->max_terms && !drop_beyond_cap(options->max_terms, counts, targets, error)))
+        return false;
+    plan->cols = 0;
+    for (int64_t j = 0; j < source->cols; j++)
+        if (targets[j] != DROPPED)
+            targets[j] = plan->cols++;
+    plan->matched = plan->cols;
+    if (plan->cols == source->cols)
+        release(&plan->targets);
+    return true;
+}
+
+static bool name_columns(const column_facts *source, preparation *plan, parnmf_error *error) {
+    if (!has_column_names(source) && !plan->targets)
+        return true;
+    for (int64_t j = 0; j < source->cols && !failed(error); j++) {
+        if (preparation_target(plan, j) == DROPPED)
+            continue;
+        char position[24];
+        if (has_column_names(source))
+            names_append(&plan->names, names_get(source->names, j), names_length(source->names, j),
+                         error);
+        else
+            names_append(&plan->names, position,
+                         (size_t)snprintf(position, sizeof position, "%lld", (long long)j), error);
+    }
+    return !failed(error);
+}
+
+/* scikit-learn's smoothed IDF. Values that are weighted already keep their weights. */
+static bool choose_weights(const column_facts *source, const column_counts *counts,
+                           preparation *plan, parnmf_error *error) {
+    plan->weights = allocate(plan->cols, sizeof *plan->weights, error);
+    if (!plan->weights)
+        return false;
+    for (int64_t j = 0; j < source->cols; j++) {
+        int64_t target = preparation_target(plan, j);
+        if (target != DROPPED)
+            plan->weights[target] =
+                source->weights ? source->weights[j]
+                                : 1 + log((double)(counts->rows + 1) / (counts->documents[j] + 1));
+    }
+    return preparation_find_factors(source, plan, error);
+}
+
+bool preparation_find_factors(const column_facts *source, preparation *plan, parnmf_error *error) {
+    plan->factors = allocate_zeroed(plan->cols, sizeof *plan->factors, error);
+    if (!plan->factors)
+        return false;
+    bool changes = !source->weights;
+    for (int64_t j = 0; j < source->cols; j++) {
+        int64_t target = preparation_target(plan, j);
+        double carried = source->weights ? source->weights[j] : 1;
+        if (target != DROPPED)
+            plan->factors[target] = plan->weights[target] / carried;
+        changes |= target == DROPPED || plan->factors[target] != 1;
+    }
+    if (!changes)
+        release(&plan->factors);
+    return true;
+}
+
+static json_t *limit_as_json(df_limit limit) {
+    return limit.kind == DF_SHARE   ? json_real(limit.value)
+           : limit.kind == DF_COUNT ? json_integer((json_int_t)limit.value)
+                                    : NULL;
+}
+
+/* A converted file brings the record of its own preparation, which this adds to. */
+static bool record(const prepare_options *options, const column_facts *source,
+                   const preparation *plan, json_t *recipe, parnmf_error *error) {
+    bool numbered = plan->targets && !has_column_names(source);
+    json_auto_t *steps = json_object();
+    /* Setting a key to NULL does nothing. */
+    json_object_set_new(steps, "stop_words", json_string(options->stop_words));
+    json_object_set_new(steps, "drop_numbers", options->drop_numbers ? json_true() : NULL);
+    json_object_set_new(steps, "min_df", limit_as_json(options->min_df));
+    json_object_set_new(steps, "max_df", limit_as_json(options->max_df));
+    json_object_set_new(steps, "max_terms",
+                        options->max_terms ? json_integer(options->max_terms) : NULL);
+    json_object_set_new(steps, "tfidf", plan->weights ? json_true() : NULL);
+    json_object_set_new(steps, "numbered_among", numbered ? json_integer(source->cols) : NULL);
+    json_object_update_missing(steps, json_object_get(recipe, "preparation"));
+    return (steps &&
+            (json_object_size(steps) == 0 || json_object_set(recipe, "preparation", steps) == 0)) ||
+           fail(error, PARNMF_NO_MEMORY, "out of memory for the recipe");
+}
+
+static bool sum_over_ranks(MPI_Comm comm, int64_t cols, column_counts *counts,
+                           parnmf_error *error) {
+    if (!counts->documents && !failed(error))
+        column_counts_add(counts, &(csr){.cols = cols}, 1, error);
+    if (!agree(comm, error))
+        return false;
+    counts->rows = all_reduce_int64(comm, counts->rows, MPI_SUM);
+    all_reduce(comm, counts->documents, cols, MPI_DOUBLE, MPI_SUM);
+    all_reduce(comm, counts->totals, cols, MPI_DOUBLE, MPI_SUM);
+    return true;
+}
+
+static bool refuse_if_empty(const preparation *plan, bool raw_text, const json_t *recipe,
+                            parnmf_error *error) {
+    if (plan->source_cols == 0 && raw_text)
+        return fail(error, PARNMF_BAD_INPUT, "the text has no word of two or more characters");
+    if (plan->cols > 0 || plan->source_cols == 0)
+        return true;
+    SCOPED char *steps = preparation_describe(recipe);
+    return fail(error, PARNMF_BAD_INPUT, "none of the input's %lld columns is left by %s",
+                (long long)plan->source_cols, steps ? steps : "the preparation");
+}
+
+bool preparation_plan(MPI_Comm comm, const prepare_options *options, const column_facts *source,
+                      column_counts *counts, preparation *plan, json_t *recipe,
+                      parnmf_error *error) {
+    *plan = (preparation){.source_cols = source->cols, .cols = source->cols};
+    plan->matched = plan->cols;
+    prepare_options steps = *options;
+    if (prepare_options_any(&steps)) {
+        if (!sum_over_ranks(comm, source->cols, counts, error))
+            return false;
+        if (steps.raw_text && steps.preset && counts->rows >= PRESET_MIN_DOCUMENTS)
+            steps.min_df = (df_limit){DF_COUNT, PRESET_MIN_DF};
+        choose_columns(&steps, source, counts, plan, error);
+    }
+    if (!failed(error) && name_columns(source, plan, error) &&
+        (!(steps.tfidf || source->weights) || choose_weights(source, counts, plan, error)) &&
+        record(&steps, source, plan, recipe, error))
+        refuse_if_empty(plan, steps.raw_text, recipe, error);
+    return agree(comm, error);
+}
+
+bool preparation_apply(const preparation *plan, csr *rows, int threads, parnmf_error *error) {
+    if (plan->targets && !columns_move(rows, plan->targets, plan->cols, threads, error))
+        return false;
+    return !plan->factors || columns_weigh(rows, plan->factors, threads, error);
+}
+
+void preparation_free(preparation *plan) {
+    free(plan->targets);
+    free(plan->factors);
+    free(plan->weights);
+    names_free(&plan->names);
+    *plan = (preparation){0};
+}
+
+char *preparation_describe(const json_t *recipe) {
+    static const char *const steps[][2] = {
+        {"stop_words", "--stop-words"}, {"drop_numbers", "--drop-numbers"}, {"min_df", "--min-df"},
+        {"max_df", "--max-df"},         {"max_terms", "--max-terms"},       {"tfidf", "--tfidf"}};
+    char text[1024] = "";
+    for (int i = 0; i < LENGTH_OF(steps); i++) {
+        const json_t *value = json_object_get(json_object_get(recipe, "preparation"), steps[i][0]);
+        SCOPED char *number = json_is_number(value)
+                                  ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+                                  : NULL;
+        const char *argument = number ? number : json_string_value(value);
+        size_t used = strlen(text);
+        if (value)
+            snprintf(text + used, sizeof text - used, "%s%s%s%s", used ? " " : "", steps[i][1],
+                     argument ? " " : "", argument ? argument : "");
+    }
+    return *text ? strdup(text) : NULL;
+}

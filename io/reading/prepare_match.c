@@ -1,0 +1,102 @@
+/* The plan that brings new rows into a model's columns. */
+#include "io/reading/prepare.h"
+
+#include "base/memory.h"
+#include "base/name_table.h"
+
+#include <string.h>
+
+static bool copy_names(const name_list *names, name_list *copy, parnmf_error *error) {
+    return names_append_all(copy, names->text, names->bytes, error);
+}
+
+/* Where a name repeats, the second of the source goes to the second of the model, and so on. */
+static bool match_by_name(const column_facts *source, const column_facts *model, int64_t *targets,
+                          parnmf_error *error) {
+    SCOPED_BY(names_free) name_list wanted = {0};
+    SCOPED_BY(names_free) name_list offered = {0};
+    SCOPED_BY(name_table_free) name_table places = {0};
+    if (!copy_names(model->names, &wanted, error) || !names_make_unique(&wanted, error) ||
+        !copy_names(source->names, &offered, error) || !names_make_unique(&offered, error) ||
+        !name_table_add_all(&places, &wanted, NULL, error))
+        return false;
+    for (int64_t j = 0; j < source->cols; j++)
+        targets[j] = name_table_find(&places, names_get(&offered, j), names_length(&offered, j));
+    return true;
+}
+
+/* The model's columns were chosen among nameless ones, and are named by their positions there. */
+static void match_by_number(const column_facts *source, const column_facts *model,
+                            int64_t *targets) {
+    for (int64_t j = 0; j < source->cols; j++)
+        targets[j] = DROPPED;
+    for (int64_t j = 0; j < model->cols; j++) {
+        int64_t position = strtoll(names_get(model->names, j), NULL, 10);
+        if (position >= 0 && position < source->cols)
+            targets[position] = j;
+    }
+}
+
+int64_t preparation_source_width(const column_facts *model) {
+    const json_t *steps = json_object_get(model->recipe, "preparation");
+    int64_t among = json_integer_value(json_object_get(steps, "numbered_among"));
+    bool numbered = among > 0 && has_column_names(model); /* unless --vocab has named them since */
+    for (int64_t j = 0; numbered && j < model->cols; j++)
+        numbered = !names_get(model->names, j)[strspn(names_get(model->names, j), "0123456789")];
+    return numbered ? among : model->cols;
+}
+
+static bool refuse_width(const column_facts *source, const column_facts *model,
+                         parnmf_error *error) {
+    int64_t width = preparation_source_width(model);
+    bool model_named = has_column_names(model) && width == model->cols;
+    return fail(error, PARNMF_BAD_INPUT,
+                "the input has %lld columns and the model was fitted on %lld, and %s",
+                (long long)source->cols, (long long)width,
+                model_named ? "the input has no names to match them by; give --vocab"
+                            : "the model has no names to match them by");
+}
+
+static bool match_columns(const column_facts *source, const column_facts *model, preparation *plan,
+                          parnmf_error *error) {
+    int64_t width = preparation_source_width(model);
+    bool by_number = width != model->cols && source->cols == width;
+    bool by_name = !by_number && has_column_names(source) && has_column_names(model);
+    if (!by_number && !by_name)
+        return source->cols == width || refuse_width(source, model, error);
+    plan->targets = allocate(source->cols, sizeof *plan->targets, error);
+    if (!plan->targets || (by_name && !match_by_name(source, model, plan->targets, error)))
+        return false;
+    if (by_number)
+        match_by_number(source, model, plan->targets);
+    bool moves = source->cols != model->cols;
+    plan->matched = 0;
+    for (int64_t j = 0; j < source->cols; j++) {
+        plan->matched += plan->targets[j] != DROPPED;
+        moves |= plan->targets[j] != j;
+    }
+    if (!moves)
+        release(&plan->targets);
+    return plan->matched > 0 ||
+           fail(error, PARNMF_BAD_INPUT,
+                "none of the input's %lld columns has the name of one of the model's %lld",
+                (long long)source->cols, (long long)model->cols);
+}
+
+bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,
+                       parnmf_error *error) {
+    *plan = (preparation){.source_cols = source->cols, .cols = model->cols, .matched = model->cols};
+    if (source->weights && !model->weights)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "the input was converted with --tfidf, but the model was fitted without it");
+    if (!match_columns(source, model, plan, error) ||
+        (has_column_names(model) && !copy_names(model->names, &plan->names, error)))
+        return false;
+    if (!model->weights)
+        return true;
+    plan->weights = allocate(model->cols, sizeof *plan->weights, error);
+    if (!plan->weights)
+        return false;
+    memcpy(plan->weights, model->weights, (size_t)model->cols * sizeof *plan->weights);
+    return preparation_find_factors(source, plan, error);
+}

@@ -1,0 +1,256 @@
+#include "io/reading/routing.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "io/reading/piece_builder.h"
+
+#include <string.h>
+
+enum {
+    MAX_BINS = 1 << 16,
+    MAX_SLICE = 1 << 20 /* entries that a rank sends at a time */
+};
+
+/* Entries in each run of 2^shift rows. */
+typedef struct {
+    int shift;
+    int64_t bins;
+    int64_t *entries;
+} row_histogram;
+
+static void survey_piece(stored_piece *stored, const row_histogram *h) {
+    const piece *p = &stored->piece;
+    int64_t low = INT64_MAX, high = -1;
+    for (int64_t i = 0; i < (p->by_column ? stored->entries : p->lines.rows); i++) {
+        int64_t row = p->by_column ? stored->shift + csr_column(&p->lines, i) : line_index(p, i);
+        h->entries[row >> h->shift] +=
+            p->by_column ? 1 : p->lines.offsets[i + 1] - p->lines.offsets[i];
+        low = min64(low, row);
+        high = max64(high, row);
+    }
+    stored->rows = (range){low, high + 1 - low};
+}
+
+static bool survey(pile *p, const row_histogram *h, parnmf_error *error) {
+    for (stored_piece *stored = p->pieces; stored != NULL && stored < p->pieces + p->count;
+         stored++) {
+        if (stored->entries == 0) {
+            pile_discard(p, stored);
+            continue;
+        }
+        if (!pile_fetch(p, stored, error))
+            return false;
+        survey_piece(stored, h);
+        pile_put_back(p, stored, false, error);
+    }
+    return true;
+}
+
+/* A row costs as much as an entry, for its offset. */
+static void cut_evenly(const row_histogram *h, int64_t rows, int64_t cost, int64_t buckets,
+                       int64_t *starts) {
+    int64_t bin = 0, below = 0;
+    for (int64_t b = 0; b < buckets; b++) {
+        while (bin < h->bins && below < even_share(cost, buckets, b).first)
+            below += h->entries[bin++] + (1LL << h->shift);
+        starts[b] = min64(bin << h->shift, rows);
+    }
+    starts[buckets] = rows;
+}
+
+/* If the ranks have read about equal runs of rows, in order, the cuts stay where they are. */
+static void keep_cuts_if_ordered(const routing *r, const pile *p, int64_t all_entries) {
+    int ranks = comm_size(r->comm);
+    int64_t low = INT64_MAX, high = 0, entries = 0, high_below = 0;
+    for (int64_t i = 0; i < p->count; i++)
+        if (p->pieces[i].entries > 0) {
+            low = min64(low, p->pieces[i].rows.first);
+            high = max64(high, range_end(p->pieces[i].rows) - 1);
+            entries += p->pieces[i].entries;
+        }
+    MPI_Exscan(&high, &high_below, 1, MPI_INT64_T, MPI_MAX, r->comm);
+    bool ordered = entries > 0 && (comm_rank(r->comm) == 0 || high_below <= low);
+    bool balanced = entries <= 3 * all_entries / ranks / 2;
+    if (all_reduce_int64(r->comm, ordered && balanced, MPI_MIN)) {
+        MPI_Allgather(&low, 1, MPI_INT64_T, r->starts, 1, MPI_INT64_T, r->comm);
+        r->starts[0] = 0;
+    }
+}
+
+static bool choose_buckets(routing *r, pile *p, int64_t rows, int64_t bucket_entries,
+                           parnmf_error *error) {
+    row_histogram h = {0};
+    while (rows >> h.shift >= MAX_BINS)
+        h.shift++;
+    h.bins = (rows >> h.shift) + 1;
+    SCOPED int64_t *entries = h.entries = allocate_zeroed(h.bins, sizeof *entries, error);
+    if (entries)
+        survey(p, &h, error);
+    if (!agree(r->comm, error) || !entries)
+        return false;
+    all_reduce(r->comm, entries, h.bins, MPI_INT64_T, MPI_SUM);
+    int64_t total = 0, ranks = comm_size(r->comm);
+    for (int64_t bin = 0; bin < h.bins; bin++)
+        total += entries[bin];
+    r->rounds = 1 + (total + rows) / ranks / bucket_entries;
+    r->starts = allocate(r->rounds * ranks + 1, sizeof(int64_t), error);
+    if (!agree(r->comm, error))
+        return false;
+    cut_evenly(&h, rows, total + rows, r->rounds * ranks, r->starts);
+    if (r->rounds == 1)
+        keep_cuts_if_ordered(r, p, total);
+    return true;
+}
+
+/* The last of `count` starts, `stride` apart, that is at most `row`. It does not branch on the row,
+ * since rows may come in any order. */
+static int64_t find_start(const int64_t *starts, int64_t count, int64_t stride, int64_t row) {
+    int64_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += starts[(low + count / 2) * stride] <= row ? count / 2 : 0;
+    return low;
+}
+
+/* Moving a slice of entries at a time. */
+typedef struct {
+    const routing *routing;
+    pile *pile;
+    int64_t ranks, buckets;
+    int64_t next_piece, next_entry, piece_count; /* among the pieces that were read */
+} mover;
+
+/* Settles the piece if it lies in one of this rank's buckets. */
+static bool stays(const mover *m, stored_piece *stored) {
+    if (stored->entries == 0)
+        return true;
+    stored->bucket = find_start(m->routing->starts, m->buckets, 1, stored->rows.first);
+    return stored->bucket / m->routing->rounds == comm_rank(m->routing->comm) &&
+           range_end(stored->rows) <= m->routing->starts[stored->bucket + 1];
+}
+
+static void unpack(const stored_piece *stored, range entries, triplet *out) {
+    const piece *p = &stored->piece;
+    int64_t line = lower_bound(p->lines.offsets, p->lines.rows, entries.first + 1) - 1;
+    for (int64_t i = entries.first; i < range_end(entries); i++) {
+        while (p->lines.offsets[line + 1] <= i)
+            line++;
+        int64_t along = line_index(p, line), across = stored->shift + csr_column(&p->lines, i);
+        *out++ = (triplet){p->by_column ? across : along, p->by_column ? along : across,
+                           csr_value(&p->lines, i)};
+    }
+}
+
+/* Fills the slice with the next entries that must move, and returns their count. */
+static int64_t take_slice(mover *m, triplet *slice, int64_t capacity, parnmf_error *error) {
+    int64_t count = 0;
+    while (count < capacity && m->next_piece < m->piece_count) {
+        stored_piece *stored = &m->pile->pieces[m->next_piece];
+        if (!stays(m, stored)) {
+            if (m->next_entry == 0 && !pile_fetch(m->pile, stored, error))
+                return 0;
+            range taken = {m->next_entry, min64(capacity - count, stored->entries - m->next_entry)};
+            unpack(stored, taken, slice + count);
+            count += taken.count;
+            m->next_entry = range_end(taken);
+            if (m->next_entry < stored->entries)
+                break;
+            pile_discard(m->pile, stored);
+        }
+        m->next_piece++;
+        m->next_entry = 0;
+    }
+    return count;
+}
+
+/* A stable counting sort into a new array, by rank or else by round. */
+static triplet *group(const mover *m, const triplet *entries, int64_t count, bool by_rank,
+                      int64_t *offsets, parnmf_error *error) {
+    int64_t groups = by_rank ? m->ranks : m->routing->rounds;
+    SCOPED int32_t *keys = allocate(count, sizeof *keys, error);
+    triplet *grouped = keys ? allocate(count, sizeof *grouped, error) : NULL;
+    if (!grouped)
+        return NULL;
+    memset(offsets, 0, (size_t)(groups + 2) * sizeof *offsets);
+    const int64_t *starts = m->routing->starts + (by_rank ? 0 : routing_bucket(m->routing, 0));
+    int64_t stride = by_rank ? m->routing->rounds : 1;
+    for (int64_t i = 0; i < count; i++) {
+        keys[i] = (int32_t)find_start(starts, groups, stride, entries[i].row);
+        offsets[keys[i] + 1]++;
+    }
+    sizes_to_offsets(offsets + 1, groups);
+    for (int64_t i = 0; i < count; i++)
+        grouped[offsets[keys[i] + 1]++] = entries[i];
+    return grouped;
+}
+
+static bool keep(const mover *m, int64_t round, const triplet *entries, int64_t count,
+                 parnmf_error *error) {
+    stored_piece stored = {.bucket = routing_bucket(m->routing, round),
+                           .rows = routing_rows(m->routing, round)};
+    return count == 0 || (piece_from_triplets(entries, count, &stored.piece, error) &&
+                          pile_add(m->pile, &stored, error));
+}
+
+static bool keep_arrivals(const mover *m, const triplet *entries, int64_t count,
+                          parnmf_error *error) {
+    if (m->routing->rounds == 1)
+        return keep(m, 0, entries, count, error);
+    SCOPED int64_t *offsets = allocate(m->routing->rounds + 2, sizeof *offsets, error);
+    SCOPED triplet *grouped = offsets ? group(m, entries, count, false, offsets, error) : NULL;
+    for (int64_t round = 0; grouped && round < m->routing->rounds; round++)
+        if (!keep(m, round, grouped + offsets[round], offsets[round + 1] - offsets[round], error))
+            return false;
+    return grouped != NULL;
+}
+
+static bool move_slice(mover *m, int64_t capacity, parnmf_error *error) {
+    SCOPED int64_t *sent = allocate(m->ranks + 2, sizeof *sent, error);
+    SCOPED int64_t *received = allocate(m->ranks + 1, sizeof *received, error);
+    SCOPED triplet *slice = allocate(capacity, sizeof *slice, error);
+    int64_t count = failed(error) ? 0 : take_slice(m, slice, capacity, error);
+    if (m->ranks == 1)
+        return !failed(error) && keep_arrivals(m, slice, count, error);
+    SCOPED triplet *outgoing = failed(error) ? NULL : group(m, slice, count, true, sent, error);
+    release(&slice);
+    slice = deliver(m->routing->comm, outgoing, sent, received, sizeof(triplet), error);
+    release(&outgoing);
+    if (slice)
+        keep_arrivals(m, slice, received[m->ranks], error);
+    return agree(m->routing->comm, error);
+}
+
+bool route_pieces(MPI_Comm comm, pile *p, int64_t rows, int64_t bucket_entries, routing *r,
+                  parnmf_error *error) {
+    *r = (routing){.comm = comm};
+    if (!choose_buckets(r, p, rows, bucket_entries, error))
+        return false;
+    mover m = {r, p, comm_size(comm), r->rounds * comm_size(comm), .piece_count = p->count};
+    int64_t moving = 0;
+    for (int64_t i = 0; i < p->count; i++)
+        moving += stays(&m, &p->pieces[i]) ? 0 : p->pieces[i].entries;
+    moving = all_reduce_int64(comm, moving, MPI_MAX);
+    /* All ranks' slices may be bound for one, so together they must fit a bucket. */
+    int64_t slice = min64(moving, min64(MAX_SLICE, 1 + bucket_entries / m.ranks));
+    for (int64_t moved = 0; moved < moving; moved += slice)
+        if (!move_slice(&m, slice, error))
+            return false;
+    return true;
+}
+
+int64_t routing_bucket(const routing *r, int64_t round) {
+    return comm_rank(r->comm) * r->rounds + round;
+}
+
+range routing_rows(const routing *r, int64_t round) {
+    const int64_t *start = r->starts + routing_bucket(r, round);
+    return (range){start[0], start[1] - start[0]};
+}
+
+range routing_all_rows(const routing *r) {
+    const int64_t *start = r->starts + routing_bucket(r, 0);
+    return (range){start[0], start[r->rounds] - start[0]};
+}
+
+void routing_free(routing *r) {
+    release(&r->starts);
+}

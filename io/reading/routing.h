@@ -1,0 +1,27 @@
+/* Brings the entries of each row together. The rows are cut into buckets of about equal cost, and
+ * each rank gets a run of them, one for each round. A matrix that is read into memory takes one
+ * round. */
+#pragma once
+
+#include "io/reading/pile.h"
+
+/* {0} may be freed. */
+typedef struct {
+    MPI_Comm comm;
+    int64_t rounds;
+    int64_t *starts; /* each bucket's first row, then the number of rows */
+} routing;
+
+/* Collective. Afterwards a pile has all the entries of its rank's buckets, and no piece spans two.
+ * A bucket has about `bucket_entries` at most. */
+bool route_pieces(MPI_Comm comm, pile *p, int64_t rows, int64_t bucket_entries, routing *r,
+                  parnmf_error *error);
+
+/* This rank's bucket in a round. */
+int64_t routing_bucket(const routing *r, int64_t round);
+range routing_rows(const routing *r, int64_t round);
+
+/* Over all rounds. */
+range routing_all_rows(const routing *r);
+
+void routing_free(routing *r);

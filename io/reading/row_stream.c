@@ -1,0 +1,127 @@
+#include "io/reading/row_stream.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "io/reading/assembly.h"
+
+#include <string.h>
+
+/* How a buffer is spent. Pieces wait in a quarter of it. An entry on its way to another rank takes
+ * 52 bytes, and one in a batch up to 28 as a piece and 12 in its row, before it is prepared. */
+enum { PILE_SHARE = 4, NAMES_SHARE = 16, BYTES_PER_BATCH_ENTRY = 96, BYTES_PER_PIECE_ENTRY = 128 };
+
+enum { PIECE_ENTRIES = 1 << 22 };
+
+static int64_t choose_piece_entries(const stream_setup *setup, int threads, bool moves) {
+    if (setup->buffer_bytes == 0)
+        return moves ? PIECE_ENTRIES : INT64_MAX;
+    return min64(PIECE_ENTRIES, 1 + setup->buffer_bytes / BYTES_PER_PIECE_ENTRY / threads);
+}
+
+static bool assemble(row_stream *stream, int64_t batch, bool consume, csr *rows,
+                     parnmf_error *error) {
+    return assemble_rows(&stream->in.pile, &stream->routing, batch, stream->in.cols,
+                         stream->in.threads, consume, rows, error);
+}
+
+static bool count_columns(row_stream *stream, column_counts *counts, parnmf_error *error) {
+    bool only = stream->routing.rounds == 1;
+    for (int64_t batch = 0; batch < stream->routing.rounds; batch++) {
+        if (!assemble(stream, batch, only, &stream->kept, error) ||
+            !column_counts_add(counts, &stream->kept, stream->in.threads, error))
+            return false;
+        if (stream->kept.values64)
+            stream->precision = PARNMF_DOUBLE;
+        if (!only)
+            csr_free(&stream->kept);
+    }
+    return true;
+}
+
+/* Preparation drops whole columns and nothing else. */
+static void measure(row_stream *stream, const double *own_documents) {
+    const preparation *plan = &stream->plan;
+    for (int64_t j = 0; j < plan->source_cols; j++)
+        if (!plan->targets || plan->targets[j] >= 0)
+            stream->entries += (int64_t)own_documents[j];
+    bool wide = plan->factors || stream->precision == PARNMF_DOUBLE;
+    stream->precision =
+        all_reduce_int64(stream->in.comm, wide, MPI_MAX) ? PARNMF_DOUBLE : PARNMF_SINGLE;
+}
+
+static bool plan_own_columns(row_stream *stream, const column_facts *source, bool measuring,
+                             parnmf_error *error) {
+    intake *in = &stream->in;
+    prepare_options options = in->options->prepare;
+    if (in->format->is_raw_text)
+        options = prepare_options_for_text(options);
+    SCOPED_BY(column_counts_free) column_counts counts = {0};
+    SCOPED double *own_documents = measuring ? allocate(in->cols, sizeof(double), error) : NULL;
+    if ((measuring || prepare_options_any(&options)) && !failed(error) &&
+        count_columns(stream, &counts, error) && own_documents)
+        memcpy(own_documents, counts.documents, (size_t)in->cols * sizeof(double));
+    if (!agree(in->comm, error) ||
+        !preparation_plan(in->comm, &options, source, &counts, &stream->plan, in->recipe, error))
+        return false;
+    if (own_documents)
+        measure(stream, own_documents);
+    return true;
+}
+
+static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_error *error) {
+    intake *in = &stream->in;
+    const dataset *model = setup->trained;
+    column_facts source = {in->cols, &in->column_names, in->column_weights};
+    if (model)
+        preparation_match(&source,
+                          &(column_facts){model->block.cols, &model->column_names,
+                                          model->column_weights, model->recipe},
+                          &stream->plan, error);
+    else
+        plan_own_columns(stream, &source, setup->measure, error);
+    names_free(&in->column_names);
+    free(in->column_weights);
+    in->column_names = stream->plan.names;
+    in->column_weights = stream->plan.weights;
+    stream->plan.names = (name_list){0};
+    stream->plan.weights = NULL;
+    return agree(in->comm, error);
+}
+
+bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
+                     const input_options *options, const stream_setup *setup, row_stream *stream,
+                     parnmf_error *error) {
+    bool moves = count > 1 || options->transpose ||
+                 (setup->trained && recipe_transposes(setup->trained->recipe));
+    bool as_read = !moves && !prepare_options_any(&options->prepare);
+    int64_t buffer = setup->buffer_bytes ? setup->buffer_bytes : INT64_MAX;
+    *stream =
+        (row_stream){.in = {.comm = comm,
+                            .threads = threads,
+                            .options = options,
+                            .trained = setup->trained,
+                            .signed_values = setup->census && !options->prepare.tfidf,
+                            .piece_entries = choose_piece_entries(setup, threads, moves),
+                            .pile = pile_create(buffer / PILE_SHARE, setup->spill_folder),
+                            .row_names = pile_create(buffer / NAMES_SHARE, setup->spill_folder),
+                            .census = as_read ? setup->census : NULL}};
+    intake *in = &stream->in;
+    return intake_read(in, count, paths, error) &&
+           route_pieces(comm, &in->pile, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
+                        &stream->routing, error) &&
+           plan_columns(stream, setup, error);
+}
+
+bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error *error) {
+    *rows = stream->kept;
+    stream->kept = (csr){0};
+    return (rows->offsets || assemble(stream, batch, true, rows, error)) &&
+           preparation_apply(&stream->plan, rows, stream->in.threads, error);
+}
+
+void row_stream_close(row_stream *stream) {
+    intake_free(&stream->in);
+    routing_free(&stream->routing);
+    preparation_free(&stream->plan);
+    csr_free(&stream->kept);
+}

@@ -1,0 +1,35 @@
+/* The prepared rows of any input, a batch at a time: what reading into memory, `convert` and `info`
+ * have in common. Each rank has a run of the rows, cut into as many batches as the buffer needs. */
+#pragma once
+
+#include "io/reading/intake.h"
+#include "io/reading/routing.h"
+
+typedef struct {
+    int64_t buffer_bytes;     /* of each rank; 0: no bound, and one batch */
+    const char *spill_folder; /* for what does not fit */
+    const dataset *trained;   /* the model whose columns and weights the rows take, or NULL */
+    matrix_census *census;    /* for describing: negative values pass, and rows that can be counted
+                                 as they are read go here and are in no batch */
+    bool measure;             /* find `entries` and `precision` before the first batch */
+} stream_setup;
+
+/* {0} may be closed. */
+typedef struct {
+    intake in;       /* its columns' names and weights are the prepared ones */
+    routing routing; /* routing.rounds is the number of batches */
+    preparation plan;
+    csr kept;        /* the only batch, if counting has assembled it */
+    int64_t entries; /* of this rank */
+    parnmf_precision precision;
+} row_stream;
+
+/* Collective. */
+bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
+                     const input_options *options, const stream_setup *setup, row_stream *stream,
+                     parnmf_error *error);
+
+/* Local. Each batch can be taken once. */
+bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error *error);
+
+void row_stream_close(row_stream *stream);

@@ -1,0 +1,31 @@
+/* The reading of one file, around its format's own part. */
+#pragma once
+
+#include "io/reading/census.h"
+#include "io/reading/pile.h"
+#include "io/reading/row_names.h"
+
+/* A dimension up to this is believed; a larger one must be borne out by the entries. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* empty rows would take all of a fuzzer's time */
+enum { TRUSTED_DIMENSION = 1 << 10 };
+#else
+enum { TRUSTED_DIMENSION = 1 << 25 };
+#endif
+
+/* Where a shard's pieces go. */
+typedef struct piece_sink {
+    pile *pile, *row_names;
+    matrix_census *census; /* unless NULL, pieces of whole rows are counted here, and not kept */
+    int64_t first_piece, first_run; /* where the shard begins in the two piles */
+    bool has_row_names;
+} piece_sink;
+
+/* Collective. Reads a shard whose given part is filled in but for the key tables. Its pieces and
+ * the names of its rows then have plain indices, from 0, and the orientation that the options ask
+ * for, as do its shape and flags. */
+bool shard_read(shard *s, const matrix_format *format, parnmf_error *error);
+
+void shard_free(shard *s);
+
+/* Whether the matrix was read with --transpose. Accepts NULL. */
+bool recipe_transposes(const json_t *recipe);

@@ -1,0 +1,291 @@
+#include "io/stored/model.h"
+
+#include "comm/collective.h"
+#include "solver/solver.h"
+
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+enum { FORMAT_VERSION = 1 };
+
+static const char *const kind_names[] = {"parnmf model", "parnmf checkpoint", "parnmf weights",
+                                         NULL};
+static const char *const name_arrays[] = {[PARNMF_W] = "row_names", [PARNMF_H] = "column_names"};
+static const char *const penalty_arrays[] = {"row_penalty/linear", "row_penalty/quadratic"};
+
+/* The real-valued columns of the history. */
+static const struct {
+    const char *name;
+    size_t offset;
+} history_columns[] = {{"history/seconds", offsetof(parnmf_progress, seconds)},
+                       {"history/loss", offsetof(parnmf_progress, loss)},
+                       {"history/relative_error", offsetof(parnmf_progress, relative_error)}};
+
+/* A row of W sums to about as much as its row of X. */
+parnmf_precision model_precision(const row_block *x, parnmf_precision asked, int threads) {
+    double largest = 0;
+#pragma omp parallel for num_threads(threads) reduction(max : largest)
+    for (int64_t p = 0; p < csr_entries(&x->local); p++)
+        if (csr_value(&x->local, p) > largest)
+            largest = csr_value(&x->local, p);
+    largest = all_reduce_double(x->comm, largest, MPI_MAX);
+    bool too_large = 4 * largest * (double)x->cols > (double)FLT_MAX;
+    bool too_small = largest > 0 && largest < (double)(FLT_MIN / FLT_EPSILON);
+    return too_large || too_small ? PARNMF_DOUBLE : asked;
+}
+
+static bool write_vector(const h5_file *file, const char *name, const double *values, int64_t count,
+                         parnmf_error *error) {
+    return !values ||
+           h5_write_whole(file, name, H5T_NATIVE_DOUBLE, count, H5_VECTOR, values, error);
+}
+
+static bool write_history(const h5_file *file, const parnmf_progress *history, int count,
+                          parnmf_error *error) {
+    SCOPED int *iterations = allocate(count, sizeof *iterations, error);
+    SCOPED double *column = allocate(count, sizeof *column, error);
+    if (!agree(file->comm, error))
+        return false;
+    for (int i = 0; i < count; i++)
+        iterations[i] = history[i].iteration;
+    h5_write_whole(file, "history/iteration", H5T_NATIVE_INT, count, H5_VECTOR, iterations, error);
+    for (int c = 0; c < LENGTH_OF(history_columns); c++) {
+        for (int i = 0; i < count; i++)
+            memcpy(&column[i], (const char *)&history[i] + history_columns[c].offset,
+                   sizeof *column);
+        write_vector(file, history_columns[c].name, column, count, error);
+    }
+    return !failed(error);
+}
+
+static bool write_attributes(const h5_file *file, const model_contents *contents, json_t *more,
+                             parnmf_error *error) {
+    const dataset *data = contents->data;
+    json_t *all =
+        json_pack("{ss si ss sI sI si ss sO*}", "format", kind_names[contents->kind],
+                  "format_version", FORMAT_VERSION, "parnmf_version", parnmf_version(), "rows",
+                  (json_int_t)data->block.rows, "cols", (json_int_t)data->block.cols, "k",
+                  contents->k, "loss_function", loss_names[contents->loss], "recipe", data->recipe);
+    if (more && json_object_update_missing(all, more) != 0)
+        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the model's attributes");
+    return h5_write_attributes(file, "/", all, error);
+}
+
+static bool write_parts(const h5_file *file, const model_contents *contents, parnmf_error *error) {
+    const dataset *data = contents->data;
+    stored_factor h = {"H", contents->k, true, contents->precision};
+    return factor_write(file, h, contents->h, contents->checksum, error) &&
+           (data->column_names.count == 0 ||
+            h5_write_shared_names(file, name_arrays[PARNMF_H], &data->column_names, error)) &&
+           write_vector(file, "column_weights", data->column_weights, data->block.cols, error) &&
+           write_vector(file, penalty_arrays[0], contents->linear, contents->k, error) &&
+           write_vector(file, penalty_arrays[1], contents->quadratic, contents->k, error) &&
+           write_history(file, contents->history, contents->history_count, error);
+}
+
+bool model_write(const h5_file *file, const model_contents *contents, json_t *attributes,
+                 parnmf_error *error) {
+    const dataset *data = contents->data;
+    stored_factor w = {"W", contents->k, false, contents->precision};
+    return write_attributes(file, contents, attributes, error) &&
+           factor_write(file, w, contents->w, contents->checksum, error) &&
+           (!data->has_row_names ||
+            h5_write_names(file, name_arrays[PARNMF_W], &data->row_names, error)) &&
+           (contents->kind == MODEL_WEIGHTS || write_parts(file, contents, error));
+}
+
+bool model_save(const output *out, const model_contents *contents, json_t *attributes,
+                parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    return h5_create(out->comm, out->temporary, out->path, &file, error) &&
+           model_write(&file, contents, attributes, error) && h5_finish(&file, error) &&
+           output_commit(out, error);
+}
+
+json_t *job_of(const json_t *attributes) {
+    const char *text = json_string_value(json_object_get(attributes, "job"));
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+int choice_of(const json_t *attributes, const char *key, const char *const *names) {
+    const char *text = json_string_value(json_object_get(attributes, key));
+    for (int i = 0; text && names[i]; i++)
+        if (strcmp(text, names[i]) == 0)
+            return i;
+    return -1;
+}
+
+bool is_model_file(const char *path) {
+    parnmf_error ignored = {0};
+    SCOPED_BY(h5_close) h5_file file = {0};
+    h5_open(MPI_COMM_SELF, path, &file, &ignored);
+    json_auto_t *attributes = h5_read_attributes(&file, "/", &ignored);
+    return choice_of(attributes, "format", kind_names) >= 0;
+}
+
+bool check_format_version(const char *path, const json_t *attributes, int newest,
+                          parnmf_error *error) {
+    long long version = json_integer_value(json_object_get(attributes, "format_version"));
+    return version <= newest ||
+           fail(error, PARNMF_BAD_INPUT,
+                "%s has format version %lld, but parnmf %s reads only up to version %d", path,
+                version, parnmf_version(), newest);
+}
+
+static bool read_header(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error) {
+    *model = (model_file){0};
+    h5_open(comm, path, &model->file, error);
+    model->attributes = h5_read_attributes(&model->file, "/", error);
+    if (failed(error))
+        return false;
+    model->kind = (model_kind)max64(0, choice_of(model->attributes, "format", kind_names));
+    model->loss = (parnmf_loss)max64(0, choice_of(model->attributes, "loss_function", loss_names));
+    model->has_row_names = h5_exists(&model->file, name_arrays[PARNMF_W]);
+    model->has_column_names = h5_exists(&model->file, name_arrays[PARNMF_H]);
+    return check_format_version(path, model->attributes, FORMAT_VERSION, error);
+}
+
+static bool open_factors(model_file *model, parnmf_error *error) {
+    const char *path = model->file.path;
+    if (model->kind == MODEL_WEIGHTS)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s holds the weights of new rows, and no parts; name the model instead", path);
+    if (!h5_exists(&model->file, "W") || !h5_exists(&model->file, "H"))
+        return fail(error, PARNMF_BAD_INPUT, "%s is not a model: it lacks /W or /H", path);
+    if (!h5_array_open(&model->file, "W", &model->w, error) ||
+        !h5_array_open(&model->file, "H", &model->h, error))
+        return false;
+    if (model->w.cols != model->h.rows || model->h.rows < 1 || model->h.rows > PARNMF_MAX_K)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s is not a model: /W has %lld parts and /H has %lld (1 to %d are allowed)",
+                    path, (long long)model->w.cols, (long long)model->h.rows, PARNMF_MAX_K);
+    model->rows = model->w.rows;
+    model->cols = model->h.cols;
+    model->k = (int)model->h.rows;
+    return true;
+}
+
+bool model_open(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error) {
+    if (read_header(comm, path, model, error))
+        open_factors(model, error);
+    return agree(comm, error);
+}
+
+static void open_weights(model_file *model, parnmf_error *error) {
+    if (h5_array_open(&model->file, "W", &model->w, error) &&
+        (model->w.cols < 1 || model->w.cols > PARNMF_MAX_K))
+        record_failure(error, PARNMF_BAD_INPUT, "%s is damaged: /W has %lld parts",
+                       model->file.path, (long long)model->w.cols);
+    model->rows = model->w.rows;
+    model->k = (int)model->w.cols;
+}
+
+bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error) {
+    if (read_header(comm, path, model, error) && model->kind == MODEL_WEIGHTS)
+        open_weights(model, error);
+    else if (!failed(error))
+        open_factors(model, error);
+    return agree(comm, error);
+}
+
+void model_close(model_file *model) {
+    h5_array_close(&model->w);
+    h5_array_close(&model->h);
+    h5_close(&model->file);
+    json_decref(model->attributes);
+    model->attributes = NULL;
+}
+
+json_t *model_describe(MPI_Comm comm, const char *path, parnmf_error *error) {
+    SCOPED_BY(model_close) model_file model = {0};
+    read_header(comm, path, &model, error);
+    if (!agree(comm, error))
+        return NULL;
+    json_t *description = json_incref(model.attributes);
+    json_object_del(description, "recipe");
+    json_object_del(description, "job");
+    json_object_set_new(description, "row_names", json_boolean(model.has_row_names));
+    json_object_set_new(description, "column_names", json_boolean(model.has_column_names));
+    return description;
+}
+
+bool model_read_factor(const model_file *model, parnmf_factor which, range rows, double *values,
+                       parnmf_error *error) {
+    bool is_h = which == PARNMF_H;
+    const h5_array *array = is_h ? &model->h : &model->w;
+    return factor_read_rows(array, is_h, rows, values, error) &&
+           factor_check_rows(array, is_h, rows, values, error);
+}
+
+bool model_read_names(const model_file *model, parnmf_factor which, range rows, name_list *names,
+                      parnmf_error *error) {
+    if (!(which == PARNMF_W ? model->has_row_names : model->has_column_names))
+        return !failed(error);
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    return h5_array_open(&model->file, name_arrays[which], &array, error) &&
+           h5_read_names(&array, rows, names, error);
+}
+
+static void read_history_column(const h5_file *file, int c, parnmf_progress *history, int count,
+                                parnmf_error *error) {
+    const char *name = history_columns[c].name;
+    SCOPED double *column =
+        h5_exists(file, name) ? h5_read_whole(file, name, H5T_NATIVE_DOUBLE, count, error) : NULL;
+    for (int i = 0; i < count; i++)
+        memcpy((char *)&history[i] + history_columns[c].offset,
+               &(double){column ? column[i] : (double)NAN}, sizeof *column);
+}
+
+parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    if (h5_exists(&model->file, "history/iteration"))
+        h5_array_open(&model->file, "history/iteration", &array, error);
+    *count = (int)min64(array.rows, INT_MAX);
+    SCOPED int *iterations = allocate(*count, sizeof *iterations, error);
+    parnmf_progress *history = allocate(*count, sizeof *history, error);
+    if (h5_read_block(&array, (range){0, *count}, (range){0, 1}, H5T_NATIVE_INT, iterations, error))
+        for (int i = 0; i < *count; i++)
+            history[i].iteration = iterations[i];
+    for (int c = 0; c < LENGTH_OF(history_columns) && !failed(error); c++)
+        read_history_column(&model->file, c, history, *count, error);
+    if (failed(error))
+        release(&history);
+    return history;
+}
+
+double *model_read_penalty(const model_file *model, bool quadratic, parnmf_error *error) {
+    const char *name = penalty_arrays[quadratic];
+    return h5_exists(&model->file, name)
+               ? h5_read_whole(&model->file, name, H5T_NATIVE_DOUBLE, model->k, error)
+               : allocate_zeroed(model->k, sizeof(double), error);
+}
+
+bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error) {
+    *trained = (dataset){.block = {.rows = model->rows, .cols = model->cols}};
+    const char *recipe = json_string_value(json_object_get(model->attributes, "recipe"));
+    trained->recipe = json_loads(recipe ? recipe : "{}", 0, NULL);
+    if (!trained->recipe)
+        return fail(error, PARNMF_BAD_INPUT, "%s is damaged: its recipe is not JSON",
+                    model->file.path);
+    if (h5_exists(&model->file, "column_weights"))
+        trained->column_weights =
+            h5_read_whole(&model->file, "column_weights", H5T_NATIVE_DOUBLE, model->cols, error);
+    return model_read_names(model, PARNMF_H, (range){0, model->cols}, &trained->column_names,
+                            error);
+}
+
+json_t *model_read_job(MPI_Comm comm, const char *path, parnmf_error *error) {
+    SCOPED_BY(model_close) model_file model = {0};
+    if (!model_open(comm, path, &model, error))
+        return NULL;
+    json_auto_t *job = job_of(model.attributes);
+    if (!job)
+        record_failure(error, PARNMF_BAD_INPUT, "%s does not say which fit it is of", path);
+    return agree(comm, error) ? json_incref(job) : NULL;
+}
+
+json_t *json_fingerprint(uint64_t bits) {
+    return json_sprintf("%016llx", (unsigned long long)bits);
+}

@@ -1,0 +1,97 @@
+/* The model file. A checkpoint is a model file with more in it, and `transform` writes one with W
+ * alone. docs/files.md gives the layouts. */
+#pragma once
+
+#include "io/input.h"
+#include "io/stored/factor_stream.h"
+
+typedef enum { MODEL_FITTED, MODEL_CHECKPOINT, MODEL_WEIGHTS } model_kind;
+
+/* Writing: h5_create, model_write, anything more of the caller's own, h5_finish, output_commit. */
+
+typedef struct {
+    model_kind kind;
+    int k;
+    parnmf_loss loss;
+    parnmf_precision precision; /* of /W and /H; see model_precision */
+    factor_source w, h;         /* `h` is unused for MODEL_WEIGHTS */
+    const dataset *data;        /* its shape, names, recipe and column weights; not its entries */
+    const parnmf_progress *history;
+    int history_count;
+    const double *linear, *quadratic; /* as in parnmf_parts; may be NULL */
+    uint64_t *checksum;               /* unless NULL, the factors' checksums are added to it */
+} model_contents;
+
+/* Collective. The precision asked for, unless W in X's units could leave the range of a float. */
+parnmf_precision model_precision(const row_block *x, parnmf_precision asked, int threads);
+
+/* Collective. Writes the attributes format, format_version, parnmf_version, rows, cols, k,
+ * loss_function and recipe, and those of `attributes`, which it borrows and which may be NULL. */
+bool model_write(const h5_file *file, const model_contents *contents, json_t *attributes,
+                 parnmf_error *error);
+
+/* Collective. All of those steps, for a caller that adds nothing. */
+bool model_save(const output *out, const model_contents *contents, json_t *attributes,
+                parnmf_error *error);
+
+/* Reading: `SCOPED_BY(model_close) model_file model = {0}`. It must not be copied once open. In a
+ * checkpoint the parts are neither scaled nor ordered, and W H is X times a power of two. */
+
+typedef struct {
+    h5_file file;
+    h5_array w, h; /* m x k and k x n: h5_read_rows(&model.h, ...) reads whole parts */
+    model_kind kind;
+    int64_t rows, cols;
+    int k;
+    parnmf_loss loss;
+    bool has_row_names, has_column_names;
+    json_t *attributes;
+} model_file;
+
+/* Local. True for a file of any model_kind. */
+bool is_model_file(const char *path);
+
+/* Collective. Opens a model or a checkpoint. */
+bool model_open(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error);
+
+/* Collective. Opens a file of MODEL_WEIGHTS too, which has no H and so has 0 for `cols`. */
+bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error);
+
+void model_close(model_file *model);
+
+/* Collective. For `info`: a new object of the attributes, for a file of any model_kind. */
+json_t *model_describe(MPI_Comm comm, const char *path, parnmf_error *error);
+
+/* The rest are local. Rows of W, or columns of H, as runs of k numbers. */
+bool model_read_factor(const model_file *model, parnmf_factor which, range rows, double *values,
+                       parnmf_error *error);
+
+/* Appends the names of a range of W's rows or H's columns; nothing if the model has none. */
+bool model_read_names(const model_file *model, parnmf_factor which, range rows, name_list *names,
+                      parnmf_error *error);
+
+/* A new array, which may be empty; NULL on failure. */
+parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_error *error);
+
+/* The k linear or quadratic coefficients of parnmf_parts, in a new array; NULL on failure. */
+double *model_read_penalty(const model_file *model, bool quadratic, parnmf_error *error);
+
+/* Fills what input_read_like needs of `trained`, which dataset_free releases. */
+bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error);
+
+/* Collective. The attribute "job" of a model or a checkpoint, as a new object: all that decided the
+ * result. NULL on failure. */
+json_t *model_read_job(MPI_Comm comm, const char *path, parnmf_error *error);
+
+/* Local. Refuses a file whose format_version is above `newest`, naming both. */
+bool check_format_version(const char *path, const json_t *attributes, int newest,
+                          parnmf_error *error);
+
+/* The place of an attribute's text among `names`, or -1. */
+int choice_of(const json_t *attributes, const char *key, const char *const *names);
+
+/* The attribute "job", as a new object; NULL if there is none. */
+json_t *job_of(const json_t *attributes);
+
+/* A fingerprint or checksum as files store it: a new string of 16 hexadecimal digits. */
+json_t *json_fingerprint(uint64_t bits);

@@ -1,0 +1,18 @@
+/* A model file as a source of scans, with parts that sum to 1 even where the file's do not: in a
+ * checkpoint, or in another program's /W and /H. */
+#pragma once
+
+#include "analysis/factor_scan.h"
+#include "io/stored/model.h"
+
+/* `SCOPED_BY(scanned_model_close) scanned_model model = {0}`. It must not be copied once open. */
+typedef struct {
+    model_file file;
+    scan_source source;
+    double *scales[2]; /* by parnmf_factor: what multiplies each stored part; NULL for ones */
+} scanned_model;
+
+/* Collective. `weights_too` admits the output of `transform`, which has no H. */
+bool scanned_model_open(MPI_Comm comm, const char *path, bool weights_too, scanned_model *model,
+                        parnmf_error *error);
+void scanned_model_close(scanned_model *model);

@@ -1,0 +1,324 @@
+#include "io/stored/sweep.h"
+
+#include "comm/collective.h"
+#include "io/stored/factor_stream.h"
+#include "io/stored/model.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { FORMAT_VERSION = 1 };
+#define FORMAT_NAME "parnmf sweep"
+
+/* The real-valued fields of a struct. Files and JSON call them what the struct does. */
+typedef struct {
+    const char *name;
+    size_t offset;
+} figure;
+
+#define FIGURE(type, field)                                                                        \
+    { #field, offsetof(type, field) }
+
+static const figure k_figures[] = {
+    FIGURE(k_summary, stability),       FIGURE(k_summary, heldout_loss),
+    FIGURE(k_summary, heldout_error),   FIGURE(k_summary, median_cosine),
+    FIGURE(k_summary, share_above_0_9), FIGURE(k_summary, share_below_0_5),
+    FIGURE(k_summary, silhouette),      FIGURE(k_summary, min_silhouette),
+    FIGURE(k_summary, weight_spread),   FIGURE(k_summary, best_error),
+    FIGURE(k_summary, median_error),    FIGURE(k_summary, worst_error)};
+
+static const figure part_figures[] = {
+    FIGURE(part_stability, share),      FIGURE(part_stability, mean_cosine),
+    FIGURE(part_stability, min_cosine), FIGURE(part_stability, silhouette),
+    FIGURE(part_stability, found),      FIGURE(part_stability, weight_spread)};
+
+static double get_figure(const void *owner, const figure *f) {
+    return *(const double *)((const char *)owner + f->offset);
+}
+
+static void set_figure(void *owner, const figure *f, double value) {
+    *(double *)((char *)owner + f->offset) = value;
+}
+
+typedef struct {
+    char text[64];
+} object_name;
+
+static object_name name_at(int k, const char *member) {
+    object_name name;
+    snprintf(name.text, sizeof name.text, "k%d/%s", k, member);
+    return name;
+}
+
+static object_name name_in(const char *group, const char *member) {
+    object_name name;
+    snprintf(name.text, sizeof name.text, "%.30s/%.30s", group, member);
+    return name;
+}
+
+/* JSON */
+
+static json_t *real_or_null(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *with_figures(json_t *object, const void *owner, const figure *figures, int count) {
+    for (int i = 0; i < count; i++)
+        json_object_set_new(object, figures[i].name, real_or_null(get_figure(owner, &figures[i])));
+    return object;
+}
+
+static json_t *k_json(const k_summary *at) {
+    json_t *object = json_pack("{si ss si si}", "k", at->k, "verdict", verdict_names[at->verdict],
+                               "best_restart", at->best_restart, "unconverged", at->unconverged);
+    return with_figures(object, at, k_figures, LENGTH_OF(k_figures));
+}
+
+json_t *part_stability_json(const part_stability *part) {
+    return with_figures(json_object(), part, part_figures, LENGTH_OF(part_figures));
+}
+
+static json_t *parts_json(const k_summary *at, int restarts) {
+    json_t *parts = json_array();
+    for (int64_t c = 0; c < at->k; c++) {
+        json_t *part = part_stability_json(&at->parts[c]);
+        json_t *cosines = json_array();
+        for (int r = 0; r < restarts; r++)
+            json_array_append_new(cosines, json_real(at->cosines[c * restarts + r]));
+        json_object_set_new(part, "cosines", cosines);
+        json_array_append_new(parts, part);
+    }
+    return parts;
+}
+
+static json_t *choice_json(const sweep_summary *summary) {
+    return json_pack("{so ss si si}", "suggested_k",
+                     summary->suggested_k ? json_integer(summary->suggested_k) : json_null(),
+                     "reason", summary->reason, "restarts", summary->restarts, "trials",
+                     summary->trials);
+}
+
+json_t *sweep_summary_json(const sweep_summary *summary) {
+    json_t *object = choice_json(summary), *ranks = json_array();
+    for (const k_summary *at = summary->ks; at < summary->ks + summary->count; at++) {
+        json_t *rank = k_json(at);
+        json_object_set_new(rank, "parts", parts_json(at, summary->restarts));
+        json_array_append_new(ranks, rank);
+    }
+    json_object_set_new(object, "ranks", ranks);
+    return object;
+}
+
+/* The file's own attributes. */
+static json_t *header_json(const sweep_file *sweep) {
+    json_t *ks = json_array();
+    for (int i = 0; i < sweep->summary.count; i++)
+        json_array_append_new(ks, json_integer(sweep->summary.ks[i].k));
+    json_t *header =
+        json_pack("{ss si sI sI so}", "format", FORMAT_NAME, "format_version", FORMAT_VERSION,
+                  "rows", (json_int_t)sweep->rows, "cols", (json_int_t)sweep->cols, "k", ks);
+    json_object_update_new(header, choice_json(&sweep->summary));
+    return header;
+}
+
+/* Writing */
+
+bool write_part_stability(const h5_file *file, const char *group, int k,
+                          const part_stability *parts, parnmf_error *error) {
+    SCOPED double *values = allocate(k, sizeof *values, error);
+    for (int i = 0; i < LENGTH_OF(part_figures) && agree(file->comm, error); i++) {
+        for (int c = 0; c < k; c++)
+            values[c] = get_figure(&parts[c], &part_figures[i]);
+        h5_write_whole(file, name_in(group, part_figures[i].name).text, H5T_NATIVE_DOUBLE, k,
+                       H5_VECTOR, values, error);
+    }
+    return !failed(error);
+}
+
+bool write_part_columns(const h5_file *file, const char *name, int k, int64_t cols, range columns,
+                        const float *parts, parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    if (h5_array_create(file, name, H5T_NATIVE_FLOAT, k, cols, &array, error))
+        h5_write_block(&array, (range){0, k}, columns, H5T_NATIVE_FLOAT, parts, error);
+    return agree(file->comm, error);
+}
+
+bool sweep_write_parts(const h5_file *file, int k, int64_t cols, const float *parts,
+                       const restart_record *best, parnmf_error *error) {
+    return write_part_columns(file, name_at(k, "H").text, k, cols, best->columns, parts, error) &&
+           h5_write_whole(file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE, 2, k,
+                          best->penalty, error);
+}
+
+static bool write_k(const h5_file *file, const k_summary *at, int restarts, parnmf_error *error) {
+    return h5_write_attributes(file, name_at(at->k, ".").text, k_json(at), error) &&
+           write_part_stability(file, name_at(at->k, "stability").text, at->k, at->parts, error) &&
+           h5_write_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, at->k, restarts,
+                          at->cosines, error);
+}
+
+bool sweep_write(const h5_file *file, const sweep_file *sweep, parnmf_error *error) {
+    json_t *header = header_json(sweep);
+    json_object_set(header, "job", sweep->job);
+    json_object_set_new(header, "parnmf_version", json_string(parnmf_version()));
+    bool fine = h5_write_attributes(file, "/", header, error) &&
+                h5_write_shared_names(file, "command", &sweep->command, error) &&
+                (sweep->column_names.count == 0 ||
+                 h5_write_shared_names(file, "column_names", &sweep->column_names, error));
+    for (int i = 0; fine && i < sweep->summary.count; i++)
+        fine = write_k(file, &sweep->summary.ks[i], sweep->summary.restarts, error);
+    return fine;
+}
+
+/* Reading */
+
+static bool says_sweep(const json_t *attributes) {
+    const char *format = json_string_value(json_object_get(attributes, "format"));
+    return format && strcmp(format, FORMAT_NAME) == 0;
+}
+
+bool is_sweep_file(const char *path) {
+    parnmf_error ignored = {0};
+    SCOPED_BY(h5_close) h5_file file = {0};
+    h5_open(MPI_COMM_SELF, path, &file, &ignored);
+    json_auto_t *attributes = h5_read_attributes(&file, "/", &ignored);
+    return says_sweep(attributes);
+}
+
+static bool damaged(const h5_file *file, const char *what, parnmf_error *error) {
+    return fail(error, PARNMF_BAD_INPUT, "%s is damaged: its %s cannot be right", file->path, what);
+}
+
+bool read_part_stability(const h5_file *file, const char *group, int k, part_stability *parts,
+                         parnmf_error *error) {
+    for (int i = 0; i < LENGTH_OF(part_figures); i++) {
+        SCOPED double *values = h5_read_whole(file, name_in(group, part_figures[i].name).text,
+                                              H5T_NATIVE_DOUBLE, k, error);
+        for (int c = 0; values && c < k; c++)
+            set_figure(&parts[c], &part_figures[i], values[c]);
+    }
+    return !failed(error);
+}
+
+static bool read_k(const h5_file *file, int64_t k, int restarts, k_summary *at,
+                   parnmf_error *error) {
+    if (k < 1 || k > PARNMF_MAX_K)
+        return damaged(file, "list of k", error);
+    at->k = (int)k;
+    json_auto_t *attributes = h5_read_attributes(file, name_at(at->k, ".").text, error);
+    int verdict = choice_of(attributes, "verdict", verdict_names);
+    if (verdict < 0 || json_unpack(attributes, "{si si}", "best_restart", &at->best_restart,
+                                   "unconverged", &at->unconverged) != 0)
+        return damaged(file, "summary", error);
+    at->verdict = (stability_verdict)verdict;
+    for (int i = 0; i < LENGTH_OF(k_figures); i++) {
+        const json_t *value = json_object_get(attributes, k_figures[i].name);
+        set_figure(at, &k_figures[i], value ? json_number_value(value) : (double)NAN);
+    }
+    at->cosines =
+        h5_read_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, k * restarts, error);
+    at->parts = allocate(k, sizeof *at->parts, error);
+    return read_part_stability(file, name_at(at->k, "stability").text, at->k, at->parts, error);
+}
+
+static bool read_summary(const h5_file *file, json_t *attributes, sweep_summary *summary,
+                         parnmf_error *error) {
+    const json_t *ks = json_object_get(attributes, "k");
+    const char *reason = NULL;
+    if (json_unpack(attributes, "{si si ss s?i}", "restarts", &summary->restarts, "trials",
+                    &summary->trials, "reason", &reason, "suggested_k",
+                    &summary->suggested_k) != 0 ||
+        summary->restarts < 1 || json_array_size(ks) < 1 || json_array_size(ks) > PARNMF_MAX_K)
+        return damaged(file, "attributes", error);
+    snprintf(summary->reason, sizeof summary->reason, "%s", reason);
+    summary->count = (int)json_array_size(ks);
+    summary->ks = allocate_zeroed(summary->count, sizeof *summary->ks, error);
+    for (int i = 0; i < summary->count && !failed(error); i++)
+        read_k(file, json_integer_value(json_array_get(ks, (size_t)i)), summary->restarts,
+               &summary->ks[i], error);
+    return !failed(error);
+}
+
+static bool read_names(const h5_file *file, const char *name, name_list *names,
+                       parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    return !h5_exists(file, name) || (h5_array_open(file, name, &array, error) &&
+                                      h5_read_names(&array, (range){0, array.rows}, names, error));
+}
+
+static bool read_contents(const h5_file *file, sweep_file *sweep, parnmf_error *error) {
+    json_auto_t *attributes = h5_read_attributes(file, "/", error);
+    if (!says_sweep(attributes))
+        return fail(error, PARNMF_BAD_INPUT, "%s was not made by 'parnmf sweep'", file->path);
+    if (!check_format_version(file->path, attributes, FORMAT_VERSION, error))
+        return false;
+    sweep->rows = json_integer_value(json_object_get(attributes, "rows"));
+    sweep->cols = json_integer_value(json_object_get(attributes, "cols"));
+    sweep->job = job_of(attributes);
+    sweep->loss = (parnmf_loss)max64(0, choice_of(sweep->job, "loss_function", loss_names));
+    if (!read_names(file, "command", &sweep->command, error) ||
+        !read_names(file, "column_names", &sweep->column_names, error))
+        return false;
+    if (!sweep->job || sweep->cols < 1 || sweep->command.count < 2 ||
+        (sweep->column_names.count > 0 && sweep->column_names.count != sweep->cols))
+        return damaged(file, "description of the input", error);
+    return read_summary(file, attributes, &sweep->summary, error);
+}
+
+bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error *error) {
+    *sweep = (sweep_file){0};
+    SCOPED_BY(h5_close) h5_file file = {0};
+    if (h5_open(MPI_COMM_SELF, path, &file, error))
+        read_contents(&file, sweep, error);
+    return agree(comm, error);
+}
+
+bool sweep_read_parts(MPI_Comm comm, const char *path, int k, range columns, double *values,
+                      parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    SCOPED_BY(h5_array_close) h5_array h = {0};
+    h5_open(MPI_COMM_SELF, path, &file, error);
+    if (h5_array_open(&file, name_at(k, "H").text, &h, error) && h.rows != k)
+        damaged(&file, "number of parts", error);
+    if (!failed(error))
+        factor_read_rows(&h, true, columns, values, error);
+    for (int64_t i = 0; i < columns.count * k && !failed(error); i++)
+        if (!(values[i] >= 0 && values[i] <= 1))
+            damaged(&file, "parts", error);
+    return agree(comm, error);
+}
+
+double *sweep_read_penalty(MPI_Comm comm, const char *path, int k, parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    h5_open(MPI_COMM_SELF, path, &file, error);
+    double *penalty = h5_read_whole(&file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE,
+                                    2 * (int64_t)k, error);
+    if (!agree(comm, error))
+        release(&penalty);
+    return penalty;
+}
+
+void sweep_file_free(sweep_file *sweep) {
+    names_free(&sweep->column_names);
+    names_free(&sweep->command);
+    json_decref(sweep->job);
+    sweep_summary_free(&sweep->summary);
+    *sweep = (sweep_file){0};
+}
+
+json_t *sweep_describe(MPI_Comm comm, const char *path, parnmf_error *error) {
+    SCOPED_BY(sweep_file_free) sweep_file sweep = {0};
+    if (!sweep_read(comm, path, &sweep, error))
+        return NULL;
+    json_t *description = header_json(&sweep);
+    json_object_update_missing(description, sweep.job);
+    json_t *stability = json_array(), *heldout = json_array();
+    for (int i = 0; i < sweep.summary.count; i++) {
+        json_array_append_new(stability, real_or_null(sweep.summary.ks[i].stability));
+        json_array_append_new(heldout, real_or_null(sweep.summary.ks[i].heldout_loss));
+    }
+    json_object_set_new(description, "stability", stability);
+    json_object_set_new(description, "heldout_loss", heldout);
+    return description;
+}

@@ -1,0 +1,61 @@
+/* The sweep file: a summary and the consensus parts for each k. io/stored/kept_fits.h has the fits.
+ * docs/stability.md gives its layout. */
+#pragma once
+
+#include "analysis/sweep_fit.h"
+#include "analysis/sweep_summary.h"
+#include "io/hdf5/h5.h"
+
+typedef struct {
+    int64_t rows, cols;
+    parnmf_loss loss;
+    name_list column_names; /* all of them, or none */
+    json_t *job;            /* what decides the fits: their options and the input's fingerprint */
+    name_list command;      /* the folder that it was made in, then the command's words */
+    sweep_summary summary;
+} sweep_file;
+
+/* Does not communicate. False for any other file, or none. */
+bool is_sweep_file(const char *path);
+
+/* Collective. Every rank gets all of it. */
+bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error *error);
+
+/* Collective. This rank's range of the columns of the consensus parts at `k`, as runs of k numbers,
+ * like a parnmf_slab. The parts sum to 1 and are in the order of k_summary.parts. */
+bool sweep_read_parts(MPI_Comm comm, const char *path, int k, range columns, double *values,
+                      parnmf_error *error);
+
+/* Collective. The `penalty` of the best restart at `k`, in a new array; NULL on failure. */
+double *sweep_read_penalty(MPI_Comm comm, const char *path, int k, parnmf_error *error);
+
+/* Accepts {0}. */
+void sweep_file_free(sweep_file *sweep);
+
+/* Collective. Writing: h5_create, sweep_write_parts for each k, sweep_write, h5_finish. `parts` is
+ * laid out like those of `best`. */
+bool sweep_write_parts(const h5_file *file, int k, int64_t cols, const float *parts,
+                       const restart_record *best, parnmf_error *error);
+bool sweep_write(const h5_file *file, const sweep_file *sweep, parnmf_error *error);
+
+/* Collective. Writes parts, k x cols, from each rank's k x columns.count. */
+bool write_part_columns(const h5_file *file, const char *name, int k, int64_t cols, range columns,
+                        const float *parts, parnmf_error *error);
+
+/* Collective. Writes each field of part_stability as an array in `group`. */
+bool write_part_stability(const h5_file *file, const char *group, int k,
+                          const part_stability *parts, parnmf_error *error);
+
+/* Local. Reads them back. */
+bool read_part_stability(const h5_file *file, const char *group, int k, part_stability *parts,
+                         parnmf_error *error);
+
+/* A new object with those fields. NaN becomes null. */
+json_t *part_stability_json(const part_stability *part);
+
+/* A new object, as `sweep --json` prints it: "suggested_k" (or null), "reason", "restarts", and
+ * "ranks", with the fields of each k_summary under their own names. NaN becomes null. */
+json_t *sweep_summary_json(const sweep_summary *summary);
+
+/* Collective. For `info`: a new object with the shape, the options and the summary. */
+json_t *sweep_describe(MPI_Comm comm, const char *path, parnmf_error *error);

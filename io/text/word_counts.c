@@ -1,0 +1,174 @@
+#include "io/text/word_counts.h"
+
+#include "base/integers.h"
+#include "base/memory.h"
+#include "comm/collective.h"
+
+#include <limits.h>
+#include <string.h>
+
+_Static_assert((int)TEXT_PADDING >= (int)WORD_PADDING, "blocks are read as they are");
+
+word_counter *word_counters_create(shard *s, parnmf_error *error) {
+    word_counter *counters = allocate_zeroed(s->threads + 1, sizeof *counters, error);
+    for (int t = 0; counters && t < s->threads; t++)
+        counters[t] = (word_counter){.s = s, .thread = t, .finder.words = &s->column_keys[t]};
+    s->keyed_columns = true;
+    return counters;
+}
+
+void word_counters_free(word_counter **counters) {
+    for (word_counter *counter = *counters; counter && counter->s; counter++) {
+        word_finder_free(&counter->finder);
+        names_free(&counter->names);
+        free(counter->latest);
+        free(counter->words);
+        free(counter->counts);
+        free(counter->ends);
+    }
+    release(counters);
+}
+
+static bool make_room(word_counter *c, parnmf_error *error) {
+    int64_t words = c->finder.words->names.count;
+    int64_t entries = c->entries + min64(c->finder.found_count, words) + 1;
+    if (!reserve(&c->latest, &c->latest_capacity, words, sizeof *c->latest, error) ||
+        !reserve(&c->words, &c->words_capacity, entries, sizeof *c->words, error) ||
+        !reserve(&c->counts, &c->counts_capacity, entries, sizeof *c->counts, error))
+        return false;
+    while (c->known_words < words)
+        c->latest[c->known_words++] = 0;
+    return true;
+}
+
+/* Without a branch, since whether a word is new to its document cannot be predicted. */
+static void tally(word_counter *c) {
+    int64_t first = c->documents ? c->ends[c->documents - 1] : 0;
+    int64_t entries = c->entries, base = c->earlier_entries + 1;
+    for (int64_t i = 0; i < c->finder.found_count; i++) {
+        int32_t word = c->finder.found[i];
+        int64_t latest = c->latest[word] - base;
+        bool is_new = latest < first;
+        int64_t entry = is_new ? entries : latest;
+        c->words[entries] = word;
+        c->counts[entries] = 0;
+        c->counts[entry]++;
+        c->latest[word] = entry + base;
+        entries += is_new;
+    }
+    c->entries = entries;
+}
+
+bool count_words(word_counter *counter, const char *text, const char *end, const text_block *block,
+                 const char *line, parnmf_error *error) {
+    if (!find_words(&counter->finder, text, end, error)) {
+        const char *bad = counter->finder.bad_byte;
+        return bad && fail_at(block, line ? line : bad, error, "%s", bad_byte_cause(bad));
+    }
+    if (!make_room(counter, error))
+        return false;
+    tally(counter);
+    return true;
+}
+
+bool end_document(word_counter *counter, const char *name, size_t length, parnmf_error *error) {
+    if (!reserve(&counter->ends, &counter->ends_capacity, counter->documents + 1, sizeof(int64_t),
+                 error))
+        return false;
+    counter->ends[counter->documents++] = counter->entries;
+    return names_append(&counter->names, name, length, error);
+}
+
+bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error) {
+    if (counter->documents == 0)
+        return true;
+    bool fits_floats = true;
+    for (int64_t i = 0; i < counter->entries; i++)
+        fits_floats &= counter->counts[i] <= 0x1p24;
+    piece p = {.first = IN_SEQUENCE, .order = order, .thread = counter->thread};
+    if (!csr_allocate(&p.lines, counter->documents, counter->finder.words->names.count,
+                      counter->entries, fits_floats ? PARNMF_SINGLE : PARNMF_DOUBLE, error))
+        return false;
+    memcpy(p.lines.offsets + 1, counter->ends, (size_t)counter->documents * sizeof(int64_t));
+    for (int64_t i = 0; i < counter->entries; i++)
+        csr_set(&p.lines, i, counter->words[i], counter->counts[i]);
+    p.names = counter->names;
+    counter->names = (name_list){0};
+    counter->earlier_entries += counter->entries;
+    counter->entries = counter->documents = 0;
+    return shard_add(counter->s, &p, error);
+}
+
+typedef struct {
+    word_counter *counters;
+    line_counter count;
+    const char *file_name;
+    int64_t *lines_before; /* each block of a plain file; those of a compressed one know */
+    int64_t blocks;
+    _Atomic int64_t blank_lines;
+} line_scan;
+
+static bool tally_lines(const text_block *block, void *context, parnmf_error *error) {
+    const line_scan *scan = context;
+    if (block->order >= scan->blocks)
+        return fail(error, PARNMF_IO_ERROR, "%s grew while it was read", block->file->stream.path);
+    int64_t lines = 0;
+    for (const char *at = block->begin; at < block->end; lines++)
+        at = (const char *)memchr(at, '\n', (size_t)(block->end - at)) + 1;
+    scan->lines_before[block->order] = lines;
+    return true;
+}
+
+/* Collective. Documents are named by their lines, which a first quick pass numbers. */
+static bool number_blocks(const shard *s, text_file *file, line_scan *scan, parnmf_error *error) {
+    scan->blocks = file->stream.size / text_block_bytes() + 1;
+    scan->lines_before = allocate_zeroed(scan->blocks + 1, sizeof(int64_t), error);
+    if (!text_scan(file, s->comm, s->threads, tally_lines, scan, error))
+        return false;
+    all_reduce(s->comm, scan->lines_before, scan->blocks, MPI_INT64_T, MPI_SUM);
+    sizes_to_offsets(scan->lines_before, scan->blocks);
+    return true;
+}
+
+/* Writes the digits and returns their end. printf would take longer than a short line's words. */
+static char *put_number(char *at, int64_t number) {
+    char *end = at + 1;
+    for (int64_t rest = number; rest >= 10; rest /= 10)
+        end++;
+    for (char *digit = end; digit > at; number /= 10)
+        *--digit = (char)('0' + number % 10);
+    return end;
+}
+
+static bool count_block(const text_block *block, void *context, parnmf_error *error) {
+    line_scan *scan = context;
+    int64_t blank_lines = 0;
+    word_counter *counter = &scan->counters[block->thread];
+    int64_t number = block->first_line ? block->first_line : scan->lines_before[block->order] + 1;
+    char name[NAME_MAX + sizeof ":9223372036854775807"];
+    char *digits = stpcpy(mempcpy(name, scan->file_name, strnlen(scan->file_name, NAME_MAX)), ":");
+    document_line line = {block, block->begin, .name = name};
+    for (; line.begin < block->end; line.begin = line.end + 1) {
+        line.end = memchr(line.begin, '\n', (size_t)(block->end - line.begin));
+        line.name_length = (size_t)(put_number(digits, number++) - name);
+        line.blank = line.begin + strspn(line.begin, " \t\r") == line.end;
+        blank_lines += line.blank;
+        if (!scan->count(counter, &line, error))
+            return false;
+    }
+    scan->blank_lines += blank_lines;
+    return flush_documents(counter, block->order, error);
+}
+
+bool count_by_lines(shard *s, line_counter count, int64_t *blank_lines, parnmf_error *error) {
+    SCOPED_BY(text_close) text_file file = {0};
+    SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
+    line_scan scan = {counters, count, basename(s->path)};
+    if (counters)
+        text_open(&file, s->path, error);
+    if (agree(s->comm, error) && (file.stream.compressed || number_blocks(s, &file, &scan, error)))
+        text_scan(&file, s->comm, s->threads, count_block, &scan, error);
+    free(scan.lines_before);
+    *blank_lines = all_reduce_int64(s->comm, scan.blank_lines, MPI_SUM);
+    return !failed(error);
+}

@@ -1,0 +1,230 @@
+#include "io/text/words.h"
+
+#include "base/integers.h"
+#include "base/memory.h"
+
+#include <string.h>
+#include <utf8proc.h>
+
+/* The longest way to write a word: four bytes for each that folding leaves. */
+enum { MAX_SPELLING_BYTES = 4 * MAX_WORD_BYTES, LANES = 16, WINDOW = 64 };
+
+typedef uint8_t lanes __attribute__((vector_size(LANES)));
+typedef uint64_t lane_halves __attribute__((vector_size(LANES)));
+
+/* A short word, padded with zeros. Most words of a text are found among these, with no branch on
+ * their length and in a table that fits the processor's cache. */
+struct recent_word {
+    uint64_t head;
+    uint32_t tail;
+    int32_t number;
+};
+
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { RECENT_BYTES = 12, RECENT_BITS = 3 }; /* so that short inputs evict words */
+#else
+enum { RECENT_BYTES = 12, RECENT_BITS = 15 };
+#endif
+
+char *fold_case(const char *text, size_t length, parnmf_error *error) {
+    utf8proc_uint8_t *folded = NULL;
+    if (utf8proc_map((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)length, &folded,
+                     UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE | UTF8PROC_IGNORE | UTF8PROC_STABLE) >= 0)
+        return (char *)folded;
+    return format_text(error, "%.*s", (int)length, text);
+}
+
+static bool is_word_character(int32_t character) {
+    enum { SOFT_HYPHEN = 0xad, NON_JOINER = 0x200c, JOINER = 0x200d, WORD_JOINER = 0x2060 };
+    utf8proc_category_t category = utf8proc_category(character);
+    return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO) ||
+           character == '_' || character == SOFT_HYPHEN || character == NON_JOINER ||
+           character == JOINER || character == WORD_JOINER;
+}
+
+static int64_t count_characters(const char *text, size_t length) {
+    int64_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += (text[i] & 0xc0) != 0x80;
+    return count;
+}
+
+static bool learn_spelling(word_finder *finder, int64_t number, const char *text, size_t length,
+                           parnmf_error *error) {
+    SCOPED char *word = fold_case(text, length, error);
+    if (!word ||
+        !reserve(&finder->folded, &finder->folded_capacity, number + 1, sizeof(int32_t), error))
+        return false;
+    size_t bytes = strlen(word);
+    bool is_word = bytes <= MAX_WORD_BYTES && count_characters(word, bytes) >= 2 &&
+                   count_characters(text, length) >= 2;
+    finder->folded[number] =
+        is_word ? (int32_t)name_table_add(finder->words, word, bytes, error) : -1;
+    return !failed(error);
+}
+
+static bool add_spelling(word_finder *finder, const char *text, size_t length,
+                         parnmf_error *error) {
+    if (length < 2 || length > MAX_SPELLING_BYTES)
+        return true;
+    int64_t known = finder->spellings.names.count;
+    int64_t number = name_table_add(&finder->spellings, text, length, error);
+    if (number < 0 || (number == known && !learn_spelling(finder, number, text, length, error)))
+        return false;
+    finder->found[finder->found_count] = finder->folded[number];
+    finder->found_count += finder->folded[number] >= 0;
+    return true;
+}
+
+/* A run with bytes beyond ASCII may hold punctuation, and so any number of words. */
+static bool add_unicode_run(word_finder *finder, const char *at, const char *end,
+                            parnmf_error *error) {
+    const char *word = at;
+    while (at < end) {
+        int32_t character = 0;
+        utf8proc_ssize_t bytes =
+            utf8proc_iterate((const utf8proc_uint8_t *)at, end - at, &character);
+        if (bytes < 0 || character == 0) {
+            finder->bad_byte = at;
+            return false;
+        }
+        if (!is_word_character(character)) {
+            if (!add_spelling(finder, word, (size_t)(at - word), error))
+                return false;
+            word = at + bytes;
+        }
+        at += bytes;
+    }
+    return add_spelling(finder, word, (size_t)(end - word), error);
+}
+
+static lanes load_lanes(const char *bytes) {
+    lanes loaded;
+    memcpy(&loaded, bytes, sizeof loaded);
+    return loaded;
+}
+
+static lanes lower_case(lanes bytes) {
+    return bytes | ((lanes)((lanes)(bytes - 'A') < 26) & ('a' - 'A'));
+}
+
+static int32_t look_up(word_finder *finder, const char *text, int64_t length, parnmf_error *error) {
+    lanes lower[MAX_WORD_BYTES / LANES + 1];
+    for (int64_t at = 0; at < length; at += LANES)
+        lower[at / LANES] = lower_case(load_lanes(text + at));
+    return (int32_t)name_table_add(finder->words, (const char *)lower, (size_t)length, error);
+}
+
+static inline int32_t recall(word_finder *finder, const char *text, int64_t length,
+                             parnmf_error *error) {
+    const lanes positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    lanes padded = lower_case(load_lanes(text)) & (lanes)(positions < (uint8_t)length);
+    recent_word word;
+    memcpy(&word, &padded, sizeof word);
+    uint64_t hash = (word.head + word.tail * 0xbf58476d1ce4e5b9U) * 0x9e3779b97f4a7c15U;
+    recent_word *slot = &finder->recent[hash >> (64 - RECENT_BITS)];
+    if ((slot->head ^ word.head) | (slot->tail ^ word.tail)) {
+        word.number = look_up(finder, text, length, error);
+        *slot = word;
+    }
+    return slot->number;
+}
+
+static inline bool add_ascii_run(word_finder *finder, const char *text, int64_t length,
+                                 parnmf_error *error) {
+    if (length < 2 || length > MAX_WORD_BYTES)
+        return true;
+    int32_t number = length <= RECENT_BYTES ? recall(finder, text, length, error)
+                                            : look_up(finder, text, length, error);
+    finder->found[finder->found_count++] = number;
+    return number >= 0;
+}
+
+/* A bit for each lane that is all ones. The product sums the bytes into the highest. */
+static uint64_t lane_bits(lanes flags) {
+    const lanes weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    const uint64_t every_byte = 0x0101010101010101U;
+    lane_halves halves = (lane_halves)(flags & weights);
+    return (halves[0] * every_byte) >> 56 | (halves[1] * every_byte) >> 56 << 8;
+}
+
+/* A bit for each of 64 bytes. */
+typedef struct {
+    uint64_t in_run; /* it may be part of a word */
+    uint64_t odd;    /* it is beyond ASCII, or NUL */
+} window_bits;
+
+static window_bits classify(const char *text, int64_t length) {
+    window_bits bits = {0, 0};
+    for (int at = 0; at < WINDOW; at += LANES) {
+        lanes bytes = load_lanes(text + at);
+        lanes odd = (lanes)((lanes)(bytes - 1) >= 127);
+        lanes plain = (lanes)((lanes)((bytes | ('a' - 'A')) - 'a') < 26) |
+                      (lanes)((lanes)(bytes - '0') < 10) | (lanes)(bytes == '_');
+        bits.in_run |= lane_bits(plain | odd) << at;
+        bits.odd |= lane_bits(odd) << at;
+    }
+    uint64_t inside = length < WINDOW ? (UINT64_C(1) << length) - 1 : UINT64_MAX;
+    return (window_bits){bits.in_run & inside, bits.odd & inside};
+}
+
+/* Adds the run at *at, which fills a window or more, and moves past it. */
+static bool add_long_run(word_finder *finder, const char **at, const char *end,
+                         parnmf_error *error) {
+    const char *run = *at;
+    bool odd = false;
+    for (int length = WINDOW; length == WINDOW; *at += length) {
+        window_bits bits = classify(*at, end - *at);
+        length = ~bits.in_run ? __builtin_ctzll(~bits.in_run) : WINDOW;
+        odd |= bits.odd != 0;
+    }
+    return reserve(&finder->found, &finder->found_capacity, finder->found_count + (*at - run),
+                   sizeof(int32_t), error) &&
+           (odd ? add_unicode_run(finder, run, *at, error)
+                : add_ascii_run(finder, run, *at - run, error));
+}
+
+/* Adds the runs that end within the 64 bytes at *at, and moves to the start of any that does not.
+ * Reading their ends from bits spares two mispredicted branches for each word. */
+static bool add_window(word_finder *finder, const char **at, const char *end, parnmf_error *error) {
+    window_bits bits = classify(*at, end - *at);
+    if (bits.in_run == UINT64_MAX)
+        return add_long_run(finder, at, end, error);
+    uint64_t lone = bits.in_run & ~(bits.in_run << 1) & (~bits.in_run >> 1) & ~bits.odd;
+    uint64_t runs = bits.in_run & ~lone, starts = runs & ~(runs << 1), ends = ~runs & (runs << 1);
+    for (; ends; starts &= starts - 1, ends &= ends - 1) {
+        int first = __builtin_ctzll(starts), last = __builtin_ctzll(ends);
+        bool odd = bits.odd >> first << (WINDOW - (last - first));
+        if (odd ? !add_unicode_run(finder, *at + first, *at + last, error)
+                : !add_ascii_run(finder, *at + first, last - first, error))
+            return false;
+    }
+    *at += starts ? __builtin_ctzll(starts) : WINDOW;
+    return true;
+}
+
+bool find_words(word_finder *finder, const char *text, const char *end, parnmf_error *error) {
+    finder->found_count = 0;
+    finder->bad_byte = NULL;
+    if (!finder->recent &&
+        !(finder->recent = allocate_zeroed(1 << RECENT_BITS, sizeof *finder->recent, error)))
+        return false;
+    while (text < end)
+        if (!reserve(&finder->found, &finder->found_capacity, finder->found_count + WINDOW,
+                     sizeof(int32_t), error) ||
+            !add_window(finder, &text, end, error))
+            return false;
+    return true;
+}
+
+void word_finder_free(word_finder *finder) {
+    name_table_free(&finder->spellings);
+    release(&finder->folded);
+    release(&finder->recent);
+    release(&finder->found);
+}
+
+const char *bad_byte_cause(const char *bad_byte) {
+    return *bad_byte ? "the text is not UTF-8; save it as UTF-8, or convert it with iconv"
+                     : "a NUL byte: this is binary data or UTF-16, not UTF-8 text";
+}

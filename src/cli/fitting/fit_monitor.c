@@ -1,0 +1,107 @@
+/* Between iterations: progress, and the decisions to save and to stop. */
+#include "cli/fitting/fit_run.h"
+
+#include "base/clock.h"
+#include "comm/collective.h"
+
+#include <math.h>
+
+/* Until a save has been timed, the disk is taken to be slow. */
+static const double assumed_bytes_per_second = 100e6, assumed_latency = 0.05;
+
+/* An iteration or a save may take this many times as long as those before it. */
+static const double safety_factor = 2;
+
+/* The allowance for an iteration follows the slowest of late, since the first is often slow. */
+static const double allowance_decay = 0.9;
+
+/* Iterations that took this many times as long as a save are worth one. */
+static const double worth_a_save = 20;
+
+/* Collective. Names are saved padded to the longest. */
+static double saved_name_bytes(const fit_run *run) {
+    const dataset *data = &run->data;
+    int64_t row_width = all_reduce_int64(run->s->comm, names_longest(&data->row_names), MPI_MAX);
+    return (double)data->block.rows * (double)row_width +
+           (double)data->block.cols * (double)names_longest(&data->column_names);
+}
+
+static double estimate_save_seconds(const fit_run *run) {
+    solver_state state = solver_get_state(run->solver);
+    double numbers = 0;
+    for (int i = 0; i < state.factor_count; i++)
+        numbers += (double)factor_length(state.factors[i]) * run->options.k;
+    double width = run->options.precision == PARNMF_SINGLE ? sizeof(float) : sizeof(double);
+    return assumed_latency + (numbers * width + saved_name_bytes(run)) / assumed_bytes_per_second;
+}
+
+static void show_step(fit_run *run, const parnmf_progress *step) {
+    double elapsed = clock_seconds() - run->progress.begun;
+    bool kl = run->options.loss == PARNMF_KL;
+    progress_show(&run->progress, "iteration %4d   %s %-11.8g   %.3g iterations/s   %.1f s",
+                  step->iteration, kl ? "divergence" : "error",
+                  kl ? step->loss : step->relative_error,
+                  (step->iteration - run->resumed_at) / elapsed, step->seconds);
+}
+
+static bool save(fit_run *run, const parnmf_progress *step) {
+    double begun = clock_seconds();
+    json_auto_t *attributes = checkpoint_attributes(run, step);
+    if (!attributes)
+        record_failure(&run->save_error, PARNMF_NO_MEMORY, "out of memory for a checkpoint");
+    if (!checkpoints_save(&run->checkpoints, run->solver, &run->options, &run->data, attributes,
+                          &run->save_error))
+        return false;
+    run->last_save = run->last_call = clock_seconds();
+    run->save_seconds = run->last_save - begun;
+    run->seconds.checkpoints += run->save_seconds;
+    progress_clear(&run->progress);
+    say(run->s, "Saved iteration %d to %s in %.2f s", step->iteration,
+        run->checkpoints.paths[NEWEST], run->save_seconds);
+    return true;
+}
+
+bool between_iterations(const parnmf_progress *step, void *context) {
+    fit_run *run = context;
+    double now = clock_seconds();
+    run->iteration_seconds = fmax(now - run->last_call, allowance_decay * run->iteration_seconds);
+    run->last_call = now;
+    if (progress_due(&run->progress))
+        show_step(run, step);
+
+    bool due = now - run->last_save >= run->settings->checkpoint_every;
+    double needed = safety_factor * (run->iteration_seconds + run->save_seconds);
+    int wishes[] = {due, (int)deadline_check(&run->deadline, needed + due * run->save_seconds)};
+    all_reduce(run->s->comm, wishes, LENGTH_OF(wishes), MPI_INT, MPI_MAX);
+    run->stopped = (stop_cause)wishes[1];
+    if ((wishes[0] || run->stopped != STOP_NONE) && !save(run, step))
+        return false;
+    return run->stopped == STOP_NONE;
+}
+
+static bool saves_succeeded(fit_run *run) {
+    return !failed(&run->save_error) ||
+           fail(&run->s->error, run->save_error.status, "%s", run->save_error.message);
+}
+
+bool iterate(fit_run *run) {
+    session *s = run->s;
+    run->progress = progress_begin(s);
+    run->last_call = clock_seconds();
+    run->last_save = run->last_call - solver_summary(run->solver)->start_seconds;
+    run->save_seconds = estimate_save_seconds(run);
+    hold_signals();
+    bool ran = solver_run(run->solver, &s->error);
+    progress_clear(&run->progress);
+    return saves_succeeded(run) && ran;
+}
+
+bool secure_iterations(fit_run *run) {
+    bool worthwhile = run->last_call - run->last_save > worth_a_save * run->save_seconds;
+    int count = 0;
+    const parnmf_progress *history = solver_history(run->solver, &count);
+    if (all_reduce_int64(run->s->comm, worthwhile && count > 0, MPI_MAX))
+        save(run, &history[count - 1]);
+    release_signals();
+    return saves_succeeded(run);
+}

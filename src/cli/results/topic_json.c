@@ -1,0 +1,220 @@
+#include "cli/results/topic_json.h"
+
+#include "analysis/coherence.h"
+#include "cli/reading_options.h"
+#include "cli/user_text.h"
+#include "comm/collective.h"
+#include "io/stored/sweep.h"
+
+#include <math.h>
+
+/* All that is known of the topics. A pointer is NULL where something is not. */
+typedef struct {
+    topic_summary summary;
+    list_lengths lengths;
+    const name_list *column_names;
+    const model_file *model;
+    const part_stability *stability;
+    const double *coherence;
+} topic_facts;
+
+/* The rows' names can take gigabytes, so each is read when it is needed. */
+static json_t *name_json(const topic_facts *facts, parnmf_factor which, int64_t index,
+                         parnmf_error *error) {
+    if (which == PARNMF_H && facts->column_names->count > index)
+        return json_text(names_get(facts->column_names, index));
+    SCOPED_BY(names_free) name_list name = {0};
+    if (which == PARNMF_W)
+        model_read_names(facts->model, PARNMF_W, (range){index, 1}, &name, error);
+    char label[LABEL_SIZE];
+    return json_text(name.count ? names_get(&name, 0) : numbered_label(which, index, label));
+}
+
+static void require(bool done, parnmf_error *error) {
+    if (!done)
+        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the lists of topics");
+}
+
+static void put(json_t *object, const char *key, json_t *value, parnmf_error *error) {
+    require(json_object_set_new(object, key, value) == 0, error);
+}
+
+static json_t *list_json(const topic_facts *facts, parnmf_factor which, const leaderboard *board,
+                         int part, int most, parnmf_error *error) {
+    json_t *list = json_array();
+    int length = leaderboard_length(board, part, most);
+    for (int place = 0; place < length && !failed(error); place++) {
+        leader entry = leaderboard_list(board, part)[place];
+        json_t *item =
+            json_pack("{so sI so? so?}", "name", name_json(facts, which, entry.row, error), "index",
+                      (json_int_t)entry.row, "weight", json_real(entry.weight), "share",
+                      json_real(entry.share));
+        require(json_array_append_new(list, item) == 0, error);
+    }
+    return list;
+}
+
+static json_t *witness_json(const topic_facts *facts, parnmf_factor which, const witness *part,
+                            parnmf_error *error) {
+    int64_t row = witness_row(part);
+    return row < 0 ? json_null() : name_json(facts, which, row, error);
+}
+
+static void put_lists(json_t *topic, const topic_facts *facts, int c, parnmf_error *error) {
+    const topic_summary *summary = &facts->summary;
+    list_lengths most = facts->lengths;
+    put(topic, "terms", list_json(facts, PARNMF_H, &summary->heavy_terms, c, most.terms, error),
+        error);
+    if (most.specific_terms > 0)
+        put(topic, "specific_terms",
+            list_json(facts, PARNMF_H, &summary->specific_terms, c, most.specific_terms, error),
+            error);
+    put(topic, "own_term", witness_json(facts, PARNMF_H, &summary->own_terms[c], error), error);
+    if (!facts->model)
+        return;
+    put(topic, "documents",
+        list_json(facts, PARNMF_W, &summary->documents, c, most.documents, error), error);
+    put(topic, "own_document", witness_json(facts, PARNMF_W, &summary->own_documents[c], error),
+        error);
+}
+
+/* json_real gives NULL for NaN, which "o?" turns into null. */
+static json_t *topic_json(const topic_facts *facts, int c, parnmf_error *error) {
+    nearest_part nearest = facts->summary.nearest[c];
+    json_t *topic = json_pack(
+        "{si so? so? so? so? so? sb}", "topic", c + 1, "share", json_real(facts->summary.shares[c]),
+        "coherence", facts->coherence ? json_real(facts->coherence[c]) : NULL, "stability",
+        facts->stability ? part_stability_json(&facts->stability[c]) : NULL, "nearest_topic",
+        nearest.part < 0 ? NULL : json_integer(nearest.part + 1), "nearest_cosine",
+        json_real(nearest.cosine), "near_duplicate", nearest.cosine >= DUPLICATE_COSINE);
+    put_lists(topic, facts, c, error);
+    return topic;
+}
+
+static int heavier_first(const void *a, const void *b, void *shares) {
+    int first = *(const int *)a, second = *(const int *)b;
+    double difference = ((double *)shares)[second] - ((double *)shares)[first];
+    return difference != 0 ? (difference > 0) - (difference < 0) : first - second;
+}
+
+/* A finished model's order is kept, since rounding could swap two equal shares. */
+static json_t *topics_json(const topic_facts *facts, parnmf_error *error) {
+    int k = facts->summary.k;
+    SCOPED int *order = allocate(k, sizeof *order, error);
+    if (!order)
+        return NULL;
+    for (int c = 0; c < k; c++)
+        order[c] = c;
+    if (facts->model && facts->model->kind == MODEL_CHECKPOINT)
+        qsort_r(order, (size_t)k, sizeof *order, heavier_first, facts->summary.shares);
+    json_t *topics = json_array();
+    for (int i = 0; i < k && !failed(error); i++)
+        require(json_array_append_new(topics, topic_json(facts, order[i], error)) == 0, error);
+    return topics;
+}
+
+static double mean_coherence(const topic_facts *facts) {
+    double sum = 0, count = 0;
+    for (int c = 0; facts->coherence && c < facts->summary.k; c++)
+        if (!isnan(facts->coherence[c])) {
+            sum += facts->coherence[c];
+            count++;
+        }
+    return count > 0 ? sum / count : (double)NAN;
+}
+
+static json_t *model_json(const topic_facts *facts) {
+    const model_file *model = facts->model;
+    bool unique =
+        parts_are_unique(facts->summary.own_documents, facts->summary.own_terms, model->k);
+    return json_pack("{so sb sI sI si sb ss sf so? sO? sO?}", "file", json_text(model->file.path),
+                     "checkpoint", model->kind == MODEL_CHECKPOINT, "rows", (json_int_t)model->rows,
+                     "cols", (json_int_t)model->cols, "k", model->k, "unique", unique,
+                     "identifiability",
+                     unique ? "unique up to scale and order" : "not shown to be unique",
+                     "own_tolerance", OWN_TOLERANCE, "coherence", json_real(mean_coherence(facts)),
+                     "restarts", json_object_get(model->attributes, "restarts"), "verdict",
+                     json_object_get(model->attributes, "verdict"));
+}
+
+static json_t *facts_json(session *s, const topic_facts *facts) {
+    json_auto_t *result =
+        facts->model ? model_json(facts) : json_pack("{si}", "k", facts->summary.k);
+    if (s->rank == 0)
+        put(result, "topics", topics_json(facts, &s->error), &s->error);
+    require(result != NULL, &s->error);
+    return agree(s->comm, &s->error) ? json_incref(result) : NULL;
+}
+
+/* NULL for a model that is not a consensus. */
+static part_stability *read_stability(const model_file *model, parnmf_error *error) {
+    if (!h5_exists(&model->file, "stability"))
+        return NULL;
+    part_stability *parts = allocate_zeroed(model->k, sizeof *parts, error);
+    if (parts)
+        read_part_stability(&model->file, "stability", model->k, parts, error);
+    return parts;
+}
+
+static double *measure_coherence(session *s, const model_file *model, const input_options *reading,
+                                 const leaderboard *terms) {
+    SCOPED_BY(dataset_free) dataset trained = {0}, corpus = {0};
+    double *coherence = allocate_zeroed(model->k, sizeof *coherence, &s->error);
+    model_read_training(model, &trained, &s->error);
+    int64_t matched = 0;
+    if (!agree(s->comm, &s->error) ||
+        !input_read_like(s->comm, s->threads, s->operand_count - 1, s->operands + 1, reading,
+                         &trained, &corpus, &matched, &s->error))
+        return coherence;
+    say_notes(s, &corpus.notes);
+    if (matched < model->cols)
+        say(s, "The corpus has %lld of the model's %lld terms; coherence leaves out the others.",
+            (long long)matched, (long long)model->cols);
+    coherence_measure(&corpus.block, s->threads, terms, coherence, &s->error);
+    return coherence;
+}
+
+static topic_request request_for(list_lengths lengths) {
+    return (topic_request){.heavy_terms = (int)max64(lengths.terms, COHERENCE_TERMS),
+                           .specific_terms = lengths.specific_terms,
+                           .documents = lengths.documents};
+}
+
+static void facts_free(topic_facts *facts) {
+    topic_summary_free(&facts->summary);
+}
+
+json_t *describe_model_topics(session *s, const scanned_model *model, list_lengths lengths,
+                              const input_options *reading) {
+    const model_file *file = &model->file;
+    if (s->operand_count == 1 && reading && (reading->vocab || reading->row_names))
+        record_failure(&s->error, PARNMF_BAD_ARGUMENT,
+                       "--vocab and --row-names describe an INPUT after the model; a model gets "
+                       "its own names from those options of 'fit'");
+    SCOPED_BY(names_free) name_list column_names = {0};
+    if (s->rank == 0)
+        model_read_names(file, PARNMF_H, (range){0, file->cols}, &column_names, &s->error);
+    SCOPED part_stability *stability = read_stability(file, &s->error);
+    SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, &column_names, file, stability};
+    topic_request request = request_for(lengths);
+    if (!topics_summarize(&model->source, &request, &facts.summary, &s->error))
+        return NULL;
+    SCOPED double *coherence = s->operand_count > 1
+                                   ? measure_coherence(s, file, reading, &facts.summary.heavy_terms)
+                                   : NULL;
+    facts.coherence = coherence;
+    return facts_json(s, &facts);
+}
+
+json_t *describe_parts(session *s, const scan_source *parts, const part_stability *stability,
+                       const name_list *column_names, list_lengths lengths) {
+    SCOPED double *shares = allocate(parts->k, sizeof *shares, &s->error);
+    for (int c = 0; shares && c < parts->k; c++)
+        shares[c] = stability[c].share;
+    SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, column_names, NULL, stability};
+    topic_request request = request_for(lengths);
+    request.shares = shares;
+    if (!topics_summarize(parts, &request, &facts.summary, &s->error))
+        return NULL;
+    return facts_json(s, &facts);
+}
