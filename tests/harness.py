@@ -17,7 +17,7 @@ ENVIRONMENT = {
     "OMPI_MCA_pml": "ob1",  # skips the probing for networks
     "OMPI_MCA_mpi_yield_when_idle": "1",  # tests run more ranks than there are cores
     "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or each refusal takes two seconds
-    "OMPI_MCA_btl": "^tcp",  # ranks on one host need no network
+    "OMPI_MCA_btl": "self,vader",  # ranks on one host need no network, nor a probe for one
     "OMPI_MCA_orte_execute_quiet": "1",  # no banner after a non-zero exit
     "OMP_WAIT_POLICY": "passive",
     "OPENBLAS_NUM_THREADS": "1",
