@@ -110,6 +110,12 @@ class PrivateSlurm:
     def submit(self, *words):
         return self.run("sbatch", "--parsable", *words).stdout.strip()
 
+    def restart(self, job):
+        """Cuts short a requeued job's wait. Slurm dates credentials to the second, and rejects one
+        from the second in which it revoked the last."""
+        time.sleep(2)
+        self.run("scontrol", "update", f"jobid={job}", "starttime=now")
+
     def wait_for_rest(self, job, restarts=0):
         """The job's state once it has ended, or is pending after more than so many restarts."""
         def at_rest():

@@ -49,7 +49,7 @@ def test_a_signalled_job_requeues_itself_and_ends_like_an_unbroken_run(slurm):
     slurm.run("scancel", "--signal=USR1", job)
     slurm.run("scancel", "--signal=CONT", job)
     assert slurm.wait_for_rest(job) == "PENDING", log_of(job)
-    slurm.run("scontrol", "update", f"jobid={job}", "starttime=now")
+    slurm.restart(job)
     assert slurm.wait_for_rest(job, restarts=1) == "COMPLETED", log_of(job)
     assert "stopped on SIGUSR1" in log_of(job) and "Resuming from" in log_of(job)
     run("fit", *FIT, "-o", "unbroken.h5", ranks=2)
@@ -62,7 +62,7 @@ def test_a_stopped_sweep_requeues_itself_and_ends_like_an_unbroken_run(slurm):
     job = slurm.submit("--ntasks=2", exported({**stop, "OMPI_MCA_mpi_yield_when_idle": 1}),
                        ROOT / "jobs" / "sweep.sbatch", *words, "-o", "s.h5")
     assert slurm.wait_for_rest(job) == "PENDING", log_of(job)
-    slurm.run("scontrol", "update", f"jobid={job}", "starttime=now")
+    slurm.restart(job)
     assert slurm.wait_for_rest(job, restarts=1) == "COMPLETED", log_of(job)
     assert "stopped on SIGUSR1" in log_of(job)
     resumed, unbroken = (json.loads(run("sweep", *words, "-o", name, ranks=2).stdout)["ranks"]
