@@ -1,8 +1,8 @@
 """`transform` beside scikit-learn's at equal error, and the whole process of a tiny fit.
 
 Both get the matrix in memory and the same parts. parnmf runs on its defaults, and its time includes
-measuring the error. scikit-learn runs on its defaults too, and then only for as many iterations as it needs
-to come within 0.01% of parnmf's explained share.
+measuring the error. scikit-learn runs on its defaults too, and then only for as many iterations as
+it needs to come within 0.01% of parnmf's explained share.
 """
 
 import statistics
