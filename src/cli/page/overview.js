@@ -129,7 +129,9 @@ function sweepOverview({ sweep, models }, pickK) {
     sweepChart(sweep, pickK, "Stability", "Mean cosine between runs; dotted, the silhouette",
       (rank) => ({ y: rank.stability, second: rank.silhouette }), [0.5, 1]),
     sweepChart(sweep, pickK, "Training error", "It falls with k, and so chooses nothing",
-      (rank) => ({ y: rank.median_error, low: rank.best_error, high: rank.worst_error })),
+      (rank) => ({
+        y: rank.median_error, low: Math.min(rank.best_error, rank.median_error), high: rank.worst_error,
+      })),
   ];
   return { findings, charts: present(charts) };
 }
