@@ -1,0 +1,110 @@
+"""Files of format version 1 open whole, in every release.
+
+version_1/ holds what parnmf 0.1.0 wrote from its corpus.txt. Never write those files again: a
+writer and a reader that change together would then pass.
+"""
+
+import json
+import os
+import shutil
+
+import anndata
+import h5py
+import numpy as np
+import pytest
+
+from fitting import attributes, factors
+from harness import ROOT, run, run_json
+
+MODEL = ["-k", 3, "--l1-w", 0.02, "--l2-w", 0.05, "--svd-bound"]
+SWEEP = ["sweep", "corpus.txt", "-k", 3, "--restarts", 2, "--trials", 1, "-o", "sweep.h5"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests" / "version_1", tmp_path / "files"))
+
+
+def dataset(path, name):
+    with h5py.File(path) as file:
+        return list(file[name].asstr()) if file[name].dtype.kind == "S" else file[name][:]
+
+
+def page_data(path):
+    run("report", path, "-o", "page.html")
+    with open("page.html", encoding="utf-8") as page:
+        return json.loads(page.read().split('type="application/json">')[1].split("</script>")[0])
+
+
+@pytest.mark.parametrize("path", ["model.h5", "consensus.h5", "weights.h5", "hals.h5.checkpoint"])
+def test_info_gives_every_attribute(path):
+    described = run_json("info", path)
+    for name, value in attributes(path).items():
+        if name not in ["job", "recipe"]:
+            assert np.array_equal(described[name], value.decode() if isinstance(value, bytes)
+                                  else value), name
+
+
+def test_a_model_keeps_its_factors_names_and_history():
+    run("export", "model.h5", "-o", "out.h5ad")
+    exported, (w, h) = anndata.read_h5ad("out.h5ad"), factors("model.h5")
+    assert np.array_equal(exported.obsm["W"], w) and np.array_equal(exported.varm["H"], h.T)
+    assert list(exported.var_names) == dataset("model.h5", "column_names")
+    assert list(exported.obs_names) == dataset("model.h5", "row_names")
+    history = page_data("model.h5")["history"]
+    for name in ["iteration", "seconds", "loss", "relative_error"]:
+        assert [step[name] for step in history] == pytest.approx(
+            dataset("model.h5", f"history/{name}"), rel=1e-6)
+
+
+@pytest.mark.parametrize("source", ["corpus.txt", "matrix.h5ad"])
+def test_a_model_keeps_its_recipe_and_penalties(source):
+    run("transform", "model.h5", source, "-o", "new.h5")
+    np.testing.assert_allclose(dataset("new.h5", "W"), dataset("weights.h5", "W"), atol=2e-3)
+
+
+def test_a_model_is_known_as_its_fits():
+    assert "nothing to do" in run("fit", "corpus.txt", *MODEL, "-o", "model.h5").stderr
+
+
+@pytest.mark.parametrize("path, options, loss", [
+    ("hals.h5", ["--l1-h", 0.01], 6.63362), ("mu.h5", ["--solver", "mu"], 6.63097),
+    ("amu.h5", ["--loss", "kl", "--precision", "double"], 133.569)])
+def test_a_checkpoint_resumes(path, options, loss):
+    saved = list(dataset(f"{path}.checkpoint", "history/loss"))
+    result = run_json("fit", "corpus.txt", "-k", 3, "--init", "random", *options, "-o", path)
+    assert result["resumed_at"] == 3 and result["loss"] == pytest.approx(loss, rel=1e-3)
+    history = dataset(path, "history/loss")
+    assert list(history[:3]) == saved and history[3] < saved[-1] * 1.001
+
+
+def test_a_sweep_keeps_every_figure():
+    result = run_json(*SWEEP)
+    (at,) = result["ranks"]
+    assert result["fits_run"] == 0 and result["reason"] == attributes("sweep.h5")["reason"]
+    with h5py.File("sweep.h5") as sweep:
+        assert {name: at[name] for name in sweep["k3"].attrs} == dict(sweep["k3"].attrs)
+        for name, values in [*sweep["k3/stability"].items(), ("cosines", sweep["k3/cosines"])]:
+            assert np.array_equal([part[name] for part in at["parts"]], values), name
+
+
+def test_a_sweep_gives_the_same_consensus():
+    run("consensus", "sweep.h5", "-k", 3, "-o", "new.h5")
+    np.testing.assert_allclose(dataset("new.h5", "H"), dataset("consensus.h5", "H"), atol=1e-7)
+    np.testing.assert_allclose(dataset("new.h5", "W"), dataset("consensus.h5", "W"), atol=2e-3)
+    topics = run_json("topics", "consensus.h5")["topics"]
+    for name in ["mean_cosine", "min_cosine", "silhouette", "found", "weight_spread"]:
+        assert [topic["stability"][name] for topic in topics] == list(
+            dataset("consensus.h5", f"stability/{name}"))
+
+
+def test_kept_fits_make_the_same_sweep_and_an_unfinished_one_goes_on():
+    os.rename("sweep.h5", "before.h5")
+    result = run_json(*SWEEP)
+    assert (result["fits_run"], result["fits_reused"]) == (0, 5)
+    np.testing.assert_allclose(dataset("sweep.h5", "k3/H"), dataset("before.h5", "k3/H"), atol=1e-7)
+    with h5py.File("before.h5") as before:
+        for name in ["heldout_loss", "best_error", "stability", "weight_spread"]:
+            assert result["ranks"][0][name] == pytest.approx(before["k3"].attrs[name], abs=1e-6)
+    run(*SWEEP, "--restarts", 3, "--time-limit", 1e-6, status=75)
+    assert attributes("sweep.h5.fits/k3-restart-2.h5.checkpoint")["iterations"] == 2
