@@ -35,6 +35,7 @@ typedef struct {
 
     /* Taken from a model's recipe, and so not for a file to which `convert` has applied them. */
     bool inherited_transpose, inherited_layer;
+    bool model_turned_back; /* its --transpose undid that of `convert` */
 } input_options;
 
 typedef struct {

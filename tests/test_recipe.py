@@ -43,6 +43,15 @@ def test_new_rows_are_turned_as_the_models_were(x, source, ranks):
         assert_transforms_to(x.T, "c.h5ad")
 
 
+@pytest.mark.parametrize("source", ["x.mtx", "x.h5ad"])
+def test_a_model_that_turned_a_converted_file_back_does_so_again(x, source):
+    write_anndata("x.h5ad", x)
+    run("convert", source, "--transpose", "-o", "c.h5ad")
+    run("fit", "c.h5ad", "--transpose", "-k", 4, "-o", "m.h5")
+    assert_transforms_to(x, "c.h5ad")
+    assert_transforms_to(x, source)
+
+
 def test_turning_can_be_declined_and_is_not_passed_to_other_formats(x):
     run("fit", "x.mtx", "--transpose", "-k", 4, "-o", "m.h5")
     write_matrix("t.mtx", x.T)

@@ -62,6 +62,7 @@ static void follow_recipe(const dataset *trained, const matrix_format *format,
     options->inherited_transpose =
         !options->transpose && !options->no_transpose && recipe_transposes(recipe);
     options->transpose |= options->inherited_transpose;
+    options->model_turned_back = json_is_true(json_object_get(recipe, "turned_back"));
     const char *layer = json_string_value(json_object_get(recipe, "layer"));
     options->inherited_layer = layer && !options->layer;
     if (options->inherited_layer)
@@ -350,7 +351,8 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     st->join.weights = NULL;
     if (st->options.inherited_layer && json_object_size(in->recipe) == 0)
         note(in, "reading the same --layer as the model was fitted on", error);
-    if (st->options.inherited_transpose && !recipe_transposes(in->recipe))
+    if (st->options.inherited_transpose && !recipe_transposes(in->recipe) &&
+        st->options.model_turned_back == (json_object_get(in->recipe, "turned_back") != NULL))
         note(in, "reading with --transpose, as the model was fitted; --no-transpose says otherwise",
              error);
     if (st->restarts_rows)

@@ -176,8 +176,8 @@ static bool transpose(shard *s, parnmf_error *error) {
     s->open_rows = old.open_columns;
     s->open_columns = old.open_rows;
     release(&s->column_weights);
-    json_decref(s->recipe);
-    s->recipe = NULL;
+    s->recipe = recipe_transposes(old.recipe) ? json_pack("{sb}", "turned_back", true) : NULL;
+    json_decref(old.recipe);
     return true;
 }
 
@@ -185,9 +185,11 @@ bool recipe_transposes(const json_t *recipe) {
     return json_is_true(json_object_get(recipe, "transpose"));
 }
 
+/* A model passes on its --transpose only to files that lie as its own did. */
 static bool needs_turning(const shard *s) {
-    return s->options->transpose &&
-           !(s->options->inherited_transpose && recipe_transposes(s->recipe));
+    const input_options *o = s->options;
+    return o->transpose &&
+           (!o->inherited_transpose || recipe_transposes(s->recipe) == o->model_turned_back);
 }
 
 bool shard_read(shard *s, const matrix_format *format, parnmf_error *error) {
