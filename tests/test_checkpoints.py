@@ -105,6 +105,26 @@ def test_it_stops_ahead_of_slurms_deadline():
     assert "ahead of the Slurm job's end" in message or time.time() > env["SLURM_JOB_END_TIME"] + 9
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_search_for_the_bound_that_runs_out_of_time_gets_one_more_run(x, ranks):
+    fit = [*FIT, "--max-iter", 1, "--svd-bound"]
+    sigma = np.linalg.svd(x, compute_uv=False)
+    bound = np.linalg.norm(sigma[5:]) / np.linalg.norm(sigma)
+    assert "ahead of the time limit" in refusal(*fit, *AT_ONCE, ranks=ranks, status=75)
+    shutil.copy(NEWEST, "kept")
+    assert "only an estimate" in run(*fit, *AT_ONCE, ranks=ranks).stderr
+    assert not attributes("m.h5")["svd_bound_converged"] and attributes("m.h5")["svd_bound"] > bound
+    os.rename("kept", NEWEST)
+    result = run_json(*fit, "--force", ranks=ranks)
+    assert result["resumed_at"] == 1 and result["svd_bound"] == pytest.approx(bound, rel=1e-4)
+
+
+def test_a_signal_stops_the_search_for_the_bound():
+    env = fault("rename", path=".checkpoint", at=1, signal=int(signal.SIGUSR1))
+    assert "on SIGUSR1 after iteration 12" in refusal(*FIT, "--svd-bound", env=env, status=75)
+    assert_finishes_like_an_unbroken_run("--svd-bound")
+
+
 def test_a_checkpoint_can_be_inspected_but_not_used_to_transform():
     stop_after(3)
     described = run_json("info", NEWEST)

@@ -139,7 +139,7 @@ static double missing_energy(const partial_svd *svd, int k) {
     return fabs(missing);
 }
 
-bool svd_bound(const dist_matrix *matrix, int k, double *bound, bool *converged,
+bool svd_bound(const dist_matrix *matrix, int k, svd_watch watch, double *bound, bool *converged,
                parnmf_error *error) {
     SCOPED_BY(svd_free) partial_svd svd = {0};
     if (!svd_begin(&svd, matrix, svd_width(k, true), 0, error))
@@ -147,7 +147,7 @@ bool svd_bound(const dist_matrix *matrix, int k, double *bound, bool *converged,
     double rounding = 8 * precision_epsilon(matrix->precision) * matrix->squares;
     double left = matrix->squares, missing = 0;
     *converged = false;
-    for (int product = 0; product < MOST_BOUND_PRODUCTS && !*converged; product++) {
+    for (int product = 0; product < MOST_BOUND_PRODUCTS; product++) {
         const dist_factor *latest = multiply(&svd, product, true);
         if (product > 1) { /* before that, sigma came from a sketch that is not orthonormal */
             left = matrix->squares;
@@ -156,8 +156,9 @@ bool svd_bound(const dist_matrix *matrix, int k, double *bound, bool *converged,
             missing = missing_energy(&svd, k);
             *converged = missing <= fmax(1e-6 * left, rounding);
         }
-        if (!*converged &&
-            !factor_orthonormalize(latest, svd.gram, true, svd.sigma, svd.rotation, error))
+        if (*converged || (watch.go_on && !watch.go_on(watch.context)))
+            break;
+        if (!factor_orthonormalize(latest, svd.gram, true, svd.sigma, svd.rotation, error))
             return false;
     }
     /* Estimates of singular values err low, which would put the bound too high. */

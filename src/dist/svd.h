@@ -20,6 +20,12 @@ bool svd_estimate(partial_svd *svd, const dist_matrix *matrix, int k, int64_t se
 /* Accepts {0}. */
 void svd_free(partial_svd *svd);
 
+/* Asked on every rank after each product, and gives the same answer on all. {0} never stops. */
+typedef struct {
+    bool (*go_on)(void *context);
+    void *context;
+} svd_watch;
+
 /* Collective. The least relative error of any matrix of rank k (Eckart and Young). */
-bool svd_bound(const dist_matrix *matrix, int k, double *bound, bool *converged,
+bool svd_bound(const dist_matrix *matrix, int k, svd_watch watch, double *bound, bool *converged,
                parnmf_error *error);

@@ -60,7 +60,8 @@ static bool fit(parnmf_model *model, MPI_Comm comm, const parnmf_csr *x,
     model->loss = options->loss;
     model->solver = solver_create(model->matrix, options, error);
     if (!model->solver || !start(model, options, error) || !solver_run(model->solver, error) ||
-        !solver_finish(model->solver, error))
+        !solver_finish(model->solver, error) ||
+        (options->svd_bound && !solver_find_bound(model->solver, (svd_watch){0}, error)))
         return false;
     dist_matrix_drop_entries(model->matrix);
     return true;

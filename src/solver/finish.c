@@ -118,10 +118,10 @@ static bool penalty_zeroes_all(const nmf_solver *s) {
     return is_penalized(&s->options) && (s->summary.dead_parts == s->options.k || vanished);
 }
 
-static bool find_bound(nmf_solver *s, parnmf_error *error) {
+bool solver_find_bound(nmf_solver *s, svd_watch watch, parnmf_error *error) {
     double began = clock_seconds();
     parnmf_summary *summary = &s->summary;
-    bool found = svd_bound(s->matrix, s->options.k, &summary->svd_bound,
+    bool found = svd_bound(s->matrix, s->options.k, watch, &summary->svd_bound,
                            &summary->svd_bound_converged, error);
     summary->bound_seconds = clock_seconds() - began;
     return found;
@@ -145,5 +145,5 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
         return blame_penalty(s, error);
     convert_to_input_units(s);
     s->summary.finish_seconds = clock_seconds() - began;
-    return !s->options.svd_bound || find_bound(s, error);
+    return true;
 }

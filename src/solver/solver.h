@@ -1,10 +1,11 @@
 /* One fit, step by step. Every function that takes an error is collective.
  *
- *     create -> start, or start_given, or (fill the state, then) resume -> run -> finish
+ *     create -> start, or start_given, or (fill the state, then) resume -> run -> finish ->
+ * find_bound
  */
 #pragma once
 
-#include "dist/factor.h"
+#include "dist/svd.h"
 
 typedef struct nmf_solver nmf_solver;
 
@@ -37,8 +38,11 @@ bool solver_start_given(nmf_solver *solver, bool with_w, parnmf_error *error);
 /* Iterates until it converges, reaches max_iter, or the monitor says to stop. */
 bool solver_run(nmf_solver *solver, parnmf_error *error);
 
-/* Scales and orders the parts, measures the error and, if asked for, the SVD bound. */
+/* Scales and orders the parts, and measures the error. */
 bool solver_finish(nmf_solver *solver, parnmf_error *error);
+
+/* Adds the SVD bound to the summary. If the watch stops it, that is only an estimate. */
+bool solver_find_bound(nmf_solver *solver, svd_watch watch, parnmf_error *error);
 
 const parnmf_summary *solver_summary(const nmf_solver *solver);
 

@@ -153,16 +153,29 @@ static bool end_interrupted(fit_run *run) {
     run->s->resumable = true;
     warn(run->s, "stopped %s after iteration %d; run the same command again to go on",
          stop_cause_text(run->stopped), solver_summary(run->solver)->iterations);
-    return print_fit_json(run, run->checkpoints.paths[NEWEST]);
+    const checkpoints *files = &run->checkpoints;
+    if (solver_summary(run->solver)->iterations == 0) /* --max-iter 0 has nothing to save */
+        return true;
+    return print_fit_json(run, files->paths[files->newest_is_good ? NEWEST : OLDER]);
+}
+
+/* The search for the bound cannot be saved. One that runs out of time is left to the next run,
+ * which has no iterations to do, and then has to settle for an estimate. */
+static bool leaves_bound_to_next_run(const fit_run *run) {
+    return run->stopped >= STOP_USR1 || (run->stopped != STOP_NONE && run->saved_at > 0);
 }
 
 static bool end_finished(fit_run *run) {
-    if (run->options.svd_bound) {
-        if (!secure_iterations(run))
-            return false;
-        say(run->s, "Finding the SVD bound");
-    }
-    if (!solver_finish(run->solver, &run->s->error) || !write_model(run))
+    bool bound = run->options.svd_bound;
+    if ((bound && !secure_iterations(run)) || !solver_finish(run->solver, &run->s->error) ||
+        (bound && !search_for_bound(run)))
+        return false;
+    if (bound && leaves_bound_to_next_run(run))
+        return end_interrupted(run);
+    if (bound && run->stopped != STOP_NONE)
+        warn(run->s, "the search for the SVD bound stopped %s, so the model has only an estimate",
+             stop_cause_text(run->stopped));
+    if (!write_model(run))
         return false;
     print_fit_summary(run);
     return print_fit_json(run, run->out.path) && show_first_topics(run->s, run->out.path);

@@ -15,9 +15,6 @@ static const double safety_factor = 2;
 /* The allowance for an iteration follows the slowest of late, since the first is often slow. */
 static const double allowance_decay = 0.9;
 
-/* Iterations that took this many times as long as a save are worth one. */
-static const double worth_a_save = 20;
-
 /* Collective. Names are saved padded to the longest. */
 static double saved_name_bytes(const fit_run *run) {
     const dataset *data = &run->data;
@@ -52,6 +49,7 @@ static bool save(fit_run *run, const parnmf_progress *step) {
     if (!checkpoints_save(&run->checkpoints, run->solver, &run->options, &run->data, attributes,
                           &run->save_error))
         return false;
+    run->saved_at = step->iteration;
     run->last_save = run->last_call = clock_seconds();
     run->save_seconds = run->last_save - begun;
     run->seconds.checkpoints += run->save_seconds;
@@ -61,16 +59,21 @@ static bool save(fit_run *run, const parnmf_progress *step) {
     return true;
 }
 
+/* Times the step that has just ended. Returns what to allow for another, and then a save. */
+static double seconds_to_go_on(fit_run *run) {
+    double now = clock_seconds();
+    run->step_seconds = fmax(now - run->last_call, allowance_decay * run->step_seconds);
+    run->last_call = now;
+    return safety_factor * (run->step_seconds + run->save_seconds);
+}
+
 bool between_iterations(const parnmf_progress *step, void *context) {
     fit_run *run = context;
-    double now = clock_seconds();
-    run->iteration_seconds = fmax(now - run->last_call, allowance_decay * run->iteration_seconds);
-    run->last_call = now;
+    double needed = seconds_to_go_on(run);
     if (progress_due(&run->progress))
         show_step(run, step);
 
-    bool due = now - run->last_save >= run->settings->checkpoint_every;
-    double needed = safety_factor * (run->iteration_seconds + run->save_seconds);
+    bool due = run->last_call - run->last_save >= run->settings->checkpoint_every;
     int wishes[] = {due, (int)deadline_check(&run->deadline, needed + due * run->save_seconds)};
     all_reduce(run->s->comm, wishes, LENGTH_OF(wishes), MPI_INT, MPI_MAX);
     run->stopped = (stop_cause)wishes[1];
@@ -97,11 +100,23 @@ bool iterate(fit_run *run) {
 }
 
 bool secure_iterations(fit_run *run) {
-    bool worthwhile = run->last_call - run->last_save > worth_a_save * run->save_seconds;
     int count = 0;
     const parnmf_progress *history = solver_history(run->solver, &count);
-    if (all_reduce_int64(run->s->comm, worthwhile && count > 0, MPI_MAX))
+    if (count > max64(run->resumed_at, run->saved_at))
         save(run, &history[count - 1]);
-    release_signals();
     return saves_succeeded(run);
+}
+
+static bool between_products(void *context) {
+    fit_run *run = context;
+    stop_cause cause = deadline_check(&run->deadline, seconds_to_go_on(run));
+    run->stopped = (stop_cause)all_reduce_int64(run->s->comm, cause, MPI_MAX);
+    return run->stopped == STOP_NONE;
+}
+
+bool search_for_bound(fit_run *run) {
+    say(run->s, "Finding the SVD bound");
+    run->stopped = STOP_NONE;
+    run->last_call = clock_seconds();
+    return solver_find_bound(run->solver, (svd_watch){between_products, run}, &run->s->error);
 }

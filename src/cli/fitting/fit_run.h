@@ -32,12 +32,12 @@ typedef struct {
     dist_matrix *matrix;
     nmf_solver *solver;
     phase_seconds seconds;
-    int resumed_at; /* the iteration, or 0 */
+    int resumed_at, saved_at; /* iterations, or 0 */
 
     deadline deadline;
     progress_line progress;
-    double last_call, last_save;            /* by the clock */
-    double iteration_seconds, save_seconds; /* what to allow for each */
+    double last_call, last_save;       /* by the clock */
+    double step_seconds, save_seconds; /* what to allow for an iteration or product, and a save */
     stop_cause stopped;
     parnmf_error save_error;
 } fit_run;
@@ -60,9 +60,11 @@ bool between_iterations(const parnmf_progress *step, void *context);
 /* Collective. Runs the solver, with progress and checkpoints, until it ends or is stopped. */
 bool iterate(fit_run *run);
 
-/* Collective. For before a long step that no signal can stop gracefully: saves the iterations if
- * they cost much more than a save, and lets TERM and INT end the run at once. */
+/* Collective. Saves the last iteration, unless a checkpoint has it. */
 bool secure_iterations(fit_run *run);
+
+/* Collective. Sets `stopped` if a signal or the deadline cuts it short. */
+bool search_for_bound(fit_run *run);
 
 /* fit_summary.c */
 
