@@ -235,6 +235,16 @@ def test_a_newer_format_is_refused_by_name():
     assert "format version 99" in refusal("consensus", "s.h5", "-k", 3, "-o", "m.h5")
 
 
+def test_no_kept_fit_of_a_newer_format_is_made_again():
+    run(*SWEEP)
+    os.remove("s.h5")
+    for path in sorted(Path("s.h5.fits").glob("k6-*")):
+        with h5py.File(path, "r+") as kept:
+            kept.attrs["format_version"] = 99
+        assert f"{path} has format version 99" in refusal(*SWEEP)
+        path.unlink()
+
+
 @pytest.mark.parametrize("text, ks", [
     ("5,2, 5", [2, 5]), ("2-4,7", [2, 3, 4, 7]), ("2-9:3", [2, 5, 8])])
 def test_lists_of_k(text, ks):

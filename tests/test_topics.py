@@ -91,6 +91,12 @@ def test_a_checkpoint_is_scaled_and_listed_by_share(tmp_path):
     assert result["checkpoint"] and column(result["topics"], "topic") == [4, 3, 2, 1]
 
 
+def test_another_programs_factors_are_scaled_whatever_their_attributes(tmp_path):
+    w, h = np.array([[1.0, 3], [1, 3]]), np.array([[6.0, 3], [1, 0]])
+    model = write_model(tmp_path / "m.h5", w, h, format="theirs", format_version=7)
+    assert [topic["share"] for topic in run_json("topics", model)["topics"]] == [0.75, 0.25]
+
+
 def test_near_duplicates_and_a_dead_topic(tmp_path):
     h = np.array([[.5, .5, 0, 0], [0, 0, .9, .1], [.45, .5, .05, 0], [0, 0, 0, 0]])
     model = write_model(tmp_path / "m.h5", np.diag([3., 2, 1, 0]), h)

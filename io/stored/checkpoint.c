@@ -54,7 +54,7 @@ static bool write_state(const h5_file *file, nmf_solver *solver, const parnmf_op
                         const dataset *data, json_t *attributes, parnmf_error *error) {
     solver_state state = solver_get_state(solver);
     uint64_t checksum = 0;
-    model_contents contents = {MODEL_CHECKPOINT,
+    model_contents contents = {STORED_CHECKPOINT,
                                options->k,
                                options->loss,
                                options->precision,

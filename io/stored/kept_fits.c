@@ -2,7 +2,7 @@
 
 #include "comm/collective.h"
 #include "io/stored/factor_stream.h"
-#include "io/stored/model.h"
+#include "io/stored/header.h"
 #include "io/stored/sweep.h"
 
 #include <dirent.h>
@@ -12,8 +12,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { FORMAT_VERSION = 1 };
 
 /* A finished fit, or a checkpoint of an unfinished one. Both carry the sweep's job. */
 #define FIT_PATTERN "k+([0-9])-@(trial|restart)-+([0-9]).h5?(.checkpoint|.checkpoint.old)"
@@ -63,17 +61,18 @@ void kept_fits_close(kept_fits *kept) {
     *kept = (kept_fits){0};
 }
 
+/* A damaged file is passed over, since it will be made again. One of a later format must stay. */
 json_t *kept_fits_job(const kept_fits *kept, parnmf_error *error) {
     SCOPED_BY(names_free) name_list paths = {0};
     list_files(kept, FIT_PATTERN, &paths, error);
     json_t *job = NULL;
-    for (int64_t i = 0; !job && i < paths.count; i++) {
-        parnmf_error damaged = {0};
+    for (int64_t i = 0; i < paths.count; i++) {
+        parnmf_error damage = {0};
         SCOPED_BY(h5_close) h5_file file = {0};
-        h5_open(MPI_COMM_SELF, names_get(&paths, i), &file, &damaged);
-        json_auto_t *attributes = h5_read_attributes(&file, "/", &damaged);
-        if (check_format_version(file.path, attributes, FORMAT_VERSION, error))
-            job = job_of(attributes);
+        h5_open(MPI_COMM_SELF, names_get(&paths, i), &file, &damage);
+        json_auto_t *header = h5_read_attributes(&file, "/", &damage);
+        if (header_is_readable(file.path, header, error) && !job)
+            job = job_of(header);
     }
     return job;
 }
@@ -106,13 +105,12 @@ static bool begin_writing(const kept_fits *kept, const output *out, const fit_ou
     if (!h5_create(out->comm, out->temporary, out->path, &fit->file, error))
         return false;
     fit->file.fixed_strings = true;
-    return h5_write_attributes(&fit->file, "/",
-                               json_pack("{ss si sO sf sf si ss}", "format", "parnmf sweep fit",
-                                         "format_version", FORMAT_VERSION, "job", kept->job, "loss",
-                                         outcome->loss, "relative_error", outcome->relative_error,
-                                         "iterations", outcome->iterations, "stop_reason",
-                                         stop_reason_names[outcome->stop_reason]),
-                               error);
+    return header_write(&fit->file, STORED_SWEEP_FIT,
+                        json_pack("{sO sf sf si ss}", "job", kept->job, "loss", outcome->loss,
+                                  "relative_error", outcome->relative_error, "iterations",
+                                  outcome->iterations, "stop_reason",
+                                  stop_reason_names[outcome->stop_reason]),
+                        error);
 }
 
 static bool damaged(const fit_file *fit, parnmf_error *error) {
@@ -126,7 +124,7 @@ static bool begin_reading(const kept_fits *kept, fit_id id, fit_outcome *outcome
     fit->path = kept_fit_path(kept, id, error);
     if (!fit->path || !h5_open(MPI_COMM_SELF, fit->path, &fit->file, error))
         return false;
-    fit->attributes = h5_read_attributes(&fit->file, "/", error);
+    fit->attributes = header_read(&fit->file, error);
     json_auto_t *job = job_of(fit->attributes);
     const char *stop_reason = NULL;
     if (!json_equal(job, kept->job) ||

@@ -8,10 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { FORMAT_VERSION = 1 };
-
-static const char *const kind_names[] = {"parnmf model", "parnmf checkpoint", "parnmf weights",
-                                         NULL};
 static const char *const name_arrays[] = {[PARNMF_W] = "row_names", [PARNMF_H] = "column_names"};
 static const char *const penalty_arrays[] = {"row_penalty/linear", "row_penalty/quadratic"};
 
@@ -64,13 +60,12 @@ static bool write_attributes(const h5_file *file, const model_contents *contents
                              parnmf_error *error) {
     const dataset *data = contents->data;
     json_t *all =
-        json_pack("{ss si ss sI sI si ss sO*}", "format", kind_names[contents->kind],
-                  "format_version", FORMAT_VERSION, "parnmf_version", parnmf_version(), "rows",
+        json_pack("{ss sI sI si ss sO*}", "parnmf_version", parnmf_version(), "rows",
                   (json_int_t)data->block.rows, "cols", (json_int_t)data->block.cols, "k",
                   contents->k, "loss_function", loss_names[contents->loss], "recipe", data->recipe);
     if (more && json_object_update_missing(all, more) != 0)
         record_failure(error, PARNMF_NO_MEMORY, "out of memory for the model's attributes");
-    return h5_write_attributes(file, "/", all, error);
+    return header_write(file, contents->kind, all, error);
 }
 
 static bool write_parts(const h5_file *file, const model_contents *contents, parnmf_error *error) {
@@ -93,7 +88,7 @@ bool model_write(const h5_file *file, const model_contents *contents, json_t *at
            factor_write(file, w, contents->w, contents->checksum, error) &&
            (!data->has_row_names ||
             h5_write_names(file, name_arrays[PARNMF_W], &data->row_names, error)) &&
-           (contents->kind == MODEL_WEIGHTS || write_parts(file, contents, error));
+           (contents->kind == STORED_WEIGHTS || write_parts(file, contents, error));
 }
 
 bool model_save(const output *out, const model_contents *contents, json_t *attributes,
@@ -104,54 +99,29 @@ bool model_save(const output *out, const model_contents *contents, json_t *attri
            output_commit(out, error);
 }
 
-json_t *job_of(const json_t *attributes) {
-    const char *text = json_string_value(json_object_get(attributes, "job"));
-    return text ? json_loads(text, 0, NULL) : NULL;
-}
-
-int choice_of(const json_t *attributes, const char *key, const char *const *names) {
-    const char *text = json_string_value(json_object_get(attributes, key));
-    for (int i = 0; text && names[i]; i++)
-        if (strcmp(text, names[i]) == 0)
-            return i;
-    return -1;
-}
-
-bool is_model_file(const char *path) {
-    parnmf_error ignored = {0};
-    SCOPED_BY(h5_close) h5_file file = {0};
-    h5_open(MPI_COMM_SELF, path, &file, &ignored);
-    json_auto_t *attributes = h5_read_attributes(&file, "/", &ignored);
-    return choice_of(attributes, "format", kind_names) >= 0;
-}
-
-bool check_format_version(const char *path, const json_t *attributes, int newest,
-                          parnmf_error *error) {
-    long long version = json_integer_value(json_object_get(attributes, "format_version"));
-    return version <= newest ||
-           fail(error, PARNMF_BAD_INPUT,
-                "%s has format version %lld, but parnmf %s reads only up to version %d", path,
-                version, parnmf_version(), newest);
-}
-
 static bool read_header(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error) {
     *model = (model_file){0};
     h5_open(comm, path, &model->file, error);
-    model->attributes = h5_read_attributes(&model->file, "/", error);
+    model->attributes = header_read(&model->file, error);
     if (failed(error))
         return false;
-    model->kind = (model_kind)max64(0, choice_of(model->attributes, "format", kind_names));
+    model->kind = kind_in_header(model->attributes);
     model->loss = (parnmf_loss)max64(0, choice_of(model->attributes, "loss_function", loss_names));
     model->has_row_names = h5_exists(&model->file, name_arrays[PARNMF_W]);
     model->has_column_names = h5_exists(&model->file, name_arrays[PARNMF_H]);
-    return check_format_version(path, model->attributes, FORMAT_VERSION, error);
+    return true;
 }
 
 static bool open_factors(model_file *model, parnmf_error *error) {
     const char *path = model->file.path;
-    if (model->kind == MODEL_WEIGHTS)
+    if (model->kind == STORED_WEIGHTS)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s holds the weights of new rows, and no parts; name the model instead", path);
+    if (model->kind == STORED_SWEEP)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s is a sweep, not a model; 'parnmf consensus' makes a model of it, and "
+                    "'parnmf report' shows it",
+                    path);
     if (!h5_exists(&model->file, "W") || !h5_exists(&model->file, "H"))
         return fail(error, PARNMF_BAD_INPUT, "%s is not a model: it lacks /W or /H", path);
     if (!h5_array_open(&model->file, "W", &model->w, error) ||
@@ -183,7 +153,7 @@ static void open_weights(model_file *model, parnmf_error *error) {
 }
 
 bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error) {
-    if (read_header(comm, path, model, error) && model->kind == MODEL_WEIGHTS)
+    if (read_header(comm, path, model, error) && model->kind == STORED_WEIGHTS)
         open_weights(model, error);
     else if (!failed(error))
         open_factors(model, error);
@@ -284,8 +254,4 @@ json_t *model_read_job(MPI_Comm comm, const char *path, parnmf_error *error) {
     if (!job)
         record_failure(error, PARNMF_BAD_INPUT, "%s does not say which fit it is of", path);
     return agree(comm, error) ? json_incref(job) : NULL;
-}
-
-json_t *json_fingerprint(uint64_t bits) {
-    return json_sprintf("%016llx", (unsigned long long)bits);
 }

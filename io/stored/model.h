@@ -4,17 +4,16 @@
 
 #include "io/input.h"
 #include "io/stored/factor_stream.h"
-
-typedef enum { MODEL_FITTED, MODEL_CHECKPOINT, MODEL_WEIGHTS } model_kind;
+#include "io/stored/header.h"
 
 /* Writing: h5_create, model_write, anything more of the caller's own, h5_finish, output_commit. */
 
 typedef struct {
-    model_kind kind;
+    stored_kind kind;
     int k;
     parnmf_loss loss;
     parnmf_precision precision; /* of /W and /H; see model_precision */
-    factor_source w, h;         /* `h` is unused for MODEL_WEIGHTS */
+    factor_source w, h;         /* `h` is unused for STORED_WEIGHTS */
     const dataset *data;        /* its shape, names, recipe and column weights; not its entries */
     const parnmf_progress *history;
     int history_count;
@@ -40,7 +39,7 @@ bool model_save(const output *out, const model_contents *contents, json_t *attri
 typedef struct {
     h5_file file;
     h5_array w, h; /* m x k and k x n: h5_read_rows(&model.h, ...) reads whole parts */
-    model_kind kind;
+    stored_kind kind;
     int64_t rows, cols;
     int k;
     parnmf_loss loss;
@@ -48,18 +47,15 @@ typedef struct {
     json_t *attributes;
 } model_file;
 
-/* Local. True for a file of any model_kind. */
-bool is_model_file(const char *path);
-
 /* Collective. Opens a model or a checkpoint. */
 bool model_open(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error);
 
-/* Collective. Opens a file of MODEL_WEIGHTS too, which has no H and so has 0 for `cols`. */
+/* Collective. Opens a file of STORED_WEIGHTS too, which has no H and so has 0 for `cols`. */
 bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_error *error);
 
 void model_close(model_file *model);
 
-/* Collective. For `info`: a new object of the attributes, for a file of any model_kind. */
+/* Collective. For `info`: a new object of the attributes, for a file of any of the three kinds. */
 json_t *model_describe(MPI_Comm comm, const char *path, parnmf_error *error);
 
 /* The rest are local. Rows of W, or columns of H, as runs of k numbers. */
@@ -82,16 +78,3 @@ bool model_read_training(const model_file *model, dataset *trained, parnmf_error
 /* Collective. The attribute "job" of a model or a checkpoint, as a new object: all that decided the
  * result. NULL on failure. */
 json_t *model_read_job(MPI_Comm comm, const char *path, parnmf_error *error);
-
-/* Local. Refuses a file whose format_version is above `newest`, naming both. */
-bool check_format_version(const char *path, const json_t *attributes, int newest,
-                          parnmf_error *error);
-
-/* The place of an attribute's text among `names`, or -1. */
-int choice_of(const json_t *attributes, const char *key, const char *const *names);
-
-/* The attribute "job", as a new object; NULL if there is none. */
-json_t *job_of(const json_t *attributes);
-
-/* A fingerprint or checksum as files store it: a new string of 16 hexadecimal digits. */
-json_t *json_fingerprint(uint64_t bits);

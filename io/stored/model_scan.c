@@ -1,7 +1,6 @@
 #include "io/stored/model_scan.h"
 
 #include "comm/collective.h"
-#include "io/stored/sweep.h"
 
 #include <math.h>
 
@@ -53,15 +52,10 @@ static bool find_scales(scanned_model *model, parnmf_error *error) {
 bool scanned_model_open(MPI_Comm comm, const char *path, bool weights_too, scanned_model *model,
                         parnmf_error *error) {
     const model_file *file = &model->file;
-    if (comm_rank(comm) == 0 && is_sweep_file(path))
-        record_failure(error, PARNMF_BAD_INPUT,
-                       "%s is a sweep, not a model; 'parnmf consensus' makes a model of it, and "
-                       "'parnmf report' shows it",
-                       path);
     if (!(weights_too ? model_open_any : model_open)(comm, path, &model->file, error))
         return false;
     model->source = (scan_source){comm, file->k, {file->rows, file->cols}, read_scaled, model};
-    bool finished = file->kind != MODEL_CHECKPOINT && json_object_get(file->attributes, "format");
+    bool finished = file->kind == STORED_MODEL || file->kind == STORED_WEIGHTS;
     return finished || find_scales(model, error);
 }
 

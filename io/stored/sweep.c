@@ -2,14 +2,11 @@
 
 #include "comm/collective.h"
 #include "io/stored/factor_stream.h"
-#include "io/stored/model.h"
+#include "io/stored/header.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-enum { FORMAT_VERSION = 1 };
-#define FORMAT_NAME "parnmf sweep"
 
 /* The real-valued fields of a struct. Files and JSON call them what the struct does. */
 typedef struct {
@@ -115,9 +112,8 @@ static json_t *header_json(const sweep_file *sweep) {
     json_t *ks = json_array();
     for (int i = 0; i < sweep->summary.count; i++)
         json_array_append_new(ks, json_integer(sweep->summary.ks[i].k));
-    json_t *header =
-        json_pack("{ss si sI sI so}", "format", FORMAT_NAME, "format_version", FORMAT_VERSION,
-                  "rows", (json_int_t)sweep->rows, "cols", (json_int_t)sweep->cols, "k", ks);
+    json_t *header = json_pack("{sI sI so}", "rows", (json_int_t)sweep->rows, "cols",
+                               (json_int_t)sweep->cols, "k", ks);
     json_object_update_new(header, choice_json(&sweep->summary));
     return header;
 }
@@ -162,7 +158,7 @@ bool sweep_write(const h5_file *file, const sweep_file *sweep, parnmf_error *err
     json_t *header = header_json(sweep);
     json_object_set(header, "job", sweep->job);
     json_object_set_new(header, "parnmf_version", json_string(parnmf_version()));
-    bool fine = h5_write_attributes(file, "/", header, error) &&
+    bool fine = header_write(file, STORED_SWEEP, header, error) &&
                 h5_write_shared_names(file, "command", &sweep->command, error) &&
                 (sweep->column_names.count == 0 ||
                  h5_write_shared_names(file, "column_names", &sweep->column_names, error));
@@ -172,19 +168,6 @@ bool sweep_write(const h5_file *file, const sweep_file *sweep, parnmf_error *err
 }
 
 /* Reading */
-
-static bool says_sweep(const json_t *attributes) {
-    const char *format = json_string_value(json_object_get(attributes, "format"));
-    return format && strcmp(format, FORMAT_NAME) == 0;
-}
-
-bool is_sweep_file(const char *path) {
-    parnmf_error ignored = {0};
-    SCOPED_BY(h5_close) h5_file file = {0};
-    h5_open(MPI_COMM_SELF, path, &file, &ignored);
-    json_auto_t *attributes = h5_read_attributes(&file, "/", &ignored);
-    return says_sweep(attributes);
-}
 
 static bool damaged(const h5_file *file, const char *what, parnmf_error *error) {
     return fail(error, PARNMF_BAD_INPUT, "%s is damaged: its %s cannot be right", file->path, what);
@@ -248,11 +231,10 @@ static bool read_names(const h5_file *file, const char *name, name_list *names,
 }
 
 static bool read_contents(const h5_file *file, sweep_file *sweep, parnmf_error *error) {
-    json_auto_t *attributes = h5_read_attributes(file, "/", error);
-    if (!says_sweep(attributes))
+    json_auto_t *attributes = header_read(file, error);
+    if (kind_in_header(attributes) != STORED_SWEEP)
         return fail(error, PARNMF_BAD_INPUT, "%s was not made by 'parnmf sweep'", file->path);
-    if (!check_format_version(file->path, attributes, FORMAT_VERSION, error))
-        return false;
+    sweep->version = (int)json_integer_value(json_object_get(attributes, "format_version"));
     sweep->rows = json_integer_value(json_object_get(attributes, "rows"));
     sweep->cols = json_integer_value(json_object_get(attributes, "cols"));
     sweep->job = job_of(attributes);
@@ -311,7 +293,9 @@ json_t *sweep_describe(MPI_Comm comm, const char *path, parnmf_error *error) {
     SCOPED_BY(sweep_file_free) sweep_file sweep = {0};
     if (!sweep_read(comm, path, &sweep, error))
         return NULL;
-    json_t *description = header_json(&sweep);
+    json_t *description =
+        json_pack("{ss si}", "format", "parnmf sweep", "format_version", sweep.version);
+    json_object_update_new(description, header_json(&sweep));
     json_object_update_missing(description, sweep.job);
     json_t *stability = json_array(), *heldout = json_array();
     for (int i = 0; i < sweep.summary.count; i++) {

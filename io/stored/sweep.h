@@ -13,10 +13,8 @@ typedef struct {
     json_t *job;            /* what decides the fits: their options and the input's fingerprint */
     name_list command;      /* the folder that it was made in, then the command's words */
     sweep_summary summary;
+    int version; /* of the format, once read */
 } sweep_file;
-
-/* Does not communicate. False for any other file, or none. */
-bool is_sweep_file(const char *path);
 
 /* Collective. Every rank gets all of it. */
 bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error *error);

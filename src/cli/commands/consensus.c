@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/fitting/fitting_input.h"
 #include "cli/fitting/fitting_options.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/results/topic_table.h"
 #include "cli/sweeping/sweep_run.h"
 #include "comm/collective.h"
@@ -40,8 +40,7 @@ static void consensus_run_free(consensus_run *run) {
     consensus_free(&run->model);
     dataset_free(&run->data);
     sweep_file_free(&run->sweep);
-    remove_on_signal(NULL);
-    output_close(&run->out);
+    release_output(&run->out);
 }
 
 static bool choose_summary(consensus_run *run, int asked) {
@@ -190,7 +189,7 @@ static bool write_model(consensus_run *run) {
     const row_block *x = &run->data.block;
     held_rows w = {{x->first_row, x->local.rows, model->w}, model->k};
     held_rows h = {{model->columns.first, model->columns.count, model->h}, model->k};
-    model_contents contents = {MODEL_FITTED,
+    model_contents contents = {STORED_MODEL,
                                model->k,
                                run->options.loss,
                                model_precision(x, run->options.precision, s->threads),
@@ -227,10 +226,8 @@ static bool consensus(session *s, const void *given) {
     consensus_run run = {s, s->operands[0], .options = parnmf_default_options()};
     if (!sweep_read(s->comm, run.path, &run.sweep, &s->error) ||
         !choose_summary(&run, settings->k) ||
-        !output_open(s->comm, settings->output, s->force, s->operand_count, s->operands, &run.out,
-                     &s->error))
+        !claim_output(s, settings->output, s->force, NULL, &run.out))
         return false;
-    remove_on_signal(&run.out);
     fitting_options_from_json(run.sweep.job, &run.options);
     run.options.threads = s->threads;
     return read_input(&run) && load_parts(&run) &&

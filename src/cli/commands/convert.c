@@ -1,7 +1,7 @@
 /* parnmf convert: any input to the matrix file, a batch of rows at a time. */
 #include "base/memory.h"
 #include "cli/commands.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/reading_options.h"
 #include "comm/collective.h"
 #include "io/hdf5/h5ad_writer.h"
@@ -74,12 +74,9 @@ static void report(session *s, const row_stream *stream, const char *path) {
 
 static bool run_convert(session *s, const void *given) {
     const convert_settings *settings = given;
-    SCOPED_BY(watched_output_close) output out = {0};
-    if (!output_open(s->comm, settings->output, s->force, s->operand_count, s->operands, &out,
-                     &s->error) ||
-        !input_protect(&settings->input, &out, &s->error))
+    SCOPED_BY(release_output) output out = {0};
+    if (!claim_output(s, settings->output, s->force, &settings->input, &out))
         return false;
-    remove_on_signal(&out);
     SCOPED char *folder = format_text(&s->error, "%s", out.temporary);
     if (!agree(s->comm, &s->error))
         return false;

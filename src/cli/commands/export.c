@@ -47,7 +47,7 @@ static bool run_export(session *s, const void *chosen) {
     if (!check_settings(settings, &s->error) ||
         !scanned_model_open(s->comm, s->operands[0], true, &model, &s->error))
         return false;
-    if (model.file.kind == MODEL_CHECKPOINT)
+    if (model.file.kind == STORED_CHECKPOINT)
         return fail(&s->error, PARNMF_BAD_INPUT,
                     "%s is a checkpoint, whose weights are not in the input's units; finish the "
                     "fit first, or look at it with 'topics' or 'report'",

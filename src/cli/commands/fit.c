@@ -4,7 +4,7 @@
 #include "cli/fitting/fitting_input.h"
 #include "cli/fitting/fitting_options.h"
 #include "cli/fitting/memory_check.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/reading_options.h"
 #include "cli/results/topic_table.h"
 #include "comm/collective.h"
@@ -56,15 +56,11 @@ static bool check_settings(fit_run *run) {
 }
 
 /* Whether an existing model may stay or go is for check_earlier_work to say. */
-static bool claim_output(fit_run *run) {
+static bool claim_files(fit_run *run) {
     session *s = run->s;
     const fit_settings *settings = run->settings;
-    if (!output_open(s->comm, settings->output, true, s->operand_count, s->operands, &run->out,
-                     &s->error))
-        return false;
-    remove_on_signal(&run->out);
-    if (!output_protect(&run->out, settings->start.path, &s->error) ||
-        !input_protect(&settings->input, &run->out, &s->error) ||
+    if (!claim_output(s, settings->output, true, &settings->input, &run->out) ||
+        !output_protect(&run->out, settings->start.path, &s->error) ||
         !checkpoints_open(&run->out, &run->checkpoints, &s->error))
         return false;
     for (int i = 0; i < s->operand_count; i++)
@@ -123,7 +119,7 @@ static bool set_up_solver(fit_run *run) {
 static bool write_model(fit_run *run) {
     session *s = run->s;
     double begun = clock_seconds();
-    model_contents contents = {MODEL_FITTED,
+    model_contents contents = {STORED_MODEL,
                                run->options.k,
                                run->options.loss,
                                run->storage,
@@ -187,7 +183,7 @@ static void fit_run_free(fit_run *run) {
     dataset_free(&run->data);
     json_decref(run->job);
     checkpoints_close(&run->checkpoints);
-    watched_output_close(&run->out);
+    release_output(&run->out);
 }
 
 static bool fit(session *s, const void *given) {
@@ -199,7 +195,7 @@ static bool fit(session *s, const void *given) {
     run.options.monitor = between_iterations;
     run.options.monitor_context = &run;
     /* Earlier work is checked twice: other options are refused without the wait for the input. */
-    if (!check_settings(&run) || !claim_output(&run) || !check_earlier_work(&run) ||
+    if (!check_settings(&run) || !claim_files(&run) || !check_earlier_work(&run) ||
         !read_input(&run) || !check_earlier_work(&run))
         return false;
     if (run.out.existed && !s->force)

@@ -1,6 +1,6 @@
 /* parnmf generate: writes a synthetic corpus, a batch of rows at a time. */
 #include "cli/commands.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "comm/collective.h"
 #include "io/hdf5/h5.h"
 #include "io/hdf5/h5ad_writer.h"
@@ -107,18 +107,11 @@ static bool write_matrix_and_w(session *s, const planted_corpus *corpus, const o
            write_matrix(s, corpus, matrix, &w);
 }
 
-static bool open_output(session *s, const char *path, output *out) {
-    if (!output_open(s->comm, path, s->force, 0, NULL, out, &s->error))
-        return false;
-    remove_on_signal(out);
-    return true;
-}
-
 static bool write_with_factors(session *s, const planted_corpus *corpus, const output *matrix,
                                const char *path) {
-    SCOPED_BY(watched_output_close) output factors = {0};
+    SCOPED_BY(release_output) output factors = {0};
     SCOPED_BY(h5_close) h5_file file = {0};
-    return open_output(s, path, &factors) &&
+    return claim_output(s, path, s->force, NULL, &factors) &&
            h5_create(s->comm, factors.temporary, path, &file, &s->error) &&
            h5_write_attributes(&file, "/",
                                json_pack("{ss si}", "format", "parnmf planted factors",
@@ -142,9 +135,9 @@ static void print_shape(session *s, const planted_corpus *corpus, const char *pa
 static bool run_generate(session *s, const void *given) {
     const generate_settings *settings = given;
     SCOPED_BY(planted_free) planted_corpus corpus = {0};
-    SCOPED_BY(watched_output_close) output matrix = {0};
+    SCOPED_BY(release_output) output matrix = {0};
     planted_create(settings->shape, &corpus, &s->error);
-    if (!agree(s->comm, &s->error) || !open_output(s, settings->output, &matrix))
+    if (!agree(s->comm, &s->error) || !claim_output(s, settings->output, s->force, NULL, &matrix))
         return false;
     bool written = settings->planted ? write_with_factors(s, &corpus, &matrix, settings->planted)
                                      : write_matrix(s, &corpus, &matrix, NULL);

@@ -18,8 +18,6 @@ typedef struct {
     double buffer;
 } info_settings;
 
-typedef enum { MATRIX_FILE, MODEL_FILE, SWEEP_FILE } file_kind;
-
 static void put(json_t *object, const char *key, json_t *value) {
     json_object_set_new(object, key, value ? value : json_null());
 }
@@ -134,25 +132,18 @@ static bool add_description(session *s, json_t *all, const char *path, json_t *d
     return agree(s->comm, &s->error);
 }
 
-static file_kind kind_of(const session *s, const char *path) {
-    file_kind kind = MATRIX_FILE;
-    if (s->rank == 0)
-        kind = is_sweep_file(path) ? SWEEP_FILE : is_model_file(path) ? MODEL_FILE : MATRIX_FILE;
-    return (file_kind)all_reduce_int64(s->comm, kind, MPI_MAX);
-}
-
 /* Matrices are shards of one, as they are to every command. */
 static bool run_info(session *s, const void *settings) {
     json_auto_t *all = json_array();
     int matrices = 0;
     for (int i = 0; i < s->operand_count; i++) {
         char *path = s->operands[i];
-        file_kind kind = kind_of(s, path);
-        if (kind == MATRIX_FILE)
+        stored_kind kind = kind_of_file(s->comm, path);
+        if (kind == STORED_OTHER)
             s->operands[matrices++] = path;
         else if (!add_description(s, all, path,
-                                  kind == MODEL_FILE ? model_describe(s->comm, path, &s->error)
-                                                     : sweep_describe(s->comm, path, &s->error)))
+                                  kind != STORED_SWEEP ? model_describe(s->comm, path, &s->error)
+                                                       : sweep_describe(s->comm, path, &s->error)))
             return false;
     }
     if (matrices > 0 && !add_description(s, all, s->operands[0],

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/page/page.h"
 #include "cli/reading_options.h"
 #include "cli/results/topic_json.h"
@@ -136,19 +136,15 @@ static bool write_page(const output *out, const json_t *data, parnmf_error *erro
 
 static bool run_report(session *s, const void *chosen) {
     const report_settings *settings = chosen;
-    bool of_sweep = s->rank == 0 && is_sweep_file(s->operands[0]);
-    broadcast(s->comm, 0, &of_sweep, 1, sizeof of_sweep);
+    bool of_sweep = kind_of_file(s->comm, s->operands[0]) == STORED_SWEEP;
     if (settings->top < 1)
         return fail(&s->error, PARNMF_BAD_ARGUMENT, "--top takes 1 or more");
     if (of_sweep && s->operand_count > 1)
         return fail(&s->error, PARNMF_BAD_ARGUMENT,
                     "a sweep's report takes no corpus; for coherence, run 'consensus' first");
-    SCOPED_BY(watched_output_close) output out = {0};
-    if (!output_open(s->comm, settings->output, s->force, s->operand_count, s->operands, &out,
-                     &s->error) ||
-        !input_protect(&settings->reading, &out, &s->error))
+    SCOPED_BY(release_output) output out = {0};
+    if (!claim_output(s, settings->output, s->force, &settings->reading, &out))
         return false;
-    remove_on_signal(&out);
     json_auto_t *data = of_sweep ? sweep_data(s, settings) : model_data(s, settings);
     if (s->rank == 0 && !failed(&s->error))
         write_page(&out, data, &s->error);

@@ -2,10 +2,11 @@
 #include "cli/commands.h"
 #include "cli/fitting/fitting_input.h"
 #include "cli/fitting/fitting_options.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/reading_options.h"
 #include "cli/sweeping/sweep_run.h"
 #include "comm/collective.h"
+#include "io/stored/header.h"
 
 #include <ctype.h>
 
@@ -93,18 +94,15 @@ static bool check_settings(sweep_run *run) {
 }
 
 /* Without --force, an existing output must be a sweep, which this run then repeats or extends. */
-static bool claim_output(sweep_run *run) {
+static bool claim_files(sweep_run *run) {
     session *s = run->s;
     const char *path = run->settings->output;
-    if (!output_open(s->comm, path, true, s->operand_count, s->operands, &run->out, &s->error))
+    if (!claim_output(s, path, true, &run->settings->input, &run->out))
         return false;
-    remove_on_signal(&run->out);
-    if (!input_protect(&run->settings->input, &run->out, &s->error))
-        return false;
-    if (run->out.existed && !s->force && !is_sweep_file(path))
-        record_failure(&s->error, PARNMF_IO_ERROR, "%s exists; --force replaces it", path);
-    return agree(s->comm, &s->error) &&
-           (!run->out.existed || s->force || sweep_read(s->comm, path, &run->result, &s->error)) &&
+    bool extends = run->out.existed && !s->force;
+    if (extends && kind_of_file(s->comm, path) != STORED_SWEEP)
+        return fail(&s->error, PARNMF_IO_ERROR, "%s exists; --force replaces it", path);
+    return (!extends || sweep_read(s->comm, path, &run->result, &s->error)) &&
            kept_fits_open(s->comm, path, run->job, &run->kept, &s->error);
 }
 
@@ -190,8 +188,7 @@ static void sweep_run_free(sweep_run *run) {
     kept_fits_close(&run->kept);
     dataset_free(&run->data);
     json_decref(run->job);
-    remove_on_signal(NULL);
-    output_close(&run->out);
+    release_output(&run->out);
 }
 
 static bool sweep(session *s, const void *given) {
@@ -200,7 +197,7 @@ static bool sweep(session *s, const void *given) {
     sweep_run run = {s, settings, settings->fitting, settings->extent,
                      .deadline = deadline_begin(s, settings->time_limit)};
     run.options.threads = s->threads;
-    if (!check_settings(&run) || !claim_output(&run) || !check_earlier_work(&run, false))
+    if (!check_settings(&run) || !claim_files(&run) || !check_earlier_work(&run, false))
         return false;
     bool adds = join_extents(&run);
     if (!read_input(&run) || !check_earlier_work(&run, true))

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/fitting/fitting_options.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/reading_options.h"
 #include "comm/collective.h"
 #include "io/stored/model.h"
@@ -52,19 +52,15 @@ static void transform_run_free(transform_run *run) {
     free(run->quadratic);
     dataset_free(&run->data);
     model_close(&run->model);
-    watched_output_close(&run->out);
+    release_output(&run->out);
 }
 
 static bool open_files(transform_run *run) {
     session *s = run->s;
-    if (!output_open(s->comm, run->settings->output, s->force, s->operand_count, s->operands,
-                     &run->out, &s->error))
-        return false;
-    remove_on_signal(&run->out);
-    if (!input_protect(&run->settings->input, &run->out, &s->error) ||
+    if (!claim_output(s, run->settings->output, s->force, &run->settings->input, &run->out) ||
         !model_open(s->comm, s->operands[0], &run->model, &s->error))
         return false;
-    return run->model.kind != MODEL_CHECKPOINT ||
+    return run->model.kind != STORED_CHECKPOINT ||
            fail(&s->error, PARNMF_BAD_INPUT,
                 "%s is a checkpoint, whose parts have no scale yet; finish the fit first",
                 s->operands[0]);
@@ -123,7 +119,7 @@ static bool solve_and_write(transform_run *run, const parnmf_parts *parts,
     session *s = run->s;
     parnmf_options solving = solving_options(run);
     SCOPED_BY(weights_solver_free) weights_solver weights = {&run->data.block, parts, &solving};
-    model_contents contents = {MODEL_WEIGHTS,
+    model_contents contents = {STORED_WEIGHTS,
                                parts->k,
                                parts->loss,
                                model_precision(&run->data.block, solving.precision, s->threads),

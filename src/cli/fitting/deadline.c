@@ -1,7 +1,7 @@
 #include "cli/fitting/deadline.h"
 
 #include "base/clock.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "comm/collective.h"
 
 #include <ctype.h>

@@ -6,7 +6,7 @@
 #include "cli/reading_options.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
-#include "io/stored/model.h"
+#include "io/stored/header.h"
 
 input_options reading_for_loss(const input_options *options, parnmf_loss loss) {
     input_options reading = *options;

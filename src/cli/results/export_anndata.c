@@ -1,6 +1,6 @@
 #include "cli/results/export.h"
 
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
 #include "io/hdf5/h5ad_writer.h"
@@ -48,10 +48,9 @@ static bool write_attributes(session *s, const model_file *model, h5ad_writer *w
 }
 
 bool export_anndata(session *s, const scanned_model *model, const char *path) {
-    SCOPED_BY(watched_output_close) output out = {0};
-    if (!output_open(s->comm, path, s->force, s->operand_count, s->operands, &out, &s->error))
+    SCOPED_BY(release_output) output out = {0};
+    if (!claim_output(s, path, s->force, NULL, &out))
         return false;
-    remove_on_signal(&out);
     SCOPED_BY(h5ad_writer_free) h5ad_writer *writer = h5ad_create(&out, &s->error);
     return writer && write_axis(s, model, PARNMF_W, writer) &&
            write_axis(s, model, PARNMF_H, writer) && write_attributes(s, &model->file, writer) &&

@@ -1,6 +1,6 @@
 #include "cli/results/export.h"
 
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "cli/results/export_rows.h"
 #include "cli/results/topic_json.h"
 #include "cli/user_text.h"
@@ -102,7 +102,7 @@ bool export_tables(session *s, const scanned_model *model, const export_settings
     SCOPED_BY(folder_close) table_folder folder = {0};
     if (!folder_open(s, settings->output, &folder))
         return false;
-    bool has_parts = model->file.kind != MODEL_WEIGHTS;
+    bool has_parts = model->file.kind != STORED_WEIGHTS;
     const bool wanted[TABLE_COUNT] = {has_parts, has_parts, true, settings->factors,
                                       settings->factors && has_parts};
     json_auto_t *described =

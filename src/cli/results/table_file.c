@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/transfer.h"
-#include "cli/litter.h"
+#include "cli/outputs.h"
 #include "comm/collective.h"
 
 static bool check(const table_file *table, int code, parnmf_error *error) {
@@ -20,11 +20,7 @@ static bool no_memory(const table_file *table, parnmf_error *error) {
 
 bool table_open(session *s, const char *folder, const char *name, bool force, table_file *table) {
     table->path = format_text(&s->error, "%s/%s", folder, name);
-    if (!agree(s->comm, &s->error) || !output_open(s->comm, table->path, force, s->operand_count,
-                                                   s->operands, &table->out, &s->error))
-        return false;
-    remove_on_signal(&table->out);
-    return true;
+    return agree(s->comm, &s->error) && claim_output(s, table->path, force, NULL, &table->out);
 }
 
 bool table_begin(session *s, table_file *table) {
@@ -94,7 +90,7 @@ void table_close(table_file *table) {
         free(table->pieces[p].text);
     }
     free(table->pieces);
-    watched_output_close(&table->out);
+    release_output(&table->out);
     free(table->path);
     *table = (table_file){0};
 }

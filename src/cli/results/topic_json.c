@@ -105,7 +105,7 @@ static json_t *topics_json(const topic_facts *facts, parnmf_error *error) {
         return NULL;
     for (int c = 0; c < k; c++)
         order[c] = c;
-    if (facts->model && facts->model->kind == MODEL_CHECKPOINT)
+    if (facts->model && facts->model->kind == STORED_CHECKPOINT)
         qsort_r(order, (size_t)k, sizeof *order, heavier_first, facts->summary.shares);
     json_t *topics = json_array();
     for (int i = 0; i < k && !failed(error); i++)
@@ -128,9 +128,9 @@ static json_t *model_json(const topic_facts *facts) {
     bool unique =
         parts_are_unique(facts->summary.own_documents, facts->summary.own_terms, model->k);
     return json_pack("{so sb sI sI si sb ss sf so? sO? sO?}", "file", json_text(model->file.path),
-                     "checkpoint", model->kind == MODEL_CHECKPOINT, "rows", (json_int_t)model->rows,
-                     "cols", (json_int_t)model->cols, "k", model->k, "unique", unique,
-                     "identifiability",
+                     "checkpoint", model->kind == STORED_CHECKPOINT, "rows",
+                     (json_int_t)model->rows, "cols", (json_int_t)model->cols, "k", model->k,
+                     "unique", unique, "identifiability",
                      unique ? "unique up to scale and order" : "not shown to be unique",
                      "own_tolerance", OWN_TOLERANCE, "coherence", json_real(mean_coherence(facts)),
                      "restarts", json_object_get(model->attributes, "restarts"), "verdict",

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cli/fitting/fit_run.h"
 #include "cli/fitting/memory_check.h"
+#include "cli/outputs.h"
 #include "comm/collective.h"
 #include "comm/roll_call.h"
 #include "dist/groups.h"
@@ -154,7 +155,7 @@ static void run_fit(worker *w, fit_id id) {
     fit->data.block.rows = run->kept.rows - (id.kind == FIT_TRIAL ? run->heldout_rows : 0);
     fit->data.block.cols = run->kept.cols;
     SCOPED char *path = kept_fit_path(&run->kept, id, error);
-    if (agree(w->s.comm, error) && output_open(w->s.comm, path, true, 0, NULL, &fit->out, error) &&
+    if (agree(w->s.comm, error) && claim_output(&w->s, path, true, NULL, &fit->out) &&
         checkpoints_open(&fit->out, &fit->checkpoints, error) && (!w->matrix || solve(w)) &&
         keep_result(w, id)) {
         checkpoints_remove(&fit->checkpoints);
@@ -162,7 +163,7 @@ static void run_fit(worker *w, fit_id id) {
     }
     solver_destroy(&fit->solver);
     checkpoints_close(&fit->checkpoints);
-    output_close(&fit->out);
+    release_output(&fit->out);
     *fit = (fit_run){0};
 }
 

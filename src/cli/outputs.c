@@ -1,4 +1,4 @@
-#include "cli/litter.h"
+#include "cli/outputs.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -34,22 +34,30 @@ static void handle_if_unhandled(int number) {
     }
 }
 
-void remove_on_signal(const output *out) {
-    int free_place = 0;
-    while (free_place < MOST_OUTPUTS - 1 && watched[free_place])
-        free_place++;
-    watched[free_place] = out;
-    for (int i = 0; !out && i < MOST_OUTPUTS; i++)
-        watched[i] = NULL;
+/* Puts `next` in the place of `previous`. Either may be NULL, a free place. */
+static void replace_watched(const output *previous, const output *next) {
+    for (int i = 0; i < MOST_OUTPUTS; i++)
+        if (watched[i] == previous) {
+            watched[i] = next;
+            return;
+        }
+}
+
+bool claim_output(session *s, const char *path, bool replace, const input_options *reading,
+                  output *out) {
+    if (!output_open(s->comm, path, replace, s->operand_count, s->operands, out, &s->error))
+        return false;
+    replace_watched(NULL, out);
     handle_if_unhandled(SIGTERM);
     handle_if_unhandled(SIGINT);
+    return !reading || input_protect(reading, out, &s->error);
 }
 
 void remove_folder_on_signal(const char *path) {
     watched_folder = path;
 }
 
-void watched_output_close(output *out) {
-    remove_on_signal(NULL);
+void release_output(output *out) {
+    replace_watched(out, NULL);
     output_close(out);
 }

@@ -1,0 +1,73 @@
+#include "io/stored/header.h"
+
+#include "comm/collective.h"
+
+#include <string.h>
+
+/* By stored_kind. Every earlier version must stay readable: see tests/test_version_1.py. */
+static const char *const format_names[] = {"parnmf model",
+                                           "parnmf checkpoint",
+                                           "parnmf weights",
+                                           "parnmf sweep",
+                                           "parnmf sweep fit",
+                                           "parnmf planted factors",
+                                           NULL};
+static const int format_versions[] = {1, 1, 1, 1, 1, 1};
+
+bool header_write(const h5_file *file, stored_kind kind, json_t *attributes, parnmf_error *error) {
+    json_t *header =
+        json_pack("{ss si}", "format", format_names[kind], "format_version", format_versions[kind]);
+    if (json_object_update_missing_new(header, attributes) != 0)
+        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the attributes of %s",
+                       file->path);
+    return h5_write_attributes(file, "/", header, error);
+}
+
+stored_kind kind_in_header(const json_t *header) {
+    int kind = choice_of(header, "format", format_names);
+    return kind < 0 ? STORED_OTHER : (stored_kind)kind;
+}
+
+bool header_is_readable(const char *path, const json_t *header, parnmf_error *error) {
+    stored_kind kind = kind_in_header(header);
+    long long version = json_integer_value(json_object_get(header, "format_version"));
+    return kind == STORED_OTHER || version <= format_versions[kind] ||
+           fail(error, PARNMF_BAD_INPUT,
+                "%s has format version %lld, but parnmf %s reads only up to version %d", path,
+                version, parnmf_version(), format_versions[kind]);
+}
+
+json_t *header_read(const h5_file *file, parnmf_error *error) {
+    json_auto_t *header = h5_read_attributes(file, "/", error);
+    return header_is_readable(file->path, header, error) ? json_incref(header) : NULL;
+}
+
+stored_kind kind_of_file(MPI_Comm comm, const char *path) {
+    stored_kind kind = STORED_OTHER;
+    if (comm_rank(comm) == 0) {
+        parnmf_error ignored = {0};
+        SCOPED_BY(h5_close) h5_file file = {0};
+        h5_open(MPI_COMM_SELF, path, &file, &ignored);
+        json_auto_t *header = h5_read_attributes(&file, "/", &ignored);
+        kind = kind_in_header(header);
+    }
+    broadcast(comm, 0, &kind, 1, sizeof kind);
+    return kind;
+}
+
+json_t *job_of(const json_t *header) {
+    const char *text = json_string_value(json_object_get(header, "job"));
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+int choice_of(const json_t *attributes, const char *key, const char *const *names) {
+    const char *text = json_string_value(json_object_get(attributes, key));
+    for (int i = 0; text && names[i]; i++)
+        if (strcmp(text, names[i]) == 0)
+            return i;
+    return -1;
+}
+
+json_t *json_fingerprint(uint64_t bits) {
+    return json_sprintf("%016llx", (unsigned long long)bits);
+}

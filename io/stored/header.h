@@ -1,0 +1,38 @@
+/* The attributes at the root of a file that parnmf stores: which kind it is, in which version of
+ * that kind's format, and of which job. */
+#pragma once
+
+#include "io/hdf5/h5.h"
+
+typedef enum {
+    STORED_MODEL,
+    STORED_CHECKPOINT,
+    STORED_WEIGHTS, /* from `transform` */
+    STORED_SWEEP,
+    STORED_SWEEP_FIT,
+    STORED_PLANTED, /* from `generate` */
+    STORED_OTHER    /* a matrix, another program's file, or none */
+} stored_kind;
+
+/* Collective. Writes "format", "format_version" and the `attributes`, which it takes over. */
+bool header_write(const h5_file *file, stored_kind kind, json_t *attributes, parnmf_error *error);
+
+/* Local. Refuses a later version of the file's format, naming both. */
+bool header_is_readable(const char *path, const json_t *header, parnmf_error *error);
+
+/* Local. A new object of all the attributes, so checked; NULL on failure. */
+json_t *header_read(const h5_file *file, parnmf_error *error);
+
+stored_kind kind_in_header(const json_t *header);
+
+/* Collective, and never fails. */
+stored_kind kind_of_file(MPI_Comm comm, const char *path);
+
+/* The attribute "job", all that decided the result, as a new object; NULL if there is none. */
+json_t *job_of(const json_t *header);
+
+/* The place of an attribute's text among `names`, or -1. */
+int choice_of(const json_t *attributes, const char *key, const char *const *names);
+
+/* A fingerprint or checksum as files store it: a new string of 16 hexadecimal digits. */
+json_t *json_fingerprint(uint64_t bits);

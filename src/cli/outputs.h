@@ -1,0 +1,20 @@
+/* A command's outputs. None replaces a file that the command reads, and their hidden files are
+ * removed if TERM or INT ends the process. `SCOPED_BY(release_output) output out = {0}`. */
+#pragma once
+
+#include "cli/session.h"
+#include "io/input.h"
+
+/* Collective. Opens an output that is none of the session's operands, nor a file that `reading`
+ * names, unless that is NULL. It may exist only with `replace`. */
+bool claim_output(session *s, const char *path, bool replace, const input_options *reading,
+                  output *out);
+
+/* Accepts {0}. */
+void release_output(output *out);
+
+/* A folder to remove after the outputs, if that leaves it empty; or NULL for none. */
+void remove_folder_on_signal(const char *path);
+
+/* For a signal handler of the caller's own, which claim_output leaves in place. */
+void remove_litter(void);
