@@ -32,10 +32,10 @@ bool checkpoints_protect(const checkpoints *files, const char *input, parnmf_err
 }
 
 /* W and H lie where a model has them, so that whatever reads a model reads a checkpoint. */
-static stored_factor state_form(const solver_state *state, int index, int k,
-                                parnmf_precision precision, char name[NAME_SIZE]) {
+static stored_factor state_form(const solver_state *state, int index, parnmf_precision precision,
+                                char name[NAME_SIZE]) {
     snprintf(name, NAME_SIZE, index > PARNMF_H ? "state/%s" : "%s", state->names[index]);
-    return (stored_factor){name, k, index == PARNMF_H, precision};
+    return (stored_factor){name, index == PARNMF_H, precision};
 }
 
 /* HDF5 checks the headers and attributes; this covers the arrays that a resumed fit depends on. */
@@ -54,20 +54,21 @@ static bool write_state(const h5_file *file, nmf_solver *solver, const parnmf_op
                         const dataset *data, json_t *attributes, parnmf_error *error) {
     solver_state state = solver_get_state(solver);
     uint64_t checksum = 0;
-    model_contents contents = {STORED_CHECKPOINT,
-                               options->k,
-                               options->loss,
-                               options->precision,
-                               .w = source_in_factor(file->comm, state.factors[PARNMF_W]),
-                               .h = source_in_factor(file->comm, state.factors[PARNMF_H]),
-                               .data = data,
-                               .checksum = &checksum};
+    model_contents contents = {
+        STORED_CHECKPOINT,
+        options->k,
+        options->loss,
+        options->precision,
+        .w = source_in_factor(file->comm, options->k, state.factors[PARNMF_W]),
+        .h = source_in_factor(file->comm, options->k, state.factors[PARNMF_H]),
+        .data = data,
+        .checksum = &checksum};
     contents.history = solver_history(solver, &contents.history_count);
     model_write(file, &contents, attributes, error);
     for (int i = PARNMF_H + 1; i < state.factor_count; i++) {
         char name[NAME_SIZE];
-        factor_write(file, state_form(&state, i, options->k, options->precision, name),
-                     source_in_factor(file->comm, state.factors[i]), &checksum, error);
+        factor_write(file, state_form(&state, i, options->precision, name),
+                     source_in_factor(file->comm, options->k, state.factors[i]), &checksum, error);
     }
     h5_write_whole(file, scalars_name, H5T_NATIVE_DOUBLE, state.scalar_count, H5_VECTOR,
                    state.scalars, error);
@@ -102,8 +103,8 @@ static bool read_state(const model_file *model, const solver_state *state, uint6
     const h5_file *file = &model->file;
     for (int i = 0; i < state->factor_count; i++) {
         char name[NAME_SIZE];
-        factor_read(file, state_form(state, i, model->k, PARNMF_DOUBLE, name),
-                    sink_in_factor(file->comm, state->factors[i]), checksum, error);
+        factor_read(file, state_form(state, i, PARNMF_DOUBLE, name), model->k,
+                    factor_length(state->factors[i]), state->factors[i], checksum, error);
     }
     SCOPED double *scalars =
         h5_read_whole(file, scalars_name, H5T_NATIVE_DOUBLE, state->scalar_count, error);

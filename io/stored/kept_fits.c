@@ -1,8 +1,8 @@
 #include "io/stored/kept_fits.h"
 
 #include "comm/collective.h"
-#include "io/stored/factor_stream.h"
 #include "io/stored/header.h"
+#include "io/stored/stored_factor.h"
 #include "io/stored/sweep.h"
 
 #include <dirent.h>

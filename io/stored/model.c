@@ -70,7 +70,7 @@ static bool write_attributes(const h5_file *file, const model_contents *contents
 
 static bool write_parts(const h5_file *file, const model_contents *contents, parnmf_error *error) {
     const dataset *data = contents->data;
-    stored_factor h = {"H", contents->k, true, contents->precision};
+    stored_factor h = {"H", true, contents->precision};
     return factor_write(file, h, contents->h, contents->checksum, error) &&
            (data->column_names.count == 0 ||
             h5_write_shared_names(file, name_arrays[PARNMF_H], &data->column_names, error)) &&
@@ -83,7 +83,7 @@ static bool write_parts(const h5_file *file, const model_contents *contents, par
 bool model_write(const h5_file *file, const model_contents *contents, json_t *attributes,
                  parnmf_error *error) {
     const dataset *data = contents->data;
-    stored_factor w = {"W", contents->k, false, contents->precision};
+    stored_factor w = {"W", false, contents->precision};
     return write_attributes(file, contents, attributes, error) &&
            factor_write(file, w, contents->w, contents->checksum, error) &&
            (!data->has_row_names ||

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "io/input.h"
-#include "io/stored/factor_stream.h"
 #include "io/stored/header.h"
+#include "io/stored/stored_factor.h"
 
 /* Writing: h5_create, model_write, anything more of the caller's own, h5_finish, output_commit. */
 

@@ -1,5 +1,6 @@
 #include "io/stored/model_scan.h"
 
+#include "analysis/shares.h"
 #include "comm/collective.h"
 
 #include <math.h>
@@ -7,9 +8,8 @@
 /* Parts that miss 1 by no more than rounding are left as they are stored. */
 #define SUM_TOLERANCE 1e-5
 
-static bool read_scaled(void *file, parnmf_factor which, range rows, double *values,
+static bool read_scaled(const scanned_model *model, parnmf_factor which, range rows, double *values,
                         parnmf_error *error) {
-    const scanned_model *model = file;
     if (!model_read_factor(&model->file, which, rows, values, error))
         return false;
     const double *scales = model->scales[which];
@@ -19,14 +19,20 @@ static bool read_scaled(void *file, parnmf_factor which, range rows, double *val
     return true;
 }
 
-static bool sum_parts(const scan_source *source, double *sums, parnmf_error *error) {
-    SCOPED_BY(scan_close) factor_scan scan = scan_open(source, PARNMF_H, error);
+static bool get_w(void *model, range rows, double *values, parnmf_error *error) {
+    return read_scaled(model, PARNMF_W, rows, values, error);
+}
+
+static bool get_h(void *model, range columns, double *values, parnmf_error *error) {
+    return read_scaled(model, PARNMF_H, columns, values, error);
+}
+
+static bool sum_parts(factor_source h, double *sums, parnmf_error *error) {
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(h, error);
     while (scan_next(&scan, error))
-        for (int64_t j = 0; j < scan.rows.count; j++)
-            for (int c = 0; c < source->k; c++)
-                sums[c] += scan.values[j * source->k + c];
+        add_rows(h.k, scan.rows.count, scan.values, sums);
     if (!failed(error))
-        all_reduce(source->comm, sums, source->k, MPI_DOUBLE, MPI_SUM);
+        all_reduce(h.comm, sums, h.k, MPI_DOUBLE, MPI_SUM);
     return !failed(error);
 }
 
@@ -34,7 +40,7 @@ static bool find_scales(scanned_model *model, parnmf_error *error) {
     int k = model->file.k;
     SCOPED double *sums = allocate_zeroed(k, sizeof *sums, error);
     SCOPED double *inverses = allocate(k, sizeof *inverses, error);
-    if (!sum_parts(&model->source, sums, error))
+    if (!sum_parts(model->factors[PARNMF_H], sums, error))
         return false;
     bool scaled_already = true;
     for (int c = 0; c < k; c++) {
@@ -54,7 +60,8 @@ bool scanned_model_open(MPI_Comm comm, const char *path, bool weights_too, scann
     const model_file *file = &model->file;
     if (!(weights_too ? model_open_any : model_open)(comm, path, &model->file, error))
         return false;
-    model->source = (scan_source){comm, file->k, {file->rows, file->cols}, read_scaled, model};
+    model->factors[PARNMF_W] = source_anywhere(comm, file->k, file->rows, get_w, model);
+    model->factors[PARNMF_H] = source_anywhere(comm, file->k, file->cols, get_h, model);
     bool finished = file->kind == STORED_MODEL || file->kind == STORED_WEIGHTS;
     return finished || find_scales(model, error);
 }

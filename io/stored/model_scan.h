@@ -8,8 +8,8 @@
 /* `SCOPED_BY(scanned_model_close) scanned_model model = {0}`. It must not be copied once open. */
 typedef struct {
     model_file file;
-    scan_source source;
-    double *scales[2]; /* by parnmf_factor: what multiplies each stored part; NULL for ones */
+    factor_source factors[2]; /* by parnmf_factor, like the scales */
+    double *scales[2];        /* what multiplies each stored part; NULL for ones */
 } scanned_model;
 
 /* Collective. `weights_too` admits the output of `transform`, which has no H. */

@@ -1,8 +1,8 @@
 #include "io/stored/sweep.h"
 
 #include "comm/collective.h"
-#include "io/stored/factor_stream.h"
 #include "io/stored/header.h"
+#include "io/stored/stored_factor.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -256,29 +256,31 @@ bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error
     return agree(comm, error);
 }
 
-bool sweep_read_parts(MPI_Comm comm, const char *path, int k, range columns, double *values,
+static bool get_parts(void *array, range columns, double *values, parnmf_error *error) {
+    const h5_array *h = array;
+    return factor_read_rows(h, true, columns, values, error) &&
+           factor_check_rows(h, true, columns, values, error);
+}
+
+bool sweep_parts_open(MPI_Comm comm, const char *path, int k, int64_t cols, sweep_parts *parts,
                       parnmf_error *error) {
-    SCOPED_BY(h5_close) h5_file file = {0};
-    SCOPED_BY(h5_array_close) h5_array h = {0};
-    h5_open(MPI_COMM_SELF, path, &file, error);
-    if (h5_array_open(&file, name_at(k, "H").text, &h, error) && h.rows != k)
-        damaged(&file, "number of parts", error);
-    if (!failed(error))
-        factor_read_rows(&h, true, columns, values, error);
-    for (int64_t i = 0; i < columns.count * k && !failed(error); i++)
-        if (!(values[i] >= 0 && values[i] <= 1))
-            damaged(&file, "parts", error);
+    h5_open(MPI_COMM_SELF, path, &parts->file, error);
+    if (h5_array_open(&parts->file, name_at(k, "H").text, &parts->h, error) &&
+        (parts->h.rows != k || parts->h.cols != cols))
+        damaged(&parts->file, "parts", error);
+    parts->source = source_anywhere(comm, k, cols, get_parts, &parts->h);
     return agree(comm, error);
 }
 
-double *sweep_read_penalty(MPI_Comm comm, const char *path, int k, parnmf_error *error) {
-    SCOPED_BY(h5_close) h5_file file = {0};
-    h5_open(MPI_COMM_SELF, path, &file, error);
-    double *penalty = h5_read_whole(&file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE,
-                                    2 * (int64_t)k, error);
-    if (!agree(comm, error))
-        release(&penalty);
-    return penalty;
+void sweep_parts_close(sweep_parts *parts) {
+    h5_array_close(&parts->h);
+    h5_close(&parts->file);
+}
+
+double *sweep_read_penalty(const sweep_parts *parts, parnmf_error *error) {
+    int k = parts->source.k;
+    return h5_read_whole(&parts->file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE,
+                         2 * (int64_t)k, error);
 }
 
 void sweep_file_free(sweep_file *sweep) {

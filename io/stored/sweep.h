@@ -2,6 +2,7 @@
  * docs/stability.md gives its layout. */
 #pragma once
 
+#include "analysis/factor_scan.h"
 #include "analysis/sweep_fit.h"
 #include "analysis/sweep_summary.h"
 #include "io/hdf5/h5.h"
@@ -19,13 +20,21 @@ typedef struct {
 /* Collective. Every rank gets all of it. */
 bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error *error);
 
-/* Collective. This rank's range of the columns of the consensus parts at `k`, as runs of k numbers,
- * like a parnmf_slab. The parts sum to 1 and are in the order of k_summary.parts. */
-bool sweep_read_parts(MPI_Comm comm, const char *path, int k, range columns, double *values,
-                      parnmf_error *error);
+/* The consensus parts at one k. They sum to 1 and are in the order of k_summary.parts.
+ * `SCOPED_BY(sweep_parts_close) sweep_parts parts = {0}`. It must not be copied once open. */
+typedef struct {
+    h5_file file;
+    h5_array h;
+    factor_source source;
+} sweep_parts;
 
-/* Collective. The `penalty` of the best restart at `k`, in a new array; NULL on failure. */
-double *sweep_read_penalty(MPI_Comm comm, const char *path, int k, parnmf_error *error);
+/* Collective. */
+bool sweep_parts_open(MPI_Comm comm, const char *path, int k, int64_t cols, sweep_parts *parts,
+                      parnmf_error *error);
+void sweep_parts_close(sweep_parts *parts);
+
+/* Local. The `penalty` of the best restart, in a new array; NULL on failure. */
+double *sweep_read_penalty(const sweep_parts *parts, parnmf_error *error);
 
 /* Accepts {0}. */
 void sweep_file_free(sweep_file *sweep);

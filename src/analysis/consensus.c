@@ -1,16 +1,12 @@
 #include "analysis/consensus.h"
 
-#include "analysis/heldout.h"
+#include "analysis/shares.h"
+#include "analysis/solving_options.h"
 #include "base/memory.h"
+#include "base/ranking.h"
 #include "comm/collective.h"
 
 #include <string.h>
-
-static int heavier_first(const void *left, const void *right, void *totals) {
-    int a = *(const int *)left, b = *(const int *)right;
-    const double *total = totals;
-    return total[a] != total[b] ? (total[a] < total[b]) - (total[a] > total[b]) : a - b;
-}
 
 /* Reorders each of `count` runs of k elements. `scratch` has room for one. */
 static void reorder(void *runs, int64_t count, int k, size_t size, const int *order,
@@ -22,25 +18,18 @@ static void reorder(void *runs, int64_t count, int k, size_t size, const int *or
     }
 }
 
-static bool order_by_weight(const row_block *x, consensus_model *model, parnmf_error *error) {
+static bool put_heaviest_first(const row_block *x, consensus_model *model, parnmf_error *error) {
     int k = model->k;
-    SCOPED double *totals = allocate_zeroed(k, sizeof *totals, error);
+    SCOPED double *shares = allocate_zeroed(k, sizeof *shares, error);
     SCOPED int *order = allocate(k, sizeof *order, error);
     SCOPED char *scratch = allocate(k, sizeof(part_stability), error);
     if (!agree(x->comm, error))
         return false;
-    for (int64_t row = 0; row < x->local.rows; row++)
-        for (int c = 0; c < k; c++)
-            totals[c] += model->w[row * k + c];
-    all_reduce(x->comm, totals, k, MPI_DOUBLE, MPI_SUM);
-    double sum = 0;
+    add_rows(k, x->local.rows, model->w, shares);
+    sums_to_shares(x->comm, k, shares);
     for (int c = 0; c < k; c++)
-        sum += totals[c];
-    for (int c = 0; c < k; c++) {
-        order[c] = c;
-        model->stability[c].share = sum > 0 ? totals[c] / sum : 0;
-    }
-    qsort_r(order, (size_t)k, sizeof *order, heavier_first, totals);
+        model->stability[c].share = shares[c];
+    order_by_weight(k, shares, order);
     reorder(model->w, x->local.rows, k, sizeof(double), order, scratch);
     reorder(model->h, model->columns.count, k, sizeof(double), order, scratch);
     reorder(model->penalty, 2, k, sizeof(double), order, scratch);
@@ -59,7 +48,7 @@ bool consensus_refit(const row_block *x, const parnmf_options *options, consensu
     model->w = allocate(x->local.rows * model->k, sizeof *model->w, error);
     return agree(x->comm, error) &&
            transform_rows(x, &parts, &solving, model->w, &model->fit, error) &&
-           order_by_weight(x, model, error);
+           put_heaviest_first(x, model, error);
 }
 
 void consensus_free(consensus_model *model) {

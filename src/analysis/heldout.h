@@ -32,10 +32,6 @@ bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block
 
 void heldout_free(heldout_set *set);
 
-/* The options for solving rows' weights under a fit's parts: a fit's stopping rule is not theirs.
- */
-parnmf_options solving_options(const parnmf_options *fitting);
-
 /* Collective. The loss of parts that were fitted to the training rows, and that of the baseline,
  * whose one part is the background. A baseline of 0 leaves nothing to compare. */
 bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,

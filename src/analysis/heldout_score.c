@@ -9,6 +9,7 @@
  * Each rank solves for a share of the rows, and predicts the columns of its slab of H. */
 #include "analysis/heldout.h"
 
+#include "analysis/solving_options.h"
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
@@ -54,13 +55,6 @@ static double dot(const double *a, const double *b, int count) {
     for (int i = 0; i < count; i++)
         sum += a[i] * b[i];
     return sum;
-}
-
-parnmf_options solving_options(const parnmf_options *fitting) {
-    parnmf_options solving = parnmf_default_options();
-    solving.precision = fitting->precision;
-    solving.threads = fitting->threads;
-    return solving;
 }
 
 static bool copy_visible(const heldout_set *set, range own, int fold, csr *visible,

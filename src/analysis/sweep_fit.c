@@ -1,13 +1,15 @@
 #include "analysis/sweep_fit.h"
 
+#include "analysis/factor_scan.h"
 #include "analysis/identifiability.h"
 #include "analysis/row_sample.h"
+#include "analysis/shares.h"
 #include "base/memory.h"
 #include "comm/collective.h"
 
 #include <string.h>
 
-enum { SAMPLED_ROWS = 2048, CHUNK_NUMBERS = 1 << 16 };
+enum { SAMPLED_ROWS = 2048 };
 
 /* Less than this of a part is stored as 0: its products would be denormal, and slow. */
 #define NEGLIGIBLE_WEIGHT 1e-18
@@ -30,15 +32,11 @@ static fit_outcome outcome_of(const nmf_solver *solver) {
                          summary->stop_reason};
 }
 
-static range own_rows(MPI_Comm comm, const dist_factor *factor) {
-    return even_share(factor_length(factor), comm_size(comm), comm_rank(comm));
-}
-
 bool record_trial(const nmf_solver *solver, const heldout_set *set, const parnmf_options *options,
                   trial_record *record, parnmf_error *error) {
     record->outcome = outcome_of(solver);
     const dist_factor *h = solver_factor(solver, PARNMF_H);
-    range own = own_rows(set->comm, h);
+    range own = even_share(factor_length(h), comm_size(set->comm), comm_rank(set->comm));
     SCOPED double *values = allocate(own.count * options->k, sizeof *values, error);
     if (!agree(set->comm, error) || !factor_get_rows(h, own, values, error))
         return false;
@@ -54,78 +52,63 @@ static row_sample sample_of(int64_t rows) {
     return row_sample_every(max64(1, rows / SAMPLED_ROWS), rows, 0);
 }
 
-/* A pass over this rank's share of a factor, a chunk at a time. */
-typedef struct {
-    MPI_Comm comm;
-    int k;
-    row_sample sample;
-    restart_record *record;
-} keeping;
-
-typedef void (*chunk_keeper)(const keeping *keep, range rows, const double *values);
-
-static void keep_weights(const keeping *keep, range rows, const double *values) {
-    int k = keep->k;
-    for (int64_t row = rows.first; row < range_end(rows); row++, values += k) {
-        for (int c = 0; c < k; c++)
-            keep->record->shares[c] += values[c];
-        if (row_is_sampled(&keep->sample, row))
-            memcpy(keep->record->weights + row / keep->sample.stride * k, values,
-                   (size_t)k * sizeof *values);
+static bool keep_weights(factor_source w, restart_record *record, witness *documents,
+                         parnmf_error *error) {
+    int k = w.k;
+    row_sample sample = sample_of(w.length);
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(w, error);
+    while (scan_next(&scan, error)) {
+        witnesses_add(documents, k, scan.rows, scan.values);
+        add_rows(k, scan.rows.count, scan.values, record->shares);
+        for (int64_t i = 0, row = scan.rows.first; i < scan.rows.count; i++, row++)
+            if (row_is_sampled(&sample, row))
+                memcpy(record->weights + row / sample.stride * k, scan.values + i * k,
+                       (size_t)k * sizeof(double));
     }
-}
-
-static void keep_parts(const keeping *keep, range rows, const double *values) {
-    range columns = keep->record->columns;
-    for (int c = 0; c < keep->k; c++) {
-        float *part = keep->record->parts + c * columns.count + (rows.first - columns.first);
-        for (int64_t j = 0; j < rows.count; j++) {
-            double weight = values[j * keep->k + c];
-            part[j] = weight < NEGLIGIBLE_WEIGHT ? 0 : (float)weight;
-        }
-    }
-}
-
-static bool pass_over(const keeping *keep, const dist_factor *factor, chunk_keeper keeper,
-                      witness *search, parnmf_error *error) {
-    range own = own_rows(keep->comm, factor);
-    int64_t step = divide_up(CHUNK_NUMBERS, keep->k);
-    int64_t longest = divide_up(factor_length(factor), comm_size(keep->comm));
-    SCOPED double *values = allocate(step * keep->k, sizeof *values, error);
-    if (!agree(keep->comm, error))
+    if (failed(error))
         return false;
-    for (int64_t done = 0; done < longest; done += step) {
-        range rows = {own.first + done, min64(step, own.count - done)};
-        if (!factor_get_rows(factor, rows, values, error))
-            return false;
-        witnesses_add(search, keep->k, rows, values);
-        keeper(keep, rows, values);
-    }
-    witnesses_share(keep->comm, search, keep->k);
+    witnesses_share(w.comm, documents, k);
+    sums_to_shares(w.comm, k, record->shares);
+    all_reduce(w.comm, record->weights, record->sampled_rows * k, MPI_DOUBLE, MPI_SUM);
     return true;
 }
 
-static void sum_over_ranks(MPI_Comm comm, int k, restart_record *record) {
-    all_reduce(comm, record->weights, record->sampled_rows * k, MPI_DOUBLE, MPI_SUM);
-    all_reduce(comm, record->shares, k, MPI_DOUBLE, MPI_SUM);
-    double total = 0;
-    for (int c = 0; c < k; c++)
-        total += record->shares[c];
-    for (int c = 0; total > 0 && c < k; c++)
-        record->shares[c] /= total;
+static void keep_columns(const factor_scan *scan, const restart_record *record) {
+    enum { TILE = 64 }; /* columns that stay in the cache while each part takes its numbers */
+    int k = scan->source.k;
+    float *parts = record->parts + (scan->rows.first - record->columns.first);
+    for (int64_t tile = 0; tile < scan->rows.count; tile += TILE)
+        for (int c = 0; c < k; c++)
+            for (int64_t j = tile; j < min64(scan->rows.count, tile + TILE); j++) {
+                double weight = scan->values[j * k + c];
+                parts[c * record->columns.count + j] =
+                    weight < NEGLIGIBLE_WEIGHT ? 0 : (float)weight;
+            }
+}
+
+static bool keep_parts(factor_source h, restart_record *record, witness *terms,
+                       parnmf_error *error) {
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(h, error);
+    while (scan_next(&scan, error)) {
+        witnesses_add(terms, h.k, scan.rows, scan.values);
+        keep_columns(&scan, record);
+    }
+    if (failed(error))
+        return false;
+    witnesses_share(h.comm, terms, h.k);
+    return true;
 }
 
 bool record_restart(const nmf_solver *solver, MPI_Comm comm, int k, restart_record *record,
                     parnmf_error *error) {
-    const dist_factor *w = solver_factor(solver, PARNMF_W), *h = solver_factor(solver, PARNMF_H);
-    restart_record_allocate(record, comm, k, factor_length(w), factor_length(h), error);
-    keeping keep = {comm, k, sample_of(factor_length(w)), record};
+    factor_source w = source_in_factor(comm, k, solver_factor(solver, PARNMF_W));
+    factor_source h = source_in_factor(comm, k, solver_factor(solver, PARNMF_H));
+    restart_record_allocate(record, comm, k, w.length, h.length, error);
     SCOPED witness *documents = allocate_zeroed(k, sizeof *documents, error);
     SCOPED witness *terms = allocate_zeroed(k, sizeof *terms, error);
-    if (!agree(comm, error) || !pass_over(&keep, w, keep_weights, documents, error) ||
-        !pass_over(&keep, h, keep_parts, terms, error))
+    if (!agree(comm, error) || !keep_weights(w, record, documents, error) ||
+        !keep_parts(h, record, terms, error))
         return false;
-    sum_over_ranks(comm, k, record);
     record->outcome = outcome_of(solver);
     record->unique = parts_are_unique(documents, terms, k);
     memcpy(record->penalty, solver_row_penalty(solver, false), (size_t)k * sizeof(double));

@@ -1,6 +1,7 @@
 #include "analysis/topics.h"
 
 #include "analysis/row_sums.h"
+#include "analysis/shares.h"
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "dist/lapack.h"
@@ -9,10 +10,10 @@
 #include <math.h>
 #include <string.h>
 
-static bool summary_create(topic_summary *summary, const scan_source *source,
+static bool summary_create(topic_summary *summary, const factor_source factors[2],
                            const topic_request *request, parnmf_error *error) {
-    int k = summary->k = source->k;
-    int64_t rows = source->length[PARNMF_W], cols = source->length[PARNMF_H];
+    int k = summary->k = factors[PARNMF_H].k;
+    int64_t rows = factors[PARNMF_W].length, cols = factors[PARNMF_H].length;
     summary->shares = allocate_zeroed(k, sizeof(double), error);
     summary->own_documents = allocate_zeroed(k, sizeof(witness), error);
     summary->own_terms = allocate_zeroed(k, sizeof(witness), error);
@@ -36,9 +37,7 @@ void topic_summary_free(topic_summary *summary) {
 
 static void add_document(topic_summary *summary, int64_t row, const double *weights) {
     int k = summary->k;
-    double total = row_total(weights, k), *restrict sums = summary->shares;
-    for (int c = 0; c < k; c++)
-        sums[c] += weights[c];
+    double total = row_total(weights, k);
     const double *bars = summary->documents.bars;
     for (int c = 0; c < k; c++)
         if (__builtin_expect(weights[c] >= bars[c], false))
@@ -65,23 +64,18 @@ static void add_term(topic_summary *summary, int64_t column, const double *weigh
     }
 }
 
-static void sums_to_shares(MPI_Comm comm, double *sums, int k) {
-    all_reduce(comm, sums, k, MPI_DOUBLE, MPI_SUM);
-    double total = row_total(sums, k);
-    for (int c = 0; c < k && total > 0; c++)
-        sums[c] /= total;
-}
-
-static bool scan_documents(const scan_source *source, topic_summary *summary, parnmf_error *error) {
-    SCOPED_BY(scan_close) factor_scan scan = scan_open(source, PARNMF_W, error);
+static bool scan_documents(const factor_source *source, topic_summary *summary,
+                           parnmf_error *error) {
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(*source, error);
     while (scan_next(&scan, error)) {
         for (int64_t i = 0; i < scan.rows.count; i++)
             add_document(summary, scan.rows.first + i, scan.values + i * source->k);
+        add_rows(source->k, scan.rows.count, scan.values, summary->shares);
         witnesses_add(summary->own_documents, source->k, scan.rows, scan.values);
     }
     if (failed(error))
         return false;
-    sums_to_shares(source->comm, summary->shares, source->k);
+    sums_to_shares(source->comm, source->k, summary->shares);
     witnesses_share(source->comm, summary->own_documents, source->k);
     return leaderboard_finish(source->comm, &summary->documents, error);
 }
@@ -98,10 +92,10 @@ static void find_nearest(const double *gram, int64_t k, nearest_part *nearest) {
     }
 }
 
-static bool scan_terms(const scan_source *source, topic_summary *summary, parnmf_error *error) {
+static bool scan_terms(const factor_source *source, topic_summary *summary, parnmf_error *error) {
     int k = source->k;
     SCOPED double *gram = allocate_zeroed((int64_t)k * k, sizeof *gram, error); /* H H', lower */
-    SCOPED_BY(scan_close) factor_scan scan = scan_open(source, PARNMF_H, error);
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(*source, error);
     while (scan_next(&scan, error)) {
         int count = (int)scan.rows.count;
         for (int64_t j = 0; j < count; j++)
@@ -120,12 +114,12 @@ static bool scan_terms(const scan_source *source, topic_summary *summary, parnmf
 }
 
 /* No threads: only the main one may read, and reading is half of the work. */
-bool topics_summarize(const scan_source *source, const topic_request *request,
+bool topics_summarize(const factor_source factors[2], const topic_request *request,
                       topic_summary *summary, parnmf_error *error) {
-    summary_create(summary, source, request, error);
-    if (!scan_documents(source, summary, error))
+    summary_create(summary, factors, request, error);
+    if (!scan_documents(&factors[PARNMF_W], summary, error))
         return false;
     if (request->shares)
-        memcpy(summary->shares, request->shares, (size_t)source->k * sizeof(double));
-    return scan_terms(source, summary, error);
+        memcpy(summary->shares, request->shares, (size_t)summary->k * sizeof(double));
+    return scan_terms(&factors[PARNMF_H], summary, error);
 }

@@ -11,7 +11,7 @@
 /* How long each part's lists are. */
 typedef struct {
     int heavy_terms, specific_terms, documents;
-    const double *shares; /* for a source with no W */
+    const double *shares; /* for a W with no rows */
 } topic_request;
 
 typedef struct {
@@ -30,8 +30,8 @@ typedef struct {
     nearest_part *nearest;
 } topic_summary;
 
-/* Collective. The source's parts sum to 1. */
-bool topics_summarize(const scan_source *source, const topic_request *request,
+/* Collective. The factors go by parnmf_factor, and the parts sum to 1. */
+bool topics_summarize(const factor_source factors[2], const topic_request *request,
                       topic_summary *summary, parnmf_error *error);
 
 /* Accepts {0}. */

@@ -158,15 +158,17 @@ static bool load_parts(consensus_run *run) {
     session *s = run->s;
     consensus_model *model = &run->model;
     int k = run->at->k;
-    *model = (consensus_model){k, even_share(run->data.block.cols, s->ranks, s->rank)};
+    SCOPED_BY(sweep_parts_close) sweep_parts parts = {0};
+    if (!sweep_parts_open(s->comm, run->path, k, run->sweep.cols, &parts, &s->error))
+        return false;
+    *model = (consensus_model){k, parts.source.own};
     model->h = allocate(model->columns.count * k, sizeof *model->h, &s->error);
     model->stability = allocate(k, sizeof *model->stability, &s->error);
-    if (!agree(s->comm, &s->error) ||
-        !sweep_read_parts(s->comm, run->path, k, model->columns, model->h, &s->error))
-        return false;
-    memcpy(model->stability, run->at->parts, (size_t)k * sizeof *model->stability);
-    model->penalty = sweep_read_penalty(s->comm, run->path, k, &s->error);
-    return model->penalty != NULL;
+    model->penalty = sweep_read_penalty(&parts, &s->error);
+    if (!failed(&s->error) &&
+        parts.source.get(parts.source.context, model->columns, model->h, &s->error))
+        memcpy(model->stability, run->at->parts, (size_t)k * sizeof *model->stability);
+    return agree(s->comm, &s->error);
 }
 
 static json_t *model_attributes_of(const consensus_run *run) {
@@ -193,8 +195,8 @@ static bool write_model(consensus_run *run) {
                                model->k,
                                run->options.loss,
                                model_precision(x, run->options.precision, s->threads),
-                               .w = source_in_memory(&w),
-                               .h = source_in_memory(&h),
+                               .w = source_in_memory(s->comm, x->rows, &w),
+                               .h = source_in_memory(s->comm, x->cols, &h),
                                .data = &run->data,
                                .linear = model->penalty,
                                .quadratic = model->penalty + model->k};

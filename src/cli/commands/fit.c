@@ -119,15 +119,16 @@ static bool set_up_solver(fit_run *run) {
 static bool write_model(fit_run *run) {
     session *s = run->s;
     double begun = clock_seconds();
-    model_contents contents = {STORED_MODEL,
-                               run->options.k,
-                               run->options.loss,
-                               run->storage,
-                               .w = source_in_factor(s->comm, solver_factor(run->solver, PARNMF_W)),
-                               .h = source_in_factor(s->comm, solver_factor(run->solver, PARNMF_H)),
-                               .data = &run->data,
-                               .linear = solver_row_penalty(run->solver, false),
-                               .quadratic = solver_row_penalty(run->solver, true)};
+    model_contents contents = {
+        STORED_MODEL,
+        run->options.k,
+        run->options.loss,
+        run->storage,
+        .w = source_in_factor(s->comm, run->options.k, solver_factor(run->solver, PARNMF_W)),
+        .h = source_in_factor(s->comm, run->options.k, solver_factor(run->solver, PARNMF_H)),
+        .data = &run->data,
+        .linear = solver_row_penalty(run->solver, false),
+        .quadratic = solver_row_penalty(run->solver, true)};
     contents.history = solver_history(run->solver, &contents.history_count);
     json_auto_t *attributes = model_attributes(run);
     if (!attributes)

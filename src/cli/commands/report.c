@@ -78,19 +78,6 @@ static json_t *model_data(session *s, const report_settings *settings) {
     return data;
 }
 
-typedef struct {
-    MPI_Comm comm;
-    const char *path;
-    int k;
-} sweep_parts;
-
-static bool read_sweep_parts(void *file, parnmf_factor which, range columns, double *values,
-                             parnmf_error *error) {
-    (void)which; /* W has no rows */
-    const sweep_parts *parts = file;
-    return sweep_read_parts(parts->comm, parts->path, parts->k, columns, values, error);
-}
-
 static json_t *sweep_data(session *s, const report_settings *settings) {
     const char *path = s->operands[0];
     SCOPED_BY(sweep_file_free) sweep_file sweep = {0};
@@ -102,11 +89,11 @@ static json_t *sweep_data(session *s, const report_settings *settings) {
         topics += at->k;
     json_t *data = page_data(path, sweep.rows, sweep.cols, sweep.loss, settings->top);
     for (const k_summary *at = sweep.summary.ks; at < end && !failed(&s->error); at++) {
-        sweep_parts parts = {s->comm, path, at->k};
-        scan_source source = {s->comm, at->k, {[PARNMF_H] = sweep.cols}, read_sweep_parts, &parts};
-        json_array_append_new(json_object_get(data, "models"),
-                              describe_parts(s, &source, at->parts, &sweep.column_names,
-                                             lengths_for(settings, topics)));
+        SCOPED_BY(sweep_parts_close) sweep_parts parts = {0};
+        if (sweep_parts_open(s->comm, path, at->k, sweep.cols, &parts, &s->error))
+            json_array_append_new(json_object_get(data, "models"),
+                                  describe_parts(s, parts.source, at->parts, &sweep.column_names,
+                                                 lengths_for(settings, topics)));
     }
     json_object_set_new(data, "sweep", sweep_summary_json(&sweep.summary));
     return data;

@@ -1,3 +1,4 @@
+#include "analysis/weights_source.h"
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/fitting/fitting_options.h"
@@ -5,7 +6,6 @@
 #include "cli/reading_options.h"
 #include "comm/collective.h"
 #include "io/stored/model.h"
-#include "io/stored/weights_source.h"
 #include "solver/solver.h"
 
 enum { AS_THE_MODEL = -1 };

@@ -26,15 +26,15 @@ static bool write_axis(session *s, const scanned_model *model, parnmf_factor whi
     const h5_array *stored = is_w ? &model->file.w : &model->file.h;
     parnmf_precision precision =
         stored->element_size > sizeof(float) ? PARNMF_DOUBLE : PARNMF_SINGLE;
-    int64_t length = model->source.length[which];
+    int64_t length = model->factors[which].length;
     SCOPED_BY(names_free) name_list names = {0};
-    read_valid_names(&model->file, which, even_share(length, s->ranks, s->rank), &names, &s->error);
+    read_valid_names(&model->file, which, model->factors[which].own, &names, &s->error);
     if (!agree(s->comm, &s->error) || !h5ad_write_names(writer, axis, length, &names, &s->error))
         return false;
     if (length > 0 &&
         !h5ad_begin_array(writer, axis, is_w ? "W" : "H", model->file.k, precision, &s->error))
         return false;
-    SCOPED_BY(scan_close) factor_scan scan = scan_open(&model->source, which, &s->error);
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(model->factors[which], &s->error);
     while (scan_next(&scan, &s->error))
         h5ad_write_array_rows(writer, scan.rows, scan.values, &s->error);
     return !failed(&s->error);

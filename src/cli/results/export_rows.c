@@ -72,13 +72,13 @@ typedef struct {
     int detail;
 } cell_writer;
 
-static void write_run(const factor_scan *scan, const name_list *names, range run, cell_writer cells,
-                      FILE *out) {
-    int k = scan->source->k;
+static void write_run(const factor_scan *scan, parnmf_factor which, const name_list *names,
+                      range run, cell_writer cells, FILE *out) {
+    int k = scan->source.k;
     for (int64_t i = run.first; i < range_end(run); i++) {
         char label[LABEL_SIZE];
         write_cell(out, names->count ? names_get(names, i)
-                                     : numbered_label(scan->which, scan->rows.first + i, label));
+                                     : numbered_label(which, scan->rows.first + i, label));
         cells.write(out, scan->values + i * k, k, cells.detail);
         putc_unlocked('\n', out);
     }
@@ -86,14 +86,14 @@ static void write_run(const factor_scan *scan, const name_list *names, range run
 
 static bool write_rows(session *s, const scanned_model *model, parnmf_factor which,
                        cell_writer cells, table_file *table) {
-    SCOPED_BY(scan_close) factor_scan scan = scan_open(&model->source, which, &s->error);
+    SCOPED_BY(scan_close) factor_scan scan = scan_open_in_order(model->factors[which], &s->error);
     while (scan_next(&scan, &s->error)) {
         SCOPED_BY(names_free) name_list names = {0};
         if (model_read_names(&model->file, which, scan.rows, &names, &s->error)) {
 #pragma omp parallel for num_threads(s->threads)
             for (int p = 0; p < table->piece_count; p++)
-                write_run(&scan, &names, even_share(scan.rows.count, table->piece_count, p), cells,
-                          table->pieces[p].stream);
+                write_run(&scan, which, &names, even_share(scan.rows.count, table->piece_count, p),
+                          cells, table->pieces[p].stream);
         }
         table_flush(s, table);
     }

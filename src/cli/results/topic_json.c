@@ -1,6 +1,7 @@
 #include "cli/results/topic_json.h"
 
 #include "analysis/coherence.h"
+#include "base/ranking.h"
 #include "cli/reading_options.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
@@ -91,12 +92,6 @@ static json_t *topic_json(const topic_facts *facts, int c, parnmf_error *error) 
     return topic;
 }
 
-static int heavier_first(const void *a, const void *b, void *shares) {
-    int first = *(const int *)a, second = *(const int *)b;
-    double difference = ((double *)shares)[second] - ((double *)shares)[first];
-    return difference != 0 ? (difference > 0) - (difference < 0) : first - second;
-}
-
 /* A finished model's order is kept, since rounding could swap two equal shares. */
 static json_t *topics_json(const topic_facts *facts, parnmf_error *error) {
     int k = facts->summary.k;
@@ -106,7 +101,7 @@ static json_t *topics_json(const topic_facts *facts, parnmf_error *error) {
     for (int c = 0; c < k; c++)
         order[c] = c;
     if (facts->model && facts->model->kind == STORED_CHECKPOINT)
-        qsort_r(order, (size_t)k, sizeof *order, heavier_first, facts->summary.shares);
+        order_by_weight(k, facts->summary.shares, order);
     json_t *topics = json_array();
     for (int i = 0; i < k && !failed(error); i++)
         require(json_array_append_new(topics, topic_json(facts, order[i], error)) == 0, error);
@@ -197,7 +192,7 @@ json_t *describe_model_topics(session *s, const scanned_model *model, list_lengt
     SCOPED part_stability *stability = read_stability(file, &s->error);
     SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, &column_names, file, stability};
     topic_request request = request_for(lengths);
-    if (!topics_summarize(&model->source, &request, &facts.summary, &s->error))
+    if (!topics_summarize(model->factors, &request, &facts.summary, &s->error))
         return NULL;
     SCOPED double *coherence = s->operand_count > 1
                                    ? measure_coherence(s, file, reading, &facts.summary.heavy_terms)
@@ -206,15 +201,16 @@ json_t *describe_model_topics(session *s, const scanned_model *model, list_lengt
     return facts_json(s, &facts);
 }
 
-json_t *describe_parts(session *s, const scan_source *parts, const part_stability *stability,
+json_t *describe_parts(session *s, factor_source parts, const part_stability *stability,
                        const name_list *column_names, list_lengths lengths) {
-    SCOPED double *shares = allocate(parts->k, sizeof *shares, &s->error);
-    for (int c = 0; shares && c < parts->k; c++)
+    SCOPED double *shares = allocate(parts.k, sizeof *shares, &s->error);
+    for (int c = 0; shares && c < parts.k; c++)
         shares[c] = stability[c].share;
     SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, column_names, NULL, stability};
     topic_request request = request_for(lengths);
     request.shares = shares;
-    if (!topics_summarize(parts, &request, &facts.summary, &s->error))
+    factor_source factors[] = {[PARNMF_W] = {parts.comm, parts.k}, [PARNMF_H] = parts};
+    if (!topics_summarize(factors, &request, &facts.summary, &s->error))
         return NULL;
     return facts_json(s, &facts);
 }

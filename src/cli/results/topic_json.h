@@ -18,5 +18,5 @@ json_t *describe_model_topics(session *s, const scanned_model *model, list_lengt
                               const input_options *reading);
 
 /* Collective. The same for parts that have no W, such as a sweep's. */
-json_t *describe_parts(session *s, const scan_source *parts, const part_stability *stability,
+json_t *describe_parts(session *s, factor_source parts, const part_stability *stability,
                        const name_list *column_names, list_lengths lengths);

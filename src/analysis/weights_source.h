@@ -1,8 +1,7 @@
-/* W under fixed parts, solved in batches as it is written, so that no rank holds its rows' whole.
- */
+/* W under fixed parts, solved in batches as it is written, so that no rank holds all of its own. */
 #pragma once
 
-#include "io/stored/factor_stream.h"
+#include "analysis/factor_scan.h"
 #include "solver/transform.h"
 
 /* Set the first three members and zero the rest. */

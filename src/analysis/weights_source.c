@@ -1,12 +1,13 @@
-#include "io/stored/weights_source.h"
+#include "analysis/weights_source.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "comm/collective.h"
 
 #include <math.h>
 #include <string.h>
 
-/* A batch is many steps of the stream long, since each pays for gathering the parts. */
+/* A batch is many steps of the scan long, since each pays for gathering the parts. */
 enum { STEPS_PER_BATCH = 64 };
 
 /* Rows of `whole` that share its entries, with `offsets` of their own. */
@@ -65,7 +66,9 @@ static bool get_weights(void *context, range rows, double *values, parnmf_error 
 }
 
 factor_source source_by_solving(weights_solver *solver) {
-    return (factor_source){{solver->x->first_row, solver->x->local.rows}, get_weights, solver};
+    const row_block *x = solver->x;
+    return (factor_source){
+        x->comm, solver->parts->k, x->rows, {x->first_row, x->local.rows}, get_weights, solver};
 }
 
 void weights_solver_free(weights_solver *solver) {

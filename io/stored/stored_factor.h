@@ -1,0 +1,32 @@
+/* Factors to and from HDF5, through a bounded buffer on each rank. */
+#pragma once
+
+#include "analysis/factor_scan.h"
+#include "io/hdf5/h5.h"
+
+/* How a factor lies in a file. */
+typedef struct {
+    const char *name;
+    bool transposed;            /* as H is: k x n */
+    parnmf_precision precision; /* when writing */
+    bool checked;               /* when reading: by factor_check_rows */
+} stored_factor;
+
+/* Collective. Both add to *checksum, unless it is NULL, a hash of the numbers and their places,
+ * which is the same on every rank and for any number of them. It survives a round trip if the
+ * stored precision holds the numbers exactly. With no `target`, reading only checks and hashes. */
+bool factor_write(const h5_file *file, stored_factor form, factor_source source, uint64_t *checksum,
+                  parnmf_error *error);
+bool factor_read(const h5_file *file, stored_factor form, int k, int64_t length,
+                 dist_factor *target, uint64_t *checksum, parnmf_error *error);
+
+/* Local. A range of a factor's rows, from an array that is transposed or not. */
+bool factor_read_rows(const h5_array *array, bool transposed, range rows, double *values,
+                      parnmf_error *error);
+
+/* Local. Refuses, with its place, a value so read that is negative or not finite. */
+bool factor_check_rows(const h5_array *array, bool transposed, range rows, const double *values,
+                       parnmf_error *error);
+
+/* The term of a checksum for `count` numbers that lie from position `first` on. */
+uint64_t checksum_of(const double *values, int64_t first, int64_t count);
