@@ -142,6 +142,11 @@ def test_no_input_is_ever_replaced():
         assert "never replaced" in refusal(*words, "--force")
 
 
+def test_a_list_of_names_is_not_taken_for_a_checkpoint():
+    np.savetxt("m.h5.checkpoint", np.arange(60), fmt="n%d")
+    assert "never replaced" in refusal(*FIT, "--vocab", "m.h5.checkpoint", "--force")
+
+
 def test_a_replaced_output_keeps_its_link_and_permissions():
     write_names("target.h5", ["old"])
     os.chmod("target.h5", 0o600)

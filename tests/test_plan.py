@@ -87,8 +87,9 @@ def test_a_fit_too_large_for_its_slurm_job_is_told_the_ranks_it_needs(corpus, tm
     assert not list(tmp_path.iterdir())
 
 
-def test_shards_too_large_to_read_are_refused_unread(corpus, tmp_path):
-    words = [*fit_words(corpus, tmp_path), *[corpus] * 5]
+@pytest.mark.parametrize("command", ["fit", "sweep"])
+def test_shards_too_large_to_read_are_refused_unread(corpus, tmp_path, command):
+    words = [command, *fit_words(corpus, tmp_path)[1:], *[corpus] * 5]
     [message] = run(*words, status=1, env={"SLURM_MEM_PER_NODE": 150}).stderr.splitlines()
     assert re.search(r"it needs \d+ ranks", message)
 

@@ -23,14 +23,6 @@ bool checkpoints_open(const output *out, checkpoints *files, parnmf_error *error
     return true;
 }
 
-bool checkpoints_protect(const checkpoints *files, const char *input, parnmf_error *error) {
-    for (int g = 0; g < GENERATIONS; g++)
-        if (files->found[g] &&
-            !output_protect(&(output){files->out->comm, files->paths[g]}, input, error))
-            return false;
-    return true;
-}
-
 /* W and H lie where a model has them, so that whatever reads a model reads a checkpoint. */
 static stored_factor state_form(const solver_state *state, int index, parnmf_precision precision,
                                 char name[NAME_SIZE]) {

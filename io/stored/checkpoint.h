@@ -17,9 +17,6 @@ typedef struct {
 
 bool checkpoints_open(const output *out, checkpoints *files, parnmf_error *error);
 
-/* Refuses an input that a checkpoint would replace. Accepts NULL. */
-bool checkpoints_protect(const checkpoints *files, const char *input, parnmf_error *error);
-
 /* Saves the solver's state. At every moment a whole checkpoint is on the disk, if one was before.
  * The options are the solver's; `attributes` are borrowed. */
 bool checkpoints_save(checkpoints *files, nmf_solver *solver, const parnmf_options *options,

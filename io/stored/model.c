@@ -1,6 +1,7 @@
 #include "io/stored/model.h"
 
 #include "comm/collective.h"
+#include "io/stored/stability_figures.h"
 #include "solver/solver.h"
 
 #include <float.h>
@@ -77,6 +78,8 @@ static bool write_parts(const h5_file *file, const model_contents *contents, par
            write_vector(file, "column_weights", data->column_weights, data->block.cols, error) &&
            write_vector(file, penalty_arrays[0], contents->linear, contents->k, error) &&
            write_vector(file, penalty_arrays[1], contents->quadratic, contents->k, error) &&
+           (!contents->stability ||
+            write_part_stability(file, "stability", contents->k, contents->stability, error)) &&
            write_history(file, contents->history, contents->history_count, error);
 }
 
@@ -107,9 +110,10 @@ static bool read_header(MPI_Comm comm, const char *path, model_file *model, parn
         return false;
     model->kind = kind_in_header(model->attributes);
     model->loss = (parnmf_loss)max64(0, choice_of(model->attributes, "loss_function", loss_names));
-    model->has_row_names = h5_exists(&model->file, name_arrays[PARNMF_W]);
-    model->has_column_names = h5_exists(&model->file, name_arrays[PARNMF_H]);
-    return true;
+    for (int which = 0; which < LENGTH_OF(name_arrays); which++)
+        if (h5_exists(&model->file, name_arrays[which]))
+            h5_array_open(&model->file, name_arrays[which], &model->names[which], error);
+    return !failed(error);
 }
 
 static bool open_factors(model_file *model, parnmf_error *error) {
@@ -163,6 +167,8 @@ bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_e
 void model_close(model_file *model) {
     h5_array_close(&model->w);
     h5_array_close(&model->h);
+    h5_array_close(&model->names[PARNMF_W]);
+    h5_array_close(&model->names[PARNMF_H]);
     h5_close(&model->file);
     json_decref(model->attributes);
     model->attributes = NULL;
@@ -176,8 +182,8 @@ json_t *model_describe(MPI_Comm comm, const char *path, parnmf_error *error) {
     json_t *description = json_incref(model.attributes);
     json_object_del(description, "recipe");
     json_object_del(description, "job");
-    json_object_set_new(description, "row_names", json_boolean(model.has_row_names));
-    json_object_set_new(description, "column_names", json_boolean(model.has_column_names));
+    for (int which = 0; which < LENGTH_OF(name_arrays); which++)
+        json_object_set_new(description, name_arrays[which], json_boolean(model.names[which].file));
     return description;
 }
 
@@ -191,11 +197,8 @@ bool model_read_factor(const model_file *model, parnmf_factor which, range rows,
 
 bool model_read_names(const model_file *model, parnmf_factor which, range rows, name_list *names,
                       parnmf_error *error) {
-    if (!(which == PARNMF_W ? model->has_row_names : model->has_column_names))
-        return !failed(error);
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    return h5_array_open(&model->file, name_arrays[which], &array, error) &&
-           h5_read_names(&array, rows, names, error);
+    const h5_array *array = &model->names[which];
+    return array->file ? h5_read_names(array, rows, names, error) : !failed(error);
 }
 
 static void read_history_column(const h5_file *file, int c, parnmf_progress *history, int count,
@@ -225,11 +228,39 @@ parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_
     return history;
 }
 
-double *model_read_penalty(const model_file *model, bool quadratic, parnmf_error *error) {
+static double *read_penalty(const model_file *model, bool quadratic, parnmf_error *error) {
     const char *name = penalty_arrays[quadratic];
     return h5_exists(&model->file, name)
                ? h5_read_whole(&model->file, name, H5T_NATIVE_DOUBLE, model->k, error)
                : allocate_zeroed(model->k, sizeof(double), error);
+}
+
+bool model_read_parts(const model_file *model, loaded_parts *loaded, parnmf_error *error) {
+    range own = even_share(model->cols, comm_size(model->file.comm), comm_rank(model->file.comm));
+    loaded->linear = read_penalty(model, false, error);
+    loaded->quadratic = read_penalty(model, true, error);
+    loaded->h = allocate(own.count * model->k, sizeof *loaded->h, error);
+    loaded->parts = (parnmf_parts){model->k,
+                                   model->loss,
+                                   {own.first, own.count, loaded->h},
+                                   loaded->linear,
+                                   loaded->quadratic};
+    return model_read_factor(model, PARNMF_H, own, loaded->h, error);
+}
+
+void loaded_parts_free(loaded_parts *loaded) {
+    release(&loaded->h);
+    release(&loaded->linear);
+    release(&loaded->quadratic);
+}
+
+part_stability *model_read_stability(const model_file *model, parnmf_error *error) {
+    if (!h5_exists(&model->file, "stability"))
+        return NULL;
+    part_stability *parts = allocate(model->k, sizeof *parts, error);
+    if (parts && !read_part_stability(&model->file, "stability", model->k, parts, error))
+        release(&parts);
+    return parts;
 }
 
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error) {

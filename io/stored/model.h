@@ -2,6 +2,7 @@
  * alone. docs/files.md gives the layouts. */
 #pragma once
 
+#include "analysis/sweep_summary.h"
 #include "io/input.h"
 #include "io/stored/header.h"
 #include "io/stored/stored_factor.h"
@@ -18,6 +19,7 @@ typedef struct {
     const parnmf_progress *history;
     int history_count;
     const double *linear, *quadratic; /* as in parnmf_parts; may be NULL */
+    const part_stability *stability;  /* of a consensus, or NULL */
     uint64_t *checksum;               /* unless NULL, the factors' checksums are added to it */
 } model_contents;
 
@@ -38,12 +40,12 @@ bool model_save(const output *out, const model_contents *contents, json_t *attri
 
 typedef struct {
     h5_file file;
-    h5_array w, h; /* m x k and k x n: h5_read_rows(&model.h, ...) reads whole parts */
+    h5_array w, h;     /* m x k and k x n */
+    h5_array names[2]; /* by parnmf_factor; {0} where it has none */
     stored_kind kind;
     int64_t rows, cols;
     int k;
     parnmf_loss loss;
-    bool has_row_names, has_column_names;
     json_t *attributes;
 } model_file;
 
@@ -69,8 +71,17 @@ bool model_read_names(const model_file *model, parnmf_factor which, range rows, 
 /* A new array, which may be empty; NULL on failure. */
 parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_error *error);
 
-/* The k linear or quadratic coefficients of parnmf_parts, in a new array; NULL on failure. */
-double *model_read_penalty(const model_file *model, bool quadratic, parnmf_error *error);
+/* The k of a consensus, in a new array; NULL for any other model, or on failure. */
+part_stability *model_read_stability(const model_file *model, parnmf_error *error);
+
+/* This rank's even share of the parts, with the arrays that hold them. {0} may be freed. */
+typedef struct {
+    parnmf_parts parts;
+    double *h, *linear, *quadratic;
+} loaded_parts;
+
+bool model_read_parts(const model_file *model, loaded_parts *loaded, parnmf_error *error);
+void loaded_parts_free(loaded_parts *loaded);
 
 /* Fills what input_read_like needs of `trained`, which dataset_free releases. */
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error);

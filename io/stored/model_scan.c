@@ -71,3 +71,19 @@ void scanned_model_close(scanned_model *model) {
     release(&model->scales[PARNMF_H]);
     model_close(&model->file);
 }
+
+bool model_rank_terms(const model_file *model, leaderboard *terms, parnmf_error *error) {
+    int64_t step = min64(model->cols, scan_step_rows(1));
+    SCOPED double *weights = allocate(step, sizeof *weights, error);
+    for (int c = 0; c < terms->k; c++)
+        for (int64_t first = 0; first < model->cols; first += step) {
+            range columns = {first, min64(step, model->cols - first)};
+            if (!h5_read_block(&model->h, (range){c, 1}, columns, H5T_NATIVE_DOUBLE, weights,
+                               error))
+                return false;
+            for (int64_t j = 0; j < columns.count; j++)
+                if (weights[j] >= terms->bars[c])
+                    leaderboard_offer(terms, c, (leader){weights[j], weights[j], .row = first + j});
+        }
+    return leaderboard_finish(MPI_COMM_SELF, terms, error);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/factor_scan.h"
+#include "analysis/leaderboard.h"
 #include "io/stored/model.h"
 
 /* `SCOPED_BY(scanned_model_close) scanned_model model = {0}`. It must not be copied once open. */
@@ -16,3 +17,7 @@ typedef struct {
 bool scanned_model_open(MPI_Comm comm, const char *path, bool weights_too, scanned_model *model,
                         parnmf_error *error);
 void scanned_model_close(scanned_model *model);
+
+/* Local. Fills and finishes a board with the heaviest terms of the first terms->k parts, and reads
+ * only those. */
+bool model_rank_terms(const model_file *model, leaderboard *terms, parnmf_error *error);

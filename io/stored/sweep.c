@@ -2,41 +2,11 @@
 
 #include "comm/collective.h"
 #include "io/stored/header.h"
+#include "io/stored/stability_figures.h"
 #include "io/stored/stored_factor.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-/* The real-valued fields of a struct. Files and JSON call them what the struct does. */
-typedef struct {
-    const char *name;
-    size_t offset;
-} figure;
-
-#define FIGURE(type, field)                                                                        \
-    { #field, offsetof(type, field) }
-
-static const figure k_figures[] = {
-    FIGURE(k_summary, stability),       FIGURE(k_summary, heldout_loss),
-    FIGURE(k_summary, heldout_error),   FIGURE(k_summary, median_cosine),
-    FIGURE(k_summary, share_above_0_9), FIGURE(k_summary, share_below_0_5),
-    FIGURE(k_summary, silhouette),      FIGURE(k_summary, min_silhouette),
-    FIGURE(k_summary, weight_spread),   FIGURE(k_summary, best_error),
-    FIGURE(k_summary, median_error),    FIGURE(k_summary, worst_error)};
-
-static const figure part_figures[] = {
-    FIGURE(part_stability, share),      FIGURE(part_stability, mean_cosine),
-    FIGURE(part_stability, min_cosine), FIGURE(part_stability, silhouette),
-    FIGURE(part_stability, found),      FIGURE(part_stability, weight_spread)};
-
-static double get_figure(const void *owner, const figure *f) {
-    return *(const double *)((const char *)owner + f->offset);
-}
-
-static void set_figure(void *owner, const figure *f, double value) {
-    *(double *)((char *)owner + f->offset) = value;
-}
 
 typedef struct {
     char text[64];
@@ -48,33 +18,7 @@ static object_name name_at(int k, const char *member) {
     return name;
 }
 
-static object_name name_in(const char *group, const char *member) {
-    object_name name;
-    snprintf(name.text, sizeof name.text, "%.30s/%.30s", group, member);
-    return name;
-}
-
 /* JSON */
-
-static json_t *real_or_null(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-static json_t *with_figures(json_t *object, const void *owner, const figure *figures, int count) {
-    for (int i = 0; i < count; i++)
-        json_object_set_new(object, figures[i].name, real_or_null(get_figure(owner, &figures[i])));
-    return object;
-}
-
-static json_t *k_json(const k_summary *at) {
-    json_t *object = json_pack("{si ss si si}", "k", at->k, "verdict", verdict_names[at->verdict],
-                               "best_restart", at->best_restart, "unconverged", at->unconverged);
-    return with_figures(object, at, k_figures, LENGTH_OF(k_figures));
-}
-
-json_t *part_stability_json(const part_stability *part) {
-    return with_figures(json_object(), part, part_figures, LENGTH_OF(part_figures));
-}
 
 static json_t *parts_json(const k_summary *at, int restarts) {
     json_t *parts = json_array();
@@ -99,7 +43,7 @@ static json_t *choice_json(const sweep_summary *summary) {
 json_t *sweep_summary_json(const sweep_summary *summary) {
     json_t *object = choice_json(summary), *ranks = json_array();
     for (const k_summary *at = summary->ks; at < summary->ks + summary->count; at++) {
-        json_t *rank = k_json(at);
+        json_t *rank = k_summary_json(at);
         json_object_set_new(rank, "parts", parts_json(at, summary->restarts));
         json_array_append_new(ranks, rank);
     }
@@ -120,18 +64,6 @@ static json_t *header_json(const sweep_file *sweep) {
 
 /* Writing */
 
-bool write_part_stability(const h5_file *file, const char *group, int k,
-                          const part_stability *parts, parnmf_error *error) {
-    SCOPED double *values = allocate(k, sizeof *values, error);
-    for (int i = 0; i < LENGTH_OF(part_figures) && agree(file->comm, error); i++) {
-        for (int c = 0; c < k; c++)
-            values[c] = get_figure(&parts[c], &part_figures[i]);
-        h5_write_whole(file, name_in(group, part_figures[i].name).text, H5T_NATIVE_DOUBLE, k,
-                       H5_VECTOR, values, error);
-    }
-    return !failed(error);
-}
-
 bool write_part_columns(const h5_file *file, const char *name, int k, int64_t cols, range columns,
                         const float *parts, parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array array = {0};
@@ -148,7 +80,7 @@ bool sweep_write_parts(const h5_file *file, int k, int64_t cols, const float *pa
 }
 
 static bool write_k(const h5_file *file, const k_summary *at, int restarts, parnmf_error *error) {
-    return h5_write_attributes(file, name_at(at->k, ".").text, k_json(at), error) &&
+    return h5_write_attributes(file, name_at(at->k, ".").text, k_summary_json(at), error) &&
            write_part_stability(file, name_at(at->k, "stability").text, at->k, at->parts, error) &&
            h5_write_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, at->k, restarts,
                           at->cosines, error);
@@ -173,32 +105,14 @@ static bool damaged(const h5_file *file, const char *what, parnmf_error *error) 
     return fail(error, PARNMF_BAD_INPUT, "%s is damaged: its %s cannot be right", file->path, what);
 }
 
-bool read_part_stability(const h5_file *file, const char *group, int k, part_stability *parts,
-                         parnmf_error *error) {
-    for (int i = 0; i < LENGTH_OF(part_figures); i++) {
-        SCOPED double *values = h5_read_whole(file, name_in(group, part_figures[i].name).text,
-                                              H5T_NATIVE_DOUBLE, k, error);
-        for (int c = 0; values && c < k; c++)
-            set_figure(&parts[c], &part_figures[i], values[c]);
-    }
-    return !failed(error);
-}
-
 static bool read_k(const h5_file *file, int64_t k, int restarts, k_summary *at,
                    parnmf_error *error) {
     if (k < 1 || k > PARNMF_MAX_K)
         return damaged(file, "list of k", error);
     at->k = (int)k;
     json_auto_t *attributes = h5_read_attributes(file, name_at(at->k, ".").text, error);
-    int verdict = choice_of(attributes, "verdict", verdict_names);
-    if (verdict < 0 || json_unpack(attributes, "{si si}", "best_restart", &at->best_restart,
-                                   "unconverged", &at->unconverged) != 0)
+    if (!k_summary_from_json(attributes, at))
         return damaged(file, "summary", error);
-    at->verdict = (stability_verdict)verdict;
-    for (int i = 0; i < LENGTH_OF(k_figures); i++) {
-        const json_t *value = json_object_get(attributes, k_figures[i].name);
-        set_figure(at, &k_figures[i], value ? json_number_value(value) : (double)NAN);
-    }
     at->cosines =
         h5_read_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, k * restarts, error);
     at->parts = allocate(k, sizeof *at->parts, error);
@@ -277,10 +191,20 @@ void sweep_parts_close(sweep_parts *parts) {
     h5_close(&parts->file);
 }
 
-double *sweep_read_penalty(const sweep_parts *parts, parnmf_error *error) {
-    int k = parts->source.k;
-    return h5_read_whole(&parts->file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE,
-                         2 * (int64_t)k, error);
+bool sweep_read_consensus(MPI_Comm comm, const char *path, const sweep_file *sweep,
+                          const k_summary *at, consensus_model *model, parnmf_error *error) {
+    int k = at->k;
+    SCOPED_BY(sweep_parts_close) sweep_parts parts = {0};
+    if (!sweep_parts_open(comm, path, k, sweep->cols, &parts, error))
+        return false;
+    *model = (consensus_model){k, parts.source.own};
+    model->h = allocate(model->columns.count * k, sizeof *model->h, error);
+    model->stability = allocate(k, sizeof *model->stability, error);
+    model->penalty = h5_read_whole(&parts.file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE,
+                                   2 * (int64_t)k, error);
+    if (!failed(error) && get_parts(&parts.h, model->columns, model->h, error))
+        memcpy(model->stability, at->parts, (size_t)k * sizeof *model->stability);
+    return agree(comm, error);
 }
 
 void sweep_file_free(sweep_file *sweep) {

@@ -2,6 +2,7 @@
  * docs/stability.md gives its layout. */
 #pragma once
 
+#include "analysis/consensus.h"
 #include "analysis/factor_scan.h"
 #include "analysis/sweep_fit.h"
 #include "analysis/sweep_summary.h"
@@ -33,8 +34,9 @@ bool sweep_parts_open(MPI_Comm comm, const char *path, int k, int64_t cols, swee
                       parnmf_error *error);
 void sweep_parts_close(sweep_parts *parts);
 
-/* Local. The `penalty` of the best restart, in a new array; NULL on failure. */
-double *sweep_read_penalty(const sweep_parts *parts, parnmf_error *error);
+/* Collective. Fills what consensus_refit needs of the model at one of the sweep's k. */
+bool sweep_read_consensus(MPI_Comm comm, const char *path, const sweep_file *sweep,
+                          const k_summary *at, consensus_model *model, parnmf_error *error);
 
 /* Accepts {0}. */
 void sweep_file_free(sweep_file *sweep);
@@ -48,17 +50,6 @@ bool sweep_write(const h5_file *file, const sweep_file *sweep, parnmf_error *err
 /* Collective. Writes parts, k x cols, from each rank's k x columns.count. */
 bool write_part_columns(const h5_file *file, const char *name, int k, int64_t cols, range columns,
                         const float *parts, parnmf_error *error);
-
-/* Collective. Writes each field of part_stability as an array in `group`. */
-bool write_part_stability(const h5_file *file, const char *group, int k,
-                          const part_stability *parts, parnmf_error *error);
-
-/* Local. Reads them back. */
-bool read_part_stability(const h5_file *file, const char *group, int k, part_stability *parts,
-                         parnmf_error *error);
-
-/* A new object with those fields. NaN becomes null. */
-json_t *part_stability_json(const part_stability *part);
 
 /* A new object, as `sweep --json` prints it: "suggested_k" (or null), "reason", "restarts", and
  * "ranks", with the fields of each k_summary under their own names. NaN becomes null. */

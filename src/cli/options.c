@@ -76,10 +76,11 @@ static bool parse_value(const option_row *row, const char *text, void *field) {
     case OPTION_FLAG:
         return *(bool *)field = true;
     case OPTION_COUNT:
+    case OPTION_POSITIVE:
         if (!parse_whole(text, INT_MAX, &whole))
             return false;
         *(int *)field = (int)whole;
-        return true;
+        return whole > 0 || row->type == OPTION_COUNT;
     case OPTION_INT64:
         return parse_whole(text, INT64_MAX, field);
     case OPTION_AMOUNT:
@@ -108,12 +109,13 @@ static void describe_value(const option_row *row, char *text, size_t size) {
 static bool refuse_value(const option_row *row, const char *text, parnmf_error *error) {
     char expected[256];
     describe_value(row, expected, sizeof expected);
-    bool whole = row->type == OPTION_COUNT || row->type == OPTION_INT64;
+    static const char *const numbers[OPTION_CUSTOM + 1] = {
+        [OPTION_COUNT] = "a whole number, 0 or more",
+        [OPTION_POSITIVE] = "a whole number, 1 or more",
+        [OPTION_INT64] = "a whole number, 0 or more",
+        [OPTION_AMOUNT] = "a number, 0 or more"};
     return fail(error, PARNMF_BAD_ARGUMENT, "--%s takes %s, not '%s'", row->name,
-                whole                        ? "a whole number, 0 or more"
-                : row->type == OPTION_AMOUNT ? "a number, 0 or more"
-                                             : expected,
-                text);
+                numbers[row->type] ? numbers[row->type] : expected, text);
 }
 
 static void print_rows(const char *title, const option_row *rows) {

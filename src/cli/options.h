@@ -6,13 +6,14 @@
 #include <stddef.h>
 
 typedef enum {
-    OPTION_FLAG,   /* bool */
-    OPTION_COUNT,  /* int, 0 or more */
-    OPTION_INT64,  /* int64_t, 0 or more */
-    OPTION_AMOUNT, /* double, finite and 0 or more */
-    OPTION_TEXT,   /* const char * */
-    OPTION_CHOICE, /* an enum: the index in `choices` */
-    OPTION_CUSTOM  /* whatever `parse` writes */
+    OPTION_FLAG,     /* bool */
+    OPTION_COUNT,    /* int, 0 or more */
+    OPTION_POSITIVE, /* int, 1 or more */
+    OPTION_INT64,    /* int64_t, 0 or more */
+    OPTION_AMOUNT,   /* double, finite and 0 or more */
+    OPTION_TEXT,     /* const char * */
+    OPTION_CHOICE,   /* an enum: the index in `choices` */
+    OPTION_CUSTOM    /* whatever `parse` writes */
 } option_type;
 
 typedef struct {

@@ -53,6 +53,12 @@ bool claim_output(session *s, const char *path, bool replace, const input_option
     return !reading || input_protect(reading, out, &s->error);
 }
 
+bool protect_inputs(session *s, const input_options *reading, const output *out) {
+    for (int i = 0; i < s->operand_count; i++)
+        output_protect(out, s->operands[i], &s->error);
+    return input_protect(reading, out, &s->error);
+}
+
 void remove_folder_on_signal(const char *path) {
     watched_folder = path;
 }

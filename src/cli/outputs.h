@@ -10,6 +10,9 @@
 bool claim_output(session *s, const char *path, bool replace, const input_options *reading,
                   output *out);
 
+/* Collective. Refuses a path to be written that is an operand, or a file that `reading` names. */
+bool protect_inputs(session *s, const input_options *reading, const output *out);
+
 /* Accepts {0}. */
 void release_output(output *out);
 

@@ -2,7 +2,10 @@
 
 #include "base/memory.h"
 
+#include <limits.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 #include <utf8proc.h>
 
 typedef struct {
@@ -97,4 +100,28 @@ const char *numbered_label(parnmf_factor which, int64_t index, char label[LABEL_
     snprintf(label, LABEL_SIZE, "%s %lld", which == PARNMF_W ? "row" : "column",
              (long long)index + 1);
     return label;
+}
+
+const char *name_or_label(const name_list *names, int64_t place, parnmf_factor which, int64_t first,
+                          char label[LABEL_SIZE]) {
+    return names->count ? names_get(names, place) : numbered_label(which, first + place, label);
+}
+
+static int line_width(void) {
+    struct winsize size = {0};
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : INT_MAX;
+}
+
+void add_name(name_line *line, const char *name) {
+    if (line->count++ == 0)
+        line->column = line->indent;
+    else if (line->column + write_visible(NULL, name) + 3 > line_width())
+        line->column = printf(",\n%*s", line->indent, "") - 2;
+    else
+        line->column += printf(", ");
+    line->column += write_visible(stdout, name);
+}
+
+void end_names(const name_line *line) {
+    puts(line->count ? "" : "(no weight)");
 }

@@ -1,8 +1,9 @@
 /* Names come from users' files and may hold any bytes. These keep them text wherever they go. */
 #pragma once
 
+#include "base/names.h"
+
 #include <jansson.h>
-#include <parnmf/parnmf.h>
 #include <stdio.h>
 
 /* Writes text that cannot steer a terminal: a control character or a byte that is not UTF-8 appears
@@ -18,3 +19,16 @@ json_t *json_text(const char *text);
 /* What stands for a row or column without a name: "row 1" is the first. */
 enum { LABEL_SIZE = 32 };
 const char *numbered_label(parnmf_factor which, int64_t index, char label[LABEL_SIZE]);
+
+/* The name at a place in a list that begins at line `first`, or the label if the list is empty. */
+const char *name_or_label(const name_list *names, int64_t place, parnmf_factor which, int64_t first,
+                          char label[LABEL_SIZE]);
+
+/* Names on standard output, from column `indent` on. They wrap at a terminal's edge, and never in
+ * a file. Set `indent` and zero the rest. */
+typedef struct {
+    int indent, column, count;
+} name_line;
+
+void add_name(name_line *line, const char *name);
+void end_names(const name_line *line);

@@ -1,17 +1,15 @@
 #include "analysis/consensus.h"
 #include "cli/commands.h"
-#include "cli/fitting/fitting_input.h"
 #include "cli/fitting/fitting_options.h"
 #include "cli/outputs.h"
-#include "cli/results/topic_table.h"
-#include "cli/sweeping/sweep_run.h"
+#include "cli/results/first_topics.h"
+#include "cli/results/stored_result.h"
+#include "cli/sweeping/sweep_input.h"
 #include "comm/collective.h"
 #include "io/stored/model.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     int k;
@@ -59,118 +57,6 @@ static bool choose_summary(consensus_run *run, int asked) {
                 run->path, tried);
 }
 
-/* The command that made the sweep, parsed again for how it read its input. */
-typedef struct {
-    session s;
-    sweep_settings settings;
-    char **words;
-    char **paths; /* those that had to be made whole */
-    int path_count;
-} earlier_command;
-
-static void earlier_command_free(earlier_command *earlier) {
-    for (int i = 0; i < earlier->path_count; i++)
-        free(earlier->paths[i]);
-    free(earlier->paths);
-    free(earlier->words);
-}
-
-/* A relative path means what it did in the sweep's folder. Failing that, all may have moved here.
- */
-static char *seen_from(const char *folder, const char *path, earlier_command *earlier) {
-    if (!path || *path == '/')
-        return (char *)path;
-    char *whole = format_text(&earlier->s.error, "%s/%s", folder, path);
-    earlier->paths[earlier->path_count++] = whole;
-    return whole && access(whole, F_OK) == 0 ? whole : (char *)path;
-}
-
-static bool parse_earlier_command(const consensus_run *run, earlier_command *earlier) {
-    const name_list *stored = &run->sweep.command;
-    session *s = &earlier->s;
-    input_options *input = &earlier->settings.input;
-    const char **files[] = {&input->vocab, &input->row_names, &input->prepare.stop_words};
-    int count = (int)stored->count - 1;
-    earlier->words = allocate_zeroed(count + 1, sizeof(char *), &s->error);
-    earlier->paths = allocate(count + LENGTH_OF(files), sizeof(char *), &s->error);
-    if (failed(&s->error))
-        return false;
-    for (int i = 0; i < count; i++)
-        earlier->words[i] = stored->text + stored->starts[i + 1];
-    bool helped = false;
-    if (!parse_options(&sweep_command, count, earlier->words, s, &earlier->settings, &helped))
-        return false;
-    for (int i = 0; i < LENGTH_OF(files); i++)
-        *files[i] = seen_from(names_get(stored, 0), *files[i], earlier);
-    for (int i = 0; i < s->operand_count; i++)
-        s->operands[i] = seen_from(names_get(stored, 0), s->operands[i], earlier);
-    return !failed(&s->error);
-}
-
-static void choose_inputs(const consensus_run *run, session *reading) {
-    session *s = run->s;
-    if (s->operand_count > 1) {
-        reading->operand_count = s->operand_count - 1;
-        reading->operands = s->operands + 1;
-        return;
-    }
-    for (int i = 0; i < reading->operand_count; i++)
-        if (access(reading->operands[i], F_OK) != 0)
-            record_failure(&reading->error, PARNMF_IO_ERROR,
-                           "the sweep's input %s: %s; name it after %s, since W is fitted to it",
-                           reading->operands[i], strerror(errno), run->path);
-}
-
-static bool read_earlier_input(consensus_run *run, earlier_command *earlier) {
-    session *reading = &earlier->s;
-    if (parse_earlier_command(run, earlier))
-        choose_inputs(run, reading);
-    reading->threads = run->s->threads;
-    reading->quiet = run->s->quiet;
-    if (!agree(reading->comm, &reading->error))
-        return false;
-    for (int i = 0; i < reading->operand_count; i++)
-        output_protect(&run->out, reading->operands[i], &reading->error);
-    return input_protect(&earlier->settings.input, &run->out, &reading->error) &&
-           !failed(&reading->error) &&
-           read_for_fitting(reading, &earlier->settings.input, run->options.loss, &run->data);
-}
-
-static bool read_input(consensus_run *run) {
-    session *s = run->s;
-    SCOPED_BY(earlier_command_free) earlier_command earlier = {*s};
-    if (!read_earlier_input(run, &earlier)) {
-        s->error = earlier.s.error;
-        return false;
-    }
-    char difference[400];
-    json_auto_t *input = json_object();
-    if (!identify_dataset(s, &run->data, input))
-        return false;
-    /* It names files by paths that may have changed. The fingerprints cover its effect. */
-    json_object_del(input, "preparation");
-    return !find_difference(run->sweep.job, input, difference, sizeof difference) ||
-           fail(&s->error, PARNMF_BAD_INPUT, "the input is not the one that %s was made from: %s",
-                run->path, difference);
-}
-
-static bool load_parts(consensus_run *run) {
-    session *s = run->s;
-    consensus_model *model = &run->model;
-    int k = run->at->k;
-    SCOPED_BY(sweep_parts_close) sweep_parts parts = {0};
-    if (!sweep_parts_open(s->comm, run->path, k, run->sweep.cols, &parts, &s->error))
-        return false;
-    *model = (consensus_model){k, parts.source.own};
-    model->h = allocate(model->columns.count * k, sizeof *model->h, &s->error);
-    model->stability = allocate(k, sizeof *model->stability, &s->error);
-    model->penalty = sweep_read_penalty(&parts, &s->error);
-    if (!failed(&s->error) &&
-        parts.source.get(parts.source.context, model->columns, model->h, &s->error))
-        memcpy(model->stability, run->at->parts, (size_t)k * sizeof *model->stability);
-    return agree(s->comm, &s->error);
-}
-
 static json_t *model_attributes_of(const consensus_run *run) {
     const k_summary *at = run->at;
     json_t *all = json_pack(
@@ -199,13 +85,10 @@ static bool write_model(consensus_run *run) {
                                .h = source_in_memory(s->comm, x->cols, &h),
                                .data = &run->data,
                                .linear = model->penalty,
-                               .quadratic = model->penalty + model->k};
+                               .quadratic = model->penalty + model->k,
+                               .stability = model->stability};
     json_auto_t *attributes = model_attributes_of(run);
-    SCOPED_BY(h5_close) h5_file file = {0};
-    return h5_create(s->comm, run->out.temporary, run->out.path, &file, &s->error) &&
-           model_write(&file, &contents, attributes, &s->error) &&
-           write_part_stability(&file, "stability", model->k, model->stability, &s->error) &&
-           h5_finish(&file, &s->error) && output_commit(&run->out, &s->error);
+    return model_save(&run->out, &contents, attributes, &s->error);
 }
 
 static bool print_summary(const consensus_run *run) {
@@ -216,10 +99,7 @@ static bool print_summary(const consensus_run *run) {
                  verdict_names[run->at->verdict]);
     print_result(s, "Relative error  %.6g (the best restart's was %.6g)\n",
                  run->model.fit.relative_error, run->at->best_error);
-    json_t *result = s->json ? model_describe(s->comm, run->out.path, &s->error) : NULL;
-    if (result)
-        print_json(s, result);
-    return agree(s->comm, &s->error) && show_first_topics(s, run->out.path);
+    return print_stored_result(s, run->out.path, NULL) && show_first_topics(s, run->out.path);
 }
 
 static bool consensus(session *s, const void *given) {
@@ -232,7 +112,8 @@ static bool consensus(session *s, const void *given) {
         return false;
     fitting_options_from_json(run.sweep.job, &run.options);
     run.options.threads = s->threads;
-    return read_input(&run) && load_parts(&run) &&
+    return read_sweep_input(s, &run.sweep, &run.out, &run.data) &&
+           sweep_read_consensus(s->comm, run.path, &run.sweep, run.at, &run.model, &s->error) &&
            consensus_refit(&run.data.block, &run.options, &run.model, &s->error) &&
            write_model(&run) && print_summary(&run);
 }

@@ -11,8 +11,8 @@ static const option_row export_options[] = {
      .help = "an .h5ad file, or a folder for tab-separated tables"},
     {0}};
 static const option_row table_options[] = {
-    {"top", OPTION_COUNT, FIELD(top), "N", .help = "terms for each topic (default 20)"},
-    {"document-topics", OPTION_COUNT, FIELD(document_topics), "N",
+    {"top", OPTION_POSITIVE, FIELD(top), "N", .help = "terms for each topic (default 20)"},
+    {"document-topics", OPTION_POSITIVE, FIELD(document_topics), "N",
      .help = "topics for each document (default 3)"},
     {"factors", OPTION_FLAG, FIELD(factors), .help = "also write all of W and H"},
     {0}};
@@ -28,23 +28,20 @@ static bool has_extension(const char *path, const char *extension) {
     return dot && strcasecmp(dot + 1, extension) == 0;
 }
 
-static bool check_settings(const export_settings *settings, parnmf_error *error) {
+static bool check_extension(const char *path, parnmf_error *error) {
     static const char *const file_extensions[] = {"tsv", "csv", "txt", "xlsx", "h5", "json"};
     for (int i = 0; i < LENGTH_OF(file_extensions); i++)
-        if (has_extension(settings->output, file_extensions[i]))
+        if (has_extension(path, file_extensions[i]))
             return fail(error, PARNMF_BAD_ARGUMENT,
                         "export writes an .h5ad file or a folder of tables, not a .%s file",
                         file_extensions[i]);
-    if (settings->top < 1 || settings->document_topics < 1)
-        return fail(error, PARNMF_BAD_ARGUMENT, "--%s takes 1 or more",
-                    settings->top < 1 ? "top" : "document-topics");
     return true;
 }
 
 static bool run_export(session *s, const void *chosen) {
     const export_settings *settings = chosen;
     SCOPED_BY(scanned_model_close) scanned_model model = {0};
-    if (!check_settings(settings, &s->error) ||
+    if (!check_extension(settings->output, &s->error) ||
         !scanned_model_open(s->comm, s->operands[0], true, &model, &s->error))
         return false;
     if (model.file.kind == STORED_CHECKPOINT)

@@ -6,7 +6,7 @@
 #include "cli/fitting/memory_check.h"
 #include "cli/outputs.h"
 #include "cli/reading_options.h"
-#include "cli/results/topic_table.h"
+#include "cli/results/first_topics.h"
 #include "comm/collective.h"
 
 #include <malloc.h>
@@ -63,9 +63,12 @@ static bool claim_files(fit_run *run) {
         !output_protect(&run->out, settings->start.path, &s->error) ||
         !checkpoints_open(&run->out, &run->checkpoints, &s->error))
         return false;
-    for (int i = 0; i < s->operand_count; i++)
-        checkpoints_protect(&run->checkpoints, s->operands[i], &s->error);
-    return checkpoints_protect(&run->checkpoints, settings->start.path, &s->error);
+    for (int g = 0; g < GENERATIONS; g++) {
+        output checkpoint = {s->comm, run->checkpoints.paths[g]};
+        if (protect_inputs(s, &settings->input, &checkpoint))
+            output_protect(&checkpoint, settings->start.path, &s->error);
+    }
+    return !failed(&s->error);
 }
 
 static bool identify_start(fit_run *run) {

@@ -23,8 +23,8 @@ typedef struct {
 
 #define FIELD(name) offsetof(plan_settings, name)
 static const option_row job_options[] = {
-    {"ranks", OPTION_COUNT, FIELD(ranks), "P", "the ranks of the planned job", .required = true},
-    {"cpus-per-task", OPTION_COUNT, FIELD(fitting.threads), "N",
+    {"ranks", OPTION_POSITIVE, FIELD(ranks), "P", "the ranks of the planned job", .required = true},
+    {"cpus-per-task", OPTION_POSITIVE, FIELD(fitting.threads), "N",
      "the cores of each of those ranks (default: 1)"},
     {"svd-bound", OPTION_FLAG, FIELD(fitting.svd_bound),
      .help = "the job also finds the SVD bound"},
@@ -34,24 +34,6 @@ static void set_defaults(void *given) {
     plan_settings *settings = given;
     settings->fitting = parnmf_default_options();
     settings->fitting.threads = 1;
-}
-
-static matrix_profile profile_of(const matrix_description *d) {
-    const intake *in = &d->stream.in;
-    matrix_profile x = {in->rows,
-                        d->stream.plan.cols,
-                        d->census.entries,
-                        {d->census.row_lengths},
-                        d->census.wide ? PARNMF_DOUBLE : PARNMF_SINGLE,
-                        all_reduce_double(in->comm, (double)in->row_names.name_bytes, MPI_SUM),
-                        name_list_bytes(&in->column_names)};
-    int64_t row_width = all_reduce_int64(in->comm, in->row_names.longest_name, MPI_MAX);
-    x.saved_name_bytes = (double)x.rows * (double)row_width +
-                         (double)x.cols * (double)names_longest(&in->column_names);
-    x.lengths[PARNMF_W].lines[0] = (double)(x.rows - d->census.filled_rows);
-    for (int64_t column = 0; column < x.cols; column++)
-        census_add(&x.lengths[PARNMF_H], (int64_t)d->census.columns.documents[column]);
-    return x;
 }
 
 static bool profile_input(session *s, const plan_settings *settings, matrix_profile *x) {
@@ -107,9 +89,8 @@ static json_t *plan_json(const matrix_profile *x, const job_estimate *job, int k
 
 static bool run_plan(session *s, const void *given) {
     const plan_settings *settings = given;
-    if (settings->ranks < 1 || settings->ranks > MOST_RANKS || settings->fitting.threads < 1)
-        return fail(&s->error, PARNMF_BAD_ARGUMENT,
-                    "--ranks must be from 1 to %d, and --cpus-per-task 1 or more", MOST_RANKS);
+    if (settings->ranks > MOST_RANKS)
+        return fail(&s->error, PARNMF_BAD_ARGUMENT, "--ranks must be from 1 to %d", MOST_RANKS);
     matrix_profile x = {0};
     if (!solver_check_options(&settings->fitting, settings->ranks, &s->error) ||
         !profile_input(s, settings, &x))

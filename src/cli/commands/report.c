@@ -1,18 +1,17 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
-#include "cli/page/page.h"
 #include "cli/reading_options.h"
+#include "cli/results/report_page.h"
 #include "cli/results/topic_json.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
 #include "io/stored/sweep.h"
 #include "solver/solver.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* The page holds more terms than it shows, for its search, within a bound on its size. */
-enum { SEARCHED_TERMS = 50, SEARCHED_TERMS_IN_ALL = 40000, HISTORY_POINTS = 250, PAGE_DIGITS = 7 };
+enum { SEARCHED_TERMS = 50, SEARCHED_TERMS_IN_ALL = 40000, HISTORY_POINTS = 250 };
 
 typedef struct {
     const char *output;
@@ -24,7 +23,7 @@ typedef struct {
 static const option_row report_options[] = {
     {"output", OPTION_TEXT, FIELD(output), "FILE", .help = "the HTML page to write", .letter = 'o',
      .required = true},
-    {"top", OPTION_COUNT, FIELD(top), "N", .help = "terms on each topic's card (default 10)"},
+    {"top", OPTION_POSITIVE, FIELD(top), "N", .help = "terms on each topic's card (default 10)"},
     {"documents", OPTION_COUNT, FIELD(documents), "N",
      .help = "documents on each topic's card (default 3)"},
     {0}};
@@ -99,33 +98,9 @@ static json_t *sweep_data(session *s, const report_settings *settings) {
     return data;
 }
 
-/* With no '<' in it, no text in the data can end the element that holds it. */
-static int write_data(const char *text, size_t size, void *out) {
-    for (size_t i = 0; i < size; i++)
-        if (text[i] == '<')
-            fputs("\\u003c", out);
-        else
-            putc_unlocked(text[i], (FILE *)out);
-    return 0;
-}
-
-static bool write_page(const output *out, const json_t *data, parnmf_error *error) {
-    FILE *page = fopen(out->temporary, "w");
-    bool written = page && fputs((const char *)page_before_data, page) >= 0 &&
-                   json_dump_callback(data, write_data, page,
-                                      JSON_COMPACT | JSON_REAL_PRECISION(PAGE_DIGITS)) == 0 &&
-                   fputs((const char *)page_after_data, page) >= 0 && !ferror(page);
-    if (page && fclose(page) != 0)
-        written = false;
-    return written ||
-           fail(error, PARNMF_IO_ERROR, "cannot write %s: %s", out->path, strerror(errno));
-}
-
 static bool run_report(session *s, const void *chosen) {
     const report_settings *settings = chosen;
     bool of_sweep = kind_of_file(s->comm, s->operands[0]) == STORED_SWEEP;
-    if (settings->top < 1)
-        return fail(&s->error, PARNMF_BAD_ARGUMENT, "--top takes 1 or more");
     if (of_sweep && s->operand_count > 1)
         return fail(&s->error, PARNMF_BAD_ARGUMENT,
                     "a sweep's report takes no corpus; for coherence, run 'consensus' first");
@@ -134,7 +109,7 @@ static bool run_report(session *s, const void *chosen) {
         return false;
     json_auto_t *data = of_sweep ? sweep_data(s, settings) : model_data(s, settings);
     if (s->rank == 0 && !failed(&s->error))
-        write_page(&out, data, &s->error);
+        write_report_page(&out, data, &s->error);
     if (!output_commit(&out, &s->error))
         return false;
     print_result(s, "Wrote %s\n", settings->output);

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/fitting/fitting_input.h"
 #include "cli/fitting/fitting_options.h"
+#include "cli/fitting/memory_check.h"
 #include "cli/outputs.h"
 #include "cli/reading_options.h"
 #include "cli/sweeping/sweep_run.h"
@@ -10,7 +11,7 @@
 
 #include <ctype.h>
 
-enum { MAX_RESTARTS = 1000, DIFFERENCE_SIZE = 400 };
+enum { MAX_RESTARTS = 1000 };
 
 /* Reads a k and moves past it; 0 if there is none. */
 static long read_k(const char **text) {
@@ -107,10 +108,10 @@ static bool claim_files(sweep_run *run) {
 }
 
 static bool check_job(const sweep_run *run, const json_t *earlier, const char *path) {
-    char difference[DIFFERENCE_SIZE];
-    return !earlier || !find_difference(earlier, run->job, difference, sizeof difference) ||
+    job_difference difference = compare_jobs(earlier, run->job);
+    return !earlier || !*difference.text ||
            fail(&run->s->error, PARNMF_BAD_INPUT,
-                "%s belongs to another sweep: %s; --force starts again", path, difference);
+                "%s belongs to another sweep: %s; --force starts again", path, difference.text);
 }
 
 /* With --force, the fits of another sweep go, but only once the new input has proved sound. */
@@ -147,7 +148,9 @@ static bool read_input(sweep_run *run) {
     session *s = run->s;
     double begun = clock_seconds();
     const row_block *x = &run->data.block;
-    if (!read_for_fitting(s, &run->settings->input, run->options.loss, &run->data) ||
+    parnmf_options largest = largest_fit(run);
+    if (!check_reading_memory(s, &run->settings->input, &largest) ||
+        !read_for_fitting(s, &run->settings->input, run->options.loss, &run->data) ||
         !identify_dataset(s, &run->data, run->job))
         return false;
     run->kept.rows = x->rows;

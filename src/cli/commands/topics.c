@@ -14,7 +14,7 @@ typedef struct {
 
 #define FIELD(name) offsetof(topics_settings, name)
 static const option_row topics_options[] = {
-    {"top", OPTION_COUNT, FIELD(top), "N", .help = "terms for each topic (default 10)"},
+    {"top", OPTION_POSITIVE, FIELD(top), "N", .help = "terms for each topic (default 10)"},
     {"by", OPTION_CHOICE, FIELD(order), .choices = order_names,
      .help = "rank terms by their weight (default), or against the whole corpus"},
     {"documents", OPTION_COUNT, FIELD(documents), "N",
@@ -38,8 +38,6 @@ static void make_specific_terms_the_terms(json_t *topics) {
 
 static bool run_topics(session *s, const void *chosen) {
     const topics_settings *settings = chosen;
-    if (settings->top < 1)
-        return fail(&s->error, PARNMF_BAD_ARGUMENT, "--top takes 1 or more");
     SCOPED_BY(scanned_model_close) scanned_model model = {0};
     if (!scanned_model_open(s->comm, s->operands[0], false, &model, &s->error))
         return false;

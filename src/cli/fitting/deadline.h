@@ -7,9 +7,6 @@
 extern const option_row checkpoint_option[], time_limit_option[];
 enum { DEFAULT_CHECKPOINT_SECONDS = 600 };
 
-/* An option's parser: seconds from "90", "1h30m", or Slurm's "1:30:00" and "2-12:00:00". */
-bool parse_duration(const char *text, void *seconds);
-
 /* In rising order of urgency, so that the ranks can agree by MPI_MAX. */
 typedef enum { STOP_NONE, STOP_TIME_LIMIT, STOP_SLURM, STOP_USR1, STOP_TERM, STOP_INT } stop_cause;
 

@@ -2,6 +2,7 @@
 #include "cli/fitting/fit_run.h"
 
 #include "base/clock.h"
+#include "cli/fitting/job_estimate.h"
 #include "comm/collective.h"
 
 #include <math.h>
@@ -15,21 +16,16 @@ static const double safety_factor = 2;
 /* The allowance for an iteration follows the slowest of late, since the first is often slow. */
 static const double allowance_decay = 0.9;
 
-/* Collective. Names are saved padded to the longest. */
-static double saved_name_bytes(const fit_run *run) {
-    const dataset *data = &run->data;
-    int64_t row_width = all_reduce_int64(run->s->comm, names_longest(&data->row_names), MPI_MAX);
-    return (double)data->block.rows * (double)row_width +
-           (double)data->block.cols * (double)names_longest(&data->column_names);
-}
-
 static double estimate_save_seconds(const fit_run *run) {
     solver_state state = solver_get_state(run->solver);
     double numbers = 0;
     for (int i = 0; i < state.factor_count; i++)
         numbers += (double)factor_length(state.factors[i]) * run->options.k;
-    double width = run->options.precision == PARNMF_SINGLE ? sizeof(float) : sizeof(double);
-    return assumed_latency + (numbers * width + saved_name_bytes(run)) / assumed_bytes_per_second;
+    const dataset *data = &run->data;
+    double bytes = numbers * (double)real_size(run->options.precision) +
+                   padded_name_bytes(run->s->comm, data->block.rows,
+                                     names_longest(&data->row_names), &data->column_names);
+    return assumed_latency + bytes / assumed_bytes_per_second;
 }
 
 static void show_step(fit_run *run, const parnmf_progress *step) {

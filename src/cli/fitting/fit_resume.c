@@ -4,14 +4,12 @@
 #include "base/clock.h"
 #include "cli/fitting/fitting_options.h"
 
-enum { DIFFERENCE_SIZE = 400 };
-
 /* Fails with PARNMF_BAD_ARGUMENT, and the difference as the message, if it is another job's. */
 static bool is_of_this_job(const fit_run *run, const char *path, parnmf_error *error) {
     json_auto_t *job = model_read_job(run->s->comm, path, error);
-    char difference[DIFFERENCE_SIZE];
-    return job && (!find_difference(job, run->job, difference, sizeof difference) ||
-                   fail(error, PARNMF_BAD_ARGUMENT, "%s is of another fit: %s", path, difference));
+    job_difference difference = compare_jobs(job, run->job);
+    return job && (!*difference.text || fail(error, PARNMF_BAD_ARGUMENT, "%s is of another fit: %s",
+                                             path, difference.text));
 }
 
 /* True of a failure that says nothing about the file, and so is no reason to replace it. */

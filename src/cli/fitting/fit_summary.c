@@ -2,8 +2,8 @@
 #include "cli/fitting/fit_run.h"
 
 #include "base/clock.h"
+#include "cli/results/stored_result.h"
 #include "cli/user_text.h"
-#include "comm/collective.h"
 
 #include <math.h>
 
@@ -71,20 +71,13 @@ static void list_phases(const fit_run *run, phase phases[PHASES]) {
 }
 
 bool print_fit_json(fit_run *run, const char *path) {
-    session *s = run->s;
-    if (s->json && s->rank == 0) {
-        phase phases[PHASES];
-        list_phases(run, phases);
-        json_t *seconds = json_object();
-        for (int p = 0; p < PHASES; p++)
-            json_object_set_new(seconds, phases[p].name, json_real(phases[p].seconds));
-        json_t *result = model_describe(MPI_COMM_SELF, path, &s->error);
-        json_object_set_new(result, "seconds", seconds);
-        json_object_set_new(result, "resumed_at", json_integer(run->resumed_at));
-        if (result)
-            print_json(s, result);
-    }
-    return agree(s->comm, &s->error);
+    phase phases[PHASES];
+    list_phases(run, phases);
+    json_t *seconds = json_object();
+    for (int p = 0; p < PHASES; p++)
+        json_object_set_new(seconds, phases[p].name, json_real(phases[p].seconds));
+    return print_stored_result(
+        run->s, path, json_pack("{so si}", "seconds", seconds, "resumed_at", run->resumed_at));
 }
 
 static const char *plural(int count) {

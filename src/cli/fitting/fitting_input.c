@@ -28,6 +28,18 @@ bool read_for_fitting(session *s, const input_options *options, parnmf_loss loss
     return true;
 }
 
+bool read_like_model(session *s, const model_file *model, const input_options *options,
+                     dataset *data, int64_t *matched) {
+    SCOPED_BY(dataset_free) dataset trained = {0};
+    model_read_training(model, &trained, &s->error);
+    if (!agree(s->comm, &s->error) ||
+        !input_read_like(s->comm, s->threads, s->operand_count - 1, s->operands + 1, options,
+                         &trained, data, matched, &s->error))
+        return false;
+    say_notes(s, &data->notes);
+    return true;
+}
+
 /* Additive, so that it does not depend on how the names are spread over the ranks. */
 static uint64_t hash_names(const name_list *names, int64_t first, uint64_t axis) {
     uint64_t sum = 0;

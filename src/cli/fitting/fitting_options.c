@@ -105,7 +105,8 @@ static char *shown(const json_t *value) {
     return json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 }
 
-bool find_difference(const json_t *before, json_t *now, char *text, size_t size) {
+job_difference compare_jobs(const json_t *before, json_t *now) {
+    job_difference difference = {""};
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(now, key, value) {
@@ -113,9 +114,9 @@ bool find_difference(const json_t *before, json_t *now, char *text, size_t size)
             continue;
         SCOPED char *old_text = shown(json_object_get(before, key));
         SCOPED char *new_text = shown(value);
-        snprintf(text, size, "%s was %s and is now %s", key, old_text ? old_text : "not set",
-                 new_text ? new_text : "set");
-        return true;
+        snprintf(difference.text, sizeof difference.text, "%s was %s and is now %s", key,
+                 old_text ? old_text : "not set", new_text ? new_text : "set");
+        break;
     }
-    return false;
+    return difference;
 }

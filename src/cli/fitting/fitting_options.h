@@ -14,6 +14,10 @@ json_t *fitting_options_to_json(const parnmf_options *options);
 /* Sets those of them that the object has. */
 void fitting_options_from_json(const json_t *object, parnmf_options *options);
 
-/* For two objects that describe jobs: true if a member of `now` is not in `before` or differs. Then
- * `text` names the first, as in "k was 5 and is now 6". */
-bool find_difference(const json_t *before, json_t *now, char *text, size_t size);
+/* For two objects that describe jobs: names the first member of `now` that is not in `before` or
+ * differs, as in "k was 5 and is now 6". The text is empty if there is none. */
+typedef struct {
+    char text[400];
+} job_difference;
+
+job_difference compare_jobs(const json_t *before, json_t *now);

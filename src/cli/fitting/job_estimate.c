@@ -1,12 +1,37 @@
 #include "cli/fitting/job_estimate.h"
 
+#include "comm/collective.h"
+
 #include <math.h>
 #include <stdio.h>
 
 static const double IDLE_PROCESS_BYTES = 40e6; /* the libraries, and their buffers */
 
-double name_list_bytes(const name_list *names) {
+static double name_list_bytes(const name_list *names) {
     return (double)names->bytes + (double)names->count * sizeof *names->starts;
+}
+
+double padded_name_bytes(MPI_Comm comm, int64_t rows, int64_t longest_own_row_name,
+                         const name_list *column_names) {
+    return (double)rows * (double)all_reduce_int64(comm, longest_own_row_name, MPI_MAX) +
+           (double)column_names->count * (double)names_longest(column_names);
+}
+
+matrix_profile profile_of(const matrix_description *d) {
+    const intake *in = &d->stream.in;
+    matrix_profile x = {in->rows,
+                        d->stream.plan.cols,
+                        d->census.entries,
+                        {d->census.row_lengths},
+                        d->census.wide ? PARNMF_DOUBLE : PARNMF_SINGLE,
+                        all_reduce_double(in->comm, (double)in->row_names.name_bytes, MPI_SUM),
+                        name_list_bytes(&in->column_names)};
+    x.saved_name_bytes =
+        padded_name_bytes(in->comm, x.rows, in->row_names.longest_name, &in->column_names);
+    x.lengths[PARNMF_W].lines[0] = (double)(x.rows - d->census.filled_rows);
+    for (int64_t column = 0; column < x.cols; column++)
+        census_add(&x.lengths[PARNMF_H], (int64_t)d->census.columns.documents[column]);
+    return x;
 }
 
 static double row_block_bytes(const matrix_profile *x) {

@@ -1,7 +1,7 @@
 /* What a fit will need on some number of ranks, from counts alone. */
 #pragma once
 
-#include "base/names.h"
+#include "io/describe.h"
 #include "solver/footprint.h"
 
 enum { MOST_RANKS = 1 << 20 };
@@ -15,8 +15,12 @@ typedef struct {
     double saved_name_bytes;    /* of both axes, padded as in a model */
 } matrix_profile;
 
-/* The memory that a list of names takes. */
-double name_list_bytes(const name_list *names);
+/* Collective. */
+matrix_profile profile_of(const matrix_description *d);
+
+/* Collective. What the names take in a model, which pads each to the longest. */
+double padded_name_bytes(MPI_Comm comm, int64_t rows, int64_t longest_own_row_name,
+                         const name_list *column_names);
 
 /* What a rank's whole process holds once X has been read. */
 double reading_bytes(const matrix_profile *x, int ranks);

@@ -77,8 +77,7 @@ static void write_run(const factor_scan *scan, parnmf_factor which, const name_l
     int k = scan->source.k;
     for (int64_t i = run.first; i < range_end(run); i++) {
         char label[LABEL_SIZE];
-        write_cell(out, names->count ? names_get(names, i)
-                                     : numbered_label(which, scan->rows.first + i, label));
+        write_cell(out, name_or_label(names, i, which, scan->rows.first, label));
         cells.write(out, scan->values + i * k, k, cells.detail);
         putc_unlocked('\n', out);
     }

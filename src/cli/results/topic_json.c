@@ -2,10 +2,10 @@
 
 #include "analysis/coherence.h"
 #include "base/ranking.h"
-#include "cli/reading_options.h"
+#include "cli/fitting/fitting_input.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
-#include "io/stored/sweep.h"
+#include "io/stored/stability_figures.h"
 
 #include <math.h>
 
@@ -13,22 +13,21 @@
 typedef struct {
     topic_summary summary;
     list_lengths lengths;
-    const name_list *column_names;
+    const name_list *column_names; /* where there is no model */
     const model_file *model;
     const part_stability *stability;
     const double *coherence;
 } topic_facts;
 
-/* The rows' names can take gigabytes, so each is read when it is needed. */
+/* A model's names can take gigabytes, so each is read when it is needed. */
 static json_t *name_json(const topic_facts *facts, parnmf_factor which, int64_t index,
                          parnmf_error *error) {
-    if (which == PARNMF_H && facts->column_names->count > index)
-        return json_text(names_get(facts->column_names, index));
-    SCOPED_BY(names_free) name_list name = {0};
-    if (which == PARNMF_W)
-        model_read_names(facts->model, PARNMF_W, (range){index, 1}, &name, error);
     char label[LABEL_SIZE];
-    return json_text(name.count ? names_get(&name, 0) : numbered_label(which, index, label));
+    if (!facts->model)
+        return json_text(name_or_label(facts->column_names, index, which, 0, label));
+    SCOPED_BY(names_free) name_list name = {0};
+    model_read_names(facts->model, which, (range){index, 1}, &name, error);
+    return json_text(name_or_label(&name, 0, which, index, label));
 }
 
 static void require(bool done, parnmf_error *error) {
@@ -141,27 +140,13 @@ static json_t *facts_json(session *s, const topic_facts *facts) {
     return agree(s->comm, &s->error) ? json_incref(result) : NULL;
 }
 
-/* NULL for a model that is not a consensus. */
-static part_stability *read_stability(const model_file *model, parnmf_error *error) {
-    if (!h5_exists(&model->file, "stability"))
-        return NULL;
-    part_stability *parts = allocate_zeroed(model->k, sizeof *parts, error);
-    if (parts)
-        read_part_stability(&model->file, "stability", model->k, parts, error);
-    return parts;
-}
-
 static double *measure_coherence(session *s, const model_file *model, const input_options *reading,
                                  const leaderboard *terms) {
-    SCOPED_BY(dataset_free) dataset trained = {0}, corpus = {0};
+    SCOPED_BY(dataset_free) dataset corpus = {0};
     double *coherence = allocate_zeroed(model->k, sizeof *coherence, &s->error);
-    model_read_training(model, &trained, &s->error);
     int64_t matched = 0;
-    if (!agree(s->comm, &s->error) ||
-        !input_read_like(s->comm, s->threads, s->operand_count - 1, s->operands + 1, reading,
-                         &trained, &corpus, &matched, &s->error))
+    if (!read_like_model(s, model, reading, &corpus, &matched))
         return coherence;
-    say_notes(s, &corpus.notes);
     if (matched < model->cols)
         say(s, "The corpus has %lld of the model's %lld terms; coherence leaves out the others.",
             (long long)matched, (long long)model->cols);
@@ -186,11 +171,8 @@ json_t *describe_model_topics(session *s, const scanned_model *model, list_lengt
         record_failure(&s->error, PARNMF_BAD_ARGUMENT,
                        "--vocab and --row-names describe an INPUT after the model; a model gets "
                        "its own names from those options of 'fit'");
-    SCOPED_BY(names_free) name_list column_names = {0};
-    if (s->rank == 0)
-        model_read_names(file, PARNMF_H, (range){0, file->cols}, &column_names, &s->error);
-    SCOPED part_stability *stability = read_stability(file, &s->error);
-    SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, &column_names, file, stability};
+    SCOPED part_stability *stability = model_read_stability(file, &s->error);
+    SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, NULL, file, stability};
     topic_request request = request_for(lengths);
     if (!topics_summarize(model->factors, &request, &facts.summary, &s->error))
         return NULL;

@@ -5,7 +5,3 @@
 
 /* Prints an object from describe_model_topics, as the readable result. */
 void print_topic_table(const session *s, const json_t *described);
-
-/* Collective. Prints the top terms of a written model's first few topics, as part of the readable
- * result. It reads only those rows of H, and under --json nothing at all. */
-bool show_first_topics(session *s, const char *model_path);

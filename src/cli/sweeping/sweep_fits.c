@@ -43,12 +43,17 @@ static bool list_fits(sweep_run *run, parnmf_error *error) {
     return true;
 }
 
-/* The number does not depend on what is kept, so a resumed sweep rounds as an unbroken one does. */
-static bool count_groups(sweep_run *run) {
-    session *s = run->s;
+parnmf_options largest_fit(const sweep_run *run) {
     parnmf_options largest = run->options;
     largest.k = run->greatest_k;
     largest.grid_rows = largest.grid_cols = 0;
+    return largest;
+}
+
+/* The number does not depend on what is kept, so a resumed sweep rounds as an unbroken one does. */
+static bool count_groups(sweep_run *run) {
+    session *s = run->s;
+    parnmf_options largest = largest_fit(run);
     int64_t size = (int64_t)run->options.grid_rows * run->options.grid_cols;
     int64_t groups = run->settings->groups;
     if (groups == 0 && size > 0)

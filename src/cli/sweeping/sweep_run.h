@@ -47,6 +47,9 @@ typedef struct {
     double read_seconds, fit_seconds, analysis_seconds;
 } sweep_run;
 
+/* The options by which memory is reckoned: the greatest k, on any grid. */
+parnmf_options largest_fit(const sweep_run *run);
+
 /* Collective. Lists the fits and runs those that are not kept, unless it is stopped. It consumes
  * the entries of run->data. */
 bool run_fits(sweep_run *run);
