@@ -1,27 +1,26 @@
 """CSV and TSV, as people save them: the clean file's result, or a message with cause and line."""
 
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from harness import refusal, run
+from harness import refusal
 from matrix_files import assert_same_matrix, converted, random_counts
-from text_files import SMALL_BLOCKS, saved
+from text_files import SMALL_BLOCKS, needs_libcsv, saved
 
 TABLE = 'doc,é,NA,"a,b",2020\nfirst,1,0,2.5,0\nnull,0,1500,0,4\n'
 X = np.array([[1, 0, 2.5, 0], [0, 1500, 0, 4]])
 
-
-@pytest.fixture(scope="module", autouse=True)
-def built_with_libcsv(tmp_path_factory):
-    path = saved(tmp_path_factory.mktemp("csv") / "x.csv", TABLE)
-    if "built without libcsv" in run("info", path, status=None).stderr:
-        pytest.skip("built without libcsv")
+pytestmark = needs_libcsv
 
 
 @pytest.mark.parametrize("text", [
     TABLE, "\ufeff" + TABLE.replace("\n", "\r\n").rstrip(), TABLE.replace("\n", ",,\n,,,,,,\n\n"),
     "Counts,,,,\n# by hand, twice\n\n" + TABLE, TABLE.replace("doc,", ""), TABLE.replace("doc", ""),
+    "," + TABLE.replace("\n", "\n,")[:-1],
+    TABLE.replace("doc", ",Unnamed: 0").replace("first", "0,first").replace("null", "1,null"),
     'sep=;\ndoc;é;NA;a,b;2020\nfirst;1;0;2,5;0\nnull;0;1,5E+03;0;4\n',
     'doc\té\tNA\ta,b\t2020\n"first"\t"1"\t 0 \t2.5\t0\nnull\t0\t1500\t0\t4\n',
     '"é" "NA" "a,b" "2020"\n"first"  1 0 2.5 0\n"null" 0 1500 0 4\n'])
@@ -42,6 +41,27 @@ def test_a_table_of_pandas_and_its_transpose(tmp_path, ranks):
         assert_same_matrix(data.X, frame.values)
         assert list(data.obs_names) == list(frame.index)
         assert list(data.var_names) == list(map(str, frame.columns))
+
+
+@pytest.mark.parametrize("cols, how", [
+    (5, dict(sep=" ")), (20000, dict(sep=",")),
+    (20000, dict(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC))])  # as R writes it
+def test_a_table_in_a_txt_file_is_no_prose(tmp_path, cols, how):
+    frame = pd.DataFrame(random_counts(5, 4, cols).toarray(), list("pqrs")).add_prefix("gene")
+    frame.to_csv(tmp_path / "x.txt", **how)
+    data = converted(tmp_path, tmp_path / "x.txt")
+    assert_same_matrix(data.X, frame.values)
+    assert list(data.var_names) == list(frame.columns)
+
+
+@pytest.mark.parametrize("text", [
+    ",,0\np,a,1\np,b,2\nq,b,3\n", ",level_0,level_1,0\n0,p,a,1\n1,p,b,2\n2,q,b,3\n",
+    ",0,1,2\n0,p,a,1\n1,p,b,2\n2,q,b,3\n", "q,a,0\np,a,1\np,b,2\nq,b,3\n",
+    '"Var1" "Var2" "Freq"\n"1" "p" "a" 1\n"2" "p" "b" 2\n"3" "q" "b" 3\n',
+    '"j" "i" "x"\n"1" 0 0 1\n"2" 1 0 2\n"3" 1 1 3\n'])
+def test_triplets_of_pandas_and_r(tmp_path, text):
+    data = converted(tmp_path, saved(tmp_path / "x.txt", text))
+    assert data.X.toarray().tolist() == [[1, 2], [0, 3]]
 
 
 def test_a_table_of_numpy(tmp_path):
@@ -82,6 +102,11 @@ def test_named_triplets_are_sorted_whoever_reads_them(tmp_path, ranks):
     ("0,1\n3,4\n", "--header", {"yes": [[3, 4]], "no": [[0, 1], [3, 4]]}),
     ("a,7\nb,8\n", "--header", {"yes": [[8]], "no": [[7], [8]]}),
     ("doc_id,a\n7,4\n", "--name-column", {"yes": [[4]], "no": [[7, 4]]}),
+    ("doc,term,0\np,a,4\n", "--header", {"yes": [[4]]}),
+    ("2001,2002,2003,2004\n5,0,0,1\n", "--header", {"yes": [[5, 0, 0, 1]]}),
+    ("EntrezID,a\n7,4\n", "--name-column", {"yes": [[4]]}),
+    ("t,a\n.5,1\n1,1\n1.5,1\n2,1\n", "--name-column", {"yes": [[1]] * 4}),
+    ("id,text,label\n0,red fish,1\n1,blue fish,2\n", "--from", {"triplets": [[0, 1], [2, 0]]}),
     ("a;b\n1,500;2\n", "--decimal", {"comma": [[1.5, 2]]}),
     ("a;b\n1.500;2\n", "--decimal", {"point": [[1.5, 2]]}),
     ("user,item,rating,time\n0,1,5,9\n", "--triplet", {"user,item,rating": [[0, 5]],
@@ -103,11 +128,17 @@ def test_what_is_open_is_asked(tmp_path, text, option, answers):
     (b"x,1,-2,3,4", "line 4: field 3 is '-2': a negative"),
     (b"Total,1,1500,2.5,4", "a row of totals"),
     (b'x,1,2,3,4\r"y', "line 4: a carriage return"),
+    (b"x\0,1,2,3,4", "line 4: a NUL"),
     (b"\xe9,1,2,3,4", "line 4: byte 0xE9"),
     (b'"x\ny",1,2,3,4', "line 4: a quote is not closed")])
 def test_refusals(tmp_path, row, message):
     path = saved(tmp_path / "x.csv", TABLE.encode() + row)
     assert message in refusal("convert", path, "-o", tmp_path / "x.h5ad")
+
+
+def test_a_value_in_an_empty_margin_is_not_dropped(tmp_path):
+    path = saved(tmp_path / "x.csv", ",a,b\n" + ",1,2\n" * 200 + "3,1,2\n")
+    assert "line 202: field 1 is filled" in refusal("info", path)
 
 
 def test_a_total_is_told_from_the_term(tmp_path):

@@ -129,8 +129,9 @@ def test_what_is_taken_for_text(tmp_path):
     path = tmp_path / "a.txt"
     path.write_text("w1234 w2345 w1111\nw2345 12\n")
     assert run_json("info", path)["cols"] == 4
-    path.write_text("doc1 apple 3\ndoc2 pear 4.5\n")
-    assert "--from" in refusal("info", path)
+    for header in "", "doc term count\n":
+        path.write_text(header + "doc1 apple 3\ndoc2 pear 4.5\n")
+        assert "--from csv" in refusal("info", path)
     path.write_text("a b c\nd e\n")
     assert "no word" in refusal("fit", path, "-k", 1, "-o", tmp_path / "m.h5")
 

@@ -85,7 +85,7 @@ static bool parse_block(const text_block *block, void *context, parnmf_error *er
     for (const char *at = block->begin, *end = block->end; at < end;) {
         const char *line = skip_blanks(at);
         if (is_skipped(line)) {
-            at = (const char *)rawmemchr(line, '\n') + 1;
+            at = next_line(line);
             continue;
         }
         triplet entry;

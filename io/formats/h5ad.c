@@ -15,7 +15,7 @@ static bool looks_like_anndata(const h5_file *file) {
 }
 
 static bool recognizes(const file_head *head) {
-    return strcmp(head->extension, "h5ad") == 0 || h5_head_matches(head, looks_like_anndata);
+    return has_extension(head, " h5ad ") || h5_head_matches(head, looks_like_anndata);
 }
 
 /* Where a matrix and its columns' names are. */

@@ -2,8 +2,6 @@
  * another. */
 #include "io/text/word_counts.h"
 
-#include "io/reading/format_table.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>

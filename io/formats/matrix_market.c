@@ -4,7 +4,6 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/format_table.h"
 #include "io/text/numbers.h"
 #include "io/text/sequence.h"
 

@@ -12,12 +12,11 @@ enum { FORMAT_BYTES = 64, COORDINATE_BLOCK = 1 << 20 };
 /* Spreadsheets and much else are ZIP archives too, so the first member must be an array. */
 static bool recognizes(const file_head *head) {
     enum { NAME_LENGTH_AT = 26, NAME_AT = 30 };
-    if (strcmp(head->extension, "npz") == 0)
-        return true;
-    if (head->length < NAME_AT || memcmp(head->bytes, "PK\3\4", 4) != 0)
-        return false;
+    if (!has_magic(head, "PK\3\4"))
+        return has_extension(head, " npz ");
     int64_t end = NAME_AT + (uint8_t)head->bytes[NAME_LENGTH_AT];
-    return end <= head->length && memcmp(head->bytes + end - 4, ".npy", 4) == 0;
+    return has_extension(head, " npz ") ||
+           (end <= head->end - head->bytes && memcmp(head->bytes + end - 4, ".npy", 4) == 0);
 }
 
 /* The name is bytes, or in old files UTF-32: dropping the zero bytes reads both. */

@@ -2,7 +2,6 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/format_table.h"
 #include "io/reading/piece_builder.h"
 #include "io/text/numbers.h"
 
@@ -67,7 +66,7 @@ static bool parse_row(const text_block *block, const char *line, int64_t row,
 static bool parse_block(const text_block *block, void *context, parnmf_error *error) {
     const svmlight_scan *scan = context;
     int64_t rows = 0;
-    for (const char *at = block->begin; at < block->end; at = (char *)rawmemchr(at, '\n') + 1)
+    for (const char *at = block->begin; at < block->end; at = next_line(at))
         if (!ends_row(*skip_blanks(at)) && !parse_row(block, skip_blanks(at), rows++, scan, error))
             return false;
     return builder_end_block(&scan->builders[block->thread], block->order, rows, error);
@@ -97,14 +96,13 @@ static bool read_shard(shard *s, parnmf_error *error) {
  * not taken for text. */
 static bool recognizes(const file_head *head) {
     int pairs = 0, others = 0;
-    for (const char *at = head->bytes; at && pairs + others < TELLING_PAIRS;) {
+    for (const char *at = head->bytes; at < head->end && pairs + others < TELLING_PAIRS;
+         at = next_line(at)) {
         triplet entry;
         for (at = skip_labels(skip_blanks(at)); *at && !ends_row(*at); at = skip_blanks(at)) {
             ++*(scan_pair(at, &entry) ? &pairs : &others);
             at += strcspn(at, " \t\r\n");
         }
-        at = *at ? strchr(at, '\n') : NULL;
-        at = at ? at + 1 : NULL;
     }
     return !head->is_folder && (has_extension(head, " svm svmlight libsvm ") ||
                                 (pairs > others && !has_extension(head, " csv tsv ")));

@@ -3,7 +3,7 @@
 #include "io/text/word_counts.h"
 
 #include "base/memory.h"
-#include "io/reading/format_table.h"
+#include "io/text/numbers.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -14,30 +14,34 @@ static bool in_word(char byte) {
 
 static bool has_more_words_than_numbers(const file_head *head) {
     int64_t lead = 0;
-    for (int64_t i = 0; i < head->length; i++)
-        if (in_word(head->bytes[i]) && (i == 0 || !in_word(head->bytes[i - 1])))
-            lead += isdigit((unsigned char)head->bytes[i]) ? -1 : 1;
+    for (const char *at = head->bytes; at < head->end; at++)
+        if (in_word(*at) && (at == head->bytes || !in_word(at[-1])))
+            lead += is_digit(*at) ? -1 : 1;
     return lead > 0;
 }
 
-/* Such as "doc1 apple 3" on every line. */
+/* Such as "doc1 apple 3". */
+static bool is_triplet(const char *line) {
+    const char *at = skip_blanks(line);
+    for (int field = 0; field < 2; field++)
+        at = skip_blanks(at + strcspn(at, " \t\n"));
+    return is_digit(*at) && at[strspn(at, "0123456789.eE+- \t\r")] == '\n';
+}
+
+/* On every line that is not blank, but for a header. */
 static bool looks_like_triplets(const file_head *head) {
-    const char *line = head_first_line(head);
-    for (; line; line = head_next_line(head, line)) {
-        const char *at = line + strspn(line, " \t");
-        for (int field = 0; field < 2; field++) {
-            at += strcspn(at, " \t\n");
-            at += strspn(at, " \t");
-        }
-        if (!isdigit((unsigned char)*at) || at[strspn(at, "0123456789.eE+- \t\r")] != '\n')
+    int64_t triplets = 0;
+    for (const char *line = head->bytes; line < head->end; line = next_line(line))
+        if (is_triplet(line))
+            triplets++;
+        else if (line != head->bytes && *skip_blanks(line) != '\n')
             return false;
-    }
-    return head_first_line(head) != NULL;
+    return triplets > 1 || is_triplet(head->bytes);
 }
 
 /* This format is asked last. A table that no other format took must not pass for prose. */
 static bool recognizes(const file_head *head) {
-    bool binary = memchr(head->bytes, '\0', (size_t)head->length) && !has_extension(head, " txt ");
+    bool binary = head->binary && !has_extension(head, " txt ");
     return !binary && has_more_words_than_numbers(head) && !looks_like_triplets(head);
 }
 

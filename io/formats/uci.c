@@ -2,7 +2,6 @@
 #include "io/formats/coordinates.h"
 
 #include "base/memory.h"
-#include "io/reading/format_table.h"
 #include "io/text/numbers.h"
 
 static bool read_header(text_file *file, coordinate_header *header, parnmf_error *error) {
@@ -32,7 +31,7 @@ static bool read_shard(shard *s, parnmf_error *error) {
 /* Three lone numbers, then a line that begins with two more. */
 static bool recognizes(const file_head *head) {
     int lone_numbers = 0;
-    for (const char *line = head_first_line(head); line; line = head_next_line(head, line)) {
+    for (const char *line = head->bytes; line < head->end; line = next_line(line)) {
         int64_t number = 0;
         int count = scan_index_line(line, &number, 1);
         if (count < 0) {

@@ -20,8 +20,7 @@ bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error) {
 
 bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file)) {
     SCOPED_BY(h5_close) h5_file file = {0};
-    return !head->compressed && head->length >= 8 &&
-           memcmp(head->bytes, "\x89HDF\r\n\x1a\n", 8) == 0 &&
+    return !head->compressed && has_magic(head, "\x89HDF\r\n\x1a\n") &&
            (!h5_open(MPI_COMM_SELF, head->path, &file, &(parnmf_error){0}) || test(&file));
 }
 

@@ -86,8 +86,8 @@ static bool read_shard(stacking *st, MPI_Comm comm, int index, shard_result *res
                             in->piece_entries,
                             in->signed_values,
                             .sink = &result->sink};
-    int format = format_choose(comm, st->paths[index], in->options->format, error);
-    return format >= 0 && shard_read(&result->shard, format_at(format), error);
+    const matrix_format *format = format_choose(comm, st->paths[index], in->options->format, error);
+    return format && shard_read(&result->shard, format, error);
 }
 
 static bool refuse_open_base(const char *path, parnmf_error *error) {
@@ -368,10 +368,8 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
 
 bool intake_read(intake *in, int count, char *const *paths, parnmf_error *error) {
     SCOPED_BY(stacking_free) stacking st = {in, count, paths, *in->options};
-    int format = format_choose(in->comm, paths[0], in->options->format, error);
-    if (format < 0)
+    if (!(in->format = format_choose(in->comm, paths[0], in->options->format, error)))
         return false;
-    in->format = format_at(format);
     follow_recipe(in->trained, in->format, &st.options);
     st.given_names = pile_create(in->row_names.budget, in->row_names.folder);
     st.nameless = allocate(count, sizeof(range), error);

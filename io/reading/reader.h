@@ -8,6 +8,7 @@
 
 #include "base/name_table.h"
 #include "io/input.h"
+#include "io/reading/file_head.h"
 
 /* As a piece's `first`: its rows follow those of the piece before it, by `order`. */
 enum { IN_SEQUENCE = -1 };
@@ -57,16 +58,6 @@ bool shard_add(shard *s, piece *p, parnmf_error *error);
 
 void piece_free(piece *p);
 
-/* What a format is recognized by. */
-typedef struct {
-    const char *path;
-    bool is_folder;
-    bool compressed;
-    char extension[16]; /* in lower case, without the dot; "mtx" for a.MTX.gz */
-    const char *bytes;  /* the first 64 KiB or fewer, decompressed, past any BOM, and terminated */
-    int64_t length;
-} file_head;
-
 typedef struct {
     const char *name;                          /* as --from takes it */
     const char *title;                         /* as `info` shows it */
@@ -77,7 +68,6 @@ typedef struct {
     bool (*read)(shard *s, parnmf_error *error);
 } matrix_format;
 
-/* In the order in which they are asked. */
-__attribute__((weak)) extern const matrix_format tenx_h5_format, h5ad_format, npz_format,
-    tenx_folder_format, matrix_market_format, jsonl_format, uci_format, svmlight_format, csv_format,
-    triplets_format, table_format, text_folder_format, text_format;
+extern const matrix_format tenx_h5_format, h5ad_format, npz_format, tenx_folder_format,
+    matrix_market_format, jsonl_format, uci_format, svmlight_format, csv_format, triplets_format,
+    table_format, text_folder_format, text_format;

@@ -7,6 +7,8 @@
 
 #include "io/text/byte_stream.h"
 
+#include <string.h>
+
 enum {
     MAX_LINE_BYTES = 256 << 20,
     TEXT_PADDING = 64 /* bytes that may be read, and are zero, after the end of a block */
@@ -36,6 +38,10 @@ typedef struct {
     int64_t offset;     /* of `begin` in the file, if first_line is 0 */
     int64_t first_line; /* from 1; 0 if it has not been counted */
 } text_block;
+
+static inline const char *next_line(const char *at) {
+    return (const char *)rawmemchr(at, '\n') + 1;
+}
 
 bool text_open(text_file *file, const char *path, parnmf_error *error);
 void text_close(text_file *file);

@@ -3,32 +3,11 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "io/text/numbers.h"
-
-#include <utf8proc.h>
+#include "io/text/utf8.h"
 
 typedef struct {
     const char *begin, *end;
 } span;
-
-const char *find_bad_byte(const char *text, size_t length) {
-    for (const char *end = text + length; text < end;) {
-        utf8proc_int32_t code = (unsigned char)*text;
-        utf8proc_ssize_t bytes =
-            code < 0x80 ? 1 : utf8proc_iterate((const utf8proc_uint8_t *)text, end - text, &code);
-        if (bytes < 0 || code == 0)
-            return text;
-        text += bytes;
-    }
-    return NULL;
-}
-
-bool check_name(const text_block *block, const char *line, const char *name, size_t length,
-                parnmf_error *error) {
-    const char *bad = find_bad_byte(name, length);
-    return !bad ||
-           fail_at(block, line, error, "byte 0x%02X is not UTF-8 text; save the file as UTF-8",
-                   (unsigned char)*bad);
-}
 
 static span trimmed(const char *begin, const char *end) {
     while (begin < end && is_blank(*begin))

@@ -5,13 +5,6 @@
 #include "io/reading/row_names.h"
 #include "io/text/lines.h"
 
-/* The position of the first byte that is a NUL or no part of valid UTF-8, or NULL. */
-const char *find_bad_byte(const char *text, size_t length);
-
-/* Refuses a name that is not text, with its line. */
-bool check_name(const text_block *block, const char *line, const char *name, size_t length,
-                parnmf_error *error);
-
 enum { WHOLE_LINE = -1 };
 
 /* Appends each line, or its tab-separated field `field` (from 0) or last field if it has fewer. A

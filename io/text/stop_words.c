@@ -1,7 +1,7 @@
 #include "io/text/stop_words.h"
 
 #include "base/memory.h"
-#include "io/text/lines.h"
+#include "io/text/utf8.h"
 #include "io/text/words.h"
 
 #include <string.h>
@@ -65,8 +65,7 @@ static bool add_file(const char *path, bool as_text, name_table *words, parnmf_e
         if (*line.begin == '#')
             continue;
         if (!find_words(&finder, line.begin, line.end, error))
-            return finder.bad_byte &&
-                   fail_at(&line, finder.bad_byte, error, "%s", bad_byte_cause(finder.bad_byte));
+            return finder.bad_byte && refuse_byte(&line, line.begin, *finder.bad_byte, error);
         SCOPED char *text = format_text(error, "%.*s", (int)(line.end - line.begin), line.begin);
         if (text)
             add_entries(text, words, error);

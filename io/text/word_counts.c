@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/text/utf8.h"
 
 #include <limits.h>
 #include <string.h>
@@ -63,7 +64,7 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
                  const char *line, parnmf_error *error) {
     if (!find_words(&counter->finder, text, end, error)) {
         const char *bad = counter->finder.bad_byte;
-        return bad && fail_at(block, line ? line : bad, error, "%s", bad_byte_cause(bad));
+        return bad && refuse_byte(block, line ? line : bad, *bad, error);
     }
     if (!make_room(counter, error))
         return false;

@@ -223,8 +223,3 @@ void word_finder_free(word_finder *finder) {
     release(&finder->recent);
     release(&finder->found);
 }
-
-const char *bad_byte_cause(const char *bad_byte) {
-    return *bad_byte ? "the text is not UTF-8; save it as UTF-8, or convert it with iconv"
-                     : "a NUL byte: this is binary data or UTF-16, not UTF-8 text";
-}

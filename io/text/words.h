@@ -31,6 +31,3 @@ typedef struct {
 bool find_words(word_finder *finder, const char *text, const char *end, parnmf_error *error);
 
 void word_finder_free(word_finder *finder);
-
-/* What to say about a `bad_byte`. */
-const char *bad_byte_cause(const char *bad_byte);

@@ -3,9 +3,9 @@
 #include "base/memory.h"
 #include "io/text/numbers.h"
 
-#include <ctype.h>
+#include <math.h>
 
-enum { NO_ROLE = -1, TELLING_ROWS = 4 };
+enum { TELLING_RUN = 4 }; /* fewer numbers are in order too often by chance */
 
 static const char *cell(const csv_sample *sample, int row, int64_t field) {
     return record_field(&sample->rows[row], field);
@@ -53,36 +53,33 @@ static bool ask_header(const csv_sample *sample, parnmf_error *error) {
     return ask(sample, "this row holds names or values", "--header yes or --header no", error);
 }
 
-/* Whether a header's name is in a list, in any case, without punctuation and without `suffix`. */
-static bool is_listed(const char *name, const char *suffix, const char *list) {
-    char word[32] = " ";
-    size_t length = 1;
-    for (; *name && length + 2 < sizeof word; name++)
-        if (isalnum((unsigned char)*name) || (unsigned char)*name >= 0x80)
-            word[length++] = (char)tolower((unsigned char)*name);
-    if (length > strlen(suffix) && strcmp(word + length - strlen(suffix), suffix) == 0)
-        length -= strlen(suffix);
-    memcpy(word + length, " ", 2);
-    return strstr(list, word) != NULL;
+/* pandas writes its index as a first column with no name, and R as one with no header field. */
+static bool has_unnamed_column(const csv_sample *sample) {
+    return sample->count > 1 && sample->width > 1 && !*cell(sample, 0, 0);
 }
 
-static const char *const role_names[TRIPLET_FIELDS] = {
-    " row i doc document cell barcode sample user ",
-    " col column j term word token gene feature item movie ",
-    " value val v x data count counts n freq frequency weight rating score tf tfidf "};
+static bool has_short_header(const csv_sample *sample) {
+    const record *first = &sample->rows[0];
+    return sample->count > 1 && first->count == sample->rows[1].count - 1 &&
+           record_width(first) == sample->width - 1;
+}
 
-static int role_of(const char *name) {
-    for (int role = 0; role < TRIPLET_FIELDS; role++)
-        if (is_listed(name, "id", role_names[role]) || is_listed(name, "index", role_names[role]))
-            return role;
-    return NO_ROLE;
+/* The name above a field of the rows, if the first row is a header. */
+static const char *heading(const csv_sample *sample, int64_t field) {
+    return cell(sample, 0, field - has_short_header(sample));
+}
+
+/* Past an index. Two unnamed columns of three are no index, but the keys of a stacked frame. */
+static int64_t first_triplet_field(const csv_sample *sample) {
+    bool stacked = sample->width == TRIPLET_FIELDS && !*cell(sample, 0, 1);
+    return has_short_header(sample) || (has_unnamed_column(sample) && !stacked);
 }
 
 /* Whether the header names a row, a column and a value in the three fields from `first` on. */
 static bool find_roles(const csv_sample *sample, int64_t first, int64_t fields[TRIPLET_FIELDS]) {
     int64_t found[TRIPLET_FIELDS] = {-1, -1, -1};
     for (int64_t field = first; field < first + TRIPLET_FIELDS; field++) {
-        int role = role_of(cell(sample, 0, field));
+        int role = role_of(heading(sample, field));
         if (role == NO_ROLE || found[role] >= 0)
             return false;
         found[role] = field;
@@ -100,36 +97,57 @@ static bool first_row_counts_up(const csv_sample *sample) {
     return counts;
 }
 
-static bool first_column_ascends(const csv_sample *sample, int first) {
+/* Whether the cells from one on, down or across, are numbers at nearly even steps, as years, times
+ * and wavelengths are. */
+static bool is_scale(const csv_sample *sample, int row, int64_t field, bool down) {
+    int64_t count = down ? sample->count - row : sample->width - field;
+    double value = 0, before = 0, step = 0;
+    for (int64_t i = 0; i < count; i++, step = value - before, before = value) {
+        const char *text = down ? cell(sample, row + (int)i, field) : cell(sample, row, field + i);
+        if (read_field(text, sample->decimal, &value) != FIELD_NUMBER ||
+            (i >= 2 && !(fabs(value - before - step) < 0.1 * fabs(step))))
+            return false;
+    }
+    return count >= TELLING_RUN;
+}
+
+static bool column_ascends(const csv_sample *sample, int first, int64_t field) {
     int64_t before = -1, number = 0;
     for (int row = first; row < sample->count; before = number, row++)
-        if (!read_index(cell(sample, row, 0), &number) || number <= before)
+        if (!read_index(cell(sample, row, field), &number) || number <= before)
             return false;
-    return sample->count - first >= TELLING_ROWS;
+    return sample->count - first >= TELLING_RUN;
 }
 
-/* pandas writes its index as a first column with no name, and R as one with no header field. */
-static bool has_unnamed_column(const csv_sample *sample) {
-    return sample->count > 1 && sample->width > 1 && !*cell(sample, 0, 0);
+static bool has_words(const char *field) {
+    return strchr(field, ' ');
 }
 
-static bool has_short_header(const csv_sample *sample) {
-    const record *first = &sample->rows[0];
-    return sample->count > 1 && first->count == sample->rows[1].count - 1 &&
-           record_width(first) == sample->width - 1;
+/* Whole documents would pass for the names of columns, or of rows. */
+static bool check_not_documents(const csv_sample *sample, parnmf_error *error) {
+    for (int64_t field = sample->width > 2; field < sample->width; field++)
+        if (names_documents(cell(sample, 0, field)) &&
+            2 * count_in_column(sample, 1, field, has_words) >= sample->count)
+            return fail(error, PARNMF_BAD_INPUT,
+                        "%s: the column '%s' seems to hold documents, which are read from JSON "
+                        "Lines; in pandas, save them with to_json(orient='records', lines=True). "
+                        "If they are names, add --from table or --from triplets",
+                        sample->path, cell(sample, 0, field));
+    return true;
 }
 
 static bool find_kind(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    int64_t first = has_unnamed_column(sample), unused[TRIPLET_FIELDS];
-    bool three = sample->width - first == TRIPLET_FIELDS && !has_short_header(sample);
-    bool named = find_roles(sample, first, unused) && !has_short_header(sample);
+    if (!check_not_documents(sample, error))
+        return false;
+    int64_t first = first_triplet_field(sample), unused[TRIPLET_FIELDS];
+    bool three = sample->width - first == TRIPLET_FIELDS, named = find_roles(sample, first, unused);
     int data = sample->count > 1;
     if (three && (named || holds_text(sample, first + 1) || (first && holds_text(sample, first))))
         layout->kind = TRIPLETS;
-    else if (named)
+    else if (named && !has_short_header(sample))
         return ask(sample, "this is a table or triplets with more fields",
                    "--from table or --triplet ROW,COLUMN,VALUE", error);
-    else if (!three || (first && holds_text(sample, 0)) ||
+    else if (!three || has_short_header(sample) || (first && holds_text(sample, 0)) ||
              count_in_column(sample, data, first, is_no_count) > 0 ||
              count_in_column(sample, data, first + 1, is_no_count) > 0)
         layout->kind = TABLE;
@@ -139,32 +157,56 @@ static bool find_kind(const csv_sample *sample, csv_layout *layout, parnmf_error
     return true;
 }
 
+static bool is_filled(const char *field) {
+    return *field;
+}
+
+/* A sheet's empty first columns, and the indices that pandas adds each time it saves a file. */
+static int64_t find_margin(const csv_sample *sample) {
+    int64_t margin = 0;
+    while (margin + 1 < sample->width &&
+           (count_in_column(sample, 0, margin, is_filled) == 0 ||
+            names_an_old_index(cell(sample, 0, margin + 1))) &&
+           (!*cell(sample, 0, margin) || names_an_old_index(cell(sample, 0, margin))))
+        margin++;
+    return has_short_header(sample) ? 0 : margin;
+}
+
+static bool has_empty_corner(const csv_sample *sample, int64_t margin) {
+    return sample->count > 1 && sample->width > 1 &&
+           (!*cell(sample, 0, margin) ||
+            (margin > 0 && names_an_old_index(cell(sample, 0, margin))));
+}
+
 /* A header has an empty corner, or text in it and further on, or mostly. A row of data has no text
- * at all: with a name and then numbers, it could be either. */
+ * at all: with a name and then numbers, or with numbers alone on a scale, it could be either. */
 static bool find_table_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    int64_t texts = 0, width = record_width(&sample->rows[0]);
-    for (int64_t field = 0; field < width; field++)
+    int64_t margin = layout->margin, texts = 0, width = record_width(&sample->rows[0]) - margin;
+    for (int64_t field = margin; field < margin + width; field++)
         texts += is_text(cell(sample, 0, field));
-    layout->header = has_unnamed_column(sample) || texts == width || 2 * texts > width + 1 ||
-                     (texts > 1 && is_text(cell(sample, 0, 0)));
-    return layout->header || (texts == 0 && !first_row_counts_up(sample)) ||
-           ask_header(sample, error);
+    layout->header = has_empty_corner(sample, margin) || texts == width || 2 * texts > width + 1 ||
+                     (texts > 1 && is_text(cell(sample, 0, margin)));
+    bool suspect = texts > 0 || first_row_counts_up(sample) ||
+                   (sample->count > 1 && is_scale(sample, 0, margin, false) &&
+                    !is_scale(sample, 1, margin, false));
+    return layout->header || !suspect || ask_header(sample, error);
 }
 
 static bool find_name_column(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    layout->name_column = holds_text(sample, 0) || layout->short_header ||
-                          (layout->header && has_unnamed_column(sample));
-    const char *name = layout->header ? cell(sample, 0, 0) : "value";
-    bool suspect = role_of(name) == ROW_FIELD || role_of(name) == COLUMN_FIELD ||
-                   is_listed(name, "id", "  index name key label unnamed0 ") ||
-                   first_column_ascends(sample, layout->header);
-    return layout->name_column || !suspect || sample->width == 1 ||
+    int64_t field = layout->margin;
+    layout->name_column = holds_text(sample, field) || layout->short_header ||
+                          (layout->header && has_empty_corner(sample, field));
+    bool suspect = (layout->header && (names_an_identifier(cell(sample, 0, field)) ||
+                                       is_scale(sample, 1, field, true))) ||
+                   column_ascends(sample, layout->header, field);
+    return layout->name_column || !suspect || sample->width == field + 1 ||
            ask(sample, "the first column names the rows or holds values",
                "--name-column yes or --name-column no", error);
 }
 
 static bool find_table(const csv_sample *sample, const input_options *options, csv_layout *layout,
                        parnmf_error *error) {
+    layout->margin = find_margin(sample);
     layout->header = options->header == ANSWER_YES;
     layout->name_column = options->name_column == ANSWER_YES;
     if (!options->header && !find_table_header(sample, layout, error))
@@ -177,10 +219,10 @@ static bool find_table(const csv_sample *sample, const input_options *options, c
 /* A name in the header, or else a position from 1; -1 if it is neither. */
 static int64_t find_field(const csv_sample *sample, const char *word, size_t length) {
     bool digits = strspn(word, "0123456789") >= length;
-    for (int64_t field = 0; !digits && field < sample->rows[0].count; field++)
-        if (strlen(cell(sample, 0, field)) == length &&
-            !strncmp(cell(sample, 0, field), word, length))
-            return field + has_short_header(sample);
+    for (int64_t field = 0; !digits && field < sample->width; field++)
+        if (strlen(heading(sample, field)) == length &&
+            !strncmp(heading(sample, field), word, length))
+            return field;
     int64_t position = digits ? strtoll(word, NULL, 10) : 0;
     return position <= sample->width ? position - 1 : -1;
 }
@@ -205,28 +247,41 @@ static bool find_fields(const csv_sample *sample, const input_options *options, 
                         parnmf_error *error) {
     if (options->triplet)
         return parse_fields(sample, options->triplet, layout, error);
-    int64_t first = has_unnamed_column(sample), shift = has_short_header(sample);
-    if (sample->width - first - shift != TRIPLET_FIELDS)
+    int64_t first = first_triplet_field(sample);
+    if (sample->width - first != TRIPLET_FIELDS)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s has %lld fields in a row; choose three with --triplet ROW,COLUMN,VALUE",
                     sample->path, (long long)sample->width);
-    bool named = find_roles(sample, first, layout->fields);
     for (int role = 0; role < TRIPLET_FIELDS; role++)
-        layout->fields[role] = (named ? layout->fields[role] : first + role) + shift;
+        layout->fields[role] = first + role;
+    find_roles(sample, first, layout->fields);
     return true;
+}
+
+static bool recurs(const csv_sample *sample, int64_t field) {
+    for (int row = 1; row < sample->count; row++)
+        if (strcmp(cell(sample, row, field), cell(sample, 0, field)) == 0)
+            return true;
+    return false;
+}
+
+/* pandas calls nameless values 0, as in "doc,term,0", which is a triplet too. */
+static bool find_triplet_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
+    const char *value = heading(sample, layout->fields[VALUE_FIELD]);
+    int64_t numbers = count_numbers(&sample->rows[0]), row = layout->fields[ROW_FIELD];
+    bool zero = numbers == 1 && strcmp(value, "0") == 0;
+    bool empty_corner = has_unnamed_column(sample) && *cell(sample, 1, 0);
+    layout->header = (numbers == 0 && is_text(value)) || empty_corner;
+    bool suspect = first_row_counts_up(sample) || (zero && !recurs(sample, row));
+    return layout->header || !suspect || ask_header(sample, error);
 }
 
 static bool find_triplets(const csv_sample *sample, const input_options *options,
                           csv_layout *layout, parnmf_error *error) {
-    if (!find_fields(sample, options, layout, error))
+    layout->header = options->header == ANSWER_YES;
+    if (!find_fields(sample, options, layout, error) ||
+        (!options->header && !find_triplet_header(sample, layout, error)))
         return false;
-    bool all_text =
-        is_text(cell(sample, 0, layout->fields[VALUE_FIELD] - has_short_header(sample)));
-    for (int64_t field = 0; field < record_width(&sample->rows[0]); field++)
-        all_text &= !is_numeric(cell(sample, 0, field));
-    layout->header = options->header ? options->header == ANSWER_YES : all_text;
-    if (!options->header && first_row_counts_up(sample))
-        return ask_header(sample, error);
     for (int axis = 0; axis < 2; axis++)
         layout->keyed[axis] =
             options->index_base == BASE_NAMES ||
@@ -235,10 +290,6 @@ static bool find_triplets(const csv_sample *sample, const input_options *options
     if (options->index_base == BASE_AUTO && (layout->keyed[0] || layout->keyed[1]))
         layout->keyed[0] = layout->keyed[1] = true;
     return true;
-}
-
-bool names_a_total(const char *name) {
-    return strchr("aAgGsStT", *name) && is_listed(name, "s", " all grandtotal sum total ");
 }
 
 bool layout_find(const csv_sample *sample, const input_options *options, csv_layout *layout,

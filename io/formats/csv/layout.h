@@ -2,15 +2,15 @@
  * certain from the sample, or is refused with the option's name. */
 #pragma once
 
+#include "io/formats/csv/headings.h"
 #include "io/formats/csv/sample.h"
 
 typedef enum { EITHER_LAYOUT, TABLE, TRIPLETS } layout_kind;
 
-enum { ROW_FIELD, COLUMN_FIELD, VALUE_FIELD, TRIPLET_FIELDS };
-
 typedef struct {
     layout_kind kind;
     bool header;
+    int64_t margin;    /* fields of a table's rows that come before its first column */
     bool name_column;  /* of a table */
     bool short_header; /* it has no field above the names, as in R's tables */
     int64_t fields[TRIPLET_FIELDS];
@@ -20,6 +20,3 @@ typedef struct {
 /* layout->kind may be set already. */
 bool layout_find(const csv_sample *sample, const input_options *options, csv_layout *layout,
                  parnmf_error *error);
-
-/* Whether it is what spreadsheets and pandas call a row or a column of sums. */
-bool names_a_total(const char *name);

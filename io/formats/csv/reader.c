@@ -4,10 +4,10 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/format_table.h"
+#include "io/formats/csv/recognition.h"
 #include "io/reading/piece_builder.h"
-#include "io/text/name_file.h"
 #include "io/text/numbers.h"
+#include "io/text/utf8.h"
 
 #include <math.h>
 
@@ -49,8 +49,9 @@ static bool refuse_value(const csv_row *row, int64_t field, field_kind kind, dou
         fault = "if that is a decimal mark, say so with --decimal comma or --decimal point; if it "
                 "separates thousands, save the file without";
     else if (kind != FIELD_NUMBER)
-        fault = field == 0 ? "not a number; if this column holds names, add --name-column yes"
-                           : "not a number";
+        fault = field == row->scan->layout.margin
+                    ? "not a number; if this column holds names, add --name-column yes"
+                    : "not a number";
     return fail_at(row->block, row->line, error, "field %lld is '%.*s': %s", (long long)field + 1,
                    QUOTED_BYTES, text, fault);
 }
@@ -73,10 +74,28 @@ static bool append_name(const csv_row *row, int64_t field, name_list *names, par
            names_append(names, name, strlen(name), error);
 }
 
+static int64_t first_value_field(const csv_layout *layout) {
+    return layout->margin + layout->name_column;
+}
+
+/* What was empty in the sample must stay so, or a value would be dropped. */
+static bool check_margin(const csv_row *row, parnmf_error *error) {
+    const record *sampled = &row->scan->sample.rows[row->scan->sample.count - 1];
+    for (int64_t field = 0; field < row->scan->layout.margin; field++)
+        if (*record_field(row->fields, field) && !*record_field(sampled, field))
+            return fail_at(row->block, row->line, error,
+                           "field %lld is filled, where the first rows have it empty",
+                           (long long)field + 1);
+    return true;
+}
+
 static bool parse_table_row(const csv_row *row, int64_t number, parnmf_error *error) {
     piece_builder *builder = &row->scan->builders[row->block->thread];
-    int64_t first = row->scan->layout.name_column;
-    if (first && !append_name(row, 0, &builder->names, error))
+    const csv_layout *layout = &row->scan->layout;
+    int64_t first = first_value_field(layout);
+    if (layout->name_column && !append_name(row, layout->margin, &builder->names, error))
+        return false;
+    if (layout->margin > 0 && !check_margin(row, error))
         return false;
     double *sums = row->scan->threads[row->block->thread].sums, sum = 0;
     for (int64_t field = first; field < row->scan->sample.width; field++) {
@@ -88,7 +107,7 @@ static bool parse_table_row(const csv_row *row, int64_t number, parnmf_error *er
         if (field > 0 && field == row->scan->total_field)
             sums[TOTAL_COLUMN] += entry.value;
     }
-    sums[TOTAL_ROWS] += names_a_total(record_field(row->fields, 0)) ? sum : 0;
+    sums[TOTAL_ROWS] += names_a_total(record_field(row->fields, layout->margin)) ? sum : 0;
     sums[WHOLE_TABLE] += sum;
     return true;
 }
@@ -170,7 +189,7 @@ static bool read_header(csv_scan *scan, text_file *file, parnmf_error *error) {
     int64_t width = scan->sample.width - layout->short_header;
     if (!check_width(&row, width, error))
         return false;
-    for (int64_t field = layout->name_column - layout->short_header; field < width; field++) {
+    for (int64_t field = first_value_field(layout) - layout->short_header; field < width; field++) {
         if (!append_name(&row, field, &scan->shard->column_names, error))
             return false;
         if (names_a_total(record_field(row.fields, field)))
@@ -187,7 +206,7 @@ static bool settle_table_shape(const csv_scan *scan, parnmf_error *error) {
         for (int i = 0; i < SUMS; i++)
             sums[i] += scan->threads[t].sums[i];
     all_reduce(s->comm, sums, SUMS, MPI_DOUBLE, MPI_SUM);
-    s->cols = scan->sample.width - scan->layout.name_column;
+    s->cols = scan->sample.width - first_value_field(&scan->layout);
     for (int i = TOTAL_ROWS; i <= TOTAL_COLUMN; i++)
         if (fabs(2 * sums[i] - sums[WHOLE_TABLE]) < 1e-4 * sums[WHOLE_TABLE])
             return fail(error, PARNMF_BAD_INPUT,

@@ -5,72 +5,6 @@
 
 enum { SAFE_DIGITS = 15 }; /* below 2^53 */
 
-static void take_field(void *bytes, size_t length, void *context) {
-    record *r = context;
-    if (!bytes && r->delimiter == ' ')
-        return;
-    if (r->count == r->capacity &&
-        !reserve(&r->starts, &r->capacity, r->count + 1, sizeof(int64_t), r->error))
-        return;
-    int64_t needed = r->text.length + (int64_t)length + TEXT_PADDING;
-    if (needed > r->text.capacity &&
-        !reserve(&r->text.bytes, &r->text.capacity, needed, 1, r->error))
-        return;
-    char *field = r->text.bytes + r->text.length;
-    for (size_t i = 0; bytes && i < length; i++) /* mostly a byte or two */
-        field[i] = (char)(((char *)bytes)[i] ? ((char *)bytes)[i] : '\xff'); /* a NUL is no text */
-    field[length] = '\0';
-    r->starts[r->count++] = r->text.length;
-    r->text.length += (int64_t)length + 1;
-    r->filled += length > 0;
-}
-
-static void end_record(int terminator, void *context) {
-    (void)terminator;
-    ((record *)context)->ended++;
-}
-
-static void reset_parser(record *r) {
-    csv_fini(&r->parser, NULL, NULL, NULL);
-}
-
-const char *record_split(record *r, char delimiter, const text_block *block, const char *line,
-                         parnmf_error *error) {
-    const char *next = (const char *)rawmemchr(line, '\n') + 1;
-    size_t length = (size_t)(next - line);
-    if (!r->started)
-        r->started = csv_init(&r->parser, CSV_EMPTY_IS_NULL) == 0;
-    csv_set_delim(&r->parser, (unsigned char)delimiter);
-    csv_set_blk_size(&r->parser, length + 1);
-    r->delimiter = delimiter;
-    r->text.length = r->count = r->filled = r->ended = 0;
-    r->error = error;
-    if (!reserve(&r->text.bytes, &r->text.capacity, next - line + TEXT_PADDING, 1, error))
-        return NULL;
-    if (csv_parse(&r->parser, line, length, take_field, end_record, r) != length)
-        record_failure_at(block, line, error, "%s", csv_strerror(csv_error(&r->parser)));
-    /* libcsv ends a record at a CR too, and would carry what follows it into the next line. */
-    const char *first_return = memchr(line, '\r', length);
-    if (r->ended > 1 || (first_return && *skip_blanks(first_return) != '\n'))
-        record_failure_at(block, line, error, "a carriage return within the line");
-    if (r->ended == 0 && *skip_blanks(line) != '\n')
-        record_failure_at(block, line, error,
-                          "a quote is not closed on its line; a field cannot hold a line break");
-    memset(r->text.bytes + r->text.length, 0, sizeof(uint64_t));
-    if (!failed(error))
-        return next;
-    reset_parser(r);
-    return NULL;
-}
-
-void record_free(record *r) {
-    if (r->started)
-        csv_free(&r->parser);
-    free(r->text.bytes);
-    free(r->starts);
-    *r = (record){0};
-}
-
 int64_t record_width(const record *r) {
     int64_t width = r->count;
     while (width > 0 && !*record_field(r, width - 1))
@@ -107,6 +41,13 @@ field_kind read_field(const char *field, decimal_mark mark, double *value) {
 bool is_numeric(const char *field) {
     double value = 0;
     return read_field(field, DECIMAL_AUTO, &value) <= FIELD_AMBIGUOUS;
+}
+
+int64_t count_numbers(const record *r) {
+    int64_t numbers = 0;
+    for (int64_t f = 0; f < r->count; f++)
+        numbers += is_numeric(record_field(r, f));
+    return numbers;
 }
 
 bool read_index(const char *field, int64_t *index) {

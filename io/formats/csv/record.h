@@ -4,17 +4,14 @@
 #include "io/input.h"
 #include "io/text/lines.h"
 
-#include <csv.h>
-
 typedef struct {
-    _Alignas(64) struct csv_parser parser; /* a cache line to each thread */
-    bool started;
+    _Alignas(64) struct csv_parser *parser; /* a cache line to each thread */
     char delimiter;
     text_buffer text; /* the fields, each with its terminator */
     int64_t *starts;
     int64_t count, capacity;
     int64_t filled; /* fields that are not empty */
-    int ended;      /* records that the line has ended */
+    bool ended;     /* the line has ended the record */
     parnmf_error *error;
 } record;
 
@@ -40,6 +37,7 @@ field_kind read_field(const char *field, decimal_mark mark, double *value);
 
 /* Whether it is a number under some decimal mark. */
 bool is_numeric(const char *field);
+int64_t count_numbers(const record *r);
 
 /* Whether it is a whole number with no leading zero, which would make it a code. */
 bool read_index(const char *field, int64_t *index);

@@ -51,13 +51,6 @@ static bool split(const raw_lines *raw, int i, char delimiter, record *r, parnmf
     return record_split(r, delimiter, &line, line.begin, error) != NULL;
 }
 
-static int64_t count_numbers(const record *r) {
-    int64_t numbers = 0;
-    for (int64_t f = 0; f < r->count; f++)
-        numbers += is_numeric(record_field(r, f));
-    return numbers;
-}
-
 /* The first that cuts most lines into fields of which one is a number. Commas come late, since they
  * may be decimal marks. */
 static char find_delimiter(const raw_lines *raw) {

@@ -1,0 +1,14 @@
+/* Refusing bytes that are no text. */
+#pragma once
+
+#include "io/text/lines.h"
+
+/* The first byte that is a NUL or no part of valid UTF-8, or NULL. */
+const char *find_bad_byte(const char *text, size_t length);
+
+/* Refuses such a byte, for the line that `line` points into; is false. */
+bool refuse_byte(const text_block *block, const char *line, char byte, parnmf_error *error);
+
+/* Refuses a name that has one. */
+bool check_name(const text_block *block, const char *line, const char *name, size_t length,
+                parnmf_error *error);
