@@ -1,32 +1,34 @@
 #include "io/stored_size.h"
 
-#include "io/hdf5/h5_matrix.h"
+#include "comm/collective.h"
+#include "io/reading/format_table.h"
+#include "io/reading/shard.h"
 
-#include <sys/stat.h>
+/* No file has more, and the sums over many shards fit 63 bits. */
+static const int64_t MOST_ENTRIES = INT64_C(1) << 40;
 
-static stored_size size_of_shard(const char *path) {
+static stored_size size_of_shard(const char *path, const input_options *options) {
     parnmf_error ignored = {0};
-    SCOPED_BY(h5_close) h5_file file = {0};
-    SCOPED_BY(h5_array_close) h5_array data = {0};
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || /* a pipe can be read only once */
-        !h5_is_hdf5(path) || !h5_open(MPI_COMM_SELF, path, &file, &ignored) ||
-        !h5_open_stored(&file, "X", "data", &data, &ignored))
+    const matrix_format *format = format_choose(MPI_COMM_SELF, path, options->format, &ignored);
+    shard s = {.comm = MPI_COMM_SELF, .path = path, .options = options};
+    int64_t entries = format && format->read_size ? format->read_size(&s, &ignored) : 0;
+    if (entries <= 0 || entries > MOST_ENTRIES || min64(s.rows, s.cols) <= 0 ||
+        max64(s.rows, s.cols) > dimension_limit(entries))
         return (stored_size){0};
-    json_auto_t *attributes = h5_read_attributes(&file, "X", &ignored);
-    json_int_t rows = 0, cols = 0;
-    bool shaped = json_unpack(attributes, "{s[II]}", "shape", &rows, &cols) == 0;
-    return shaped && rows > 0 && cols > 0 ? (stored_size){rows, cols, data.rows} : (stored_size){0};
+    return options->transpose ? (stored_size){s.cols, s.rows, entries}
+                              : (stored_size){s.rows, s.cols, entries};
 }
 
-stored_size stored_size_of(int count, char *const *paths) {
-    stored_size total = {0};
-    for (int i = 0; i < count; i++) {
-        stored_size part = size_of_shard(paths[i]);
-        if (__builtin_add_overflow(total.rows, part.rows, &total.rows))
-            return (stored_size){0};
-        total.cols = max64(total.cols, part.cols);
-        total.entries += part.entries;
+stored_size stored_size_of(MPI_Comm comm, int count, char *const *paths,
+                           const input_options *options) {
+    stored_size own = {0};
+    for (int i = comm_rank(comm); i < count; i += comm_size(comm)) {
+        stored_size part = size_of_shard(paths[i], options);
+        own = (stored_size){own.rows + part.rows, max64(own.cols, part.cols),
+                            own.entries + part.entries};
     }
-    return total;
+    own.rows = all_reduce_int64(comm, own.rows, MPI_SUM);
+    own.cols = all_reduce_int64(comm, own.cols, MPI_MAX);
+    own.entries = all_reduce_int64(comm, own.entries, MPI_SUM);
+    return own;
 }

@@ -1,12 +1,13 @@
 /* The size of matrix files, without reading their entries. */
 #pragma once
 
-#include <stdint.h>
+#include "io/input.h"
 
 typedef struct {
     int64_t rows, cols, entries;
 } stored_size;
 
-/* Local. Of the sparse X of those shards that are .h5ad files. Any other counts as empty, and
- * what is wrong with it is left for its reader to say. */
-stored_size stored_size_of(int count, char *const *paths);
+/* Collective. Of those shards whose headers state it, stacked as the options say. Any other counts
+ * as empty, and what is wrong with one is left for its reader to say. */
+stored_size stored_size_of(MPI_Comm comm, int count, char *const *paths,
+                           const input_options *options);

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import anndata
 import h5py
@@ -11,6 +12,7 @@ import scipy.sparse
 
 from fitting import attributes, factors, write_counts, write_matrix
 from harness import run
+from text_files import needs_libcsv, saved
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +72,18 @@ def test_a_converted_file_inherits_no_layer(x):
     assert "--layer" not in run("topics", "m.h5", "c.h5ad").stderr
 
 
+@needs_libcsv
+@pytest.mark.parametrize("users, options", [
+    ("1234", ["--from", "triplets", "--index-base", "names"]), ("abcd", [])])
+def test_indices_that_were_names_stay_names(users, options):
+    fitted = saved(Path("x.csv"), "user,item,n\n{},0,4\n{},2,1\n{},3,2\n{},9,1\n".format(*users))
+    run("fit", fitted, *options, "-k", 4, "-o", "m.h5")
+    run("transform", "m.h5", saved(Path("y.csv"), "user,item,n\n0,0,4\n0,3,2\n"), "-o", "w.h5")
+    with h5py.File("w.h5") as new:
+        np.testing.assert_allclose(new["W"][:] @ factors("m.h5")[1], [[4, 0, 2, 0]], atol=1e-2)
+
+
+@needs_libcsv
 def test_reading_options_are_recorded_but_bind_nothing(x):
     np.savetxt("x.csv", x, delimiter=";", fmt="%d")
     np.savetxt("names.txt", np.arange(40), fmt="n%d")

@@ -118,6 +118,12 @@ bool check_entry_count(const char *path, int64_t stated, int64_t found, parnmf_e
                 found < stated ? "; the file may be cut short" : "");
 }
 
+int64_t credible_entries(const text_file *file, const coordinate_header *header) {
+    enum { SHORTEST_LINE = sizeof "1 1" };
+    bool fits = file->stream.compressed || header->entries <= file->stream.size / SHORTEST_LINE;
+    return fits ? header->entries : 0;
+}
+
 bool read_coordinates(shard *s, text_file *file, const coordinate_header *header,
                       parnmf_error *error) {
     SCOPED_BY(builders_free) piece_builder *builders = builders_create(s, false, error);

@@ -271,8 +271,19 @@ static bool read_h5ad(shard *s, parnmf_error *error) {
     return !failed(error);
 }
 
+static int64_t read_size(shard *s, parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    layer_place place;
+    if (!h5_open_shard(s, &file, error) || !find_layer(&file, s->options->layer, &place))
+        return 0;
+    json_auto_t *attributes = h5_read_attributes(&file, place.matrix, error);
+    bool sparse = describe_sparse(s, attributes, place.matrix, &(matrix_layout){0}, error);
+    return sparse ? h5_count_entries(&file, place.matrix, error) : 0;
+}
+
 const matrix_format h5ad_format = {.name = "h5ad",
                                    .title = "AnnData",
                                    .samples = "observations (obs)",
                                    .recognizes = recognizes,
-                                   .read = read_h5ad};
+                                   .read = read_h5ad,
+                                   .read_size = read_size};

@@ -33,7 +33,7 @@ static int take_word(const char **at, const char *const *choices) {
 }
 
 static bool read_banner(const shard *s, const text_block *line, coordinate_header *header,
-                        bool *dense, parnmf_error *error) {
+                        parnmf_error *error) {
     enum { PATTERN, COMPLEX };
     enum { GENERAL, SKEW };
     static const char *const words[4][7] = {
@@ -51,7 +51,7 @@ static bool read_banner(const shard *s, const text_block *line, coordinate_heade
                            "'%.*s' does not fit a banner like "
                            "'%%%%MatrixMarket matrix coordinate real general'",
                            quoted_length(at), at);
-    *dense = chosen[1] == 1;
+    header->dense = chosen[1] == 1;
     header->pattern = chosen[2] == PATTERN;
     header->mirror = chosen[3] == GENERAL ? 0 : chosen[3] == SKEW ? -1 : 1;
     if (chosen[2] == COMPLEX)
@@ -59,7 +59,8 @@ static bool read_banner(const shard *s, const text_block *line, coordinate_heade
     if (chosen[3] == SKEW && !s->signed_values)
         return fail_at(line, at, error,
                        "a skew-symmetric matrix has negative values, and cannot be factorized");
-    return !(*dense && header->pattern) || fail_at(line, at, error, "an array has no pattern form");
+    return !(header->dense && header->pattern) ||
+           fail_at(line, at, error, "an array has no pattern form");
 }
 
 /* The first row that an array lists of a column: a symmetric one lists its lower triangle. */
@@ -73,9 +74,9 @@ static int64_t listed_before(const coordinate_header *header, int64_t column) {
     return column * header->rows - skipped;
 }
 
-static bool read_sizes(const text_block *line, bool dense, coordinate_header *header,
-                       parnmf_error *error) {
+static bool read_sizes(const text_block *line, coordinate_header *header, parnmf_error *error) {
     int64_t sizes[3] = {0}, cells = 0;
+    bool dense = header->dense;
     if (scan_index_line(line->begin, sizes, 3) != (dense ? 2 : 3))
         return fail_at(line, line->begin, error, "expected the numbers of %s",
                        dense ? "rows and columns" : "rows, columns and entries");
@@ -89,14 +90,14 @@ static bool read_sizes(const text_block *line, bool dense, coordinate_header *he
     return true;
 }
 
-static bool read_header(const shard *s, text_file *file, coordinate_header *header, bool *dense,
+static bool read_header(const shard *s, text_file *file, coordinate_header *header,
                         parnmf_error *error) {
     text_block line;
     do {
         if (!text_next_line(file, &line, error))
             return fail(error, PARNMF_BAD_INPUT, "%s is empty", file->stream.path);
     } while (*skip_blanks(line.begin) == '\n');
-    if (!read_banner(s, &line, header, dense, error))
+    if (!read_banner(s, &line, header, error))
         return false;
     /* gensim leaves room for the sizes, and fills them in last. */
     for (bool unfilled = false; text_next_line(file, &line, error);) {
@@ -105,7 +106,7 @@ static bool read_header(const shard *s, text_file *file, coordinate_header *head
             return unfilled ? fail_at(&line, word, error,
                                       "the size line before this is blank; gensim did not finish "
                                       "writing the file")
-                            : read_sizes(&line, *dense, header, error);
+                            : read_sizes(&line, header, error);
         unfilled = *word == '\n' && line.first_line == 2 && word - line.begin >= 50;
     }
     return fail(error, PARNMF_BAD_INPUT, "%s ends before its size line", file->stream.path);
@@ -172,6 +173,15 @@ static bool parse_values(const text_block *block, void *context, parnmf_error *e
     return true;
 }
 
+static bool open_matrix(shard *s, const char *path, text_file *file, coordinate_header *header,
+                        parnmf_error *error) {
+    if (!text_open(file, path, error) || !read_header(s, file, header, error))
+        return false;
+    s->rows = header->transposed ? header->cols : header->rows;
+    s->cols = header->transposed ? header->rows : header->cols;
+    return true;
+}
+
 static bool read_array(shard *s, text_file *file, coordinate_header header, parnmf_error *error) {
     SCOPED_BY(array_scan_free) array_scan scan = {header, builders_create(s, false, error)};
     const char *path = file->stream.path;
@@ -179,10 +189,8 @@ static bool read_array(shard *s, text_file *file, coordinate_header header, parn
         !sequence_create(s->comm, scan.counts, scan.blocks, &scan.starts, error) ||
         !check_entry_count(path, header.entries, scan.starts.total, error))
         return false;
-    bool dense = true;
     text_close(file);
-    if (text_open(file, path, error))
-        read_header(s, file, &header, &dense, error);
+    open_matrix(s, path, file, &header, error);
     return text_scan(file, s->comm, s->threads, parse_values, &scan, error) &&
            builders_finish(scan.builders, error);
 }
@@ -190,23 +198,34 @@ static bool read_array(shard *s, text_file *file, coordinate_header header, parn
 bool read_matrix_market(shard *s, const char *path, bool transposed, parnmf_error *error) {
     SCOPED_BY(text_close) text_file file = {0};
     coordinate_header header = {.transposed = transposed};
-    bool dense = false;
-    if (text_open(&file, path, error))
-        read_header(s, &file, &header, &dense, error);
-    if (!agree(s->comm, error))
-        return false;
-    s->rows = transposed ? header.cols : header.rows;
-    s->cols = transposed ? header.rows : header.cols;
-    return dense ? read_array(s, &file, header, error) : read_coordinates(s, &file, &header, error);
+    open_matrix(s, path, &file, &header, error);
+    return agree(s->comm, error) && (header.dense ? read_array(s, &file, header, error)
+                                                  : read_coordinates(s, &file, &header, error));
+}
+
+/* An array does not say how many of its values are zero. */
+int64_t read_matrix_market_size(shard *s, const char *path, bool transposed, parnmf_error *error) {
+    SCOPED_BY(text_close) text_file file = {0};
+    coordinate_header header = {.transposed = transposed};
+    bool stated = open_matrix(s, path, &file, &header, error) && !header.dense;
+    return stated ? credible_entries(&file, &header) : 0;
 }
 
 static bool read_shard(shard *s, parnmf_error *error) {
     return read_matrix_market(s, s->path, false, error);
 }
 
+static int64_t read_size(shard *s, parnmf_error *error) {
+    return read_matrix_market_size(s, s->path, false, error);
+}
+
 static bool recognizes(const file_head *head) {
     return !head->is_folder && (after_banner(head->bytes) || has_extension(head, " mtx mm "));
 }
 
-const matrix_format matrix_market_format = {"mtx", "Matrix Market", "the file's rows",
-                                            .recognizes = recognizes, .read = read_shard};
+const matrix_format matrix_market_format = {"mtx",
+                                            "Matrix Market",
+                                            "the file's rows",
+                                            .recognizes = recognizes,
+                                            .read = read_shard,
+                                            .read_size = read_size};

@@ -113,8 +113,15 @@ static bool read_npz(shard *s, parnmf_error *error) {
                                                  : read_compressed_arrays(s, &arrays, error));
 }
 
+static int64_t read_size(shard *s, parnmf_error *error) {
+    SCOPED_BY(npy_close) npy_member data = {0};
+    bool stated = read_shape(s, error) && npy_open(s->path, "data", &data, NULL, error);
+    return stated && data.header.dimensions == 1 ? data.header.length : 0;
+}
+
 const matrix_format npz_format = {.name = "npz",
                                   .title = "scipy sparse .npz",
                                   .samples = "rows",
                                   .recognizes = recognizes,
-                                  .read = read_npz};
+                                  .read = read_npz,
+                                  .read_size = read_size};

@@ -78,11 +78,20 @@ static bool read_shard(shard *s, parnmf_error *error) {
     return agree(s->comm, error) && read_matrix_market(s, matrix, true, error);
 }
 
+static int64_t read_size(shard *s, parnmf_error *error) {
+    SCOPED char *matrix = choose_matrix(s->path, error);
+    return failed(error) ? 0 : read_matrix_market_size(s, matrix, true, error);
+}
+
 static bool recognizes(const file_head *head) {
     SCOPED char *matrix = NULL;
     parnmf_error ignored = {0};
     return head->is_folder && find_matrices(head->path, &matrix, &ignored) > 0;
 }
 
-const matrix_format tenx_folder_format = {"10x", "10x Genomics folder", "cells (barcodes)",
-                                          .recognizes = recognizes, .read = read_shard};
+const matrix_format tenx_folder_format = {"10x",
+                                          "10x Genomics folder",
+                                          "cells (barcodes)",
+                                          .recognizes = recognizes,
+                                          .read = read_shard,
+                                          .read_size = read_size};

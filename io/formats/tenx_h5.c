@@ -82,8 +82,18 @@ static bool read_tenx_h5(shard *s, parnmf_error *error) {
     return h5_read_sparse(s, &file, group, false, error);
 }
 
+static int64_t read_size(shard *s, parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    SCOPED_BY(names_free) name_list matrices = {0};
+    if (!h5_open_shard(s, &file, error) || !list_matrices(&file, &matrices, error))
+        return 0;
+    const char *group = choose_matrix(s, &matrices, error);
+    return group && read_shape(s, &file, group, error) ? h5_count_entries(&file, group, error) : 0;
+}
+
 const matrix_format tenx_h5_format = {.name = "10x-h5",
                                       .title = "10x Genomics HDF5",
                                       .samples = "cells (barcodes)",
                                       .recognizes = recognizes,
-                                      .read = read_tenx_h5};
+                                      .read = read_tenx_h5,
+                                      .read_size = read_size};

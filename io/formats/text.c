@@ -2,7 +2,6 @@
  * always line i + 1. */
 #include "io/text/word_counts.h"
 
-#include "base/memory.h"
 #include "io/text/numbers.h"
 
 #include <ctype.h>
@@ -51,14 +50,7 @@ static bool count_line(word_counter *counter, const document_line *line, parnmf_
 }
 
 static bool read_text(shard *s, parnmf_error *error) {
-    int64_t blank_lines = 0;
-    if (count_by_lines(s, count_line, &blank_lines, error) && blank_lines > 0)
-        s->note =
-            format_text(error,
-                        "%s: blank lines (%lld) are kept as empty documents, so that rows and "
-                        "lines have the same numbers",
-                        s->path, (long long)blank_lines);
-    return !failed(error);
+    return count_by_lines(s, count_line, &s->blank_lines, error);
 }
 
 const matrix_format text_format = {.name = "text",

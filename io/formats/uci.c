@@ -4,7 +4,9 @@
 #include "base/memory.h"
 #include "io/text/numbers.h"
 
-static bool read_header(text_file *file, coordinate_header *header, parnmf_error *error) {
+static bool open_matrix(shard *s, text_file *file, coordinate_header *header, parnmf_error *error) {
+    if (!text_open(file, s->path, error))
+        return false;
     static const char *const counted[] = {"documents", "words", "entries"};
     int64_t *counts[] = {&header->rows, &header->cols, &header->entries};
     for (int i = 0; i < LENGTH_OF(counts); i++) {
@@ -15,17 +17,22 @@ static bool read_header(text_file *file, coordinate_header *header, parnmf_error
         if (scan_index_line(line.begin, counts[i], 1) != 1)
             return fail_at(&line, line.begin, error, "expected the number of %s", counted[i]);
     }
+    s->rows = header->rows;
+    s->cols = header->cols;
     return true;
 }
 
 static bool read_shard(shard *s, parnmf_error *error) {
     SCOPED_BY(text_close) text_file file = {0};
     coordinate_header header = {0};
-    if (text_open(&file, s->path, error))
-        read_header(&file, &header, error);
-    s->rows = header.rows;
-    s->cols = header.cols;
+    open_matrix(s, &file, &header, error);
     return read_coordinates(s, &file, &header, error);
+}
+
+static int64_t read_size(shard *s, parnmf_error *error) {
+    SCOPED_BY(text_close) text_file file = {0};
+    coordinate_header header = {0};
+    return open_matrix(s, &file, &header, error) ? credible_entries(&file, &header) : 0;
 }
 
 /* Three lone numbers, then a line that begins with two more. */
@@ -45,5 +52,9 @@ static bool recognizes(const file_head *head) {
     return !head->is_folder && has_extension(head, " uci ");
 }
 
-const matrix_format uci_format = {"uci", "UCI bag of words", "documents", .recognizes = recognizes,
-                                  .read = read_shard};
+const matrix_format uci_format = {"uci",
+                                  "UCI bag of words",
+                                  "documents",
+                                  .recognizes = recognizes,
+                                  .read = read_shard,
+                                  .read_size = read_size};

@@ -138,6 +138,11 @@ bool h5_read_sparse(shard *s, const h5_file *file, const char *group, bool by_co
     return read_compressed_arrays(s, &arrays, error);
 }
 
+int64_t h5_count_entries(const h5_file *file, const char *group, parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array data = {0};
+    return h5_open_stored(file, group, "data", &data, error) ? data.rows : 0;
+}
+
 /* `block` is dense rows, described as a matrix of which only the values are set. */
 static bool add_dense_rows(shard *s, int64_t first, const csr *block, parnmf_error *error) {
     int64_t entries = 0;

@@ -20,6 +20,9 @@ bool h5_open_stored(const h5_file *file, const char *group, const char *member, 
 bool h5_read_sparse(shard *s, const h5_file *file, const char *group, bool by_column,
                     parnmf_error *error);
 
+/* Local. How many entries such a group has; 0 on failure. */
+int64_t h5_count_entries(const h5_file *file, const char *group, parnmf_error *error);
+
 /* Local. Reads this rank's share of the rows of a dense matrix into a shard of its shape. */
 bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error);
 

@@ -59,22 +59,26 @@ static int recognize(const char *path, parnmf_error *error) {
     return -1;
 }
 
-static int find_by_name(const char *wanted, parnmf_error *error) {
-    char names[256] = "";
-    for (int row = 0; row < LENGTH_OF(formats); row++) {
-        if (strcmp(formats[row]->name, wanted) == 0)
-            return row;
-        size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s%s", used ? "|" : "", formats[row]->name);
-    }
+const matrix_format *format_named(const char *name) {
+    for (int row = 0; row < LENGTH_OF(formats); row++)
+        if (strcmp(formats[row]->name, name) == 0)
+            return formats[row];
+    return NULL;
+}
+
+static void refuse_name(const char *wanted, parnmf_error *error) {
+    char names[256] = "", *end = names;
+    for (int row = 0; row < LENGTH_OF(formats); row++)
+        end = stpcpy(stpcpy(end, row > 0 ? "|" : ""), formats[row]->name);
     record_failure(error, PARNMF_BAD_ARGUMENT, "--from takes %s, not '%s'", names, wanted);
-    return -1;
 }
 
 const matrix_format *format_choose(MPI_Comm comm, const char *path, const char *wanted,
                                    parnmf_error *error) {
-    int row = -1;
-    if (comm_rank(comm) == 0)
-        row = wanted ? find_by_name(wanted, error) : recognize(path, error);
-    return agree(comm, error) ? formats[all_reduce_int64(comm, row, MPI_MAX)] : NULL;
+    if (wanted && !format_named(wanted))
+        refuse_name(wanted, error);
+    int row = !wanted && comm_rank(comm) == 0 ? recognize(path, error) : -1;
+    if (!agree(comm, error))
+        return NULL;
+    return wanted ? format_named(wanted) : formats[all_reduce_int64(comm, row, MPI_MAX)];
 }

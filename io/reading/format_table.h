@@ -7,3 +7,6 @@
  * NULL on failure. */
 const matrix_format *format_choose(MPI_Comm comm, const char *path, const char *wanted,
                                    parnmf_error *error);
+
+/* As --from names it; NULL if there is none. */
+const matrix_format *format_named(const char *name);

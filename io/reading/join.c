@@ -35,8 +35,7 @@ static bool number_names(name_table *known, const name_list *names, int64_t *num
            names_make_unique(&unique, error) && name_table_add_all(known, &unique, numbers, error);
 }
 
-static bool add_by_name(column_join *join, const shard *s, pile *p, int64_t first_piece,
-                        parnmf_error *error) {
+static bool add_by_name(column_join *join, const shard *s, parnmf_error *error) {
     const name_list *names = &s->column_names;
     SCOPED int64_t *map = allocate(names->count, sizeof *map, error);
     if (!map || (!join->known.slots && !number_names(&join->known, &join->names, NULL, error)) ||
@@ -47,7 +46,8 @@ static bool add_by_name(column_join *join, const shard *s, pile *p, int64_t firs
             !names_append(&join->names, names_get(names, j), names_length(names, j), error))
             return false;
     join->cols = join->names.count;
-    return pile_renumber(p, first_piece, PARNMF_H, NULL, map, s->threads, error);
+    return pile_renumber(s->sink->pile, s->sink->first_piece, PARNMF_H, NULL, map, s->threads,
+                         error);
 }
 
 static bool add_by_position(column_join *join, const shard *s, parnmf_error *error) {
@@ -63,8 +63,7 @@ static bool add_by_position(column_join *join, const shard *s, parnmf_error *err
     return true;
 }
 
-static bool add_further(column_join *join, const shard *s, pile *p, int64_t first_piece,
-                        parnmf_error *error) {
+static bool add_further(column_join *join, const shard *s, parnmf_error *error) {
     bool named = join->names.count > 0 || join->all_keyed;
     if (named != (s->column_names.count > 0 || s->keyed_columns))
         return fail(error, PARNMF_BAD_INPUT, "%s names its columns and %s does not",
@@ -77,13 +76,12 @@ static bool add_further(column_join *join, const shard *s, pile *p, int64_t firs
                     join->first_path, s->path);
     if (!named)
         return add_by_position(join, s, error);
-    return same_names(&join->names, &s->column_names) ||
-           add_by_name(join, s, p, first_piece, error);
+    return same_names(&join->names, &s->column_names) || add_by_name(join, s, error);
 }
 
-bool join_add(column_join *join, shard *s, pile *p, int64_t first_piece, parnmf_error *error) {
+bool join_add(column_join *join, shard *s, parnmf_error *error) {
     if (join->first_path)
-        return add_further(join, s, p, first_piece, error);
+        return add_further(join, s, error);
     start_with(join, s);
     return true;
 }

@@ -14,9 +14,9 @@ typedef struct {
     double *weights;  /* which all shards must share, or NULL */
 } column_join;
 
-/* Local, with the same outcome on every rank. Adds a shard's columns, and renumbers its pieces,
- * which are the pile's from `first_piece` on. It may take the shard's names and weights. */
-bool join_add(column_join *join, shard *s, pile *p, int64_t first_piece, parnmf_error *error);
+/* Local, with the same outcome on every rank. Adds a shard's columns, and renumbers its pieces.
+ * It may take the shard's names and weights. */
+bool join_add(column_join *join, shard *s, parnmf_error *error);
 
 /* Local. `numeric` is as for keys_sort. */
 bool join_finish(column_join *join, pile *p, bool numeric, int threads, parnmf_error *error);

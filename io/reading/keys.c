@@ -26,6 +26,19 @@ bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error) {
     return agree(comm, error);
 }
 
+bool names_broadcast(MPI_Comm comm, int root, name_list *names, parnmf_error *error) {
+    int64_t bytes = names->bytes;
+    broadcast(comm, root, &bytes, 1, sizeof bytes);
+    bool is_root = comm_rank(comm) == root;
+    SCOPED char *text = is_root ? NULL : allocate(bytes, 1, error);
+    if (!agree(comm, error))
+        return false;
+    broadcast(comm, root, is_root ? names->text : text, bytes, 1);
+    if (!is_root)
+        names_append_all(names, text, bytes, error);
+    return agree(comm, error);
+}
+
 static bool add_text(name_table *table, const char *text, int64_t bytes, parnmf_error *error) {
     for (int64_t at = 0; at < bytes;) {
         size_t length = strlen(text + at);

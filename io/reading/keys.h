@@ -12,5 +12,8 @@ bool keys_unite(MPI_Comm comm, const name_table *tables, int count, bool numeric
 /* Collective. Replaces each rank's list by all the ranks' lists, in rank order. */
 bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error);
 
+/* Collective. The other ranks' lists begin empty. */
+bool names_broadcast(MPI_Comm comm, int root, name_list *names, parnmf_error *error);
+
 /* Sorts as keys_unite does. `places` takes each name's new position. */
 bool keys_sort(name_list *names, bool numeric, int64_t *places, parnmf_error *error);

@@ -172,8 +172,11 @@ static bool numbers_lines(const piece *p, parnmf_factor axis) {
     return p->by_column == (axis == PARNMF_H);
 }
 
-void piece_shift(stored_piece *stored, parnmf_factor axis, int64_t shift) {
-    *(numbers_lines(&stored->piece, axis) ? &stored->piece.first : &stored->shift) += shift;
+void pile_shift(pile *p, int64_t first, parnmf_factor axis, int64_t shift) {
+    for (int64_t i = first; i < p->count; i++) {
+        stored_piece *stored = &p->pieces[i];
+        *(numbers_lines(&stored->piece, axis) ? &stored->piece.first : &stored->shift) += shift;
+    }
 }
 
 static bool renumber_lines(piece *p, const int64_t *map, parnmf_error *error) {

@@ -49,8 +49,8 @@ static inline int64_t line_index(const piece *p, int64_t line) {
     return p->first + (p->indices ? p->indices[line] : line);
 }
 
-/* Adds to a piece's rows, or to its columns. */
-void piece_shift(stored_piece *stored, parnmf_factor axis, int64_t shift);
+/* Adds to the rows, or the columns, of the pieces from `first` on. */
+void pile_shift(pile *p, int64_t first, parnmf_factor axis, int64_t shift);
 
 /* Renumbers the rows, or the columns, of the pieces from `first` on. Each takes the map of its
  * thread from `maps`, or else `map`. The new numbers fit 32 bits. */

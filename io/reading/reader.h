@@ -47,7 +47,7 @@ typedef struct {
     json_t *details;                /* an object to add to; `info` shows its members */
     double *column_weights;         /* the IDF weights that the values carry already, or NULL */
     json_t *recipe;                 /* the one that a converted file was made by, or NULL */
-    char *note; /* for the user, or NULL; only the first shard's that has one is shown */
+    int64_t blank_lines;            /* that became empty rows */
 
     bool refused_negative; /* set by shard_add on the rank where it failed for that reason */
 } shard;
@@ -66,6 +66,9 @@ typedef struct {
     bool (*recognizes)(const file_head *head); /* local */
     /* Collective over s->comm. The caller agrees afterwards, so a last local failure may stand. */
     bool (*read)(shard *s, parnmf_error *error);
+    /* Local, on MPI_COMM_SELF; NULL if the format has no such header. Sets the shard's shape, and
+     * returns the count of entries that the file states; 0 if it states none or is faulty. */
+    int64_t (*read_size)(shard *s, parnmf_error *error);
 } matrix_format;
 
 extern const matrix_format tenx_h5_format, h5ad_format, npz_format, tenx_folder_format,

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "io/reading/assembly.h"
+#include "io/reading/recipe.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #include "comm/collective.h"
 #include "io/reading/keys.h"
 #include "io/reading/piece_builder.h"
+#include "io/reading/recipe.h"
 #include "io/text/sequence.h"
 
 enum { ENTRIES_FOR_THREADS = 1 << 20 };
@@ -176,20 +177,10 @@ static bool transpose(shard *s, parnmf_error *error) {
     s->open_rows = old.open_columns;
     s->open_columns = old.open_rows;
     release(&s->column_weights);
-    s->recipe = recipe_transposes(old.recipe) ? json_pack("{sb}", "turned_back", true) : NULL;
+    s->recipe = recipe_after_turning(old.recipe);
+    s->sink->turned = true;
     json_decref(old.recipe);
     return true;
-}
-
-bool recipe_transposes(const json_t *recipe) {
-    return json_is_true(json_object_get(recipe, "transpose"));
-}
-
-/* A model passes on its --transpose only to files that lie as its own did. */
-static bool needs_turning(const shard *s) {
-    const input_options *o = s->options;
-    return o->transpose &&
-           (!o->inherited_transpose || recipe_transposes(s->recipe) == o->model_turned_back);
 }
 
 bool shard_read(shard *s, const matrix_format *format, parnmf_error *error) {
@@ -201,7 +192,7 @@ bool shard_read(shard *s, const matrix_format *format, parnmf_error *error) {
         return false;
     format->read(s, error);
     return agree(s->comm, error) && place_sequence(s, error) && settle_names(s, format, error) &&
-           (!needs_turning(s) || transpose(s, error));
+           (!recipe_needs_turning(s->recipe, s->options) || transpose(s, error));
 }
 
 void shard_free(shard *s) {
@@ -214,7 +205,6 @@ void shard_free(shard *s) {
     names_free(&s->column_names);
     names_free(&s->row_names);
     free(s->column_weights);
-    free(s->note);
     json_decref(s->details);
     json_decref(s->recipe);
     *s = (shard){0};

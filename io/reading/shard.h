@@ -11,13 +11,18 @@ enum { TRUSTED_DIMENSION = 1 << 10 };
 #else
 enum { TRUSTED_DIMENSION = 1 << 25 };
 #endif
+enum { DIMENSION_PER_ENTRY = 100 };
+
+static inline int64_t dimension_limit(int64_t entries) {
+    return TRUSTED_DIMENSION + DIMENSION_PER_ENTRY * entries;
+}
 
 /* Where a shard's pieces go. */
 typedef struct piece_sink {
     pile *pile, *row_names;
     matrix_census *census; /* unless NULL, pieces of whole rows are counted here, and not kept */
     int64_t first_piece, first_run; /* where the shard begins in the two piles */
-    bool has_row_names;
+    bool has_row_names, turned;     /* set by shard_read */
 } piece_sink;
 
 /* Collective. Reads a shard whose given part is filled in but for the key tables. Its pieces and
@@ -26,6 +31,3 @@ typedef struct piece_sink {
 bool shard_read(shard *s, const matrix_format *format, parnmf_error *error);
 
 void shard_free(shard *s);
-
-/* Whether the matrix was read with --transpose. Accepts NULL. */
-bool recipe_transposes(const json_t *recipe);

@@ -63,15 +63,11 @@ static matrix_profile rough_profile_of(const row_block *block) {
 }
 
 bool check_reading_memory(session *s, const input_options *input, const parnmf_options *options) {
-    stored_size size = {0};
-    if (s->rank == 0 && !input->layer)
-        size = stored_size_of(s->operand_count, s->operands);
-    broadcast(s->comm, 0, &size, 1, sizeof size);
+    stored_size size = stored_size_of(s->comm, s->operand_count, s->operands, input);
     if (size.entries == 0)
         return true;
     node here = this_node(s->comm);
-    matrix_profile x = input->transpose ? rough_profile(size.cols, size.rows, size.entries)
-                                        : rough_profile(size.rows, size.cols, size.entries);
+    matrix_profile x = rough_profile(size.rows, size.cols, size.entries);
     if (reading_bytes(&x, here.job_ranks) * here.ranks > here.limit.bytes &&
         solver_check_k(options->k, x.rows, x.cols, &s->error))
         refuse(here, &x, options, &s->error);

@@ -1,0 +1,90 @@
+#include "io/reading/recipe.h"
+
+#include "io/reading/format_table.h"
+
+#include <string.h>
+
+static void record_text(json_t *recipe, const char *key, const char *text) {
+    if (text && json_object_set_new(recipe, key, json_string(text)) != 0)
+        json_object_set_new(recipe, key, json_string("(not UTF-8)"));
+}
+
+/* For the record only: new rows inherit none of these, and a resumed fit does not compare them. */
+static void record_given_options(const input_options *o, json_t *recipe) {
+    static const char *const answers[] = {[ANSWER_YES] = "yes", [ANSWER_NO] = "no"};
+    static const char *const marks[] = {[DECIMAL_POINT] = "point", [DECIMAL_COMMA] = "comma"};
+    record_text(recipe, "vocab", o->vocab);
+    record_text(recipe, "row_names", o->row_names);
+    record_text(recipe, "id_field", o->id_field);
+    record_text(recipe, "header", answers[o->header]);
+    record_text(recipe, "name_column", answers[o->name_column]);
+    record_text(recipe, "triplet", o->triplet);
+    record_text(recipe, "delimiter", o->delimiter ? (char[]){o->delimiter, 0} : NULL);
+    record_text(recipe, "decimal", marks[o->decimal]);
+}
+
+static json_t *base_as_json(index_base base) {
+    return base == BASE_AUTO    ? NULL
+           : base == BASE_NAMES ? json_string("names")
+                                : json_integer(base == BASE_ONE);
+}
+
+static index_base base_from_json(const json_t *base) {
+    return !base                      ? BASE_AUTO
+           : json_is_string(base)     ? BASE_NAMES
+           : json_integer_value(base) ? BASE_ONE
+                                      : BASE_ZERO;
+}
+
+bool recipe_record_reading(json_t *recipe, const matrix_format *format,
+                           const input_options *options, index_base base, parnmf_error *error) {
+    record_given_options(options, recipe);
+    json_t *reading = json_pack("{s:s, s:b, s:s*, s:s*, s:o*}", "format", format->name, "transpose",
+                                options->transpose, "layer", options->layer, "text_field",
+                                options->text_field, "index_base", base_as_json(base));
+    /* A converted file's own recipe tells of the original, in whose format new rows may come. */
+    return json_object_update_missing_new(recipe, reading) == 0 ||
+           fail(error, PARNMF_BAD_ARGUMENT, "--layer and --text-field take UTF-8 text");
+}
+
+static const char *text_of(const json_t *recipe, const char *key) {
+    return json_string_value(json_object_get(recipe, key));
+}
+
+/* By its title, since CSV has several names. */
+static bool has_format(const json_t *recipe, const matrix_format *format) {
+    const char *name = text_of(recipe, "format");
+    const matrix_format *recorded = name ? format_named(name) : NULL;
+    return recorded && strcmp(recorded->title, format->title) == 0;
+}
+
+void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {
+    if (!has_format(recipe, format))
+        return;
+    index_base base = base_from_json(json_object_get(recipe, "index_base"));
+    if (options->index_base == BASE_AUTO && !(base == BASE_NAMES && options->vocab))
+        options->index_base = base;
+    options->inherited_transpose =
+        !options->transpose && !options->no_transpose && recipe_transposes(recipe);
+    options->transpose |= options->inherited_transpose;
+    options->model_turned_back = json_is_true(json_object_get(recipe, "turned_back"));
+    options->inherited_layer = !options->layer && text_of(recipe, "layer");
+    if (!options->layer)
+        options->layer = text_of(recipe, "layer");
+    if (!options->text_field)
+        options->text_field = text_of(recipe, "text_field");
+}
+
+bool recipe_transposes(const json_t *recipe) {
+    return json_is_true(json_object_get(recipe, "transpose"));
+}
+
+/* A model passes on its --transpose only to files that lie as its own did. */
+bool recipe_needs_turning(const json_t *recipe, const input_options *options) {
+    return options->transpose && (!options->inherited_transpose ||
+                                  recipe_transposes(recipe) == options->model_turned_back);
+}
+
+json_t *recipe_after_turning(const json_t *recipe) {
+    return recipe_transposes(recipe) ? json_pack("{sb}", "turned_back", true) : NULL;
+}
