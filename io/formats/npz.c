@@ -55,30 +55,35 @@ static bool read_shape(shard *s, parnmf_error *error) {
 }
 
 /* Makes a line of each run of entries that share a row. */
-static bool group_by_row(const shard *s, piece *p, int64_t count, parnmf_error *error) {
-    int64_t lines = 0;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t row = p->indices[i];
+static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, piece *p,
+                         parnmf_error *error) {
+    int64_t lines = 1;
+    for (int64_t i = 1; i < count; i++)
+        lines += rows[i] != rows[i - 1];
+    free(p->lines.offsets);
+    int64_t *offsets = p->lines.offsets = allocate(lines + 1, sizeof *offsets, error);
+    if (!offsets || !(p->indices = allocate(lines, sizeof *p->indices, error)))
+        return false;
+    for (int64_t line = 0, i = 0; line < lines; line++) {
+        int64_t row = p->indices[line] = rows[i];
         if (row < 0 || row >= s->rows)
             return fail(error, PARNMF_BAD_INPUT, "%s: row index %lld is outside its %lld rows",
                         s->path, (long long)row, (long long)s->rows);
-        if (lines == 0 || row != p->indices[lines - 1])
-            p->indices[lines++] = row;
-        p->lines.offsets[lines] = i + 1;
+        for (offsets[line] = i; i < count && rows[i] == row;)
+            i++;
     }
+    offsets[lines] = count;
     p->lines.rows = lines;
     return true;
 }
 
 /* In `arrays`, `indptr` stands for each entry's row. */
-static bool add_coordinates(shard *s, const compressed_arrays *arrays, range part,
+static bool add_coordinates(shard *s, const compressed_arrays *arrays, range part, int64_t *rows,
                             parnmf_error *error) {
-    SCOPED_BY(piece_free) piece p = {.indices = allocate(part.count, sizeof(int64_t), error)};
-    return p.indices &&
-           csr_allocate(&p.lines, part.count, s->cols, part.count, PARNMF_SINGLE, error) &&
-           read_entries(arrays, part, s->threads, &p.lines, error) &&
-           numbers_read_indices(&arrays->indptr, part, NULL, p.indices, error) &&
-           group_by_row(s, &p, part.count, error) && shard_add(s, &p, error);
+    SCOPED_BY(piece_free) piece p = {0};
+    return csr_allocate(&p.lines, 0, s->cols, part.count, PARNMF_SINGLE, error) &&
+           read_entries(arrays, part, s->threads, &p.lines, rows, error) &&
+           group_by_row(s, rows, part.count, &p, error) && shard_add(s, &p, error);
 }
 
 static bool read_coordinates(shard *s, const compressed_arrays *arrays, parnmf_error *error) {
@@ -86,11 +91,11 @@ static bool read_coordinates(shard *s, const compressed_arrays *arrays, parnmf_e
         !check_index_array(s, &arrays->indices, &arrays->data, error))
         return false;
     range mine = even_share(arrays->data.length, comm_size(s->comm), comm_rank(s->comm));
-    int64_t block = min64(COORDINATE_BLOCK, s->piece_entries);
-    for (int64_t at = mine.first; at < range_end(mine); at += block)
-        if (!add_coordinates(s, arrays, (range){at, min64(block, range_end(mine) - at)}, error))
-            return false;
-    return true;
+    int64_t block = min64(min64(COORDINATE_BLOCK, s->piece_entries), mine.count);
+    SCOPED int64_t *rows = allocate(block, sizeof *rows, error);
+    for (int64_t at = mine.first; at < range_end(mine) && !failed(error); at += block)
+        add_coordinates(s, arrays, (range){at, min64(block, range_end(mine) - at)}, rows, error);
+    return !failed(error);
 }
 
 static bool read_npz(shard *s, parnmf_error *error) {

@@ -83,13 +83,16 @@ static bool choose_lines(offset_walk *walk, range *mine, parnmf_error *error) {
 }
 
 bool read_entries(const compressed_arrays *arrays, range part, int threads, csr *lines,
-                  parnmf_error *error) {
+                  int64_t *rows, parnmf_error *error) {
     parnmf_error data_error = {0};
     bool both = arrays->concurrent && threads > 1 && part.count >= ENTRIES_WORTH_A_THREAD;
 #pragma omp parallel sections num_threads(2) if (both)
     {
 #pragma omp section
-        numbers_read_indices(&arrays->indices, part, lines->columns32, lines->columns64, error);
+        if (numbers_read_indices(&arrays->indices, part, lines->columns32, lines->columns64,
+                                 error) &&
+            rows)
+            numbers_read_indices(&arrays->indptr, part, NULL, rows, error);
 #pragma omp section
         numbers_read_values(&arrays->data, part, &lines->values32, &lines->values64, &data_error);
     }
@@ -130,7 +133,8 @@ static bool add_piece(shard *s, const compressed_arrays *arrays, int64_t first,
         return false;
     for (int64_t line = 1; line <= run->lines; line++)
         p.lines.offsets[line] = run->offsets[line] - entries.first;
-    return read_entries(arrays, entries, s->threads, &p.lines, error) && shard_add(s, &p, error);
+    return read_entries(arrays, entries, s->threads, &p.lines, NULL, error) &&
+           shard_add(s, &p, error);
 }
 
 bool check_index_array(const shard *s, const number_array *indices, const number_array *data,

@@ -15,9 +15,9 @@ typedef struct {
 bool read_compressed_arrays(shard *s, const compressed_arrays *arrays, parnmf_error *error);
 
 /* Local. Reads part of `indices` and `data` as the entries of `lines`, which has room for them in
- * single precision. */
+ * single precision. Unless `rows` is NULL, it takes that part of `indptr`, as coordinates have. */
 bool read_entries(const compressed_arrays *arrays, range part, int threads, csr *lines,
-                  parnmf_error *error);
+                  int64_t *rows, parnmf_error *error);
 
 /* Local. Checks that `indices` holds integers, and is as long as `data`. */
 bool check_index_array(const shard *s, const number_array *indices, const number_array *data,

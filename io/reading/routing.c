@@ -8,7 +8,9 @@
 
 enum {
     MAX_BINS = 1 << 16,
-    MAX_SLICE = 1 << 20 /* entries that a rank sends at a time */
+    /* Entries that a rank sends at a time. Few stay in the cache, but each bucket needs enough. */
+    SLICE_PER_BUCKET = 1 << 14,
+    MAX_SLICE = 1 << 20
 };
 
 /* Entries in each run of 2^shift rows. */
@@ -191,10 +193,8 @@ static bool keep(const mover *m, int64_t round, const triplet *entries, int64_t 
                           pile_add(m->pile, &stored, error));
 }
 
-static bool keep_arrivals(const mover *m, const triplet *entries, int64_t count,
+static bool keep_by_round(const mover *m, const triplet *entries, int64_t count,
                           parnmf_error *error) {
-    if (m->routing->rounds == 1)
-        return keep(m, 0, entries, count, error);
     SCOPED int64_t *offsets = allocate(m->routing->rounds + 2, sizeof *offsets, error);
     SCOPED triplet *grouped = offsets ? group(m, entries, count, false, offsets, error) : NULL;
     for (int64_t round = 0; grouped && round < m->routing->rounds; round++)
@@ -203,19 +203,30 @@ static bool keep_arrivals(const mover *m, const triplet *entries, int64_t count,
     return grouped != NULL;
 }
 
+/* With a piece for each sender, pieces can be put in the file's order, and rows need no sorting. */
+static bool keep_arrivals(const mover *m, const triplet *entries, const int64_t *offsets,
+                          parnmf_error *error) {
+    if (m->routing->rounds > 1)
+        return keep_by_round(m, entries, offsets[m->ranks], error);
+    for (int64_t r = 0; r < m->ranks; r++)
+        if (!keep(m, 0, entries + offsets[r], offsets[r + 1] - offsets[r], error))
+            return false;
+    return true;
+}
+
 static bool move_slice(mover *m, int64_t capacity, parnmf_error *error) {
     SCOPED int64_t *sent = allocate(m->ranks + 2, sizeof *sent, error);
     SCOPED int64_t *received = allocate(m->ranks + 1, sizeof *received, error);
     SCOPED triplet *slice = allocate(capacity, sizeof *slice, error);
     int64_t count = failed(error) ? 0 : take_slice(m, slice, capacity, error);
     if (m->ranks == 1)
-        return !failed(error) && keep_arrivals(m, slice, count, error);
+        return !failed(error) && keep_by_round(m, slice, count, error);
     SCOPED triplet *outgoing = failed(error) ? NULL : group(m, slice, count, true, sent, error);
     release(&slice);
     slice = deliver(m->routing->comm, outgoing, sent, received, sizeof(triplet), error);
     release(&outgoing);
     if (slice)
-        keep_arrivals(m, slice, received[m->ranks], error);
+        keep_arrivals(m, slice, received, error);
     return agree(m->routing->comm, error);
 }
 
@@ -230,7 +241,8 @@ bool route_pieces(MPI_Comm comm, pile *p, int64_t rows, int64_t bucket_entries, 
         moving += stays(&m, &p->pieces[i]) ? 0 : p->pieces[i].entries;
     moving = all_reduce_int64(comm, moving, MPI_MAX);
     /* All ranks' slices may be bound for one, so together they must fit a bucket. */
-    int64_t slice = min64(moving, min64(MAX_SLICE, 1 + bucket_entries / m.ranks));
+    int64_t slice = min64(min64(moving, 1 + bucket_entries / m.ranks),
+                          min64(MAX_SLICE, SLICE_PER_BUCKET * m.buckets));
     for (int64_t moved = 0; moved < moving; moved += slice)
         if (!move_slice(&m, slice, error))
             return false;
