@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 
 import h5py
@@ -123,6 +124,14 @@ def test_folder(tmp_path, ranks):
     assert list(found.obs_names) == names
     (folder / "inner/picture.png").write_bytes(b"\x89PNG\r\n")
     assert "picture.png, line 1" in refusal("info", folder, ranks=ranks, env=SMALL_BLOCKS)
+
+
+def test_the_name_of_a_file_need_not_be_text(tmp_path):
+    (tmp_path / "in").mkdir()
+    path = tmp_path / "in" / os.fsdecode(b"caf\xe9.txt")
+    path.write_text("some words\n")
+    found = converted(tmp_path, path.parent, path)
+    assert list(found.obs_names) == ["caf?.txt", "caf?.txt:1"]
 
 
 def test_what_is_taken_for_text(tmp_path):

@@ -42,9 +42,10 @@ static bool count_text(word_counter *counter, const document_line *line, json_t 
                fail_at(line->block, line->begin, error, "the field '%s' is not a string", field);
     const char *decoded = json_string_value(text);
     size_t length = json_string_length(text);
+    char *copy = line->begin;
     for (size_t i = 0; i < length; i++)
-        line->begin[i] = (char)(decoded[i] == '\n' || decoded[i] == '\0' ? ' ' : decoded[i]);
-    return count_words(counter, line->begin, line->begin + length, line->block, line->begin, error);
+        copy[i] = (char)(decoded[i] == '\n' || decoded[i] == '\0' ? ' ' : decoded[i]);
+    return count_words(counter, copy, copy + length, line->block, copy, error);
 }
 
 /* Files store all names at the width of the longest, so one must not be a whole document. */

@@ -116,14 +116,11 @@ static bool read_header(const shard *s, text_file *file, coordinate_header *head
 typedef struct {
     coordinate_header header;
     piece_builder *builders;
-    block_count *counts;
-    int64_t blocks, capacity;
     sequence starts;
 } array_scan;
 
 static void array_scan_free(array_scan *scan) {
     builders_free(&scan->builders);
-    free(scan->counts);
     sequence_free(&scan->starts);
 }
 
@@ -134,16 +131,12 @@ static const char *next_value(const char *at, const char *end) {
     return at;
 }
 
-static bool count_values(const text_block *block, void *context, parnmf_error *error) {
-    array_scan *scan = context;
+static int64_t count_values(const text_block *block) {
     int64_t count = 0;
     for (const char *at = block->begin; (at = next_value(at, block->end)) < block->end; count++)
         while (!ends_word(*at))
             at++;
-#pragma omp critical(array_counts)
-    if (reserve(&scan->counts, &scan->capacity, scan->blocks + 1, sizeof(block_count), error))
-        scan->counts[scan->blocks++] = (block_count){block->order, count};
-    return !failed(error);
+    return count;
 }
 
 static triplet locate_value(const coordinate_header *header, int64_t position) {
@@ -185,8 +178,7 @@ static bool open_matrix(shard *s, const char *path, text_file *file, coordinate_
 static bool read_array(shard *s, text_file *file, coordinate_header header, parnmf_error *error) {
     SCOPED_BY(array_scan_free) array_scan scan = {header, builders_create(s, false, error)};
     const char *path = file->stream.path;
-    if (!text_scan(file, s->comm, s->threads, count_values, &scan, error) ||
-        !sequence_create(s->comm, scan.counts, scan.blocks, &scan.starts, error) ||
+    if (!sequence_of_blocks(file, s->comm, s->threads, count_values, &scan.starts, error) ||
         !check_entry_count(path, header.entries, scan.starts.total, error))
         return false;
     text_close(file);

@@ -1,22 +1,9 @@
 /* svmlight, or libsvm: a row a line, as `labels [qid:N] index:value ... [# comment]`. */
-#include "base/integers.h"
 #include "base/memory.h"
-#include "comm/collective.h"
 #include "io/reading/piece_builder.h"
 #include "io/text/numbers.h"
 
 enum { TELLING_PAIRS = 100 };
-
-/* The indices that a thread has met. */
-typedef struct {
-    _Alignas(64) int64_t width;
-    bool saw_zero;
-} index_span;
-
-typedef struct {
-    piece_builder *builders;
-    index_span *spans;
-} svmlight_scan;
 
 static bool ends_row(char c) {
     return c == '\n' || c == '#';
@@ -41,9 +28,7 @@ static inline const char *scan_pair(const char *at, triplet *entry) {
 }
 
 static bool parse_row(const text_block *block, const char *line, int64_t row,
-                      const svmlight_scan *scan, parnmf_error *error) {
-    piece_builder *builder = &scan->builders[block->thread];
-    index_span *span = &scan->spans[block->thread];
+                      piece_builder *builder, parnmf_error *error) {
     triplet entry = {row};
     for (const char *at = skip_labels(line); !ends_row(*at);) {
         const char *word = at;
@@ -53,23 +38,21 @@ static bool parse_row(const text_block *block, const char *line, int64_t row,
         if (!value_passes(builder->shard, entry.value))
             return fail_at(block, line, error, "index %lld is %g: %s", (long long)entry.column,
                            entry.value, value_fault(entry.value));
-        if (entry.column == 0 && builder->shard->options->index_base == BASE_ONE)
-            return fail_at(block, line, error, "index 0, but indices count from 1 (--index-base)");
-        span->saw_zero |= entry.column == 0;
-        span->width = max64(span->width, entry.column + 1);
-        if (entry.value != 0 && !builder_add(builder, entry, error))
+        if (!builder_see_index(builder, PARNMF_H, entry.column, block, line, error) ||
+            (entry.value != 0 && !builder_add(builder, entry, error)))
             return false;
     }
     return true;
 }
 
-static bool parse_block(const text_block *block, void *context, parnmf_error *error) {
-    const svmlight_scan *scan = context;
+static bool parse_block(const text_block *block, void *builders, parnmf_error *error) {
+    piece_builder *builder = (piece_builder *)builders + block->thread;
     int64_t rows = 0;
     for (const char *at = block->begin; at < block->end; at = next_line(at))
-        if (!ends_row(*skip_blanks(at)) && !parse_row(block, skip_blanks(at), rows++, scan, error))
+        if (!ends_row(*skip_blanks(at)) &&
+            !parse_row(block, skip_blanks(at), rows++, builder, error))
             return false;
-    return builder_end_block(&scan->builders[block->thread], block->order, rows, error);
+    return builder_end_block(builder, block->order, rows, error);
 }
 
 static bool read_shard(shard *s, parnmf_error *error) {
@@ -77,17 +60,10 @@ static bool read_shard(shard *s, parnmf_error *error) {
         return fail(error, PARNMF_BAD_ARGUMENT, "svmlight takes --index-base 0 or 1");
     SCOPED_BY(text_close) text_file file = {0};
     SCOPED_BY(builders_free) piece_builder *builders = builders_create(s, true, error);
-    SCOPED index_span *spans = allocate_zeroed(s->threads, sizeof *spans, error);
     text_open(&file, s->path, error);
-    if (!text_scan(&file, s->comm, s->threads, parse_block, &(svmlight_scan){builders, spans},
-                   error))
+    if (!text_scan(&file, s->comm, s->threads, parse_block, builders, error))
         return false;
-    for (int t = 0; t < s->threads; t++) {
-        s->cols = max64(s->cols, spans[t].width);
-        s->saw_index_zero |= spans[t].saw_zero;
-    }
-    s->cols = all_reduce_int64(s->comm, s->cols, MPI_MAX);
-    s->saw_index_zero = all_reduce_int64(s->comm, s->saw_index_zero, MPI_MAX);
+    builders_settle_shape(builders);
     s->open_columns = true;
     return true;
 }

@@ -4,6 +4,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/text/utf8.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -109,7 +110,9 @@ static bool count_file(word_counter *counter, const char *name, parnmf_error *er
         return false;
     for (text_block block; !failed(error) && text_next_block(&file, &block, error);)
         count_words(counter, block.begin, block.end, &block, NULL, error);
-    return !failed(error) && end_document(counter, name, strlen(name), error);
+    char *row_name = strchr(path, '\0') - strlen(name);
+    replace_bad_bytes(row_name);
+    return !failed(error) && end_document(counter, row_name, strlen(name), error);
 }
 
 static bool count_batch(word_counter *counter, const file_list *files, int64_t batch,

@@ -114,6 +114,17 @@ void *h5_read_whole(const h5_file *file, const char *name, hid_t type, int64_t c
 
 /* Names. */
 
+/* A new type of UTF-8 text, of a size in bytes or H5T_VARIABLE. */
+hid_t h5_string_type(size_t size);
+
+/* Collective. An array of `count` fixed-length names. `longest` is the length of this rank's. */
+bool h5_create_names(const h5_file *file, const char *name, int64_t count, int64_t longest,
+                     h5_array *array, parnmf_error *error);
+
+/* Writes some of its rows: the names from `first_name` on, or without a list those numbers. */
+bool h5_write_name_run(const h5_array *array, range rows, const name_list *names,
+                       int64_t first_name, parnmf_error *error);
+
 /* Collective. Stacks the ranks' lists, in rank order, as one array of fixed-length UTF-8. */
 bool h5_write_names(const h5_file *file, const char *name, const name_list *own,
                     parnmf_error *error);
@@ -124,3 +135,7 @@ bool h5_write_shared_names(const h5_file *file, const char *name, const name_lis
 
 /* Appends a range of an array of fixed-length or variable-length strings. */
 bool h5_read_names(const h5_array *array, range rows, name_list *names, parnmf_error *error);
+
+/* The same for a member of an array of records. If that is absent or no string, there are none. */
+bool h5_read_member_names(const h5_array *array, const char *member, range rows, name_list *names,
+                          parnmf_error *error);

@@ -4,9 +4,8 @@
 #include "comm/collective.h"
 
 #include <stdio.h>
-#include <string.h>
 
-enum { NAME_BUFFER_BYTES = 4 << 20, CHUNK_CACHE_BYTES = 32 << 20, CHUNK_CACHE_SLOTS = 10007 };
+enum { CHUNK_CACHE_BYTES = 32 << 20, CHUNK_CACHE_SLOTS = 10007 };
 
 static bool describe(h5_array *array, parnmf_error *error) {
     H5_SCOPED hid_t space = H5Dget_space(array->id);
@@ -145,74 +144,4 @@ void *h5_read_whole(const h5_file *file, const char *name, hid_t type, int64_t c
     if (!h5_read_rows(&array, (range){0, array.rows}, type, values, error))
         release(&values);
     return values;
-}
-
-static bool write_name_range(const h5_file *file, const char *name, const name_list *names,
-                             range own, parnmf_error *error) {
-    int64_t width = all_reduce_int64(file->comm, max64(1, names_longest(names)), MPI_MAX);
-    int64_t total = all_reduce_int64(file->comm, own.count, MPI_SUM);
-    int64_t first = sum_below(file->comm, own.count);
-    int64_t batch = max64(1, min64(own.count, NAME_BUFFER_BYTES / width));
-    H5_SCOPED hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, (size_t)width);
-    H5Tset_strpad(type, H5T_STR_NULLPAD);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    SCOPED char *padded = allocate(batch, (size_t)width, error);
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    h5_array_create(file, name, type, total, H5_VECTOR, &array, error);
-    for (int64_t done = 0; done < own.count && !failed(error); done += batch) {
-        int64_t count = min64(batch, own.count - done);
-        for (int64_t i = 0; i < count; i++)
-            strncpy(padded + i * width, names_get(names, own.first + done + i), (size_t)width);
-        h5_write_rows(&array, (range){first + done, count}, type, padded, error);
-    }
-    return agree(file->comm, error);
-}
-
-bool h5_write_names(const h5_file *file, const char *name, const name_list *own,
-                    parnmf_error *error) {
-    return write_name_range(file, name, own, (range){0, own->count}, error);
-}
-
-bool h5_write_shared_names(const h5_file *file, const char *name, const name_list *all,
-                           parnmf_error *error) {
-    range own = even_share(all->count, comm_size(file->comm), comm_rank(file->comm));
-    return write_name_range(file, name, all, own, error);
-}
-
-static void append_fixed(const char *padded, int64_t count, size_t width, name_list *names,
-                         parnmf_error *error) {
-    for (int64_t i = 0; i < count && !failed(error); i++, padded += width)
-        names_append(names, padded, strnlen(padded, width), error);
-}
-
-static void append_variable(char **texts, int64_t count, name_list *names, parnmf_error *error) {
-    for (int64_t i = 0; i < count; i++) {
-        const char *text = texts[i] ? texts[i] : "";
-        names_append(names, text, strlen(text), error);
-        H5free_memory(texts[i]);
-    }
-}
-
-bool h5_read_names(const h5_array *array, range rows, name_list *names, parnmf_error *error) {
-    if (failed(error))
-        return false;
-    if (array->kind != H5T_STRING || array->cols != 1)
-        return fail(error, PARNMF_BAD_INPUT, "%s: %s is not a list of names", array->file->path,
-                    array->name);
-    H5_SCOPED hid_t type = H5Dget_type(array->id);
-    bool variable = H5Tis_variable_str(type) > 0;
-    size_t width = H5Tget_size(type);
-    int64_t batch = max64(1, min64(rows.count, NAME_BUFFER_BYTES / (int64_t)width));
-    SCOPED void *buffer = allocate(batch, width, error);
-    for (int64_t done = 0; done < rows.count; done += batch) {
-        range part = {rows.first + done, min64(batch, rows.count - done)};
-        if (!h5_read_rows(array, part, type, buffer, error))
-            return false;
-        if (variable)
-            append_variable(buffer, part.count, names, error);
-        else
-            append_fixed(buffer, part.count, width, names, error);
-    }
-    return !failed(error);
 }

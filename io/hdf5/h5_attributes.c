@@ -19,13 +19,6 @@ static hid_t boolean_type(void) {
     return type;
 }
 
-static hid_t string_type(size_t size) {
-    hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, size);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    return type;
-}
-
 static bool put(hid_t object, const char *name, hid_t type, hid_t space, const void *values) {
     H5_SCOPED hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
     return attribute > 0 && H5Awrite(attribute, type, values) >= 0;
@@ -35,7 +28,7 @@ static hid_t type_of(const json_t *sample) {
     if (json_is_boolean(sample))
         return boolean_type();
     if (json_is_string(sample))
-        return string_type(H5T_VARIABLE);
+        return h5_string_type(H5T_VARIABLE);
     return H5Tcopy(json_is_integer(sample) ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE);
 }
 
@@ -62,7 +55,7 @@ static bool write_value(const h5_file *file, hid_t object, const char *name, con
     hsize_t count = element_count(value);
     H5_SCOPED hid_t space = H5Screate_simple(json_is_array(value), &count, NULL);
     if (json_is_string(value) && file->fixed_strings) {
-        H5_SCOPED hid_t text = string_type(json_string_length(value) + 1);
+        H5_SCOPED hid_t text = h5_string_type(json_string_length(value) + 1);
         return put(object, name, text, space, json_string_value(value));
     }
     const json_t *sample = json_is_array(value) ? json_array_get(value, 0) : value;

@@ -184,30 +184,6 @@ bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error) {
     return !failed(error);
 }
 
-/* Reads one field, of strings, from an array of records. */
-static bool read_field_names(const h5_array *array, const char *member, range part,
-                             name_list *names, parnmf_error *error) {
-    H5_SCOPED hid_t record = H5Dget_type(array->id);
-    int index = H5Tget_member_index(record, member);
-    H5_SCOPED hid_t field = index < 0 ? 0 : H5Tget_member_type(record, (unsigned)index);
-    if (index < 0 || H5Tget_class(field) != H5T_STRING)
-        return true;
-    size_t width = H5Tget_size(field);
-    H5_SCOPED hid_t only_field = H5Tcreate(H5T_COMPOUND, width);
-    H5Tinsert(only_field, member, 0, field);
-    SCOPED char *cells = allocate(part.count, width, error);
-    if (!h5_read_rows(array, part, only_field, cells, error))
-        return false;
-    bool variable = H5Tis_variable_str(field) > 0;
-    for (int64_t i = 0; i < part.count; i++) {
-        char *owned = variable ? ((char **)cells)[i] : NULL;
-        const char *name = !variable ? cells + (size_t)i * width : owned ? owned : "";
-        names_append(names, name, variable ? strlen(name) : strnlen(name, width), error);
-        H5free_memory(owned);
-    }
-    return !failed(error);
-}
-
 bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *part,
                    parnmf_error *error) {
     int64_t count = of_rows ? s->rows : s->cols;
@@ -225,7 +201,7 @@ bool h5_read_axis_names(shard *s, const h5_array *array, const char *member, boo
     if (!h5_axis_share(s, array, of_rows, &part, error))
         return false;
     name_list *names = of_rows ? &s->row_names : &s->column_names;
-    return member ? read_field_names(array, member, part, names, error)
+    return member ? h5_read_member_names(array, member, part, names, error)
                   : h5_read_names(array, part, names, error);
 }
 

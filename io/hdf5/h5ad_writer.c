@@ -6,14 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NAME_BUFFER_BYTES = 1 << 20, PATH_SIZE = 256, MOST_DIGITS = 20 };
+enum { PATH_SIZE = 256 };
 
 static const char *const frame_names[] = {[H5AD_OBS] = "obs", [H5AD_VAR] = "var"};
 
 struct h5ad_writer {
     h5_file file;
     int64_t cols;
-    parnmf_precision precision;
     h5_array offsets, columns, values;
     range rows_left, entries_left; /* of this rank's share of X */
     int64_t lengths[2];            /* of each axis */
@@ -58,24 +57,21 @@ h5ad_writer *h5ad_create(const output *out, parnmf_error *error) {
     return writer;
 }
 
-bool h5ad_begin_matrix(h5ad_writer *writer, int64_t cols, parnmf_precision precision,
-                       parnmf_error *error) {
+bool h5ad_begin_matrix(h5ad_writer *writer, int64_t rows, int64_t cols, int64_t entries,
+                       parnmf_precision precision, parnmf_error *error) {
+    if (!create_group(writer, "X", "csr_matrix", "0.1.0", error))
+        return false;
     writer->cols = cols;
-    writer->precision = precision;
-    return create_group(writer, "X", "csr_matrix", "0.1.0", error);
-}
-
-bool h5ad_reserve_rows(h5ad_writer *writer, int64_t rows, int64_t entries, parnmf_error *error) {
     const h5_file *file = &writer->file;
     writer->rows_left = (range){sum_below(file->comm, rows), rows};
     writer->entries_left = (range){sum_below(file->comm, entries), entries};
     rows = all_reduce_int64(file->comm, rows, MPI_SUM);
     entries = all_reduce_int64(file->comm, entries, MPI_SUM);
-    hid_t index = writer->cols <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    hid_t index = cols <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
     /* Old versions of anndata cannot index a matrix whose two types of integer differ. */
     hid_t offset = entries <= INT32_MAX ? index : H5T_NATIVE_INT64;
-    hid_t real = real_type(writer->precision);
-    json_t *shape = json_pack("[I, I]", (json_int_t)rows, (json_int_t)writer->cols);
+    hid_t real = real_type(precision);
+    json_t *shape = json_pack("[I, I]", (json_int_t)rows, (json_int_t)cols);
     set_attribute(writer, "X", "shape", shape, error);
     h5_array_create(file, "X/indptr", offset, rows + 1, H5_VECTOR, &writer->offsets, error);
     h5_array_create(file, "X/indices", index, entries, H5_VECTOR, &writer->columns, error);
@@ -111,19 +107,14 @@ bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error) 
 
 static bool begin_frame(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
                         bool numbered, parnmf_error *error) {
-    const h5_file *file = &writer->file;
     const char *frame = frame_names[axis], *path = axis == H5AD_OBS ? "obs/_index" : "var/_index";
     writer->lengths[axis] = count;
     writer->column_orders[axis] = json_array();
-    H5_SCOPED hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, (size_t)all_reduce_int64(file->comm, max64(longest, 1), MPI_MAX));
-    H5Tset_strpad(type, H5T_STR_NULLPAD);
-    H5Tset_cset(type, H5T_CSET_UTF8);
     h5_array_close(&writer->array);
     return create_group(writer, frame, "dataframe", "0.2.0", error) &&
            set_attribute(writer, frame, "_index", json_string("_index"), error) &&
            set_attribute(writer, frame, H5AD_NUMBERED_ATTRIBUTE, json_boolean(numbered), error) &&
-           h5_array_create(file, path, type, count, H5_VECTOR, &writer->array, error) &&
+           h5_create_names(&writer->file, path, count, longest, &writer->array, error) &&
            set_encoding(writer, path, "string-array", "0.2.0", error);
 }
 
@@ -132,29 +123,9 @@ bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_
     return begin_frame(writer, axis, count, longest, false, error);
 }
 
-/* Without names, writes "0", "1", ..., which is what anndata calls nameless rows and columns. */
-static bool write_run(h5ad_writer *writer, range run, const name_list *names, parnmf_error *error) {
-    H5_SCOPED hid_t type = H5Dget_type(writer->array.id);
-    size_t width = H5Tget_size(type);
-    int64_t most = min64(run.count, 1 + NAME_BUFFER_BYTES / (int64_t)width);
-    SCOPED char *padded = allocate(most, width, error);
-    for (range left = run; left.count > 0 && !failed(error);) {
-        range batch = take(&left, min64(most, left.count));
-        for (int64_t i = batch.first; i < range_end(batch); i++) {
-            char number[MOST_DIGITS + 1];
-            if (!names)
-                snprintf(number, sizeof number, "%lld", (long long)i);
-            strncpy(padded + (size_t)(i - batch.first) * width,
-                    names ? names_get(names, i - run.first) : number, width);
-        }
-        h5_write_rows(&writer->array, batch, type, padded, error);
-    }
-    return !failed(error);
-}
-
 bool h5ad_write_name_run(h5ad_writer *writer, int64_t first, const name_list *names,
                          parnmf_error *error) {
-    return write_run(writer, (range){first, names->count}, names, error);
+    return h5_write_name_run(&writer->array, (range){first, names->count}, names, 0, error);
 }
 
 bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const name_list *names,
@@ -162,13 +133,14 @@ bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const 
     MPI_Comm comm = writer->file.comm;
     int64_t own = names ? names->count : 0;
     bool numbered = all_reduce_int64(comm, own, MPI_SUM) == 0;
-    int64_t longest = numbered ? snprintf(NULL, 0, "%lld", (long long)max64(count - 1, 0)) : 0;
-    for (int64_t i = 0; i < own; i++)
-        longest = max64(longest, (int64_t)names_length(names, i));
+    int64_t longest = numbered ? snprintf(NULL, 0, "%lld", (long long)max64(count - 1, 0))
+                      : names  ? names_longest(names)
+                               : 0;
     range run = numbered ? even_share(count, comm_size(comm), comm_rank(comm))
                          : (range){sum_below(comm, own), own};
     if (begin_frame(writer, axis, count, longest, numbered, error))
-        write_run(writer, run, numbered ? NULL : names, error);
+        h5_write_name_run(&writer->array, run, numbered ? NULL : names, numbered ? run.first : 0,
+                          error);
     return agree(comm, error);
 }
 
@@ -208,9 +180,7 @@ bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, pa
     snprintf(path, sizeof path, "uns/%s", name);
     if (!agree(file->comm, error))
         return false;
-    H5_SCOPED hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, strlen(text) + 1);
-    H5Tset_cset(type, H5T_CSET_UTF8);
+    H5_SCOPED hid_t type = h5_string_type(strlen(text) + 1);
     H5_SCOPED hid_t scalar = H5Screate(H5S_SCALAR);
     H5_SCOPED hid_t note =
         H5Dcreate2(file->id, path, type, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);

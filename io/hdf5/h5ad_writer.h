@@ -3,7 +3,7 @@
  * on failure, unless it says otherwise.
  *
  *     h5ad_create
- *     h5ad_begin_matrix, h5ad_reserve_rows, then h5ad_write_rows any number of times
+ *     h5ad_begin_matrix, then h5ad_write_rows any number of times
  *     h5ad_write_names for both axes, and h5ad_write_column and the like after it
  *     h5ad_finish, and h5ad_writer_free in any case */
 #pragma once
@@ -30,11 +30,10 @@ typedef enum { H5AD_OBS, H5AD_VAR } h5ad_axis; /* rows, columns */
 /* Creates the output's temporary file, which is to be committed once finished. NULL on failure. */
 h5ad_writer *h5ad_create(const output *out, parnmf_error *error);
 
-bool h5ad_begin_matrix(h5ad_writer *writer, int64_t cols, parnmf_precision precision,
-                       parnmf_error *error);
-
-/* Sizes X to hold all that each rank will write, stacked in rank order. Either count may be 0. */
-bool h5ad_reserve_rows(h5ad_writer *writer, int64_t rows, int64_t entries, parnmf_error *error);
+/* Sizes X to hold the rows and entries that each rank will write, which may be none, stacked in
+ * rank order. */
+bool h5ad_begin_matrix(h5ad_writer *writer, int64_t rows, int64_t cols, int64_t entries,
+                       parnmf_precision precision, parnmf_error *error);
 
 /* Local: the next collective call agrees on a failure. Writes the next of the rows that this rank
  * has reserved. They are canonical, and of either precision. */

@@ -3,12 +3,13 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/text/numbers.h"
 
 #include <string.h>
 
 static bool all_whole_numbers(const name_list *names) {
     for (int64_t i = 0; i < names->count; i++)
-        if (strspn(names_get(names, i), "0123456789") != names_length(names, i))
+        if (!is_all_digits(names_get(names, i)))
             return false;
     return true;
 }

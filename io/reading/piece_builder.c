@@ -1,7 +1,7 @@
 #include "io/reading/piece_builder.h"
 
-#include "base/integers.h"
 #include "base/memory.h"
+#include "comm/collective.h"
 
 #include <math.h>
 
@@ -97,6 +97,18 @@ bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_err
     b->names = (name_list){0};
     b->count = 0;
     return shard_add(b->shard, &p, error);
+}
+
+void builders_settle_shape(const piece_builder *builders) {
+    shard *s = builders->shard;
+    for (int t = 0; t < s->threads; t++) {
+        s->rows = max64(s->rows, builders[t].ends[PARNMF_W]);
+        s->cols = max64(s->cols, builders[t].ends[PARNMF_H]);
+        s->saw_index_zero |= builders[t].saw_index_zero;
+    }
+    s->rows = all_reduce_int64(s->comm, s->rows, MPI_MAX);
+    s->cols = all_reduce_int64(s->comm, s->cols, MPI_MAX);
+    s->saw_index_zero = all_reduce_int64(s->comm, s->saw_index_zero, MPI_MAX);
 }
 
 bool builders_finish(piece_builder *builders, parnmf_error *error) {

@@ -1,6 +1,7 @@
 /* For formats that meet their entries one by one: gathers them into pieces, on each thread. */
 #pragma once
 
+#include "base/integers.h"
 #include "io/reading/reader.h"
 #include "io/text/lines.h"
 
@@ -18,6 +19,8 @@ typedef struct {
     triplet *entries;
     int64_t count, capacity;
     name_list names; /* of the block's rows, if in sequence */
+    int64_t ends[2]; /* by parnmf_factor: the greatest index seen on an open axis, plus 1 */
+    bool saw_index_zero;
 } piece_builder;
 
 /* One for each of the shard's threads, or NULL. */
@@ -37,6 +40,19 @@ static inline bool builder_add(piece_builder *b, triplet entry, parnmf_error *er
     b->entries[b->count++] = entry;
     return true;
 }
+
+/* Takes note of an index, as it is written, on an axis whose length the file does not state. */
+static inline bool builder_see_index(piece_builder *b, parnmf_factor axis, int64_t index,
+                                     const text_block *block, const char *line,
+                                     parnmf_error *error) {
+    b->ends[axis] = max64(b->ends[axis], index + 1);
+    b->saw_index_zero |= index == 0;
+    return index > 0 || b->shard->options->index_base != BASE_ONE ||
+           fail_at(block, line, error, "index 0, but indices count from 1 (--index-base)");
+}
+
+/* Collective. Gives the shard the shape that those indices show. */
+void builders_settle_shape(const piece_builder *builders);
 
 /* In sequence: hands over a block's rows. */
 bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_error *error);

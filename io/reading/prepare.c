@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/text/numbers.h"
 #include "io/text/stop_words.h"
 #include "io/text/words.h"
 
@@ -15,15 +16,11 @@ enum {
     PRESET_MIN_DOCUMENTS = 100 /* among fewer, most words are in one document only */
 };
 
-static bool is_number(const char *text) {
-    return *text && !text[strspn(text, "0123456789")];
-}
-
 bool parse_df_limit(const char *text, void *limit) {
     char *end = NULL;
     double value = strtod(text, &end);
-    *(df_limit *)limit = (df_limit){is_number(text) ? DF_COUNT : DF_SHARE, value};
-    return end != text && *end == '\0' && value >= 0 && value <= (is_number(text) ? 0x1p53 : 1);
+    *(df_limit *)limit = (df_limit){is_all_digits(text) ? DF_COUNT : DF_SHARE, value};
+    return end != text && *end == '\0' && value >= 0 && value <= (is_all_digits(text) ? 0x1p53 : 1);
 }
 
 bool prepare_options_any(const prepare_options *options) {
@@ -72,7 +69,7 @@ static bool drop_by_name(const prepare_options *options, const column_facts *sou
         SCOPED char *folded = is_folded_ascii(name) ? NULL : fold_case(name, strlen(name), error);
         name = folded ? folded : name;
         if (name_table_find(&words, name, strlen(name)) >= 0 ||
-            (options->drop_numbers && is_number(name)))
+            (options->drop_numbers && is_all_digits(name)))
             targets[j] = DROPPED;
     }
     return !failed(error);
@@ -135,13 +132,13 @@ static bool name_columns(const column_facts *source, preparation *plan, parnmf_e
     for (int64_t j = 0; j < source->cols && !failed(error); j++) {
         if (preparation_target(plan, j) == DROPPED)
             continue;
-        char position[24];
+        char position[MOST_DIGITS];
         if (has_column_names(source))
             names_append(&plan->names, names_get(source->names, j), names_length(source->names, j),
                          error);
         else
-            names_append(&plan->names, position,
-                         (size_t)snprintf(position, sizeof position, "%lld", (long long)j), error);
+            names_append(&plan->names, position, (size_t)(write_digits(position, j) - position),
+                         error);
     }
     return !failed(error);
 }

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/name_table.h"
+#include "io/text/numbers.h"
 
 #include <string.h>
 
@@ -42,7 +43,7 @@ int64_t preparation_source_width(const column_facts *model) {
     int64_t among = json_integer_value(json_object_get(steps, "numbered_among"));
     bool numbered = among > 0 && has_column_names(model); /* unless --vocab has named them since */
     for (int64_t j = 0; numbered && j < model->cols; j++)
-        numbered = !names_get(model->names, j)[strspn(names_get(model->names, j), "0123456789")];
+        numbered = is_all_digits(names_get(model->names, j));
     return numbered ? among : model->cols;
 }
 

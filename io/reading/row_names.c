@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/text/numbers.h"
 
-#include <stdio.h>
 #include <string.h>
 
 bool name_runs_add(pile *runs, int64_t first_row, name_list *names, parnmf_error *error) {
@@ -31,9 +31,8 @@ bool name_runs_copy(pile *runs, int64_t first_row, const name_list *names, range
 bool name_runs_number(pile *runs, range rows, parnmf_error *error) {
     SCOPED_BY(names_free) name_list run = {0};
     for (int64_t row = rows.first; row < range_end(rows); row++) {
-        char number[24];
-        int length = snprintf(number, sizeof number, "%lld", (long long)row);
-        if (!names_append(&run, number, (size_t)length, error) ||
+        char number[MOST_DIGITS];
+        if (!names_append(&run, number, (size_t)(write_digits(number, row) - number), error) ||
             !add_if_full(runs, row + 1, &run, row + 1 == range_end(rows), error))
             return false;
     }

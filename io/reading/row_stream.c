@@ -43,7 +43,7 @@ static bool count_columns(row_stream *stream, column_counts *counts, parnmf_erro
 static void measure(row_stream *stream, const double *own_documents) {
     const preparation *plan = &stream->plan;
     for (int64_t j = 0; j < plan->source_cols; j++)
-        if (!plan->targets || plan->targets[j] >= 0)
+        if (preparation_target(plan, j) != DROPPED)
             stream->entries += (int64_t)own_documents[j];
     bool wide = plan->factors || stream->precision == PARNMF_DOUBLE;
     stream->precision =

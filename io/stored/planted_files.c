@@ -49,8 +49,8 @@ static bool write_matrix(const planted_corpus *corpus, int threads, const output
     int64_t entries = planted_offset(corpus, end) - planted_offset(corpus, mine.first);
     SCOPED_BY(h5ad_writer_free)
     h5ad_writer *writer = h5ad_create(out, error);
-    if (!writer || !h5ad_begin_matrix(writer, corpus->shape.cols, PARNMF_SINGLE, error) ||
-        !h5ad_reserve_rows(writer, mine.count, entries, error))
+    if (!writer ||
+        !h5ad_begin_matrix(writer, mine.count, corpus->shape.cols, entries, PARNMF_SINGLE, error))
         return false;
     for (int64_t row = mine.first, next = 0; row < end && !failed(error); row = next) {
         next = min64(end, row_at_cost(corpus, cost_before(corpus, row) + BATCH_COST));

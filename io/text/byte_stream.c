@@ -88,7 +88,7 @@ void bytes_close(byte_stream *stream) {
 int64_t bytes_read_at(const byte_stream *stream, int64_t offset, char *buffer, int64_t count,
                       parnmf_error *error) {
     int64_t done = 0;
-    for (ssize_t got = 1; got != 0 && done<count; done += got> 0 ? got : 0) {
+    for (ssize_t got = 1; got != 0 && done < count; done += max64(got, 0)) {
         got = pread(stream->descriptor, buffer + done, (size_t)(count - done), offset + done);
         if (got < 0 && errno != EINTR) {
             fail_in_system(stream, errno, error);

@@ -53,6 +53,10 @@ static int64_t count_newlines(const char *bytes, int64_t count) {
     return newlines;
 }
 
+int64_t count_lines_in(const text_block *block) {
+    return count_newlines(block->begin, block->end - block->begin);
+}
+
 /* The position after the first newline at or past `from`, or -1. */
 static int64_t line_end(const text_buffer *buffer, int64_t from) {
     const char *newline = from < buffer->length
@@ -163,7 +167,7 @@ static bool take_lines(text_file *file, int64_t wanted, text_block *block, parnm
     block->begin = ahead->bytes + file->taken;
     file->taken = end < 0 ? ahead->length : end;
     block->end = ahead->bytes + file->taken;
-    file->lines += count_newlines(block->begin, block->end - block->begin);
+    file->lines += count_lines_in(block);
     return block->begin < block->end;
 }
 

@@ -53,6 +53,8 @@ bool text_next_line(text_file *file, text_block *line, parnmf_error *error);
 bool text_next_block(text_file *file, text_block *block, parnmf_error *error);
 int64_t text_block_bytes(void);
 
+int64_t count_lines_in(const text_block *block);
+
 /* Runs on many threads at once. `error` is the call's own. */
 typedef bool (*block_parser)(const text_block *block, void *context, parnmf_error *error);
 

@@ -138,3 +138,12 @@ int scan_index_line(const char *line, int64_t *indices, int most) {
             return -1;
     return count;
 }
+
+char *write_digits(char *at, int64_t number) {
+    char *end = at + 1;
+    for (int64_t rest = number; rest >= 10; rest /= 10)
+        end++;
+    for (char *digit = end; digit > at; number /= 10)
+        *--digit = (char)('0' + number % 10);
+    return end;
+}

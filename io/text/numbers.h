@@ -29,6 +29,16 @@ static inline const char *skip_blanks(const char *at) {
 /* The length of the word at `at`, cut to what a message should quote. */
 int quoted_length(const char *at);
 
+static inline bool is_all_digits(const char *text) {
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+enum { MOST_DIGITS = 19 };
+
+/* Writes a number that is not negative, with no terminator, and returns its end. Rows are named by
+ * their numbers, and printf would take longer than their entries. */
+char *write_digits(char *at, int64_t number);
+
 /* Reads up to eight digits, and returns how many there are. */
 static inline int scan_digits(const char *at, uint64_t *value) {
     uint64_t word = 0;

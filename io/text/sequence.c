@@ -27,6 +27,31 @@ bool sequence_create(MPI_Comm comm, const block_count *mine, int64_t count, sequ
     return true;
 }
 
+typedef struct {
+    int64_t (*count_items)(const text_block *block);
+    block_count *counts;
+    int64_t blocks, capacity;
+} counting;
+
+static bool count_block(const text_block *block, void *context, parnmf_error *error) {
+    counting *c = context;
+    block_count counted = {block->order, c->count_items(block)};
+#pragma omp critical(block_counts)
+    if (reserve(&c->counts, &c->capacity, c->blocks + 1, sizeof counted, error))
+        c->counts[c->blocks++] = counted;
+    return !failed(error);
+}
+
+bool sequence_of_blocks(text_file *file, MPI_Comm comm, int threads,
+                        int64_t (*count_items)(const text_block *block), sequence *s,
+                        parnmf_error *error) {
+    counting c = {count_items};
+    if (text_scan(file, comm, threads, count_block, &c, error))
+        sequence_create(comm, c.counts, c.blocks, s, error);
+    free(c.counts);
+    return !failed(error);
+}
+
 int64_t sequence_start(const sequence *s, int64_t order) {
     return s->starts[lower_bound(s->orders, s->blocks, order)];
 }

@@ -1,7 +1,7 @@
 /* Where the blocks of a file begin, once every rank has counted the items in those that it read. */
 #pragma once
 
-#include "base/error.h"
+#include "io/text/lines.h"
 
 typedef struct {
     int64_t order, count;
@@ -17,6 +17,12 @@ typedef struct {
 /* Collective, and begins by agreeing. */
 bool sequence_create(MPI_Comm comm, const block_count *mine, int64_t count, sequence *s,
                      parnmf_error *error);
+
+/* Collective, and begins by agreeing. The same by a pass over the rest of a file, which uses it up
+ * only if it is compressed. */
+bool sequence_of_blocks(text_file *file, MPI_Comm comm, int threads,
+                        int64_t (*count_items)(const text_block *block), sequence *s,
+                        parnmf_error *error);
 
 /* The number of items before a block. */
 int64_t sequence_start(const sequence *s, int64_t order);

@@ -14,6 +14,11 @@ const char *find_bad_byte(const char *text, size_t length) {
     return NULL;
 }
 
+void replace_bad_bytes(char *name) {
+    while ((name = (char *)find_bad_byte(name, strlen(name))))
+        *name = '?';
+}
+
 bool refuse_byte(const text_block *block, const char *line, char byte, parnmf_error *error) {
     if (!byte)
         return fail_at(block, line, error,

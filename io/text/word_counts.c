@@ -3,9 +3,12 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/text/numbers.h"
+#include "io/text/sequence.h"
 #include "io/text/utf8.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 _Static_assert((int)TEXT_PADDING >= (int)WORD_PADDING, "blocks are read as they are");
@@ -103,55 +106,23 @@ bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error) 
 typedef struct {
     word_counter *counters;
     line_counter count;
-    const char *file_name;
-    int64_t *lines_before; /* each block of a plain file; those of a compressed one know */
-    int64_t blocks;
+    char file_name[NAME_MAX + 1];
+    sequence lines; /* of a plain file's blocks; those of a compressed one know their lines */
     _Atomic int64_t blank_lines;
 } line_scan;
-
-static bool tally_lines(const text_block *block, void *context, parnmf_error *error) {
-    const line_scan *scan = context;
-    if (block->order >= scan->blocks)
-        return fail(error, PARNMF_IO_ERROR, "%s grew while it was read", block->file->stream.path);
-    int64_t lines = 0;
-    for (const char *at = block->begin; at < block->end; lines++)
-        at = (const char *)memchr(at, '\n', (size_t)(block->end - at)) + 1;
-    scan->lines_before[block->order] = lines;
-    return true;
-}
-
-/* Collective. Documents are named by their lines, which a first quick pass numbers. */
-static bool number_blocks(const shard *s, text_file *file, line_scan *scan, parnmf_error *error) {
-    scan->blocks = file->stream.size / text_block_bytes() + 1;
-    scan->lines_before = allocate_zeroed(scan->blocks + 1, sizeof(int64_t), error);
-    if (!text_scan(file, s->comm, s->threads, tally_lines, scan, error))
-        return false;
-    all_reduce(s->comm, scan->lines_before, scan->blocks, MPI_INT64_T, MPI_SUM);
-    sizes_to_offsets(scan->lines_before, scan->blocks);
-    return true;
-}
-
-/* Writes the digits and returns their end. printf would take longer than a short line's words. */
-static char *put_number(char *at, int64_t number) {
-    char *end = at + 1;
-    for (int64_t rest = number; rest >= 10; rest /= 10)
-        end++;
-    for (char *digit = end; digit > at; number /= 10)
-        *--digit = (char)('0' + number % 10);
-    return end;
-}
 
 static bool count_block(const text_block *block, void *context, parnmf_error *error) {
     line_scan *scan = context;
     int64_t blank_lines = 0;
     word_counter *counter = &scan->counters[block->thread];
-    int64_t number = block->first_line ? block->first_line : scan->lines_before[block->order] + 1;
-    char name[NAME_MAX + sizeof ":9223372036854775807"];
-    char *digits = stpcpy(mempcpy(name, scan->file_name, strnlen(scan->file_name, NAME_MAX)), ":");
+    int64_t number =
+        block->first_line ? block->first_line : sequence_start(&scan->lines, block->order) + 1;
+    char name[sizeof scan->file_name + MOST_DIGITS];
+    char *digits = stpcpy(stpcpy(name, scan->file_name), ":");
     document_line line = {block, block->begin, .name = name};
     for (; line.begin < block->end; line.begin = line.end + 1) {
         line.end = memchr(line.begin, '\n', (size_t)(block->end - line.begin));
-        line.name_length = (size_t)(put_number(digits, number++) - name);
+        line.name_length = (size_t)(write_digits(digits, number++) - name);
         line.blank = line.begin + strspn(line.begin, " \t\r") == line.end;
         blank_lines += line.blank;
         if (!scan->count(counter, &line, error))
@@ -161,15 +132,19 @@ static bool count_block(const text_block *block, void *context, parnmf_error *er
     return flush_documents(counter, block->order, error);
 }
 
+/* Documents are named by their lines, which a first quick pass numbers. */
 bool count_by_lines(shard *s, line_counter count, int64_t *blank_lines, parnmf_error *error) {
     SCOPED_BY(text_close) text_file file = {0};
     SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
-    line_scan scan = {counters, count, basename(s->path)};
+    line_scan scan = {counters, count};
+    snprintf(scan.file_name, sizeof scan.file_name, "%s", basename(s->path));
+    replace_bad_bytes(scan.file_name);
     if (counters)
         text_open(&file, s->path, error);
-    if (agree(s->comm, error) && (file.stream.compressed || number_blocks(s, &file, &scan, error)))
-        text_scan(&file, s->comm, s->threads, count_block, &scan, error);
-    free(scan.lines_before);
+    if (agree(s->comm, error) && !file.stream.compressed)
+        sequence_of_blocks(&file, s->comm, s->threads, count_lines_in, &scan.lines, error);
+    text_scan(&file, s->comm, s->threads, count_block, &scan, error);
+    sequence_free(&scan.lines);
     *blank_lines = all_reduce_int64(s->comm, scan.blank_lines, MPI_SUM);
     return !failed(error);
 }

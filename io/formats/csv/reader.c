@@ -1,7 +1,6 @@
 /* CSV and TSV: a dense table, or triplets of row, column and value. */
 #include "io/formats/csv/layout.h"
 
-#include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "io/formats/csv/recognition.h"
@@ -18,8 +17,6 @@ enum { TOTAL_ROWS, TOTAL_COLUMN, WHOLE_TABLE, SUMS };
 
 typedef struct {
     record fields;
-    int64_t ends[2]; /* the greatest row and column of the triplets, plus 1 */
-    bool saw_zero;
     double sums[SUMS];
 } csv_thread;
 
@@ -135,12 +132,9 @@ static bool read_coordinate(const csv_row *row, int axis, int64_t *index, parnmf
                        "'%.*s' is not an index, as others are; if all are names, add "
                        "--index-base names",
                        QUOTED_BYTES, text);
-    csv_thread *thread = &scan->threads[row->block->thread];
-    thread->ends[axis] = max64(thread->ends[axis], *index + 1);
-    thread->saw_zero |= *index == 0;
-    return *index > 0 || scan->shard->options->index_base != BASE_ONE ||
-           fail_at(row->block, row->line, error,
-                   "index 0, but indices count from 1 (--index-base)");
+    return builder_see_index(&scan->builders[row->block->thread],
+                             axis == ROW_FIELD ? PARNMF_W : PARNMF_H, *index, row->block, row->line,
+                             error);
 }
 
 static bool parse_triplet(const csv_row *row, parnmf_error *error) {
@@ -218,14 +212,7 @@ static bool settle_table_shape(const csv_scan *scan, parnmf_error *error) {
 
 static void settle_triplet_shape(const csv_scan *scan) {
     shard *s = scan->shard;
-    for (int t = 0; t < s->threads; t++) {
-        s->rows = max64(s->rows, scan->threads[t].ends[ROW_FIELD]);
-        s->cols = max64(s->cols, scan->threads[t].ends[COLUMN_FIELD]);
-        s->saw_index_zero |= scan->threads[t].saw_zero;
-    }
-    s->rows = all_reduce_int64(s->comm, s->rows, MPI_MAX);
-    s->cols = all_reduce_int64(s->comm, s->cols, MPI_MAX);
-    s->saw_index_zero = all_reduce_int64(s->comm, s->saw_index_zero, MPI_MAX);
+    builders_settle_shape(scan->builders);
     s->open_rows = !(s->keyed_rows = scan->layout.keyed[ROW_FIELD]);
     s->open_columns = !(s->keyed_columns = scan->layout.keyed[COLUMN_FIELD]);
 }

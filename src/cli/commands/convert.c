@@ -20,18 +20,12 @@ static const option_row convert_options[] = {
      .letter = 'o', .required = true},
     {0}};
 
-static bool write_rows(session *s, row_stream *stream, h5ad_writer *writer) {
-    int64_t unwritten = stream->entries;
-    for (int64_t batch = 0; batch < stream->routing.rounds; batch++) {
+static void write_rows(row_stream *stream, h5ad_writer *writer, parnmf_error *error) {
+    for (int64_t batch = 0; batch < stream->routing.rounds && !failed(error); batch++) {
         SCOPED_BY(csr_free) csr rows = {0};
-        if (!row_stream_take(stream, batch, &rows, &s->error) ||
-            !h5ad_write_rows(writer, &rows, &s->error))
-            return false;
-        unwritten -= csr_entries(&rows);
+        if (row_stream_take(stream, batch, &rows, error))
+            h5ad_write_rows(writer, &rows, error);
     }
-    return unwritten == 0 ||
-           fail(&s->error, PARNMF_BAD_INPUT,
-                "%s: some values are so small that --tfidf makes them zero", s->operands[0]);
 }
 
 /* Each rank writes the names that it read, wherever their rows are. */
@@ -53,11 +47,10 @@ static bool write_file(session *s, row_stream *stream, const output *out) {
     const intake *in = &stream->in;
     parnmf_error *error = &s->error;
     SCOPED_BY(h5ad_writer_free) h5ad_writer *writer = h5ad_create(out, error);
-    if (!writer || !h5ad_begin_matrix(writer, stream->plan.cols, stream->precision, error) ||
-        !h5ad_reserve_rows(writer, routing_all_rows(&stream->routing).count, stream->entries,
-                           error))
+    if (!writer || !h5ad_begin_matrix(writer, routing_all_rows(&stream->routing).count,
+                                      stream->plan.cols, stream->entries, stream->precision, error))
         return false;
-    write_rows(s, stream, writer);
+    write_rows(stream, writer, error);
     return agree(s->comm, error) && write_row_names(s, &stream->in, writer) &&
            h5ad_write_names(writer, H5AD_VAR, stream->plan.cols,
                             s->rank == 0 ? &in->column_names : NULL, error) &&
