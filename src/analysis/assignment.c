@@ -1,70 +1,92 @@
 #include "analysis/assignment.h"
 
+#include "analysis/row_sums.h"
 #include "base/memory.h"
 
 #include <math.h>
 
 enum { NONE = -1 };
 
-/* Rows pay for columns. Every placed row holds a column with the best similarity less price. */
+/* Rows pay for columns. Every placed row holds a column with the best similarity less price. Each
+ * array goes by column. */
 typedef struct {
-    double price;
-    int owner;
-    double regret; /* what the rows on the cheapest path to this column would give up */
-    int previous;  /* the column before it on that path */
-    bool reached;
-} column_state;
+    int k;
+    const double *similarity;
+    double *prices;
+    int *owners;
+    double *regrets; /* what the rows on the cheapest path to the column would give up */
+    int *previous;   /* the column before it on that path */
+    int *
+        unreached; /* a list of open_count columns, followed by those that the search has reached */
+    int open_count;
+} market;
 
-/* Offers paths on through `row`, whose worth is `worth`, and returns the nearest open column. */
-static int extend_paths(int k, const double *row, double worth, int via, column_state *columns) {
-    int nearest = NONE;
-    for (int c = 0; c < k; c++) {
-        column_state *column = &columns[c];
-        if (column->reached)
-            continue;
-        double regret = worth - (row[c] - column->price);
-        if (regret < column->regret) {
-            column->regret = regret;
-            column->previous = via;
+/* Offers paths on through `row`, whose worth is `worth`, and takes the nearest column off the list.
+ * Among equals, as dead parts are, one with no owner ends the search. */
+static int reach_next(market *m, const double *row, double worth, int via) {
+    int nearest = 0;
+    double least = INFINITY;
+    for (int i = 0; i < m->open_count; i++) {
+        int c = m->unreached[i];
+        double regret = worth - (row[c] - m->prices[c]);
+        if (regret < m->regrets[c]) {
+            m->regrets[c] = regret;
+            m->previous[c] = via;
         }
-        if (nearest == NONE || column->regret < columns[nearest].regret)
-            nearest = c;
+        if (m->regrets[c] < least || (m->regrets[c] == least && m->owners[c] == NONE)) {
+            least = m->regrets[c];
+            nearest = i;
+        }
     }
-    return nearest;
+    int column = m->unreached[nearest];
+    m->unreached[nearest] = m->unreached[--m->open_count];
+    return m->unreached[m->open_count] = column;
 }
 
 /* Dijkstra's search from a new row, through the owners of columns, to a column with no owner. */
-static int find_free_column(int k, const double *similarity, int row, column_state *columns) {
-    for (int c = 0; c < k; c++)
-        columns[c] = (column_state){columns[c].price, columns[c].owner, INFINITY, NONE, false};
-    int end = extend_paths(k, similarity + (int64_t)row * k, 0, NONE, columns);
-    while (columns[end].owner != NONE) {
-        columns[end].reached = true;
-        const double *owner = similarity + (int64_t)columns[end].owner * k;
-        double worth = columns[end].regret + owner[end] - columns[end].price;
-        end = extend_paths(k, owner, worth, end, columns);
+static int find_free_column(market *m, int row) {
+    m->open_count = m->k;
+    for (int c = 0; c < m->k; c++) {
+        m->regrets[c] = INFINITY;
+        m->unreached[c] = c;
+    }
+    int end = reach_next(m, m->similarity + (int64_t)row * m->k, 0, NONE);
+    while (m->owners[end] != NONE) {
+        const double *owner = m->similarity + (int64_t)m->owners[end] * m->k;
+        end = reach_next(m, owner, m->regrets[end] + owner[end] - m->prices[end], end);
     }
     return end;
 }
 
-static void place_row(int k, const double *similarity, int row, column_state *columns) {
-    int end = find_free_column(k, similarity, row, columns);
-    for (int c = 0; c < k; c++)
-        if (columns[c].reached)
-            columns[c].price += columns[end].regret - columns[c].regret;
-    for (int c = end; c != NONE; c = columns[c].previous)
-        columns[c].owner = columns[c].previous == NONE ? row : columns[columns[c].previous].owner;
+static void place_row(market *m, int row) {
+    int end = find_free_column(m, row);
+    for (int i = m->open_count; i < m->k; i++)
+        m->prices[m->unreached[i]] += m->regrets[end] - m->regrets[m->unreached[i]];
+    for (int c = end; c != NONE; c = m->previous[c])
+        m->owners[c] = m->previous[c] == NONE ? row : m->owners[m->previous[c]];
 }
 
 bool best_assignment(int k, const double *similarity, int *column_of_row, parnmf_error *error) {
-    SCOPED column_state *columns = allocate(k, sizeof *columns, error);
-    if (!columns)
+    SCOPED double *prices = allocate(k, sizeof *prices, error);
+    SCOPED double *regrets = allocate(k, sizeof *regrets, error);
+    SCOPED int *owners = allocate(k, sizeof *owners, error);
+    SCOPED int *previous = allocate(k, sizeof *previous, error);
+    SCOPED int *unreached = allocate(k, sizeof *unreached, error);
+    if (!prices || !regrets || !owners || !previous || !unreached)
         return false;
-    for (int c = 0; c < k; c++)
-        columns[c] = (column_state){.owner = NONE};
+    /* Any prices will do to begin with. At its best offer, a column that suits all rows is no
+     * longer the first choice of all. */
+    for (int c = 0; c < k; c++) {
+        owners[c] = NONE;
+        prices[c] = similarity[c];
+    }
+    for (int64_t row = 1; row < k; row++)
+        for (int c = 0; c < k; c++)
+            prices[c] = larger(prices[c], similarity[row * k + c]);
+    market m = {k, similarity, prices, owners, regrets, previous, unreached};
     for (int row = 0; row < k; row++)
-        place_row(k, similarity, row, columns);
+        place_row(&m, row);
     for (int c = 0; c < k; c++)
-        column_of_row[columns[c].owner] = c;
+        column_of_row[owners[c]] = c;
     return true;
 }

@@ -33,6 +33,7 @@ bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block
 void heldout_free(heldout_set *set);
 
 /* Collective. The loss of parts that were fitted to the training rows, and that of the baseline,
- * whose one part is the background. A baseline of 0 leaves nothing to compare. */
+ * whose one part is the background. A baseline of 0 leaves nothing to compare.
+ * options->threads must be the true number. */
 bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,
                    heldout_loss *loss, heldout_loss *baseline, parnmf_error *error);

@@ -6,7 +6,8 @@
  * count against a model, and an unforeseen word would make the KL loss infinite. Trust is one
  * number for the whole model, set where the loss is least. At 0 it gives the baseline.
  *
- * Each rank solves for a share of the rows, and predicts the columns of its slab of H. */
+ * Each rank solves for a share of the rows, and predicts the columns of its slab of H. Threads
+ * take whole batches, so their number changes no sum. */
 #include "analysis/heldout.h"
 
 #include "analysis/solving_options.h"
@@ -28,7 +29,6 @@ enum { TRUST_SEARCH_STEPS = 18 };
 
 typedef struct {
     double value, fitted, plain;
-    int batch;
 } prediction;
 
 /* Over hidden cells, zeros included: the sums of the products of the two predictions. */
@@ -36,14 +36,43 @@ typedef struct {
     double fitted_fitted, fitted_plain, plain_plain;
 } cell_sums;
 
+/* Batch b is every HELDOUT_BATCHES-th row, from row b on. */
+typedef struct {
+    prediction *predictions; /* of its non-zeros in this rank's columns */
+    int64_t count;
+    cell_sums cells; /* of this rank's rows */
+    double *w;       /* k + 1 weights of the row at hand */
+} row_batch;
+
 typedef struct {
     const heldout_set *set;
     const parnmf_parts *parts;
+    parnmf_options solving;
     range own_rows;
-    prediction *predictions; /* of the non-zeros in this rank's columns */
-    int64_t count, capacity;
-    cell_sums cells[HELDOUT_BATCHES]; /* of this rank's rows */
+    row_batch batches[HELDOUT_BATCHES];
 } scoring;
+
+static bool has_column(const parnmf_parts *parts, int64_t column) {
+    return column >= parts->h.first && column < parts->h.first + parts->h.count;
+}
+
+/* Each non-zero is hidden in one fold, and so predicted once. */
+static void allocate_batch(const scoring *s, int b, row_batch *batch, parnmf_error *error) {
+    const csr *rows = &s->set->rows;
+    int64_t count = 0;
+    for (int64_t row = b; row < rows->rows; row += HELDOUT_BATCHES)
+        for (int64_t p = rows->offsets[row]; p < rows->offsets[row + 1]; p++)
+            count += has_column(s->parts, csr_column(rows, p));
+    batch->predictions = allocate(count, sizeof(prediction), error);
+    batch->w = allocate(s->parts->k + 1, sizeof(double), error);
+}
+
+static void scoring_free(scoring *s) {
+    for (int b = 0; b < HELDOUT_BATCHES; b++) {
+        free(s->batches[b].predictions);
+        free(s->batches[b].w);
+    }
+}
 
 static const double *column_of(const parnmf_parts *parts, int64_t column) {
     return parts->h.values + (column - parts->h.first) * parts->k;
@@ -88,8 +117,7 @@ static double *fade_hidden_columns(const scoring *s, int fold, parnmf_error *err
 }
 
 /* Every held-out row's weights, from the columns outside the fold; NULL on all ranks on failure. */
-static double *solve_weights(const scoring *s, int fold, const parnmf_options *options,
-                             parnmf_error *error) {
+static double *solve_weights(const scoring *s, int fold, parnmf_error *error) {
     MPI_Comm comm = s->set->comm;
     parnmf_parts parts = *s->parts;
     SCOPED double *faded = fade_hidden_columns(s, fold, error);
@@ -100,35 +128,45 @@ static double *solve_weights(const scoring *s, int fold, const parnmf_options *o
         return NULL;
     parts.h.values = faded;
     row_block block = row_block_stack(comm, visible);
-    if (!transform_rows(&block, &parts, options, own, NULL, error))
+    if (!transform_rows(&block, &parts, &s->solving, own, NULL, error))
         return NULL;
     int64_t total = 0;
     return all_gather(comm, own, s->own_rows.count * parts.k, sizeof *own, &total, error);
 }
 
-/* Of the hidden columns of H, with the background as part k: a row of sums, then the Gram matrix.
- */
-static double *sum_hidden_columns(const scoring *s, int fold, parnmf_error *error) {
+static void add_column(const scoring *s, int64_t j, range parts, double *sums) {
     int k = s->parts->k;
-    int64_t width = k + 1;
+    const double *h = column_of(s->parts, j);
+    for (int64_t a = parts.first; a < range_end(parts); a++) {
+        double value = a < k ? h[a] : s->set->background[j];
+        if (value == 0)
+            continue;
+        sums[a] += value;
+        if (s->parts->loss == PARNMF_KL)
+            continue;
+        double *products = sums + (a + 1) * (k + 1);
+        for (int b = 0; b < k; b++)
+            products[b] += value * h[b];
+        products[k] += value * s->set->background[j];
+    }
+}
+
+/* Of the hidden columns of H, with the background as part k: a row of sums, then the Gram matrix,
+ * which KL does not need. NULL on all ranks on failure. */
+static double *sum_hidden_columns(const scoring *s, int fold, parnmf_error *error) {
+    enum { PARTS_FOR_A_THREAD = 32 }; /* with fewer, threads would fight over cache lines */
+    const parnmf_slab *h = &s->parts->h;
+    int64_t width = s->parts->k + 1, shares = divide_up(s->parts->k, PARTS_FOR_A_THREAD);
     double *sums = allocate_zeroed((width + 1) * width, sizeof *sums, error);
     if (!agree(s->set->comm, error)) {
         free(sums);
         return NULL;
     }
-    for (int64_t j = s->parts->h.first; j < s->parts->h.first + s->parts->h.count; j++) {
-        const double *h = column_of(s->parts, j);
-        for (int a = 0; s->set->fold[j] == fold && a <= k; a++) {
-            double value = a < k ? h[a] : s->set->background[j];
-            sums[a] += value;
-            if (value == 0 || s->parts->loss == PARNMF_KL)
-                continue;
-            double *products = sums + (a + 1) * width;
-            for (int b = 0; b < k; b++)
-                products[b] += value * h[b];
-            products[k] += value * s->set->background[j];
-        }
-    }
+#pragma omp parallel for num_threads(s->solving.threads) schedule(dynamic)
+    for (int64_t share = 0; share < shares; share++)
+        for (int64_t j = h->first; j < h->first + h->count; j++)
+            if (s->set->fold[j] == fold)
+                add_column(s, j, even_share(width, shares, share), sums);
     all_reduce(s->set->comm, sums, (width + 1) * width, MPI_DOUBLE, MPI_SUM);
     return sums;
 }
@@ -161,58 +199,63 @@ static void scale_weights(int k, const double *solved, const double *sums, doubl
     w[k] = predicted > 0 ? 0 : hidden / sums[k];
 }
 
-static void predict_non_zeros(scoring *s, int64_t row, int fold, const double *w, double plain,
-                              parnmf_error *error) {
+static void predict_non_zeros(const scoring *s, int64_t row, int fold, double plain,
+                              row_batch *batch) {
     const csr *rows = &s->set->rows;
-    const parnmf_slab *h = &s->parts->h;
     int k = s->parts->k;
     for (int64_t p = rows->offsets[row]; p < rows->offsets[row + 1]; p++) {
         int64_t j = csr_column(rows, p);
-        if (s->set->fold[j] != fold || j < h->first || j >= h->first + h->count ||
-            !reserve(&s->predictions, &s->capacity, s->count + 1, sizeof(prediction), error))
+        if (s->set->fold[j] != fold || !has_column(s->parts, j))
             continue;
         double background = s->set->background[j];
-        s->predictions[s->count++] =
-            (prediction){csr_value(rows, p), dot(w, column_of(s->parts, j), k) + w[k] * background,
-                         plain * background, (int)(row % HELDOUT_BATCHES)};
+        double fitted = dot(batch->w, column_of(s->parts, j), k) + batch->w[k] * background;
+        batch->predictions[batch->count++] =
+            (prediction){csr_value(rows, p), fitted, plain * background};
     }
 }
 
-static bool predict_fold(scoring *s, int fold, const parnmf_options *options, parnmf_error *error) {
+static bool predict_fold(scoring *s, int fold, parnmf_error *error) {
     int k = s->parts->k;
-    SCOPED double *weights = solve_weights(s, fold, options, error);
+    SCOPED double *weights = solve_weights(s, fold, error);
     SCOPED double *sums = weights ? sum_hidden_columns(s, fold, error) : NULL;
     if (!sums)
         return false;
-    SCOPED double *w = allocate(k + 1, sizeof *w, error);
-    for (int64_t row = 0; w && row < s->set->rows.rows; row++) {
-        double hidden = hidden_sum(s->set, row, fold);
-        if (hidden == 0)
-            continue;
-        scale_weights(k, weights + row * k, sums, hidden, w);
-        predict_non_zeros(s, row, fold, w, hidden / sums[k], error);
-        if (row >= s->own_rows.first && row < range_end(s->own_rows))
-            add_cells(k, w, sums, &s->cells[row % HELDOUT_BATCHES]);
+#pragma omp parallel for num_threads(s->solving.threads) schedule(dynamic)
+    for (int b = 0; b < HELDOUT_BATCHES; b++) {
+        row_batch batch = s->batches[b]; /* a copy, since neighbours share a cache line */
+        for (int64_t row = b; row < s->set->rows.rows; row += HELDOUT_BATCHES) {
+            double hidden = hidden_sum(s->set, row, fold);
+            if (hidden == 0)
+                continue;
+            scale_weights(k, weights + row * k, sums, hidden, batch.w);
+            predict_non_zeros(s, row, fold, hidden / sums[k], &batch);
+            if (s->parts->loss != PARNMF_KL && row >= s->own_rows.first &&
+                row < range_end(s->own_rows))
+                add_cells(k, batch.w, sums, &batch.cells);
+        }
+        s->batches[b] = batch;
     }
-    return agree(s->set->comm, error);
+    return true;
 }
 
 /* The squared error is a sum over all cells, in closed form, corrected at each non-zero. The KL
  * divergence needs only the non-zeros, since the predictions have the right sum. */
-static double loss_at(const scoring *s, double trust, heldout_loss *loss) {
-    bool kl = s->parts->loss == PARNMF_KL;
+static double batch_loss(const row_batch *batch, bool kl, double trust) {
+    const cell_sums *c = &batch->cells;
     double doubt = 1 - trust;
-    for (int b = 0; b < HELDOUT_BATCHES; b++) {
-        const cell_sums *c = &s->cells[b];
-        loss->batch[b] = kl ? 0
-                            : trust * (trust / 2 * c->fitted_fitted + doubt * c->fitted_plain) +
-                                  doubt * doubt / 2 * c->plain_plain;
-    }
-    for (int64_t i = 0; i < s->count; i++) {
-        const prediction *p = &s->predictions[i];
+    double loss = trust * (trust / 2 * c->fitted_fitted + doubt * c->fitted_plain) +
+                  doubt * doubt / 2 * c->plain_plain;
+    for (const prediction *p = batch->predictions; p < batch->predictions + batch->count; p++) {
         double guess = trust * p->fitted + doubt * p->plain;
-        loss->batch[p->batch] += p->value * (kl ? log(p->value / guess) : p->value / 2 - guess);
+        loss += p->value * (kl ? log(p->value / guess) : p->value / 2 - guess);
     }
+    return loss;
+}
+
+static double loss_at(const scoring *s, double trust, heldout_loss *loss) {
+#pragma omp parallel for num_threads(s->solving.threads)
+    for (int b = 0; b < HELDOUT_BATCHES; b++)
+        loss->batch[b] = batch_loss(&s->batches[b], s->parts->loss == PARNMF_KL, trust);
     all_reduce(s->set->comm, loss->batch, HELDOUT_BATCHES, MPI_DOUBLE, MPI_SUM);
     return heldout_total(loss);
 }
@@ -245,25 +288,26 @@ double heldout_total(const heldout_loss *loss) {
 
 /* The size of the hidden values, in the units of the loss. */
 static double hidden_size(const scoring *s) {
+    const csr *rows = &s->set->rows;
     double size = 0;
-    for (int64_t i = 0; i < s->count; i++)
-        size += pow(s->predictions[i].value, s->parts->loss == PARNMF_KL ? 1 : 2);
-    return all_reduce_double(s->set->comm, size, MPI_SUM);
+    for (int64_t p = 0; p < csr_entries(rows); p++)
+        size += csr_value(rows, p) * (s->parts->loss == PARNMF_KL ? 1 : csr_value(rows, p));
+    return size;
 }
 
 bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,
                    heldout_loss *loss, heldout_loss *baseline, parnmf_error *error) {
     range own_rows = even_share(set->rows.rows, comm_size(set->comm), comm_rank(set->comm));
-    scoring s = {.set = set, .parts = parts, .own_rows = own_rows};
-    parnmf_options solving = solving_options(options);
-    bool fine = true;
-    for (int fold = 0; fine && fold < set->folds; fold++)
-        fine = predict_fold(&s, fold, &solving, error);
-    if (fine) {
-        least_loss(&s, loss);
-        if (loss_at(&s, 0, baseline) <= ROUNDING_LOSS * hidden_size(&s))
-            *baseline = (heldout_loss){0};
-    }
-    free(s.predictions);
-    return fine;
+    SCOPED_BY(scoring_free) scoring s = {set, parts, solving_options(options), own_rows};
+    for (int b = 0; b < HELDOUT_BATCHES; b++)
+        allocate_batch(&s, b, &s.batches[b], error);
+    if (!agree(set->comm, error))
+        return false;
+    for (int fold = 0; fold < set->folds; fold++)
+        if (!predict_fold(&s, fold, error))
+            return false;
+    least_loss(&s, loss);
+    if (loss_at(&s, 0, baseline) <= ROUNDING_LOSS * hidden_size(&s))
+        *baseline = (heldout_loss){0};
+    return true;
 }

@@ -9,6 +9,7 @@ typedef struct {
     int k, count;
     int best; /* the run that the others are matched to; its parts name the clusters */
     const restart_record *runs;
+    int threads;
 } run_set;
 
 /* A run's place in a cluster. */

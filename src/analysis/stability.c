@@ -6,6 +6,7 @@
 #include "comm/collective.h"
 
 #include <math.h>
+#include <omp.h>
 
 /* A k is stable if each part recurs, pairs of runs are this close, and no more weight moves. */
 #define STABLE_COSINE 0.9
@@ -147,6 +148,11 @@ static double column_median(const float *const *parts, int count, int64_t column
     return median_of_sorted(sorted, count);
 }
 
+/* `scratch` has room for a number from each run, for each thread, on cache lines of its own. */
+static int64_t scratch_stride(const run_set *set) {
+    return round_up(set->count, 16);
+}
+
 static void median_part(const run_set *set, const matching *m, int cluster, const float **finders,
                         double *scratch, float *median) {
     int64_t columns = set->runs[0].columns.count;
@@ -154,23 +160,25 @@ static void median_part(const run_set *set, const matching *m, int cluster, cons
     for (int r = 0; r < set->count; r++)
         if (member(set, m, r, cluster)->found || r == set->best)
             finders[count++] = set->runs[r].parts + member(set, m, r, cluster)->part * columns;
+#pragma omp parallel for num_threads(set->threads)
+    for (int64_t j = 0; j < columns; j++)
+        median[j] = (float)column_median(finders, count, j,
+                                         scratch + omp_get_thread_num() * scratch_stride(set));
     double sum = 0;
-    for (int64_t j = 0; j < columns; j++) {
-        median[j] = (float)column_median(finders, count, j, scratch);
+    for (int64_t j = 0; j < columns; j++)
         sum += (double)median[j];
-    }
     sum = all_reduce_double(set->comm, sum, MPI_SUM);
     for (int64_t j = 0; sum > 0 && j < columns; j++)
         median[j] = (float)((double)median[j] / sum);
 }
 
-bool summarize_restarts(MPI_Comm comm, int k, int count, const restart_record *runs,
+bool summarize_restarts(MPI_Comm comm, int threads, int k, int count, const restart_record *runs,
                         k_summary *summary, float *consensus, parnmf_error *error) {
-    run_set set = {comm, k, count, best_run(runs, count), runs};
+    run_set set = {comm, k, count, best_run(runs, count), runs, threads};
     *summary = (k_summary){.k = k, .best_restart = set.best};
     summary->parts = allocate(k, sizeof *summary->parts, error);
     summary->cosines = allocate((int64_t)k * count, sizeof *summary->cosines, error);
-    SCOPED double *scratch = allocate(count, sizeof *scratch, error);
+    SCOPED double *scratch = allocate(threads * scratch_stride(&set), sizeof *scratch, error);
     SCOPED const float **finders = allocate(count, sizeof *finders, error);
     SCOPED_BY(matching_free) matching m = {0};
     if (!agree(comm, error) || !match_runs(&set, &m, error))

@@ -7,5 +7,5 @@
 /* Collective. The `count` runs hold the same columns, which tile H over the ranks. Fills all of
  * the summary but its held-out figures, and this rank's columns of the consensus parts, k x
  * columns.count: the median of the runs that found each part, scaled to sum 1. */
-bool summarize_restarts(MPI_Comm comm, int k, int count, const restart_record *runs,
+bool summarize_restarts(MPI_Comm comm, int threads, int k, int count, const restart_record *runs,
                         k_summary *summary, float *consensus, parnmf_error *error);

@@ -33,7 +33,8 @@ static bool analyze_k(const sweep_run *run, const h5_file *file, int k, k_summar
         if (!read_kept_restart(s->comm, &run->kept, (fit_id){FIT_RESTART, k, r}, &list.runs[r],
                                &s->error))
             return false;
-    return summarize_restarts(s->comm, k, list.count, list.runs, summary, consensus, &s->error) &&
+    return summarize_restarts(s->comm, s->threads, k, list.count, list.runs, summary, consensus,
+                              &s->error) &&
            sweep_write_parts(file, k, run->kept.cols, consensus, &list.runs[summary->best_restart],
                              &s->error);
 }
