@@ -1,8 +1,8 @@
 /* AnnData, from version 0.6 on, which is also parnmf's own matrix file. */
 #include "io/hdf5/h5_matrix.h"
 
-#include "comm/collective.h"
 #include "io/hdf5/h5ad_writer.h"
+#include "io/reading/keys.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -259,7 +259,7 @@ static bool read_h5ad(shard *s, parnmf_error *error) {
         (find_layer(&file, wanted_layer(s, &file, error), &place) ||
          refuse_layer(s, &layers, error)))
         read_description(s, &file, &place, &layout, error);
-    if (!agree(s->comm, error))
+    if (!names_all_gather(s->comm, &s->column_names, error))
         return false;
     shard_show_names(s, "layers", &layers);
     if (layout.dense)

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { FORMAT_BYTES = 64, COORDINATE_BLOCK = 1 << 20 };
+enum { FORMAT_BYTES = 64, COORDINATE_BLOCK = 1 << 19 };
 
 /* Spreadsheets and much else are ZIP archives too, so the first member must be an array. */
 static bool recognizes(const file_head *head) {

@@ -2,7 +2,7 @@
  * for each genome. They hold features by cells in CSC, which is cells by features in CSR. */
 #include "io/hdf5/h5_matrix.h"
 
-#include "comm/collective.h"
+#include "io/reading/keys.h"
 
 #include <string.h>
 
@@ -62,8 +62,7 @@ static bool read_description(shard *s, const h5_file *file, const char *group,
     const char *symbols = h5_exists(file, "matrix/features") ? "features/name" : "gene_names";
     return read_shape(s, file, group, error) &&
            read_names(s, file, group, "barcodes", true, error) &&
-           read_names(s, file, group, symbols, false, error) &&
-           names_make_unique(&s->column_names, error);
+           read_names(s, file, group, symbols, false, error);
 }
 
 static bool read_tenx_h5(shard *s, parnmf_error *error) {
@@ -75,8 +74,9 @@ static bool read_tenx_h5(shard *s, parnmf_error *error) {
         list_matrices(&file, &matrices, error) ? choose_matrix(s, &matrices, error) : NULL;
     if (group)
         read_description(s, &file, group, error);
-    if (!agree(s->comm, error))
+    if (!names_all_gather(s->comm, &s->column_names, error))
         return false;
+    names_make_unique(&s->column_names, error);
     if (!h5_exists(&file, "matrix"))
         shard_show_names(s, "genomes", &matrices);
     return h5_read_sparse(s, &file, group, false, error);

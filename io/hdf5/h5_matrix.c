@@ -191,7 +191,7 @@ bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *p
         return fail(error, PARNMF_BAD_INPUT, "%s: the matrix has %lld %s, but %s has %lld names",
                     s->path, (long long)count, of_rows ? "rows" : "columns", array->name,
                     (long long)array->rows);
-    *part = of_rows ? even_share(count, comm_size(s->comm), comm_rank(s->comm)) : (range){0, count};
+    *part = even_share(count, comm_size(s->comm), comm_rank(s->comm));
     return true;
 }
 

@@ -27,7 +27,7 @@ int64_t h5_count_entries(const h5_file *file, const char *group, parnmf_error *e
 bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error);
 
 /* Local. Checks that an array has a name for each row, or each column, and gives the part that this
- * rank reads: its share of the rows, or all the columns. */
+ * rank reads. The columns' names are then to be gathered by names_all_gather. */
 bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *part,
                    parnmf_error *error);
 

@@ -9,7 +9,7 @@
 enum {
     MAX_BINS = 1 << 16,
     /* Entries that a rank sends at a time. Few stay in the cache, but each bucket needs enough. */
-    SLICE_PER_BUCKET = 1 << 14,
+    SLICE_PER_BUCKET = 1 << 15,
     MAX_SLICE = 1 << 20
 };
 
