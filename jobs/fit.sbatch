@@ -16,6 +16,19 @@
 
 set -u
 
+distinct_in_topology() {
+    lscpu --parse="$1" | grep -v '^#' | sort -u | wc -l
+}
+
+command=fit
+cores=$((SLURM_CPUS_ON_NODE * $(distinct_in_topology CORE) / $(distinct_in_topology CPU)))
+ranks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * $(distinct_in_topology NODE)))}
+ranks_per_node=$(((ranks + SLURM_JOB_NUM_NODES - 1) / SLURM_JOB_NUM_NODES))
+threads=${SLURM_CPUS_PER_TASK:-$((cores > ranks_per_node ? cores / ranks_per_node : 1))}
+
+# From here on, fit.sbatch and sweep.sbatch are the same. sbatch sends only one file to the nodes,
+# and users copy one to edit it, so neither can rely on another.
+
 output_among() {
     while (($#)); do
         case $1 in
@@ -27,22 +40,10 @@ output_among() {
     done | tail -n 1
 }
 
-distinct_in_topology() {
-    lscpu --parse="$1" | grep -v '^#' | sort -u | wc -l
-}
-
-# Sets `layout` to srun's options.
-choose_layout() {
-    local cores=$((SLURM_CPUS_ON_NODE * $(distinct_in_topology CORE) / $(distinct_in_topology CPU)))
-    local ranks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * $(distinct_in_topology NODE)))}
-    local ranks_per_node=$(((ranks + SLURM_JOB_NUM_NODES - 1) / SLURM_JOB_NUM_NODES))
-    local threads=${SLURM_CPUS_PER_TASK:-$((cores > ranks_per_node ? cores / ranks_per_node : 1))}
-    layout=(--ntasks="$ranks" --cpus-per-task="$threads")
-    export OMP_NUM_THREADS=$threads
-}
-
-checkpoint_stamp() {
-    stat --format='%i %y' -- "$checkpoint" 2>/dev/null
+# A fit's checkpoint, or a sweep's finished fits and the checkpoints of those under way.
+saved_work() {
+    stat --format='%n %i %y' -- "$(realpath --canonicalize-missing -- "$output").checkpoint" \
+        "$output".fits/k* 2>/dev/null
 }
 
 # Exit status 75 also follows scancel, and a cancelled job must stay cancelled.
@@ -52,22 +53,21 @@ should_go_on() {
     [[ $state == *TimeLimit || ($status == 75 && $state =~ ^(RUNNING|SIGNALING)) ]]
 }
 
-checkpoint=$(realpath --canonicalize-missing -- "$(output_among "$@")").checkpoint
-before=$(checkpoint_stamp)
-choose_layout
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+output=$(output_among "$@")
+before=$(saved_work)
+export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} OMP_NUM_THREADS=$threads
 
 # The ranks get signals themselves. This script outlives them, to see how they ended.
 trap : TERM USR1
-srun "${layout[@]}" "${PARNMF:-parnmf}" fit "$@"
+srun --ntasks="$ranks" --cpus-per-task="$threads" "${PARNMF:-parnmf}" "$command" "$@"
 status=$?
 
 if ((status == 0)) || ! should_go_on; then
     exit "$status"
 fi
-if [[ $(checkpoint_stamp) == "$before" ]]; then
-    echo "fit.sbatch: this run saved no checkpoint, so it is not requeued; give it more time" >&2
+if [[ $(saved_work) == "$before" ]]; then
+    echo "$command.sbatch: this run saved nothing new, so it is not requeued; give it more time" >&2
     exit 1
 fi
-echo "fit.sbatch: requeueing job $SLURM_JOB_ID" >&2
+echo "$command.sbatch: requeueing job $SLURM_JOB_ID" >&2
 scontrol requeue "$SLURM_JOB_ID"

@@ -15,36 +15,52 @@
 
 set -u
 
-previous=
-for word; do
-    [[ $word == -o?* ]] && output=${word#-o}
-    [[ $word == --output=* ]] && output=${word#*=}
-    [[ $previous == -o || $previous == --output ]] && output=$word
-    previous=$word
-done
+command=sweep
+ranks=$SLURM_NTASKS
+threads=${SLURM_CPUS_PER_TASK:-1}
 
-# The finished fits, and the checkpoints of those under way.
-kept_work() {
-    stat --format='%n %y' -- "${output-}".fits/k* 2>/dev/null
+# From here on, fit.sbatch and sweep.sbatch are the same. sbatch sends only one file to the nodes,
+# and users copy one to edit it, so neither can rely on another.
+
+output_among() {
+    while (($#)); do
+        case $1 in
+        -o | --output) echo "${2-}" ;;
+        --output=*) echo "${1#*=}" ;;
+        -o?*) echo "${1#-o}" ;;
+        esac
+        shift
+    done | tail -n 1
 }
 
-before=$(kept_work)
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-1}
+# A fit's checkpoint, or a sweep's finished fits and the checkpoints of those under way.
+saved_work() {
+    stat --format='%n %i %y' -- "$(realpath --canonicalize-missing -- "$output").checkpoint" \
+        "$output".fits/k* 2>/dev/null
+}
 
-trap : TERM USR1 # signals are for the ranks; the script waits to see how they end
-srun --cpus-per-task="$OMP_NUM_THREADS" "${PARNMF:-parnmf}" sweep "$@"
+# Exit status 75 also follows scancel, and a cancelled job must stay cancelled.
+should_go_on() {
+    local state
+    state=$(squeue --noheader --jobs="$SLURM_JOB_ID" --states=all --format='%T %r')
+    [[ $state == *TimeLimit || ($status == 75 && $state =~ ^(RUNNING|SIGNALING)) ]]
+}
+
+output=$(output_among "$@")
+before=$(saved_work)
+export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} OMP_NUM_THREADS=$threads
+
+# The ranks get signals themselves. This script outlives them, to see how they ended.
+trap : TERM USR1
+srun --ntasks="$ranks" --cpus-per-task="$threads" "${PARNMF:-parnmf}" "$command" "$@"
 status=$?
 
-# A job that was cancelled also ends with 75, but it is no longer running.
-case $status/$(squeue --noheader --jobs="$SLURM_JOB_ID" --states=all --format='%T %r') in
-0/*) exit 0 ;;
-75/RUNNING* | 75/SIGNALING* | *TimeLimit) ;;
-*) exit "$status" ;;
-esac
-
-if [[ $(kept_work) == "$before" ]]; then
-    echo "sweep.sbatch: this run kept nothing new, so it is not requeued; give it more time" >&2
+if ((status == 0)) || ! should_go_on; then
+    exit "$status"
+fi
+if [[ $(saved_work) == "$before" ]]; then
+    echo "$command.sbatch: this run saved nothing new, so it is not requeued; give it more time" >&2
     exit 1
 fi
-echo "sweep.sbatch: requeueing job $SLURM_JOB_ID" >&2
+echo "$command.sbatch: requeueing job $SLURM_JOB_ID" >&2
 scontrol requeue "$SLURM_JOB_ID"

@@ -40,6 +40,12 @@ def exported(variables):
     return "--export=ALL," + ",".join(f"{name}={value}" for name, value in variables.items())
 
 
+def test_the_scripts_requeue_by_one_text():
+    fit, sweep = (script.read_text().split("# From here on")[1]
+                  for script in [FIT_SCRIPT, FIT_SCRIPT.with_stem("sweep")])
+    assert fit == sweep and "scontrol requeue" in fit
+
+
 def test_a_signalled_job_requeues_itself_and_ends_like_an_unbroken_run(slurm):
     # The first rank pauses within its first save, so that the job cannot end before the signal.
     pause = fault("rename", path=".checkpoint", at=1, signal=int(signal.SIGSTOP), once="paused")
@@ -82,7 +88,7 @@ def test_a_run_that_makes_no_progress_is_not_requeued(slurm):
     early = fault("allocate", at=8, signal=int(signal.SIGTERM))
     job = slurm.submit("--ntasks=1", exported(early), FIT_SCRIPT, *FIT)
     assert slurm.wait_for_rest(job) == "FAILED"
-    assert "saved no checkpoint" in log_of(job)
+    assert "saved nothing new" in log_of(job)
 
 
 def test_a_bare_srun_is_caught_before_anything_is_written(slurm):
