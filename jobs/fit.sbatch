@@ -32,8 +32,8 @@ threads=${SLURM_CPUS_PER_TASK:-$((cores > ranks_per_node ? cores / ranks_per_nod
 output_among() {
     while (($#)); do
         case $1 in
-        -o | --output) echo "${2-}" ;;
-        --output=*) echo "${1#*=}" ;;
+        --o*=*) echo "${1#*=}" ;;
+        -o | -qo | --o*) echo "${2-}" ;;
         -o?*) echo "${1#-o}" ;;
         esac
         shift

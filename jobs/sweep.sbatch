@@ -25,8 +25,8 @@ threads=${SLURM_CPUS_PER_TASK:-1}
 output_among() {
     while (($#)); do
         case $1 in
-        -o | --output) echo "${2-}" ;;
-        --output=*) echo "${1#*=}" ;;
+        --o*=*) echo "${1#*=}" ;;
+        -o | -qo | --o*) echo "${2-}" ;;
         -o?*) echo "${1#-o}" ;;
         esac
         shift

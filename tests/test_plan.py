@@ -94,6 +94,15 @@ def test_shards_too_large_to_read_are_refused_unread(corpus, tmp_path, command):
     assert re.search(r"it needs \d+ ranks", message)
 
 
+def test_a_sweep_is_refused_more_copies_of_the_matrix_than_fit(corpus, tmp_path):
+    one, two = (run_json("plan", corpus, "-k", K, "--ranks", ranks)["peak_bytes_per_rank"]
+                for ranks in (1, 2))
+    words = ["sweep", *fit_words(corpus, tmp_path)[1:], "--restarts", 1, "--trials", 0]
+    limit = {"SLURM_MEM_PER_CPU": (one + two) // 2 >> 20, "SLURM_CPUS_ON_NODE": 2}
+    assert "fewer --groups" in refusal(*words, "--groups", 2, ranks=2, env=limit)
+    assert run_json(*words, ranks=2, env=limit)["groups"] == 1
+
+
 def test_a_limit_that_no_rank_count_meets_is_called_so(corpus, tmp_path):
     message = refusal(*fit_words(corpus, tmp_path), env={"SLURM_MEM_PER_NODE": 10})
     assert "no number of such nodes" in message

@@ -114,6 +114,14 @@ def test_the_figures_are_those_of_scipy_and_scikit_learn(digits):
         assert found == pytest.approx(values, abs=1e-4), name
 
 
+def test_more_pairs_than_a_batch_holds_are_all_matched():
+    at = sweep(write_counts("x.mtx"), 9, "--restarts", 13, "--trials", 0, ranks=2)["ranks"][0]
+    parts = [h5py.File(f"s.h5.fits/k9-restart-{r}.h5")["H"][:].astype(float) for r in range(13)]
+    tables = [cosine_similarity(a, b) for a, b in itertools.combinations(parts, 2)]
+    mean = np.mean([table[range(9), matches(table)] for table in tables])
+    assert at["stability"] == pytest.approx(mean, abs=1e-5) and mean < 0.99
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_the_consensus_is_the_median_without_outliers_and_w_is_refitted(digits, ranks):
     home, at, runs = digits
@@ -214,6 +222,8 @@ def test_degenerate_matrices_get_a_summary_and_no_k(x, ks):
 def test_one_restart_is_unchecked():
     at = sweep(write_counts("x.mtx"), 3, "--restarts", 1, "--trials", 0)["ranks"][0]
     assert (at["verdict"], at["stability"], at["heldout_loss"]) == ("unchecked", None, None)
+    table = run("sweep", "x.mtx", "-k", 3, "--restarts", 1, "--trials", 0, "-o", "s.h5").stdout
+    assert "-  unchecked" in table  # no part is said to recur
 
 
 def test_consensus_reads_the_input_as_the_sweep_did_from_anywhere():

@@ -26,6 +26,13 @@ typedef struct {
     double baseline; /* the unit of all losses here */
 } curve;
 
+void add_heldout_point(heldout_point *points, int *count, const heldout_point *point) {
+    if (*count == 0 || points[*count - 1].k != point->k)
+        points[(*count)++] = *point;
+    else if (heldout_total(&point->trial.loss) <= heldout_total(&points[*count - 1].trial.loss))
+        points[*count - 1] = *point;
+}
+
 int probe_below(int least_k) {
     return least_k - (least_k + 4) / 5;
 }

@@ -10,6 +10,9 @@ typedef struct {
     trial_record trial;
 } heldout_point;
 
+/* Adds a trial to a list that ascends in k. Of those at one k, the best predictor stays. */
+void add_heldout_point(heldout_point *points, int *count, const heldout_point *point);
+
 /* A k just below the least of a sweep, and one just above its greatest. Trials there tell whether
  * a best k at the end of the range is a minimum or only the end of the range. */
 int probe_below(int least_k);

@@ -23,11 +23,11 @@ COLUMNS = ["sweep", "consensus", "topics", "report", "h5ad", "tables", "--factor
 
 def make_inputs(scratch: Path, scale: int) -> dict[str, list[object]]:
     random = np.random.default_rng(0)
-    parnmf("generate", "--rows", 50_000 * scale, "--cols", 3000, "--nnz", 1e6 * scale, "-k", 30,
+    parnmf("generate", "--rows", 30_000 * scale, "--cols", 3000, "--nnz", 6e5 * scale, "-k", 30,
            "-o", scratch / "tall.h5ad")
     parnmf("convert", scratch / "tall.h5ad", "--transpose", "-o", scratch / "wide.h5ad")
-    made = {"graph": power_law_graph(25_000 * scale, 500_000 * scale, random),
-            "cells": cell_counts(4000 * scale, 2500, random), "tiny": cell_counts(300, 300, random)}
+    made = {"graph": power_law_graph(15_000 * scale, 300_000 * scale, random),
+            "cells": cell_counts(3000 * scale, 2000, random), "tiny": cell_counts(300, 300, random)}
     for name, matrix in made.items():
         scipy.sparse.save_npz(scratch / f"{name}.npz", matrix, compressed=False)
     return {**{name: [scratch / f"{name}.h5ad"] for name in ["tall", "wide"]},

@@ -105,7 +105,7 @@ static void return_freed_arrays(const row_block *x) {
 
 static bool set_up_solver(fit_run *run) {
     session *s = run->s;
-    if (!check_fit_memory(&run->data.block, &run->options, &s->error))
+    if (!check_fit_memory(&run->data.block, 1, &run->options, &s->error))
         return false;
     return_freed_arrays(&run->data.block);
     run->matrix = dist_matrix_create(&run->data.block, true, &run->options, &s->error);

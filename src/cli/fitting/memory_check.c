@@ -12,7 +12,7 @@
 
 /* Where this rank runs. */
 typedef struct {
-    int job_ranks, ranks; /* on all nodes, and on this one */
+    int job_ranks, ranks; /* of one fit, and of all fits on this node */
     memory_limit limit;
 } node;
 
@@ -74,10 +74,12 @@ bool check_reading_memory(session *s, const input_options *input, const parnmf_o
     return agree(s->comm, &s->error);
 }
 
-bool check_fit_memory(const row_block *block, const parnmf_options *options, parnmf_error *error) {
+bool check_fit_memory(const row_block *block, int groups, const parnmf_options *options,
+                      parnmf_error *error) {
     if (!solver_check_k(options->k, block->rows, block->cols, error))
         return false;
     node here = this_node(block->comm);
+    here.job_ranks /= groups;
     matrix_profile x = rough_profile_of(block);
     /* Only a fit that may be too large pays for a pass over X. */
     if (!all_reduce_int64(block->comm, bytes_needed(here, &x, options) > here.limit.bytes, MPI_MAX))
@@ -86,7 +88,14 @@ bool check_fit_memory(const row_block *block, const parnmf_options *options, par
     if (!survey_matrix(block, options->threads, &survey, error))
         return false;
     survey_lengths(block, &survey, x.lengths);
-    if (bytes_needed(here, &x, options) > here.limit.bytes)
+    double needed = bytes_needed(here, &x, options);
+    if (needed > here.limit.bytes && groups > 1)
+        record_failure(error, PARNMF_NO_MEMORY,
+                       "%d fits side by side would take %s on this node, where %s has %s; give "
+                       "fewer --groups, or a larger --grid",
+                       groups, format_size(needed).text, here.limit.owner,
+                       format_size(here.limit.bytes).text);
+    else if (needed > here.limit.bytes)
         refuse(here, &x, options, error);
     return agree(block->comm, error);
 }

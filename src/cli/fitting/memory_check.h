@@ -9,8 +9,9 @@
 /* Before reading the session's operands: refuses matrix files whose entries alone are too many. */
 bool check_reading_memory(session *s, const input_options *input, const parnmf_options *options);
 
-/* Between reading X and laying it out. */
-bool check_fit_memory(const row_block *block, const parnmf_options *options, parnmf_error *error);
+/* Between reading X and laying it out, in each of so many groups of its ranks. */
+bool check_fit_memory(const row_block *block, int groups, const parnmf_options *options,
+                      parnmf_error *error);
 
 /* Collective. How many of the block's ranks a fit needs so that each stays within `bytes`, and
  * within half its share of its node; at most all of them. The options name no grid. */

@@ -39,7 +39,6 @@ static bool analyze_k(const sweep_run *run, const h5_file *file, int k, k_summar
                              &s->error);
 }
 
-/* Of the trials at a k, the one that predicts best speaks for it. */
 static bool compare_trials(const sweep_run *run, sweep_summary *summary) {
     session *s = run->s;
     SCOPED heldout_point *points = allocate(run->fit_count, sizeof *points, &s->error);
@@ -52,10 +51,7 @@ static bool compare_trials(const sweep_run *run, sweep_summary *summary) {
             continue;
         if (!read_kept_trial(s->comm, &run->kept, run->fits[i], &point.trial, &s->error))
             return false;
-        if (count == 0 || points[count - 1].k != point.k)
-            points[count++] = point;
-        else if (heldout_total(&point.trial.loss) <= heldout_total(&points[count - 1].trial.loss))
-            points[count - 1] = point;
+        add_heldout_point(points, &count, &point);
     }
     choose_k(count, points, run->heldout_rows, summary);
     return true;

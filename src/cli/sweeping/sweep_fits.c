@@ -62,7 +62,7 @@ static bool count_groups(sweep_run *run) {
         groups = min64(s->ranks / ranks_for_fit(&run->data.block, &largest, most_bytes_for_a_rank),
                        run->fit_count);
     run->groups = (int)max64(1, min64(groups, s->ranks));
-    return check_fit_memory(&run->data.block, &largest, &s->error);
+    return check_fit_memory(&run->data.block, run->groups, &largest, &s->error);
 }
 
 /* One group's work */
