@@ -37,6 +37,10 @@ static int write_escape(FILE *out, const char *text, character c) {
 static int write_character(FILE *out, const char *text, character c) {
     if (steers(c.code))
         return write_escape(out, text, c);
+    if (out && c.bytes == 1) { /* nearly all of a table of millions of names */
+        putc_unlocked(c.code, out);
+        return 1;
+    }
     if (out)
         fwrite_unlocked(text, 1, c.bytes, out);
     return utf8proc_charwidth(c.code);

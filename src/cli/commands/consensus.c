@@ -5,7 +5,6 @@
 #include "cli/results/first_topics.h"
 #include "cli/results/stored_result.h"
 #include "cli/sweeping/sweep_input.h"
-#include "comm/collective.h"
 #include "io/stored/model.h"
 
 #include <stdio.h>

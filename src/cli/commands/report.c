@@ -4,7 +4,6 @@
 #include "cli/results/report_page.h"
 #include "cli/results/topic_json.h"
 #include "cli/user_text.h"
-#include "comm/collective.h"
 #include "io/stored/sweep.h"
 #include "solver/solver.h"
 

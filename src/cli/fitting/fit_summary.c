@@ -5,8 +5,6 @@
 #include "cli/results/stored_result.h"
 #include "cli/user_text.h"
 
-#include <math.h>
-
 /* Those known while it runs. json_real gives NULL for a NaN, which "o*" leaves out. */
 static json_t *common_attributes(const fit_run *run, int iterations, parnmf_stop_reason reason,
                                  double loss, double relative_error) {
