@@ -11,7 +11,7 @@
 #include <math.h>
 
 int anchor_candidates(int k) {
-    return 384 + 3 * k;
+    return 256 + 3 * k;
 }
 
 /* Columns, unless they are all much alike and the rows are not, as when X is terms by documents. */

@@ -1,16 +1,17 @@
 /* A factorization in miniature. Choose anchor columns greedily, a few more than k; regress the
- * other columns on them; refine by least squares; drop the parts that are missed least. */
+ * other columns on them; refine by least squares; merge the parts that are most alike. */
 #include "solver/outline.h"
 
 #include "base/integers.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "dist/lapack.h"
+#include "solver/merging.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { SPARE_ANCHORS = 8, REFINEMENTS = 2, SWEEPS = 3 };
+enum { SPARE_ANCHORS = 16, REFINEMENTS = 2, SWEEPS = 3 };
 
 /* Matrices here have a row of n for each part, or are square in the parts. */
 typedef struct {
@@ -135,48 +136,12 @@ static bool solve_weights(const outline *o) {
     return true;
 }
 
-/* Without part c, each other part d takes over inverse[d][c] / inverse[c][c] of its weights. */
-static void eliminate(const outline *o, int64_t c, const bool *dropped) {
-    int64_t count = o->count;
-    double *shares = o->work, *inverse = o->inverse + c * count,
-           *coupling = o->coupling + c * count;
-    for (int d = 0; d < count; d++)
-        shares[d] = inverse[d] / inverse[c];
-    for (int64_t d = 0; d < count; d++)
-        for (int e = 0; !dropped[d] && e < count; e++) {
-            o->inverse[d * count + e] -= shares[d] * inverse[e];
-            o->coupling[d * count + e] +=
-                shares[d] * (shares[e] * coupling[c] - coupling[e]) - shares[e] * coupling[d];
-        }
-}
-
-/* After solve_weights. Dropping part c loses coupling[c][c] / inverse[c][c] of the fit. */
-static void mark_weakest(const outline *o, int k, uint64_t key, bool *dropped) {
-    for (int left = o->count; left > k; left--) {
-        int weakest = 0;
-        double least = HUGE_VAL;
-        for (int c = 0; c < o->count; c++) {
-            int at = c * (o->count + 1);
-            double loss =
-                dropped[c] ? HUGE_VAL : o->coupling[at] / o->inverse[at] * jitter(key, -1 - c);
-            if (loss < least) {
-                least = loss;
-                weakest = c;
-            }
-        }
-        dropped[weakest] = true;
-        eliminate(o, weakest, dropped);
-    }
-}
-
-static void prune(outline *o, int k, uint64_t key, bool *dropped) {
-    if (o->count > k && solve_weights(o))
-        mark_weakest(o, k, key, dropped);
-    int64_t kept = 0, n = o->n;
-    for (int64_t c = 0; c < o->count && kept < k; c++)
-        if (!dropped[c])
-            memmove(o->parts + kept++ * n, o->parts + c * n, (size_t)n * sizeof(double));
-    o->count = (int)kept;
+static void reduce_to(outline *o, int k, uint64_t key) {
+    if (o->count <= k)
+        return;
+    times_transposed(o, o->parts, o->parts, o->count, o->inverse);
+    merge_parts((part_set){o->count, o->n, o->parts, o->coupling, o->inverse}, k, key);
+    o->count = k;
 }
 
 static void refine(const outline *o) {
@@ -191,7 +156,6 @@ bool outline_parts(const double *gram, int n, int k, uint64_t key, double *parts
     SCOPED double *memory =
         allocate_zeroed(3 * wide + 2 * square + 4 * (int64_t)n, sizeof *memory, error);
     SCOPED int *anchors = allocate(most, sizeof *anchors, error);
-    SCOPED bool *dropped = allocate_zeroed(most, sizeof *dropped, error);
     if (failed(error))
         return false;
     outline o = {gram, n, .parts = memory, .targets = memory + wide, .mix = memory + 2 * wide};
@@ -202,7 +166,7 @@ bool outline_parts(const double *gram, int n, int k, uint64_t key, double *parts
     if (o.count > 0) {
         solve_parts(&o);
         refine(&o);
-        prune(&o, k, key, dropped);
+        reduce_to(&o, k, key);
         refine(&o);
     }
     memset(parts, 0, (size_t)k * (size_t)n * sizeof *parts);

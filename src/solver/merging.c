@@ -1,0 +1,79 @@
+/* After Guo and Holy (2024): two parts make a matrix of rank two, and its best stand-in of rank one
+ * is known in closed form. Merging, unlike dropping, also mends a topic that was split in two. */
+#include "solver/merging.h"
+
+#include "base/random.h"
+
+#include <math.h>
+
+typedef struct {
+    int parts[2];
+    double loss;                     /* the square of the pair's second singular value */
+    double w_shares[2], h_shares[2]; /* of the two, in the merged part */
+} merger;
+
+typedef struct {
+    double first, second, cross;
+} pair_gram;
+
+/* Weights from least squares may be negative, but those of a fit will not be. */
+static pair_gram gram_of_pair(const double *gram, int64_t stride, int i, int j) {
+    return (pair_gram){gram[i * stride + i], gram[j * stride + j], fmax(gram[i * stride + j], 0)};
+}
+
+/* The squared singular values are the eigenvalues of the product m of the pair's Gram matrices. */
+static merger plan_merger(const part_set *set, int i, int j) {
+    pair_gram w = gram_of_pair(set->w_gram, set->count, i, j);
+    pair_gram h = gram_of_pair(set->h_gram, set->count, i, j);
+    double m[2][2] = {
+        {w.first * h.first + w.cross * h.cross, w.first * h.cross + w.cross * h.second},
+        {w.cross * h.first + w.second * h.cross, w.second * h.second + w.cross * h.cross}};
+    double half_gap = (m[0][0] - m[1][1]) / 2, root = sqrt(half_gap * half_gap + m[0][1] * m[1][0]);
+    double a = half_gap >= 0 ? root + half_gap : m[0][1];
+    double b = half_gap >= 0 ? m[1][0] : root - half_gap;
+    double total = a + b;
+    a = total > 0 ? a / total : 1;
+    b = 1 - a;
+    double along[2] = {h.first * a + h.cross * b, h.cross * a + h.second * b};
+    double squares = fmax(along[0] * a + along[1] * b, 0x1p-1000);
+    return (merger){
+        {i, j}, (m[0][0] + m[1][1]) / 2 - root, {along[0] / squares, along[1] / squares}, {a, b}};
+}
+
+static merger cheapest_merger(const part_set *set, int left, uint64_t key) {
+    merger best = {{0, 1}, HUGE_VAL, {1, 0}, {1, 0}};
+    for (int j = 1; j < left; j++)
+        for (int i = 0; i < j; i++) {
+            merger m = plan_merger(set, i, j);
+            m.loss *= jitter(key, (int64_t)j * set->count + i);
+            best = m.loss < best.loss ? m : best;
+        }
+    return best;
+}
+
+/* Of `left` items that lie `step` apart, the first of the pair becomes their blend, and the last
+ * takes the place of the second. */
+static void merge_items(double *items, int64_t step, int left, const int pair[2],
+                        const double shares[2]) {
+    double *first = items + pair[0] * step, *second = items + pair[1] * step;
+    *first = shares[0] * *first + shares[1] * *second;
+    *second = items[(left - 1) * step];
+}
+
+static void merge_in_gram(double *gram, int64_t stride, int left, const int pair[2],
+                          const double shares[2]) {
+    for (int64_t row = 0; row < left; row++)
+        merge_items(gram + row * stride, 1, left, pair, shares);
+    for (int column = 0; column < left; column++)
+        merge_items(gram + column, stride, left, pair, shares);
+}
+
+void merge_parts(part_set set, int k, uint64_t key) {
+    for (int left = set.count; left > k; left--) {
+        merger m = cheapest_merger(&set, left, key);
+        merge_in_gram(set.w_gram, set.count, left, m.parts, m.w_shares);
+        merge_in_gram(set.h_gram, set.count, left, m.parts, m.h_shares);
+        for (int column = 0; column < set.n; column++)
+            merge_items(set.parts + column, set.n, left, m.parts, m.h_shares);
+    }
+}
