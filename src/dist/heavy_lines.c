@@ -147,16 +147,16 @@ static double row_energy(const packed_rows *x, int64_t row) {
 /* A line is kept with the chance rate * energy / length, which gives the least variance for a cost
  * that goes as its length squared. Returns the rate that meets the budget, or 0 to keep all. */
 static double sampling_rate(const dist_matrix *matrix, const packed_rows *x, int64_t rows) {
-    enum { PAIRS, WEIGHTED, SUMS, PAIRS_PER_ENTRY = 2, FREE_PAIRS = 2000000 };
-    double sums[SUMS] = {0};
-    for (int64_t i = 0; i < rows; i++) {
-        double length = (double)packed_length(x, i);
-        sums[PAIRS] += length * length / 2;
-        sums[WEIGHTED] += row_energy(x, i) * length / 2;
-    }
-    all_reduce(matrix->comm, sums, SUMS, MPI_DOUBLE, MPI_SUM);
-    double budget = FREE_PAIRS + PAIRS_PER_ENTRY * (double)matrix->entries;
-    return sums[PAIRS] <= budget ? 0 : budget / sums[WEIGHTED];
+    enum { PAIRS_PER_ENTRY = 2, FREE_PAIRS = 2000000 };
+    int64_t budget = FREE_PAIRS + PAIRS_PER_ENTRY * matrix->entries, squared_lengths = 0;
+    for (int64_t i = 0; i < rows; i++)
+        squared_lengths += packed_length(x, i) * packed_length(x, i);
+    if (all_reduce_int64(matrix->comm, squared_lengths, MPI_SUM) / 2 <= budget)
+        return 0;
+    double weighted = 0;
+    for (int64_t i = 0; i < rows; i++)
+        weighted += row_energy(x, i) * (double)packed_length(x, i) / 2;
+    return (double)budget / all_reduce_double(matrix->comm, weighted, MPI_SUM);
 }
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* After Guo and Holy (2024): two parts make a matrix of rank two, and its best stand-in of rank one
  * is known in closed form. Merging, unlike dropping, also mends a topic that was split in two. */
-#include "solver/merging.h"
+#include "solver/start/merging.h"
 
 #include "base/random.h"
 
@@ -23,8 +23,8 @@ static pair_gram gram_of_pair(const double *gram, int64_t stride, int i, int j) 
 
 /* The squared singular values are the eigenvalues of the product m of the pair's Gram matrices. */
 static merger plan_merger(const part_set *set, int i, int j) {
-    pair_gram w = gram_of_pair(set->w_gram, set->count, i, j);
-    pair_gram h = gram_of_pair(set->h_gram, set->count, i, j);
+    pair_gram w = gram_of_pair(set->w_gram, set->stride, i, j);
+    pair_gram h = gram_of_pair(set->h_gram, set->stride, i, j);
     double m[2][2] = {
         {w.first * h.first + w.cross * h.cross, w.first * h.cross + w.cross * h.second},
         {w.cross * h.first + w.second * h.cross, w.second * h.second + w.cross * h.cross}};
@@ -58,6 +58,7 @@ static void merge_items(double *items, int64_t step, int left, const int pair[2]
     double *first = items + pair[0] * step, *second = items + pair[1] * step;
     *first = shares[0] * *first + shares[1] * *second;
     *second = items[(left - 1) * step];
+    items[(left - 1) * step] = 0;
 }
 
 static void merge_in_gram(double *gram, int64_t stride, int left, const int pair[2],
@@ -71,9 +72,9 @@ static void merge_in_gram(double *gram, int64_t stride, int left, const int pair
 void merge_parts(part_set set, int k, uint64_t key) {
     for (int left = set.count; left > k; left--) {
         merger m = cheapest_merger(&set, left, key);
-        merge_in_gram(set.w_gram, set.count, left, m.parts, m.w_shares);
-        merge_in_gram(set.h_gram, set.count, left, m.parts, m.h_shares);
-        for (int column = 0; column < set.n; column++)
-            merge_items(set.parts + column, set.n, left, m.parts, m.h_shares);
+        merge_in_gram(set.w_gram, set.stride, left, m.parts, m.w_shares);
+        merge_in_gram(set.h_gram, set.stride, left, m.parts, m.h_shares);
+        for (int64_t row = 0; row < set.n; row++)
+            merge_items(set.parts + row * set.stride, 1, left, m.parts, m.h_shares);
     }
 }

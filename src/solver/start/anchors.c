@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "comm/collective.h"
 #include "dist/heavy_lines.h"
-#include "solver/outline.h"
+#include "solver/start/outline.h"
 
 #include <math.h>
 
@@ -54,13 +54,9 @@ static void place_parts(nmf_solver *s, const heavy_lines *heavy, const double *p
     const dist_factor *factor = &s->sides[heavy->side].current;
     double weight = stray_norm * sqrt(s->options.k / (double)factor_length(factor));
     factor_visit(NULL, factor, scatter_line, &(scattering){s->options.k, key, weight}, 0);
-    for (int64_t j = 0; j < heavy->count; j++) {
-        if (heavy->places[j] < 0 || heavy->places[j] >= factor_axis(factor)->owned)
-            continue;
-        for (int64_t c = 0; c < s->options.k; c++)
-            s->scales[c] = parts[c * heavy->count + j];
-        factor_store_row(factor, heavy->places[j], s->scales, 1);
-    }
+    for (int64_t j = 0; j < heavy->count; j++)
+        if (heavy->places[j] >= 0 && heavy->places[j] < factor_axis(factor)->owned)
+            factor_store_row(factor, heavy->places[j], parts + j * s->options.k, 1);
 }
 
 bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error) {
@@ -75,7 +71,7 @@ bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error) {
     int64_t size = (int64_t)s->options.k * heavy.count;
     SCOPED double *parts = allocate(size, sizeof *parts, error);
     if (parts && comm_rank(comm) == 0)
-        outline_parts(gram, heavy.count, s->options.k, random_key(key, 2), parts, error);
+        outline_parts(gram, heavy.count, s->options.k, random_key(key, 2), s->matrix->threads, parts, error);
     if (!agree(comm, error))
         return false;
     broadcast(comm, 0, parts, size, sizeof *parts);

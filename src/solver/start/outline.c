@@ -1,0 +1,158 @@
+/* A factorization in miniature. Choose anchor columns, some more than k; regress the other columns
+ * on them; refine by least squares; merge the parts down to k; refine again. */
+#include "solver/start/outline.h"
+
+#include "base/memory.h"
+#include "dist/lapack.h"
+#include "kernels/kernels.h"
+#include "solver/start/choice.h"
+#include "solver/start/merging.h"
+
+#include <string.h>
+
+enum { SPARE_ANCHORS = 16, REFINEMENTS = 2, SWEEPS = 3, MOST_THREADS = 8 };
+
+/* The arrays go by rows of `stride`. Beyond `count`, the parts and their coupling are zero. */
+typedef struct {
+    const double *gram;
+    const kernel_table *kernels;
+    int n, count, stride, threads;
+    double *parts;              /* H', n rows */
+    double *targets, *coupling; /* X'W and W'W, for the W that the parts are solved against */
+    double *overlaps, *inverse; /* HH', and its inverse */
+    double *mix;                /* the least-squares W is X times this */
+    double *no_penalty, *unused_sums;
+    char *scratch;
+} outline;
+
+static bool outline_create(outline *o, parnmf_error *error) {
+    o->kernels = kernels_select(PARNMF_DOUBLE, o->count, error);
+    if (!o->kernels)
+        return false;
+    o->stride = kernels_stride(o->kernels, o->count);
+    size_t row = (size_t)o->stride * sizeof(double);
+    o->parts = allocate_zeroed(o->n, row, error);
+    o->targets = allocate_zeroed(o->n, row, error);
+    o->mix = allocate(o->n, row, error);
+    o->coupling = allocate_zeroed(o->stride, row, error);
+    o->overlaps = allocate(o->stride, row, error);
+    o->inverse = allocate(o->stride, row, error);
+    o->no_penalty = allocate_zeroed(1, row, error);
+    o->unused_sums = allocate_zeroed((int64_t)o->threads * PART_SUMS, row, error);
+    o->scratch = allocate(o->threads, o->kernels->scratch_bytes(o->stride), error);
+    return !failed(error);
+}
+
+static void outline_free(outline *o) {
+    free(o->parts);
+    free(o->targets);
+    free(o->mix);
+    free(o->coupling);
+    free(o->overlaps);
+    free(o->inverse);
+    free(o->no_penalty);
+    free(o->unused_sums);
+    free(o->scratch);
+}
+
+typedef struct {
+    const double *values;
+    int rows, cols, stride;
+    bool transposed; /* if so, `rows` and `cols` are those of the transpose */
+} left_matrix;
+
+/* out = a b, where b and out have a column for each part. */
+static void multiply(const outline *o, left_matrix a, const double *b, double *out) {
+    const double one = 1, zero = 0;
+#pragma omp parallel for num_threads(o->threads)
+    for (int t = 0; t < o->threads; t++) {
+        range share = even_share(a.rows, o->threads, t);
+        int rows = (int)share.count;
+        dgemm_("N", a.transposed ? "T" : "N", &o->count, &rows, &a.cols, &one, b, &o->stride,
+               a.values + share.first * (a.transposed ? 1 : a.stride), &a.stride, &zero,
+               out + share.first * o->stride, &o->stride, 1, 1);
+    }
+}
+
+static void inner_products(const outline *o, const double *a, const double *b, double *square) {
+    multiply(o, (left_matrix){a, o->count, o->n, o->stride, true}, b, square);
+}
+
+/* W becomes the anchor columns. */
+static void weigh_by_anchors(const outline *o, const int *anchors) {
+    int64_t stride = o->stride;
+    for (int64_t j = 0; j < o->n; j++)
+        for (int c = 0; c < o->count; c++)
+            o->targets[j * stride + c] = o->gram[j * o->n + anchors[c]];
+    for (int c = 0; c < o->count; c++) {
+        memcpy(o->coupling + c * stride, o->targets + anchors[c] * stride,
+               (size_t)stride * sizeof(double));
+        o->parts[anchors[c] * stride + c] = 1;
+    }
+}
+
+/* W becomes the least-squares weights of the parts, whatever their signs. False if the parts are
+ * too close to dependent. */
+static bool solve_weights(const outline *o) {
+    int64_t stride = o->stride;
+    int info = 0;
+    inner_products(o, o->parts, o->parts, o->overlaps);
+    memset(o->inverse, 0, (size_t)(stride * stride) * sizeof(double));
+    for (int c = 0; c < o->count; c++) {
+        o->inverse[c * stride + c] = 1;
+        o->overlaps[c * stride + c] *= 1 + 1e-6;
+    }
+    dposv_("L", &o->count, &o->count, o->overlaps, &o->stride, o->inverse, &o->stride, &info, 1);
+    if (info != 0)
+        return false;
+    multiply(o, (left_matrix){o->parts, o->n, o->count, o->stride}, o->inverse, o->mix);
+    multiply(o, (left_matrix){o->gram, o->n, o->n, o->n}, o->mix, o->targets);
+    inner_products(o, o->mix, o->targets, o->coupling);
+    return true;
+}
+
+static void solve_parts(const outline *o) {
+    update_job job = {.product = {o->count, o->stride},
+                      .stored_products = o->targets,
+                      .rule = RULE_HALS,
+                      .problem = {o->coupling, o->no_penalty, o->no_penalty},
+                      .sweeps = SWEEPS,
+                      .current = o->parts,
+                      .ahead = o->parts};
+#pragma omp parallel for num_threads(o->threads)
+    for (int64_t t = 0; t < o->threads; t++)
+        o->kernels->update(&job, even_share(o->n, o->threads, t),
+                           &(update_sums){.parts = o->unused_sums + t * PART_SUMS * o->stride},
+                           o->scratch + (size_t)t * o->kernels->scratch_bytes(o->stride));
+}
+
+static void refine(const outline *o) {
+    for (int round = 0; round < REFINEMENTS && solve_weights(o); round++)
+        solve_parts(o);
+}
+
+static void reduce_to(outline *o, int k, uint64_t key) {
+    inner_products(o, o->parts, o->parts, o->overlaps);
+    merge_parts((part_set){o->count, o->n, o->stride, o->parts, o->coupling, o->overlaps}, k, key);
+    o->count = k;
+}
+
+bool outline_parts(const double *gram, int n, int k, uint64_t key, int threads, double *parts,
+                   parnmf_error *error) {
+    int most = (int)min64(n, k + SPARE_ANCHORS);
+    memset(parts, 0, (size_t)n * (size_t)k * sizeof *parts);
+    SCOPED int *anchors = allocate(most, sizeof *anchors, error);
+    SCOPED_BY(outline_free) outline o = {gram, .n = n, .threads = (int)min64(threads, MOST_THREADS)};
+    o.count = anchors ? choose_anchors(gram, n, most, key, anchors, error) : 0;
+    if (o.count == 0 || !outline_create(&o, error))
+        return !failed(error);
+    weigh_by_anchors(&o, anchors);
+    solve_parts(&o);
+    refine(&o);
+    if (o.count > k)
+        reduce_to(&o, k, key);
+    refine(&o);
+    for (int64_t j = 0; j < n; j++)
+        memcpy(parts + j * k, o.parts + j * o.stride, (size_t)o.count * sizeof *parts);
+    return true;
+}
