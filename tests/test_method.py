@@ -6,6 +6,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize, nnls
 from sklearn.decomposition import non_negative_factorization
 
+from harness import BUILD, run
 from solving import METHODS, T, distance, loss_of, noisy_counts
 
 each_loss = pytest.mark.parametrize("loss", ["frobenius", "kl"])
@@ -191,6 +192,24 @@ def test_a_block_that_the_heaviest_columns_miss_is_found(bench):
     noise = np.random.default_rng(0).random((40, 420))
     x = block_diag(2 + noise / 4, np.ones((40, 1500)))
     assert bench.fit(x, 2).relative_error < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_merging_rejoins_split_parts_as_their_svd_would(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    topic_of = random.permutation([0, 0, 1, 2, 2, 3, 3])
+    w = random.gamma(0.2, size=(80, 4))[:, topic_of] + 0.2 * random.random((80, 7))
+    h = random.gamma(0.2, size=(4, 60))[topic_of] + 0.2 * random.random((7, 60))
+    scales = 10 ** random.uniform(-3, 3, 7)
+    w, h = w * scales, h / scales[:, None]
+    np.vstack([h.T, w.T @ w, h @ h.T]).tofile(tmp_path / "parts")
+    printed = run(tmp_path / "parts", 7, 60, 4, program=BUILD / "tests" / "merge").stdout
+    merged = np.array(printed.split(), float).reshape(60, 7).T
+    assert not merged[4:].any()
+    found = merged[:4] / np.linalg.norm(merged[:4], axis=1, keepdims=True)
+    for topic in range(4):
+        best = abs(np.linalg.svd(w[:, topic_of == topic] @ h[topic_of == topic])[2][0])
+        assert min(distance(part, best) for part in found) < 1e-9
 
 
 def test_a_very_long_column_is_summed_accurately(bench):

@@ -2,9 +2,9 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "dist/blas_threads.h"
 #include "io/hdf5/h5.h"
 
-#include <omp.h>
 #include <signal.h>
 
 /* Where launchers say how many copies they started, and which one this is. */
@@ -42,20 +42,6 @@ static void make_file_errors_visible(void) {
     setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
 }
 
-/* OpenBLAS's, and NULL under another BLAS. */
-__attribute__((weak, visibility("default"))) void openblas_set_num_threads(int threads);
-__attribute__((weak, visibility("default"))) int blas_thread_shutdown_(void);
-
-/* The threads that OpenBLAS starts as it loads would spin on the cores that OpenMP's need. */
-static void stop_blas_threads(void) {
-    int threads = omp_get_max_threads();
-    if (openblas_set_num_threads)
-        openblas_set_num_threads(1);
-    if (blas_thread_shutdown_)
-        blas_thread_shutdown_();
-    omp_set_num_threads(threads); /* which an OpenBLAS built on OpenMP has just changed */
-}
-
 static int number_in(const char *variable) {
     const char *text = getenv(variable);
     return text ? (int)strtol(text, NULL, 10) : 0;
@@ -80,7 +66,7 @@ static bool check_one_job(session *s) {
 }
 
 bool launch(int *argc, char ***argv, session *s) {
-    stop_blas_threads();
+    blas_end_threads();
     if (!under_launcher())
         prepare_to_run_alone();
     make_file_errors_visible();

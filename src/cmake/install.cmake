@@ -22,7 +22,7 @@ if(PARNMF_PROGRAM)
   install(TARGETS parnmf_program)
   install(FILES src/cli/manual/completion.bash RENAME parnmf
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-  install(FILES README.md TYPE DOC OPTIONAL)
+  install(FILES README.md TYPE DOC)
   install(DIRECTORY docs TYPE DOC)
 
   # Made on installing, so that a build alone never has to run the program.

@@ -31,7 +31,7 @@ static bool send_offsets(MPI_Comm comm, int to, const csr *rows, csr *copy, parn
 }
 
 /* All ranks' arrays have the same widths. */
-static bool send_rows(MPI_Comm comm, int to, const csr *rows, csr *copy, parnmf_error *error) {
+static bool send_block(MPI_Comm comm, int to, const csr *rows, csr *copy, parnmf_error *error) {
     *copy = (csr){.cols = rows->cols};
     if (!send_offsets(comm, to, rows, copy, error))
         return false;
@@ -54,11 +54,7 @@ static bool unify_widths(row_block *x, parnmf_error *error) {
     bool usual_columns = (own->columns32 != NULL) == (own->cols <= INT32_MAX);
     csr unified = {0};
     if ((csr_precision(own) != widest || !usual_columns) &&
-        csr_allocate(&unified, own->rows, own->cols, csr_entries(own), widest, error)) {
-        for (int64_t row = 0; row <= own->rows; row++)
-            unified.offsets[row] = own->offsets[row];
-        for (int64_t p = 0; p < csr_entries(own); p++)
-            csr_set(&unified, p, csr_column(own, p), csr_value(own, p));
+        csr_copy(own, widest, 1, &unified, error)) {
         csr_free(own);
         *own = unified;
     }
@@ -72,8 +68,8 @@ static bool copy_to_groups(row_block *x, rank_group *group, parnmf_error *error)
     for (int g = 0; g < group->count; g++) {
         range members = even_share(ranks, group->count, g);
         SCOPED_BY(csr_free) csr nothing = {0};
-        if (!send_rows(x->comm, (int)(members.first + rank * members.count / ranks), &x->local,
-                       g == group->index ? &group->x.local : &nothing, error))
+        if (!send_block(x->comm, (int)(members.first + rank * members.count / ranks), &x->local,
+                        g == group->index ? &group->x.local : &nothing, error))
             return false;
     }
     row_block_free(x);
@@ -89,8 +85,9 @@ bool rank_group_create(row_block *x, int count, rank_group *group, parnmf_error 
     if (count == 1) {
         group->x.local = x->local;
         x->local = (csr){0};
-    } else if (!copy_to_groups(x, group, error))
+    } else if (!copy_to_groups(x, group, error)) {
         return false;
+    }
     group->x = row_block_stack(group->x.comm, group->x.local);
     return true;
 }

@@ -34,25 +34,46 @@ static double x_log_x(double x) {
     return x > 0 ? x * log(x) : 0;
 }
 
-static double entries_x_log_x(const dist_matrix *matrix) {
-    enum { PIECES = 64 }; /* fixed, so that the threads do not change the rounding */
-    const packed_rows x = matrix->axes[PARNMF_W].x;
-    double sums[PIECES], total = 0;
-#pragma omp parallel for num_threads(matrix->threads) firstprivate(x)
-    for (int piece = 0; piece < PIECES; piece++) {
-        range entries = even_share(x.offsets[x.rows], PIECES, piece);
-        double sum = 0;
-        for (int64_t p = entries.first; p < range_end(entries); p++)
-            sum += x_log_x(packed_value(&x, p));
-        sums[piece] = sum;
+typedef struct {
+    double values, squares, entropy; /* the last is of x log x */
+} value_sums;
+
+static value_sums sum_piece(packed_rows x, range entries, bool with_entropy) {
+    value_sums sums = {0};
+    for (int64_t p = entries.first; p < range_end(entries); p++) {
+        double value = packed_value(&x, p);
+        sums.values += value;
+        sums.squares += value * value;
+        if (with_entropy)
+            sums.entropy += x_log_x(value);
     }
+    return sums;
+}
+
+/* Over this rank's entries, in a fixed number of pieces, so that threads do not change the bits. */
+static value_sums sum_entries(const dist_matrix *matrix, bool with_entropy) {
+    enum { PIECES = 64 };
+    const packed_rows *x = &matrix->axes[PARNMF_W].x;
+    value_sums pieces[PIECES], total = {0};
+#pragma omp parallel for num_threads(matrix->threads)
     for (int piece = 0; piece < PIECES; piece++)
-        total += sums[piece];
+        pieces[piece] = sum_piece(*x, even_share(x->offsets[x->rows], PIECES, piece), with_entropy);
+    for (const value_sums *piece = pieces; piece < pieces + PIECES; piece++) {
+        total.values += piece->values;
+        total.squares += piece->squares;
+        total.entropy += piece->entropy;
+    }
     return total;
 }
 
+void sum_values(dist_matrix *matrix) {
+    value_sums own = sum_entries(matrix, false);
+    matrix->sum = all_reduce_double(matrix->comm, own.values, MPI_SUM);
+    matrix->squares = all_reduce_double(matrix->comm, own.squares, MPI_SUM);
+}
+
 bool independence_divergence(const dist_matrix *matrix, double *divergence, parnmf_error *error) {
-    double total = entries_x_log_x(matrix);
+    double total = sum_entries(matrix, true).entropy;
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
         SCOPED double *sums = line_sums(matrix, side, false, error);
         if (!sums)

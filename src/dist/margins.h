@@ -1,7 +1,10 @@
-/* Sums over whole rows or columns of X. */
+/* Sums over the rows of X, its columns, or all of it. */
 #pragma once
 
 #include "dist/layout.h"
+
+/* Collective. Sets matrix->sum and matrix->squares. */
+void sum_values(dist_matrix *matrix);
 
 /* Collective. For each owned line, the sum of its values, or of their squares, in a new array. */
 double *line_sums(const dist_matrix *matrix, parnmf_factor side, bool squared, parnmf_error *error);

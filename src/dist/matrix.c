@@ -4,11 +4,10 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "comm/cores.h"
+#include "dist/margins.h"
 #include "dist/scatter.h"
 #include "dist/survey.h"
 #include "sparse/packing.h"
-
-#include <string.h>
 
 /* What exists only while X is being laid out. Pairs are indexed by parnmf_factor. */
 typedef struct {
@@ -128,31 +127,6 @@ static bool label_rows(dist_matrix *matrix, const blueprint *plan, parnmf_error 
     if (rows->peers > 1)
         packed_reorder(&rows->x, group->labels, rows->local, matrix->threads, error);
     return agree(matrix->comm, error);
-}
-
-/* In a fixed number of pieces, so that the thread count does not change the rounding. */
-static void sum_values(dist_matrix *matrix) {
-    enum { PIECES = 64 };
-    const packed_rows x = matrix->axes[PARNMF_W].x;
-    double sums[PIECES][2];
-#pragma omp parallel for num_threads(matrix->threads) firstprivate(x)
-    for (int piece = 0; piece < PIECES; piece++) {
-        range entries = even_share(x.offsets[x.rows], PIECES, piece);
-        double sum = 0, squares = 0;
-        for (int64_t p = entries.first; p < range_end(entries); p++) {
-            sum += packed_value(&x, p);
-            squares += packed_value(&x, p) * packed_value(&x, p);
-        }
-        sums[piece][0] = sum;
-        sums[piece][1] = squares;
-    }
-    for (int piece = 1; piece < PIECES; piece++) {
-        sums[0][0] += sums[piece][0];
-        sums[0][1] += sums[piece][1];
-    }
-    all_reduce(matrix->comm, sums[0], 2, MPI_DOUBLE, MPI_SUM);
-    matrix->sum = sums[0][0];
-    matrix->squares = sums[0][1];
 }
 
 static bool lay_out_rows(dist_matrix *matrix, row_block *block, bool consume, parnmf_error *error) {

@@ -68,8 +68,7 @@ typedef struct {
     parnmf_loss loss;
     row_problem problem;
     const double *row_units; /* a row of X is its packed values times this */
-    double
-        penalty_unit; /* multiplies the coefficient that has units: linear, or under KL quadratic */
+    double penalty_unit;     /* multiplies the linear coefficient, or under KL the quadratic */
     double tol;
     int max_iter;
     void *solutions; /* a dense row for each row of X, in that row's units */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "comm/cores.h"
+#include "dist/blas_threads.h"
 #include "dist/layout.h"
 #include "solver/caller_input.h"
 #include "solver/solver.h"
@@ -54,6 +55,7 @@ static bool lay_out(parnmf_model *model, MPI_Comm comm, const parnmf_csr *x,
 
 static bool fit(parnmf_model *model, MPI_Comm comm, const parnmf_csr *x,
                 const parnmf_options *options, parnmf_error *error) {
+    SCOPED_BY(blas_restore_threads) int held = blas_hold_threads();
     if (!lay_out(model, comm, x, options, error))
         return false;
     model->k = options->k;

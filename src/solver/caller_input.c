@@ -5,7 +5,6 @@
 #include "solver/solver.h"
 
 #include <math.h>
-#include <string.h>
 
 static bool check_structure(const parnmf_csr *x, int64_t first_row, parnmf_error *error) {
     if (x->rows < 0 || x->cols < 0 || (x->rows > 0 && (!x->offsets || x->offsets[0] != 0)))
@@ -41,14 +40,10 @@ static bool check_entries(const csr *x, int64_t first_row, parnmf_error *error) 
 }
 
 static bool copy_canonical(csr *x, int64_t first_row, int threads, parnmf_error *error) {
-    const csr given = *x;
-    if (!csr_allocate(x, given.rows, given.cols, csr_entries(&given), csr_precision(&given), error))
-        return false;
-    memcpy(x->offsets, given.offsets, (size_t)(given.rows + 1) * sizeof(int64_t));
-    for (int64_t p = 0; p < csr_entries(&given); p++)
-        csr_set(x, p, csr_column(&given, p), csr_value(&given, p));
     /* Duplicates may add up to infinity. */
-    return csr_canonicalize(x, threads, error) && check_entries(x, first_row, error);
+    return csr_copy(x, csr_precision(x), threads, x, error) &&
+           csr_canonicalize(x, threads, error) &&
+           (csr_is_clean(x, threads) || check_entries(x, first_row, error));
 }
 
 bool accept_rows(MPI_Comm comm, const parnmf_csr *x, int threads, caller_rows *rows,

@@ -3,50 +3,40 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/ranking.h"
 #include "comm/collective.h"
 #include "dist/svd.h"
 
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    int part;
-    double weight;
-    double scales[2]; /* by parnmf_factor */
-} ranked_part;
-
-static int heavier_first(const void *left, const void *right) {
-    const ranked_part *a = left, *b = right;
-    return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1) : a->part - b->part;
-}
-
-/* Returns the number of dead parts. */
-static int rank_parts(const nmf_solver *s, ranked_part *ranking) {
+/* Leaves in s->scales each part's sum in H, or 0 if it is dead. Returns how many are. */
+static int weigh_parts(const nmf_solver *s, double *weights) {
     const double *w_sums = s->sides[PARNMF_W].sums.parts[AHEAD_SUM];
     const double *h_sums = s->sides[PARNMF_H].sums.parts[reported_h(s, AHEAD_SUM)];
     int dead = 0;
     for (int c = 0; c < s->options.k; c++) {
         dead += is_dead(s, c);
-        ranking[c] = is_dead(s, c)
-                         ? (ranked_part){c}
-                         : (ranked_part){c, w_sums[c] * h_sums[c], {h_sums[c], 1 / h_sums[c]}};
+        s->scales[c] = is_dead(s, c) ? 0 : h_sums[c];
+        weights[c] = w_sums[c] * s->scales[c];
     }
-    qsort(ranking, (size_t)s->options.k, sizeof *ranking, heavier_first);
     return dead;
 }
 
 typedef struct {
     int k;
-    parnmf_factor side;
-    const ranked_part *ranking;
+    const int *order;
+    const double *scales;
 } arrangement;
 
 static void arrange_row(const void *context, int64_t index, double *row, double *sums) {
     const arrangement *a = context;
     (void)index, (void)sums;
-    const double *old = memcpy(row + a->k, row, (size_t)a->k * sizeof *row);
+    double *scaled = row + a->k;
     for (int c = 0; c < a->k; c++)
-        row[c] = old[a->ranking[c].part] * a->ranking[c].scales[a->side];
+        scaled[c] = row[c] * a->scales[c];
+    for (int c = 0; c < a->k; c++)
+        row[c] = scaled[a->order[c]];
 }
 
 static void sum_row(const void *context, int64_t index, double *row, double *sums) {
@@ -58,13 +48,14 @@ static void sum_row(const void *context, int64_t index, double *row, double *sum
     }
 }
 
-/* The result goes to `ahead`, which has ghosts, and that then takes the place of `current`. */
-static void arrange(nmf_solver *s, parnmf_factor which, const ranked_part *ranking) {
+/* Scales and orders a factor. The result goes to `ahead`, which has ghosts, and that then takes the
+ * place of `current`. */
+static void arrange(nmf_solver *s, parnmf_factor which, const int *order) {
     fit_side *side = &s->sides[which];
     int k = s->options.k;
     bool from_current = which == PARNMF_H && reported_h(s, AHEAD_SUM) == CURRENT_SUM;
     factor_visit(from_current ? &side->current : side->ahead, side->ahead, arrange_row,
-                 &(arrangement){k, which, ranking}, 0);
+                 &(arrangement){k, order, s->scales}, 0);
     if (side->ahead != &side->current) {
         factor_destroy(&side->current);
         side->current = side->extrapolated;
@@ -86,11 +77,10 @@ static void measure(nmf_solver *s, double *grams) {
     entry_sums entries = dist_measure(w->ahead, h->ahead, kl);
     factor_gram(w->ahead, true, grams);
     factor_gram(h->ahead, true, grams + k * k);
-    double squared_error = x->squares - 2 * entries.cross, divergence = entries.log_term - x->sum;
+    double squared_error = x->squares - 2 * entries.cross;
     for (int64_t i = 0; i < k * k; i++)
         squared_error += grams[i] * grams[k * k + i];
-    for (int64_t c = 0; c < k; c++)
-        divergence += w->sums.parts[AHEAD_SUM][c] * h->sums.parts[AHEAD_SUM][c];
+    double divergence = kl_divergence(s, entries.log_term);
     s->summary.relative_error = sqrt(fmax(squared_error, 0) / x->squares);
     s->summary.loss = fmax(kl ? divergence : squared_error / 2 * x->unit, 0) * x->unit;
 }
@@ -131,15 +121,18 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     double began = clock_seconds();
     int64_t k = s->options.k;
     factor_destroy(&s->kl_product);
-    SCOPED ranked_part *ranking = allocate(k, sizeof *ranking, error);
+    SCOPED double *weights = allocate(k, sizeof *weights, error);
+    SCOPED int *order = allocate(k, sizeof *order, error);
     SCOPED double *grams = allocate(2 * k * k, sizeof *grams, error);
     if (!agree(s->matrix->comm, error))
         return false;
     if (s->rule == RULE_HALS && s->course->converged != 0)
         polish_w(s);
-    s->summary.dead_parts = rank_parts(s, ranking);
-    arrange(s, PARNMF_W, ranking);
-    arrange(s, PARNMF_H, ranking);
+    s->summary.dead_parts = weigh_parts(s, weights);
+    order_by_weight(s->options.k, weights, order);
+    arrange(s, PARNMF_W, order);
+    invert_scales(s);
+    arrange(s, PARNMF_H, order);
     measure(s, grams);
     if (penalty_zeroes_all(s))
         return blame_penalty(s, error);

@@ -37,6 +37,12 @@ static inline bool is_multiplicative(const nmf_solver *s) {
     return s->rule != RULE_HALS;
 }
 
+/* Zeros stay. */
+static inline void invert_scales(const nmf_solver *s) {
+    for (int c = 0; c < s->options.k; c++)
+        s->scales[c] = s->scales[c] > 0 ? 1 / s->scales[c] : 0;
+}
+
 typedef struct {
     double momentum;
     bool unpenalized;
@@ -47,7 +53,8 @@ typedef struct {
 void step_back(nmf_solver *s, parnmf_factor side); /* `ahead` and the sums follow `current` */
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style);
 void take_steps(nmf_solver *s, step_style style);
-double prepare_kl_step(nmf_solver *s); /* returns the divergence */
+double kl_divergence(const nmf_solver *s, double log_term); /* from the sum of x log(x / model) */
+double prepare_kl_step(nmf_solver *s);                      /* returns the divergence */
 bool measure_baseline(nmf_solver *s, parnmf_error *error);
 
 /* The sums of H that belong with W's `ahead` in the reported loss. */
@@ -65,12 +72,12 @@ bool blame_penalty(const nmf_solver *s, parnmf_error *error);
 bool is_dead(const nmf_solver *s, int part);
 bool repair_parts(nmf_solver *s); /* true if it changed a factor */
 
-/* anchors.c. Fills one factor, which it names. */
+/* start/anchors.c. Fills one factor, which it names. */
 int anchor_candidates(int k);
 bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error);
 
-/* nndsvd.c */
+/* start/nndsvd.c */
 bool start_nndsvd(nmf_solver *s, parnmf_error *error);
 
-/* start.c: positive, and mostly small, so that random parts are far from parallel. */
+/* start/start.c: positive, and mostly small, so that random parts are far from parallel. */
 double spiky_draw(uint64_t key);

@@ -31,7 +31,6 @@ static bool check_parts(const row_block *x, const parnmf_parts *parts, parnmf_er
         record_failure(error, PARNMF_BAD_ARGUMENT, "a model cannot have k = %d and %lld columns",
                        parts->k, (long long)x->cols);
     return check_slabs(x->comm, &parts->h, "H", x->cols, error) &&
-           check_coefficients("H", parts->h.values, parts->h.count * parts->k, error) &&
            check_coefficients("penalty", parts->linear, parts->k, error) &&
            check_coefficients("penalty", parts->quadratic, parts->k, error);
 }
@@ -50,16 +49,39 @@ static void allocate_parts(fixed_parts *f, int64_t cols, parnmf_precision precis
     f->scratch = allocate(f->threads, f->kernels->scratch_bytes(f->stride), error);
 }
 
-static void size_up_parts(const fixed_parts *f) {
+/* Returns whether all are finite and not negative. */
+static bool sum_columns(const double *values, int k, range columns, double *sums) {
+    int faults = 0;
+    for (int64_t j = columns.first; j < range_end(columns); j++)
+#pragma omp simd reduction(| : faults)
+        for (int c = 0; c < k; c++) {
+            sums[c] += values[j * k + c];
+            faults |= !(values[j * k + c] >= 0) | !(values[j * k + c] < HUGE_VAL);
+        }
+    return !faults;
+}
+
+static bool size_up_parts(const fixed_parts *f, parnmf_error *error) {
     const parnmf_slab *h = &f->parts->h;
-    for (int64_t j = 0; j < h->count; j++)
-        for (int c = 0; c < f->k; c++)
-            f->part_sums[c] += h->values[j * f->k + c];
+    bool sound = true;
+#pragma omp parallel for num_threads(f->threads) ordered schedule(static, 1)
+    for (int share = 0; share < f->threads; share++) {
+        double *sums = memset(fixed_parts_scratch(f), 0, (size_t)f->k * sizeof *sums);
+        bool fine = sum_columns(h->values, f->k, even_share(h->count, f->threads, share), sums);
+#pragma omp ordered
+        for (int c = 0; c < f->k; c++) {
+            f->part_sums[c] += sums[c];
+            sound &= fine;
+        }
+    }
+    if (!sound)
+        check_coefficients("H", h->values, h->count * f->k, error);
     all_reduce(f->comm, f->part_sums, f->k, MPI_DOUBLE, MPI_SUM);
     for (int c = 0; c < f->k; c++) {
         f->part_scales[c] = f->part_sums[c] > 0 ? 1 / unit_for(f->part_sums[c] * M_SQRT2) : 1;
         f->part_sums[c] *= f->part_scales[c];
     }
+    return agree(f->comm, error);
 }
 
 /* This rank's slab of H as the kernels want it, and the whole Gram matrix. */
@@ -127,7 +149,6 @@ static bool fetch_touched(fixed_parts *f, const csr *x, const char *slab, parnmf
 }
 
 static bool fetch_parts(fixed_parts *f, const csr *x, parnmf_error *error) {
-    size_up_parts(f);
     f->rows = narrow_slab(f, error);
     if (f->rows && comm_size(f->comm) > 1) {
         SCOPED char *slab = f->rows;
@@ -145,7 +166,7 @@ bool fixed_parts_fetch(fixed_parts *f, const row_block *x, const parnmf_parts *p
                        .threads = thread_share(x->comm, options->threads)};
     if (check_parts(x, parts, error))
         allocate_parts(f, x->cols, options->precision, error);
-    return agree(x->comm, error) && fetch_parts(f, &x->local, error);
+    return agree(x->comm, error) && size_up_parts(f, error) && fetch_parts(f, &x->local, error);
 }
 
 void fixed_parts_free(fixed_parts *f) {

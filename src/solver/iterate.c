@@ -43,12 +43,17 @@ void take_steps(nmf_solver *s, step_style style) {
     take_half_step(s, PARNMF_H, style);
 }
 
-double prepare_kl_step(nmf_solver *s) {
-    const fit_side *w = &s->sides[PARNMF_W], *h = &s->sides[PARNMF_H];
-    double divergence = dist_multiply(h->ahead, w->ahead, &s->kl_product) - s->matrix->sum;
+double kl_divergence(const nmf_solver *s, double log_term) {
+    const factor_sums *w = &s->sides[PARNMF_W].sums, *h = &s->sides[PARNMF_H].sums;
+    double divergence = log_term - s->matrix->sum;
     for (int c = 0; c < s->options.k; c++)
-        divergence += w->sums.parts[AHEAD_SUM][c] * h->sums.parts[AHEAD_SUM][c];
+        divergence += w->parts[AHEAD_SUM][c] * h->parts[AHEAD_SUM][c];
     return divergence;
+}
+
+double prepare_kl_step(nmf_solver *s) {
+    return kl_divergence(
+        s, dist_multiply(s->sides[PARNMF_H].ahead, s->sides[PARNMF_W].ahead, &s->kl_product));
 }
 
 /* For the Frobenius loss that is the zero model. The KL divergence of that is infinite, so it takes

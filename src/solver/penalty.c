@@ -1,7 +1,7 @@
 /* Penalties. Part c, with weights w and terms h, pays
  *
- *     l1_w |X| / sqrt(m) |w|_1 |h|_2  +  l1_h |X| / sqrt(n) |h|_1 |w|_2  +  (l2_w + l2_h) |w h|^2 /
- * 2
+ *     l1_w |X| / sqrt(m) |w|_1 |h|_2  +  l1_h |X| / sqrt(n) |h|_1 |w|_2
+ *         +  (l2_w + l2_h) |w h|^2 / 2
  *
  * Moving scale between w and h changes none of these, and each grows with X as the loss does. The
  * KL divergence has one power of X's units fewer, so there they are divided by a typical value. */

@@ -10,9 +10,11 @@
 typedef struct nmf_solver nmf_solver;
 
 /* The names that users know the choices by, indexed by their enums and ended by NULL. */
-extern const char *const loss_names[], *const solver_names[], *const init_names[],
-                                                                  *const precision_names[],
-                                                                      *const stop_reason_names[];
+extern const char *const loss_names[];
+extern const char *const solver_names[];
+extern const char *const init_names[];
+extern const char *const precision_names[];
+extern const char *const stop_reason_names[];
 
 /* Refuses options that make no sense together, or on this many ranks. Does not communicate. */
 bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error *error);
@@ -54,7 +56,7 @@ const parnmf_progress *solver_history(const nmf_solver *solver, int *count);
 
 /* All that the next iteration depends on, beside the history. It may be saved from within the
  * monitor. Factors hold numbers of the options' precision; the first two are "W" and "H". */
-enum { MAX_STATE_FACTORS = 6 };
+enum { MAX_STATE_FACTORS = 4 };
 typedef struct {
     int factor_count;
     const char *names[MAX_STATE_FACTORS];

@@ -43,11 +43,7 @@ static void allocate_rows(transformer *t, const csr *x, parnmf_error *error) {
     t->row_units = allocate(x->rows, sizeof(double), error);
     t->coefficients = allocate_zeroed(h->stride + 2, h->row_bytes, error);
     t->solutions = allocate((int64_t)h->threads * BATCH_ROWS, h->row_bytes, error);
-    if (!packed_begin(&t->x, h->kernels->precision, x->rows, error))
-        return;
-    for (int64_t row = 0; row < x->rows; row++)
-        t->x.offsets[row] = x->offsets[row + 1] - x->offsets[row];
-    packed_allocate_entries(&t->x, error);
+    packed_allocate_like(&t->x, h->kernels->precision, x->rows, x->offsets, error);
 }
 
 static void pack_rows(transformer *t, csr x) {

@@ -18,6 +18,10 @@ bool csr_allocate(csr *matrix, int64_t rows, int64_t cols, int64_t entries,
                   parnmf_precision precision, parnmf_error *error);
 void csr_free(csr *matrix);
 
+/* With the widths that csr_allocate gives. `copy` may be `matrix`, whose arrays are not freed. */
+bool csr_copy(const csr *matrix, parnmf_precision precision, int threads, csr *copy,
+              parnmf_error *error);
+
 /* True if each row's columns are in range and strictly ascend, and no entry is zero. */
 bool csr_is_canonical(const csr *matrix, int threads);
 

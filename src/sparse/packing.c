@@ -18,6 +18,15 @@ bool packed_allocate_entries(packed_rows *x, parnmf_error *error) {
     return x->entries != NULL;
 }
 
+bool packed_allocate_like(packed_rows *x, parnmf_precision precision, int64_t rows,
+                          const int64_t *offsets, parnmf_error *error) {
+    if (!packed_begin(x, precision, rows, error))
+        return false;
+    for (int64_t row = 0; row < rows; row++)
+        x->offsets[row] = offsets[row + 1] - offsets[row];
+    return packed_allocate_entries(x, error);
+}
+
 void packed_free(packed_rows *x) {
     free(x->offsets);
     free(x->entries);
@@ -55,11 +64,7 @@ int64_t packed_copy_row(const packed_rows *from, int64_t row, const packed_rows 
 }
 
 bool packed_root(const packed_rows *x, int threads, packed_rows *root, parnmf_error *error) {
-    if (!packed_begin(root, x->precision, x->rows, error))
-        return false;
-    for (int64_t row = 0; row < x->rows; row++)
-        root->offsets[row] = packed_length(x, row);
-    if (!packed_allocate_entries(root, error))
+    if (!packed_allocate_like(root, x->precision, x->rows, x->offsets, error))
         return false;
     const packed_rows from = *x, to = *root;
 #pragma omp parallel for num_threads(threads) firstprivate(from, to)

@@ -10,6 +10,10 @@ bool packed_begin(packed_rows *x, parnmf_precision precision, int64_t rows, parn
 /* Turns those lengths into offsets and allocates the entries. */
 bool packed_allocate_entries(packed_rows *x, parnmf_error *error);
 
+/* Both steps, for rows as long as those that `offsets` describes. */
+bool packed_allocate_like(packed_rows *x, parnmf_precision precision, int64_t rows,
+                          const int64_t *offsets, parnmf_error *error);
+
 void packed_free(packed_rows *x);
 
 /* Share `index` of `rows`, cut into `shares` runs of equal cost. A row costs its entries plus

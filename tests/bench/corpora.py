@@ -24,9 +24,13 @@ def definitions(root: Path) -> Iterator[str]:
         yield from re.findall(r"^[^|\n]*\|(.*)", data, re.MULTILINE)
 
 
+def read_gzip(path: Path) -> str:
+    return gzip.decompress(path.read_bytes()).decode(errors="replace")
+
+
 def dictionary_entries(root: Path) -> list[str]:
-    with gzip.open(root / "usr/share/dictd/gcide.dict.dz", "rt", errors="replace") as book:
-        without_notes = re.sub(r"\[.*?\]", " ", book.read(), flags=re.DOTALL)
+    book = read_gzip(root / "usr/share/dictd/gcide.dict.dz")
+    without_notes = re.sub(r"\[.*?\]", " ", book, flags=re.DOTALL)
     return re.split(r"\n{2}(?=\S)", without_notes)
 
 
@@ -47,11 +51,30 @@ def is_c_file(path: str) -> bool:
     return path.endswith((".c", ".h"))
 
 
+def perl_paragraphs(root: Path) -> Iterator[str]:
+    for page in sorted(root.rglob("*.pod")):
+        yield from page.read_text(errors="replace").split("\n\n")
+
+
+def manual_pages(root: Path) -> Iterator[str]:
+    for page in sorted(root.glob("usr/share/man/*/*.gz")):
+        if not page.is_symlink():
+            yield re.sub(r"(?m)^\.\S+|\\f.", " ", read_gzip(page))
+
+
+def translations(root: Path) -> list[str]:
+    return read_gzip(root / "usr/share/dictd/freedict-deu-eng.dict.dz").split("\n\n")
+
+
 SOURCES: dict[str, tuple[str, Callable[[Path], Iterable[str]]]] = {
     "wordnet": ("wordnet-base", definitions),
     "kdocs": ("linux-source-6.1", partial(linux_files, is_english_page)),
     "gcide": ("dict-gcide", dictionary_entries),
     "ksource": ("linux-source-6.1", partial(linux_files, is_c_file)),
+    # No default was chosen on these.
+    "manpages": ("manpages-dev", manual_pages),
+    "perldoc": ("perl-doc", perl_paragraphs),
+    "freedict": ("dict-freedict-deu-eng", translations),
 }
 
 

@@ -124,6 +124,15 @@ def race_peers(field_of_peers: list[Peer], problem: Problem, seeds: int, goal: f
     return entries
 
 
+def best_of_many(problem: Problem, entries: list[Entry]) -> float:
+    """Where no best quality is known: of those runs, one from the SVD, and ten from random."""
+    starts = [("nndsvd", 0), *(("random", seed) for seed in range(10))]
+    curves = [fit(problem, "--init", init, "--seed", seed, "--tol", 1e-5)[1]
+              for init, seed in starts]
+    curves += [curve for entry in entries for curve in entry.curves]
+    return max(curve.quality[-1] for curve in curves)
+
+
 def run_race(name: str, problem: Problem, arguments: argparse.Namespace) -> Race:
     layouts = {THREADS: 1, RANKS: common.CORES}
     own = [Entry(label, "defaults", [fit(problem, "--seed", seed, ranks=ranks)[1]
@@ -131,7 +140,7 @@ def run_race(name: str, problem: Problem, arguments: argparse.Namespace) -> Race
            for label, ranks in layouts.items()]
     usual_k, best = BEST_KNOWN.get(name, (0, 0.0))
     if problem.k != usual_k:
-        best = max(curve.quality[-1] for entry in own for curve in entry.curves)
+        best = best_of_many(problem, own)
     for entry in own:
         for seed, curve in enumerate(entry.curves):
             confirm_finish(problem, seed, layouts[entry.name], curve, GOAL * best)
@@ -209,7 +218,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = common.argument_parser(__doc__)
     add = parser.add_argument
     add("--only", nargs="+", default=list(BEST_KNOWN), metavar="NAME", help="these corpora")
-    add("-k", type=int, help="instead of the usual k; the best quality is then parnmf's best")
+    add("-k", type=int, nargs="+", help="instead of the usual k")
     add("--seeds", type=int, default=5)
     add("--peer-seeds", type=int, help="fewer seeds for the peers, who take most of the time")
     add("--limit", type=float, default=90, metavar="SECONDS", help="for one run of a peer")
@@ -228,10 +237,10 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     races, jobs = [], []
-    for name in arguments.only:
+    cases = [(name, k) for name in arguments.only for k in arguments.k or [BEST_KNOWN[name][0]]]
+    for name, k in cases:
         with tempfile.TemporaryDirectory() as scratch:
-            problem = Problem(arguments.corpora / f"{name}.tfidf.mtx",
-                              arguments.k or BEST_KNOWN[name][0], Path(scratch))
+            problem = Problem(arguments.corpora / f"{name}.tfidf.mtx", k, Path(scratch))
             if arguments.whole_process:
                 jobs.append(whole_process(name, problem))
             else:

@@ -129,6 +129,16 @@ static void check_monitor_on_one_rank(MPI_Comm comm) {
     parnmf_model_destroy(model);
 }
 
+__attribute__((weak, visibility("default"))) int openblas_get_num_threads(void);
+__attribute__((weak, visibility("default"))) void openblas_set_num_threads(int threads);
+
+static void check_blas_is_left_as_found(MPI_Comm comm) {
+    openblas_set_num_threads(2);
+    int before = openblas_get_num_threads();
+    check_monitor_on_one_rank(comm);
+    expect(openblas_get_num_threads() == before, "OpenBLAS gets its threads back");
+}
+
 int main(int argc, char **argv) {
     int provided = 0, rank = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
@@ -139,6 +149,8 @@ int main(int argc, char **argv) {
     check_fit_transform_and_restart(half);
     check_refusals(MPI_COMM_WORLD);
     check_monitor_on_one_rank(MPI_COMM_WORLD);
+    if (openblas_set_num_threads)
+        check_blas_is_left_as_found(MPI_COMM_WORLD);
     MPI_Comm_free(&half);
     MPI_Finalize();
     return failures > 0;

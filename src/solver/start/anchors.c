@@ -71,7 +71,8 @@ bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error) {
     int64_t size = (int64_t)s->options.k * heavy.count;
     SCOPED double *parts = allocate(size, sizeof *parts, error);
     if (parts && comm_rank(comm) == 0)
-        outline_parts(gram, heavy.count, s->options.k, random_key(key, 2), s->matrix->threads, parts, error);
+        outline_parts(gram, heavy.count, s->options.k, random_key(key, 2), s->matrix->threads,
+                      parts, error);
     if (!agree(comm, error))
         return false;
     broadcast(comm, 0, parts, size, sizeof *parts);

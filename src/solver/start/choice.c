@@ -75,7 +75,8 @@ int choose_anchors(const double *gram, int n, int most, uint64_t key, int *ancho
     SCOPED double *rows = allocate((most + 4) * row, sizeof *rows, error);
     if (!rows)
         return 0;
-    remainder_gram r = {gram, n, 0, rows + 4 * row, rows, rows + row, rows + 2 * row, rows + 3 * row};
+    remainder_gram r = {gram,          n, 0, rows + 4 * row, rows, rows + row, rows + 2 * row,
+                        rows + 3 * row};
     for (int j = 0; j < n; j++) {
         r.norms[j] = sum_of_squares(gram + j * row, n);
         r.diagonal[j] = gram[j * row + j];

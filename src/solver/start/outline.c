@@ -1,8 +1,9 @@
 /* A factorization in miniature. Choose anchor columns, some more than k; regress the other columns
- * on them; refine by least squares; merge the parts down to k; refine again. */
+ * on them; then refine the parts by least squares, while merging them down to k. */
 #include "solver/start/outline.h"
 
 #include "base/memory.h"
+#include "base/random.h"
 #include "dist/lapack.h"
 #include "kernels/kernels.h"
 #include "solver/start/choice.h"
@@ -10,7 +11,10 @@
 
 #include <string.h>
 
-enum { SPARE_ANCHORS = 16, REFINEMENTS = 2, SWEEPS = 3, MOST_THREADS = 8 };
+enum { SWEEPS = 3, MOST_THREADS = 8 };
+
+/* Beyond k, in each round. The last mergers decide most, so they are judged on refined parts. */
+static const int spare_parts[] = {16, 16, 16, 2, 0};
 
 /* The arrays go by rows of `stride`. Beyond `count`, the parts and their coupling are zero. */
 typedef struct {
@@ -126,11 +130,6 @@ static void solve_parts(const outline *o) {
                            o->scratch + (size_t)t * o->kernels->scratch_bytes(o->stride));
 }
 
-static void refine(const outline *o) {
-    for (int round = 0; round < REFINEMENTS && solve_weights(o); round++)
-        solve_parts(o);
-}
-
 static void reduce_to(outline *o, int k, uint64_t key) {
     inner_products(o, o->parts, o->parts, o->overlaps);
     merge_parts((part_set){o->count, o->n, o->stride, o->parts, o->coupling, o->overlaps}, k, key);
@@ -139,19 +138,22 @@ static void reduce_to(outline *o, int k, uint64_t key) {
 
 bool outline_parts(const double *gram, int n, int k, uint64_t key, int threads, double *parts,
                    parnmf_error *error) {
-    int most = (int)min64(n, k + SPARE_ANCHORS);
+    int most = (int)min64(n, k + spare_parts[0]);
     memset(parts, 0, (size_t)n * (size_t)k * sizeof *parts);
     SCOPED int *anchors = allocate(most, sizeof *anchors, error);
-    SCOPED_BY(outline_free) outline o = {gram, .n = n, .threads = (int)min64(threads, MOST_THREADS)};
+    SCOPED_BY(outline_free)
+    outline o = {gram, .n = n, .threads = (int)min64(threads, MOST_THREADS)};
     o.count = anchors ? choose_anchors(gram, n, most, key, anchors, error) : 0;
     if (o.count == 0 || !outline_create(&o, error))
         return !failed(error);
     weigh_by_anchors(&o, anchors);
     solve_parts(&o);
-    refine(&o);
-    if (o.count > k)
-        reduce_to(&o, k, key);
-    refine(&o);
+    for (int round = 0; round < LENGTH_OF(spare_parts); round++) {
+        if (o.count > k + spare_parts[round])
+            reduce_to(&o, k + spare_parts[round], random_key(key, -1 - round));
+        if (solve_weights(&o))
+            solve_parts(&o);
+    }
     for (int64_t j = 0; j < n; j++)
         memcpy(parts + j * k, o.parts + j * o.stride, (size_t)o.count * sizeof *parts);
     return true;

@@ -189,8 +189,7 @@ bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
         return false;
     scale_to_random(s, PARNMF_H);
     adopt(s, &s->sides[PARNMF_H].current, 0);
-    for (int c = 0; c < s->options.k; c++)
-        s->scales[c] = s->scales[c] > 0 ? 1 / s->scales[c] : 0;
+    invert_scales(s);
     if (with_w)
         adopt(s, &s->sides[PARNMF_W].current, 0);
     else

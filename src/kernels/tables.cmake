@@ -15,13 +15,6 @@ function(add_kernel_tables target name vector_bytes)
   endforeach()
 endfunction()
 
-set(view ${PROJECT_BINARY_DIR}/layers/kernels)
-file(MAKE_DIRECTORY ${view})
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/kernels SYMBOLIC)
-add_library(parnmf_kernels STATIC select.c)
-target_include_directories(parnmf_kernels PUBLIC ${view})
-target_link_libraries(parnmf_kernels PUBLIC parnmf_base)
-
 add_kernel_tables(parnmf_kernels portable 16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernel_tables(parnmf_kernels avx2 32 -mavx2 -mfma)
