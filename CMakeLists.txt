@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(parnmf VERSION 0.1.0 LANGUAGES C
+project(parnmf VERSION 0.1.1 LANGUAGES C
         DESCRIPTION "Distributed non-negative matrix factorization of large sparse matrices")
 
 include(CMakeDependentOption)
