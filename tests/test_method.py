@@ -149,6 +149,15 @@ def test_transform_solves_least_squares(bench, ranks):
     assert distance(bench.transform(model, new, ranks), wanted) < 3e-4
 
 
+def test_transform_reaches_its_tolerance_under_nearly_parallel_parts(bench):
+    random = np.random.default_rng(0)
+    h = np.exp(-(np.linspace(0, 1, 60) - np.linspace(0, 1, 12)[:, None]) ** 2 / 0.02)
+    w = random.gamma(2, size=(50, 12))
+    assert np.linalg.cond(h @ h.T) > 3000
+    model = bench.fit(w @ h, 12, start={"W": w, "H": h}, max_iter=0, precision="double")
+    assert distance(bench.transform(model, w @ h), model.W) < 1e-4
+
+
 def test_transform_minimizes_the_divergence(bench):
     model, new = bench.fit(X, 4, loss="kl"), X[::7, ::-1] * X.any(axis=0)
     for row, w in zip(new, bench.transform(model, new, 2)):

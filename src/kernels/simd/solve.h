@@ -4,23 +4,48 @@
 
 #include "update.h"
 
-/* Copies the open rows of one vector of the tile to `kept`, and returns those that stay open. Steps
- * that shrink by a steady factor r leave step / (1 - r) to go. Norms are weighted by curvature. */
-static vector_bits keep_and_judge(const tile *t, int v, vector_bits open, real tol, tile_part *kept,
-                                  vector *last_step) {
-    vector step = {0}, size = {0};
+enum { PLAIN_STEPS = 10 }; /* they solve most rows; the rest take up momentum */
+
+/* One vector of a tile's rows, on their way to their solutions. */
+typedef struct {
+    vector_bits open;
+    vector last_step;
+    vector run, longest_run; /* of steps since the momentum was last dropped */
+} descent;
+
+/* Nesterov's, after a run of steps that did not turn back. */
+UNROLLED vector momentum_after(vector run) {
+    return run / (run + 3);
+}
+
+/* Judges the step from `start`, and copies the open rows to `kept`. Plain steps that shrink by a
+ * steady factor r leave step / (1 - r) to go. Under momentum, a run's length squared stands for
+ * 1 / (1 - r). Norms are weighted by curvature. */
+static void judge_step(const tile *t, int v, bool plain, real tol, tile_part *start,
+                       tile_part *kept, descent *d) {
+    vector step = {0}, size = {0}, agreement = {0};
     for (int c = 0; c < t->parts; c++) {
-        vector now = t->weights[c][v], change = now - kept[c][v];
-        step += t->gram[c * t->stride + c] * change * change;
-        size += t->gram[c * t->stride + c] * now * now;
-        kept[c][v] = choose(open, now, kept[c][v]);
+        real curvature = t->gram[c * t->stride + c];
+        vector now = t->weights[c][v], change = now - start[c][v];
+        step += curvature * change * change;
+        size += curvature * now * now;
+        agreement += curvature * change * (now - kept[c][v]);
     }
     step = square_root(step);
     size = square_root(size);
-    vector_bits solved =
-        (step <= 4 * REAL_EPSILON * size) | (step * *last_step < tol * size * (*last_step - step));
-    *last_step = step;
-    return open & ~solved;
+    d->run = plain ? splat(0) : keep_where(agreement > 0, d->run + 1);
+    d->longest_run = at_least(d->longest_run, d->run);
+    vector_bits near = plain ? step * d->last_step < tol * size * (d->last_step - step)
+                             : step * d->longest_run * d->longest_run < tol * size;
+    vector momentum = momentum_after(d->run);
+    for (int c = 0; c < t->parts; c++) {
+        vector now = t->weights[c][v];
+        start[c][v] = t->weights[c][v] = now + momentum * (now - kept[c][v]);
+        kept[c][v] = choose(d->open, now, kept[c][v]);
+    }
+    d->open &= ~(near | (step <= 4 * REAL_EPSILON * size));
+    d->run = keep_where(d->open, d->run);
+    d->last_step = step;
 }
 
 /* The linear penalty is in units of X, which differ by row, so it goes into the products. */
@@ -41,22 +66,24 @@ static void load_penalized_products(const solve_job *job, const tile *t, range r
 static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range rows,
                                     void *scratch) {
     load_penalized_products(job, t, rows, scratch);
-    tile_part *kept = scratch;
+    tile_part *kept = scratch, *start = kept + t->stride;
     size_t bytes = (size_t)t->stride * sizeof(tile_part);
-    memset(kept, 0, bytes);
+    memset(kept, 0, 2 * bytes);
     memset(t->weights, 0, bytes);
     memset(t->pull, 0, bytes);
-    vector last_steps[TILE_VECTORS] = {0};
-    vector_bits open[TILE_VECTORS];
-    memset(open, -1, sizeof open);
+    descent descents[TILE_VECTORS];
+    for (int v = 0; v < TILE_VECTORS; v++)
+        descents[v] = (descent){~(vector_bits){0}, .longest_run = splat(PLAIN_STEPS)};
     int64_t open_rows = rows.count;
-    for (int iteration = 0; open_rows > 0 && iteration < job->max_iter; iteration++) {
+    for (int step = 0; open_rows > 0 && step < job->max_iter; step++) {
+        if (step > PLAIN_STEPS)
+            survey_backward(t);
         settle_parts(t, 2);
         open_rows = 0;
         for (int v = 0; v < TILE_VECTORS; v++) {
-            open[v] = keep_and_judge(t, v, open[v], (real)job->tol, kept, &last_steps[v]);
+            judge_step(t, v, step < PLAIN_STEPS, (real)job->tol, start, kept, &descents[v]);
             for (int lane = 0; lane < LANES; lane++)
-                open_rows -= open[v][lane];
+                open_rows -= descents[v].open[lane];
         }
     }
     int width = t->stride / LANES;
@@ -104,7 +131,7 @@ static bool solve_kl_row(const solve_job *job, int64_t row, void *scratch) {
                          (next[v] - current[v]);
         run = iteration > 0 && lane_sum(agreement) > 0 ? run + 1 : 0;
         for (int v = 0; v < width; v++) {
-            ahead[v] = extrapolate(next[v], current[v], run / (run + 3), true);
+            ahead[v] = extrapolate(next[v], current[v], momentum_after(splat(run))[0], true);
             current[v] = next[v];
         }
     }

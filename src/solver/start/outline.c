@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { SWEEPS = 3, MOST_THREADS = 8 };
+enum { SWEEPS = 3, PARTS_PER_THREAD = 32 };
 
 /* Beyond k, in each round. The last mergers decide most, so they are judged on refined parts. */
 static const int spare_parts[] = {16, 16, 16, 2, 0};
@@ -142,7 +142,7 @@ bool outline_parts(const double *gram, int n, int k, uint64_t key, int threads, 
     memset(parts, 0, (size_t)n * (size_t)k * sizeof *parts);
     SCOPED int *anchors = allocate(most, sizeof *anchors, error);
     SCOPED_BY(outline_free)
-    outline o = {gram, .n = n, .threads = (int)min64(threads, MOST_THREADS)};
+    outline o = {gram, .n = n, .threads = (int)min64(threads, 1 + most / PARTS_PER_THREAD)};
     o.count = anchors ? choose_anchors(gram, n, most, key, anchors, error) : 0;
     if (o.count == 0 || !outline_create(&o, error))
         return !failed(error);
