@@ -2,6 +2,7 @@
 
 A cell is the seconds of the whole process, as threads and then as ranks. The fits are cut to a few
 iterations, so that a sweep's own work shows. It makes 2 restarts and 3 trials, two of them probes.
+Such fits leave spare parts nearly alike, which is the worst case for the W that consensus solves.
 """
 
 import argparse
