@@ -5,8 +5,10 @@
 
 enum {
     GRAM_ROWS = 96, /* summed in the working precision before they are added in double */
-    GRAM_PARTS = LANES < 8 ? LANES : 8,
-    GRAM_VECTORS = LANES == 8 && VECTOR_BYTES == 32 ? 1 : 2, /* what the registers hold */
+    GRAM_PARTS = VECTOR_BYTES == 64 ? 8
+                 : LANES < 4        ? LANES
+                                    : 4, /* what the registers hold */
+    GRAM_VECTORS = 3,
     ROTATE_ROWS = 8
 };
 
@@ -17,13 +19,13 @@ UNROLLED void gram_patch(const vector *rows, int64_t count, int64_t width, int64
         __builtin_prefetch(row + count * width + part / LANES); /* the rows that come next */
 #pragma GCC unroll 8
         for (int p = 0; p < GRAM_PARTS; p++)
-#pragma GCC unroll 2
+#pragma GCC unroll 3
             for (int v = 0; v < vectors; v++)
                 sums[p][v] += ((const real *)row)[part + p] * row[column + v];
     }
 #pragma GCC unroll 8
     for (int p = 0; p < GRAM_PARTS; p++)
-#pragma GCC unroll 2
+#pragma GCC unroll 3
         for (int v = 0; v < vectors; v++)
             add_widened(gram + ((part + p) * width + column + v) * LANES, sums[p][v]);
 }
@@ -34,7 +36,9 @@ static void add_gram(const vector *rows, int64_t count, int width, int k, double
         int columns = part / LANES + 1, column = 0;
         for (; column + GRAM_VECTORS <= columns; column += GRAM_VECTORS)
             gram_patch(rows, count, width, part, column, gram, GRAM_VECTORS);
-        if (column < columns)
+        if (columns - column == 2)
+            gram_patch(rows, count, width, part, column, gram, 2);
+        if (columns - column == 1)
             gram_patch(rows, count, width, part, column, gram, 1);
     }
 }

@@ -90,9 +90,10 @@ UNROLLED double lane_sum(vector value) {
     return sum;
 }
 
-UNROLLED void add_widened(double *restrict sums, vector value) {
-    for (int lane = 0; lane < LANES; lane++)
-        sums[lane] += (double)value[lane];
+UNROLLED void add_widened(double *sums, vector value) {
+    typedef double widened
+        __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+    *(widened *)sums += __builtin_convertvector(value, widened);
 }
 
 /* Transposes a square of LANES vectors by repeated perfect shuffles. */
