@@ -8,15 +8,17 @@ enum { TILE_VECTORS = 3, TILE_ROWS = TILE_VECTORS * LANES, PART_BLOCK = 4 };
 
 typedef vector tile_part[TILE_VECTORS];
 
+enum { SURVEY, FORWARD_SWEEP, BACKWARD_SWEEP, PASSES };
+
 typedef struct {
     int parts; /* k, padded to a block */
     int stride;
     const real *gram, *linear, *quadratic;
-    real *inverse;          /* of each part's curvature; 0 for a dead part */
-    tile_part *weights;     /* the rows being solved for */
-    tile_part *products;    /* X times the fixed factor */
-    tile_part *pull;        /* on each part, from those that came before it in the last sweep */
-    const vector *upcoming; /* a tile of rows to fetch during a survey, or NULL */
+    real *inverse;       /* of each part's curvature; 0 for a dead part */
+    tile_part *weights;  /* the rows being solved for */
+    tile_part *products; /* X times the fixed factor */
+    tile_part *pull;     /* on each part, from those that came before it in the last sweep */
+    const vector *upcoming[PASSES]; /* a tile of rows to fetch during each kind of pass, or NULL */
 } tile;
 
 enum { TILE_SCRATCH_ROWS = 3 * TILE_ROWS + 1 };
@@ -62,10 +64,13 @@ UNROLLED void add_pull(const tile *t, int part, int from, vector *pull) {
  */
 UNROLLED void sweep(tile t, int direction, bool settle) {
     int start = direction > 0 ? 0 : t.parts - 1;
+    const vector *upcoming = t.upcoming[!settle         ? SURVEY
+                                        : direction > 0 ? FORWARD_SWEEP
+                                                        : BACKWARD_SWEEP];
     for (int done = 0; done < t.parts; done += PART_BLOCK) {
         int first = start + direction * done;
-        if (!settle && t.upcoming)
-            prefetch_vectors(t.upcoming + (int64_t)done * TILE_VECTORS, PART_BLOCK * TILE_VECTORS);
+        if (upcoming)
+            prefetch_vectors(upcoming + (int64_t)done * TILE_VECTORS, PART_BLOCK * TILE_VECTORS);
         vector pull[PART_BLOCK][TILE_VECTORS] = {0};
         for (int from = start; from != first; from += direction)
 #pragma GCC unroll 4

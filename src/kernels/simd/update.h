@@ -156,14 +156,17 @@ static double sum_of_ahead(const update_sums *sums, int k) {
 static void update_slab(const update_job *job, tile *t, range rows, const vector *ready,
                         update_sums *sums, void *scratch) {
     int k = job->product.k, width = job->product.stride / LANES;
+    int64_t tile_size = (int64_t)TILE_ROWS * width;
     const vector *ahead = job->ahead;
     for (int64_t first = rows.first; first < range_end(rows); first += GRAM_ROWS) {
         int64_t end = min64(first + GRAM_ROWS, range_end(rows));
         double before = sum_of_ahead(sums, k);
         for (int64_t row = first; row < end; row += TILE_ROWS) {
-            t->upcoming = (const vector *)job->current + row * width;
-            update_tile(job, t, (range){row, min64(TILE_ROWS, end - row)},
-                        ready ? ready + (row - rows.first) * width : NULL, sums, scratch);
+            const vector *products = ready ? ready + (row - rows.first) * width : NULL;
+            t->upcoming[SURVEY] = (const vector *)job->current + row * width;
+            t->upcoming[FORWARD_SWEEP] = ahead + row * width + tile_size;
+            t->upcoming[BACKWARD_SWEEP] = ready ? products + tile_size : NULL;
+            update_tile(job, t, (range){row, min64(TILE_ROWS, end - row)}, products, sums, scratch);
         }
         if (job->with_gram && sum_of_ahead(sums, k) != before) /* a start is mostly zero rows */
             add_gram(ahead + first * width, end - first, width, k, sums->gram);
