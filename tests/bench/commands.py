@@ -12,43 +12,27 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-import scipy.sparse
-
 from common import CORES, parnmf, print_table
-from shapes import RANKS_K, cell_counts, power_law_graph
+from shapes import RANKS_K, make_inputs
 
 COLUMNS = ["sweep", "consensus", "topics", "report", "h5ad", "tables", "--factors", "generate",
            "plan"]
 
 
-def make_inputs(scratch: Path, scale: int) -> dict[str, list[object]]:
-    random = np.random.default_rng(0)
-    parnmf("generate", "--rows", 30_000 * scale, "--cols", 3000, "--nnz", 6e5 * scale, "-k", 30,
-           "-o", scratch / "tall.h5ad")
-    parnmf("convert", scratch / "tall.h5ad", "--transpose", "-o", scratch / "wide.h5ad")
-    made = {"graph": power_law_graph(15_000 * scale, 300_000 * scale, random),
-            "cells": cell_counts(3000 * scale, 2000, random), "tiny": cell_counts(300, 300, random)}
-    for name, matrix in made.items():
-        scipy.sparse.save_npz(scratch / f"{name}.npz", matrix, compressed=False)
-    return {**{name: [scratch / f"{name}.h5ad"] for name in ["tall", "wide"]},
-            **{name: [scratch / f"{name}.npz"] for name in made}}
-
-
-def seconds(source: list[object], k: int, options: list[str], ranks: int, out: Path) -> list[float]:
+def seconds(source: Path, k: int, options: list[str], ranks: int, out: Path) -> list[float]:
     """In the order of COLUMNS. The report and the topics measure coherence."""
     def time(*words: object) -> float:
         return parnmf(*words, ranks=ranks).seconds
 
     out.mkdir()
     model = out / "model.h5"
-    plan = parnmf("plan", *source, "-k", k, "--ranks", 64, ranks=ranks)
+    plan = parnmf("plan", source, "-k", k, "--ranks", 64, ranks=ranks)
     rows, cols, nnz = (plan.result[key] for key in ["rows", "cols", "nnz"])
-    times = [time("sweep", *source, "-k", k, "--restarts", 2, "--trials", 1, "--max-iter", 3,
+    times = [time("sweep", source, "-k", k, "--restarts", 2, "--trials", 1, "--max-iter", 3,
                   *options, "-o", out / "sweep.h5"),
              time("consensus", out / "sweep.h5", "-k", k, "-o", model),
-             time("topics", model, *source),
-             time("report", model, *source, "-o", out / "report.html"),
+             time("topics", model, source),
+             time("report", model, source, "-o", out / "report.html"),
              time("export", model, "-o", out / "model.h5ad"),
              time("export", model, "-o", out / "tables"),
              time("export", model, "-o", out / "factors", "--factors"),
