@@ -17,16 +17,12 @@ UNROLLED void gram_patch(const vector *rows, int64_t count, int64_t width, int64
     vector sums[GRAM_PARTS][GRAM_VECTORS] = {0};
     for (const vector *row = rows; row < rows + count * width; row += width) {
         __builtin_prefetch(row + count * width + part / LANES); /* the rows that come next */
-#pragma GCC unroll 8
-        for (int p = 0; p < GRAM_PARTS; p++)
-#pragma GCC unroll 3
-            for (int v = 0; v < vectors; v++)
+        FOR_UNROLLED (int p = 0; p < GRAM_PARTS; p++)
+            FOR_UNROLLED (int v = 0; v < vectors; v++)
                 sums[p][v] += ((const real *)row)[part + p] * row[column + v];
     }
-#pragma GCC unroll 8
-    for (int p = 0; p < GRAM_PARTS; p++)
-#pragma GCC unroll 3
-        for (int v = 0; v < vectors; v++)
+    FOR_UNROLLED (int p = 0; p < GRAM_PARTS; p++)
+        FOR_UNROLLED (int v = 0; v < vectors; v++)
             add_widened(gram + ((part + p) * width + column + v) * LANES, sums[p][v]);
 }
 
@@ -49,11 +45,9 @@ static void rotate_rows(const vector *rows, int width, const vector *matrix, vec
     for (int v = 0; v < width; v++) {
         vector sums[ROTATE_ROWS] = {0};
         for (int j = 0; j < stride; j++)
-#pragma GCC unroll 8
-            for (int i = 0; i < ROTATE_ROWS; i++)
+            FOR_UNROLLED (int i = 0; i < ROTATE_ROWS; i++)
                 sums[i] += ((const real *)rows)[i * stride + j] * matrix[j * width + v];
-#pragma GCC unroll 8
-        for (int i = 0; i < ROTATE_ROWS; i++)
+        FOR_UNROLLED (int i = 0; i < ROTATE_ROWS; i++)
             out[i * width + v] = sums[i];
     }
 }

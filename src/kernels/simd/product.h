@@ -13,8 +13,7 @@ enum {
 };
 
 UNROLLED void prefetch_vectors(const vector *first, int count) {
-#pragma GCC unroll 8
-    for (int byte = 0; byte < count * VECTOR_BYTES; byte += CACHE_LINE)
+    FOR_UNROLLED (int byte = 0; byte < count * VECTOR_BYTES; byte += CACHE_LINE)
         __builtin_prefetch((const char *)first + byte);
 }
 
@@ -35,27 +34,23 @@ UNROLLED void gather_entry(gather g, int64_t p, const vector *fixed, int64_t wid
         prefetch_vectors(fixed + g.entries[p + PREFETCH_AHEAD].index * width, strip);
     const vector *row = fixed + g.entries[p].index * width;
     real weight = g.reweighted ? g.weights[p] : g.entries[p].value;
-#pragma GCC unroll 8
-    for (int v = 0; v < strip; v++)
+    FOR_UNROLLED (int v = 0; v < strip; v++)
         sums[v] += weight * row[v];
 }
 
 UNROLLED void gather_strip(gather g, const vector *fixed, int64_t width, int strip) {
     vector even[STRIP], odd[STRIP];
-#pragma GCC unroll 8
-    for (int v = 0; v < strip; v++) {
+    FOR_UNROLLED (int v = 0; v < strip; v++) {
         even[v] = odd[v] = splat(0);
     }
     int64_t p = 0;
     /* A narrow row needs two chains of additions to hide their latency. */
     for (; strip <= 2 && p + 8 <= g.count; p += 8)
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; i++)
+        FOR_UNROLLED (int i = 0; i < 8; i++)
             gather_entry(g, p + i, fixed, width, strip, i % 2 ? odd : even);
     for (; p < g.count; p++)
         gather_entry(g, p, fixed, width, strip, even);
-#pragma GCC unroll 8
-    for (int v = 0; v < strip; v++) {
+    FOR_UNROLLED (int v = 0; v < strip; v++) {
         vector sum = strip <= 2 ? even[v] + odd[v] : even[v];
         g.out[v] = g.add ? g.out[v] + sum : sum;
     }
@@ -126,11 +121,9 @@ UNROLLED void gather_panel(row_cursor *cursors, int64_t count, int64_t limit, bo
         vector sums[STRIP] = {0};
         const entry *e = cursors[i].next, *end = cursors[i].end;
         for (; e < end && e->index < limit; e++)
-#pragma GCC unroll 8
-            for (int v = 0; v < strip; v++)
+            FOR_UNROLLED (int v = 0; v < strip; v++)
                 sums[v] += e->value * fixed[e->index * width + v];
-#pragma GCC unroll 8
-        for (int v = 0; v < strip; v++)
+        FOR_UNROLLED (int v = 0; v < strip; v++)
             out[v] += sums[v];
         if (advance)
             cursors[i].next = e;

@@ -21,15 +21,13 @@ UNROLLED void dot_strip(ratio_batch *batch, const vector *moving, const vector *
     int64_t first = batch->first, last = batch->end, width = batch->width;
     for (int64_t p = first, i = 0; p < last; i++) {
         vector own[STRIP];
-#pragma GCC unroll 8
-        for (int v = 0; v < strip; v++)
+        FOR_UNROLLED (int v = 0; v < strip; v++)
             own[v] = moving[i * width + v];
         for (int64_t end = min64(batch->offsets[i + 1], last); p < end; p++) {
             prefetch_vectors(fixed + entries[p + PREFETCH_AHEAD].index * width, strip);
             const vector *row = fixed + entries[p].index * width;
             vector dot = add ? batch->dots[p - first] + own[0] * row[0] : own[0] * row[0];
-#pragma GCC unroll 8
-            for (int v = 1; v < strip; v++)
+            FOR_UNROLLED (int v = 1; v < strip; v++)
                 dot += own[v] * row[v];
             batch->dots[p - first] = dot;
             ((real *)batch->values)[p - first] = entries[p].value;

@@ -53,8 +53,7 @@ static void tile_to_rows(tile_part *parts, int width, vector *rows) {
 
 UNROLLED void add_pull(const tile *t, int part, int from, vector *pull) {
     real coupling = t->gram[part * t->stride + from];
-#pragma GCC unroll 4
-    for (int v = 0; v < TILE_VECTORS; v++)
+    FOR_UNROLLED (int v = 0; v < TILE_VECTORS; v++)
         pull[v] += coupling * t->weights[from][v];
 }
 
@@ -73,22 +72,18 @@ UNROLLED void sweep(tile t, int direction, bool settle) {
             prefetch_vectors(upcoming + (int64_t)done * TILE_VECTORS, PART_BLOCK * TILE_VECTORS);
         vector pull[PART_BLOCK][TILE_VECTORS] = {0};
         for (int from = start; from != first; from += direction)
-#pragma GCC unroll 4
-            for (int p = 0; p < PART_BLOCK; p++)
+            FOR_UNROLLED (int p = 0; p < PART_BLOCK; p++)
                 add_pull(&t, first + direction * p, from, pull[p]);
-#pragma GCC unroll 4
-        for (int p = 0; p < PART_BLOCK; p++) {
+        FOR_UNROLLED (int p = 0; p < PART_BLOCK; p++) {
             int c = first + direction * p;
-#pragma GCC unroll 4
-            for (int v = 0; v < TILE_VECTORS; v++) {
+            FOR_UNROLLED (int v = 0; v < TILE_VECTORS; v++) {
                 if (settle)
                     t.weights[c][v] =
                         positive_part((t.products[c][v] - t.linear[c] - t.pull[c][v] - pull[p][v]) *
                                       t.inverse[c]);
                 t.pull[c][v] = pull[p][v];
             }
-#pragma GCC unroll 4
-            for (int later = p + 1; later < PART_BLOCK; later++)
+            FOR_UNROLLED (int later = p + 1; later < PART_BLOCK; later++)
                 add_pull(&t, first + direction * later, c, pull[later]);
         }
     }
@@ -131,8 +126,7 @@ static void multiplicative_step(const tile *t, tile_part *spare) {
 static double tile_fit(const tile *t) {
     vector sums[TILE_VECTORS] = {0};
     for (int c = 0; c < t->parts; c++)
-#pragma GCC unroll 4
-        for (int v = 0; v < TILE_VECTORS; v++) {
+        FOR_UNROLLED (int v = 0; v < TILE_VECTORS; v++) {
             vector h = t->weights[c][v];
             sums[v] += h * (t->gram[c * t->stride + c] / 2 * h + t->pull[c][v] - t->products[c][v]);
         }

@@ -119,8 +119,7 @@ UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
             sums[CURRENT_SQUARES] += now * now;
             sums[MOVED_SQUARES] += (now - last) * (now - last);
         }
-#pragma GCC unroll 8
-        for (int64_t s = 0; s < PART_SUMS; s++)
+        FOR_UNROLLED (int64_t s = 0; s < PART_SUMS; s++)
             add_widened(part_sums + (s * width + v) * LANES, sums[s]);
     }
 }

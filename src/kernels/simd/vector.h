@@ -35,6 +35,15 @@ typedef real_bits vector_bits __attribute__((vector_size(VECTOR_BYTES)));
 /* For functions whose loops unroll into registers once a count is a constant at the call. */
 #define UNROLLED static inline __attribute__((always_inline))
 
+/* For those loops. clang would take gcc's pragma for a partial unrolling, and keep sums in memory.
+ */
+#ifdef __clang__
+#define FOR_UNROLLED _Pragma("unroll") for
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
+#define FOR_UNROLLED _Pragma("GCC unroll 16") for
+#endif
+
 #if LANES == 2
 #define LOW_HALVES 0, 2
 #define HIGH_HALVES 1, 3
@@ -99,35 +108,27 @@ UNROLLED void add_widened(double *sums, vector value) {
 /* Transposes a square of LANES vectors by repeated perfect shuffles. */
 UNROLLED void transpose_square(const vector *from, int64_t from_step, vector *to, int64_t to_step) {
     vector a[LANES], b[LANES];
-#pragma GCC unroll 16
-    for (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
         a[i] = from[i * from_step];
-#pragma GCC unroll 4
-    for (int stage = 1; stage < LANES; stage *= 2) {
-#pragma GCC unroll 8
-        for (int i = 0; i < LANES / 2; i++) {
+    FOR_UNROLLED (int stage = 1; stage < LANES; stage *= 2) {
+        FOR_UNROLLED (int i = 0; i < LANES / 2; i++) {
             b[2 * i] = INTERLEAVE(a[i], a[i + LANES / 2], LOW_HALVES);
             b[2 * i + 1] = INTERLEAVE(a[i], a[i + LANES / 2], HIGH_HALVES);
         }
-#pragma GCC unroll 16
-        for (int i = 0; i < LANES; i++)
+        FOR_UNROLLED (int i = 0; i < LANES; i++)
             a[i] = b[i];
     }
-#pragma GCC unroll 16
-    for (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
         to[i * to_step] = a[i];
 }
 
 /* Lane i of the result is the sum of the lanes of vectors[i]. */
 UNROLLED vector sum_each(const vector *vectors) {
     vector a[LANES];
-#pragma GCC unroll 16
-    for (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
         a[i] = vectors[i];
-#pragma GCC unroll 4
-    for (int half = LANES / 2; half > 0; half /= 2)
-#pragma GCC unroll 8
-        for (int i = 0; i < half; i++)
+    FOR_UNROLLED (int half = LANES / 2; half > 0; half /= 2)
+        FOR_UNROLLED (int i = 0; i < half; i++)
             a[i] = INTERLEAVE(a[i], a[i + half], LOW_HALVES) +
                    INTERLEAVE(a[i], a[i + half], HIGH_HALVES);
     return a[0];
@@ -139,8 +140,7 @@ UNROLLED vector logarithm(vector value) {
         ((vector_bits)value - (vector_bits)splat((real)M_SQRT1_2)) >> MANTISSA_BITS;
     vector mantissa = (vector)((vector_bits)value - exponent * ((real_bits)1 << MANTISSA_BITS));
     vector s = (mantissa - 1) / (mantissa + 1), series = {0};
-#pragma GCC unroll 16
-    for (int term = LOG_TERMS - 1; term >= 0; term--)
+    FOR_UNROLLED (int term = LOG_TERMS - 1; term >= 0; term--)
         series = series * (s * s) + (real)2 / (real)(2 * term + 1);
     return __builtin_convertvector(exponent, vector) * (real)M_LN2 + s * series;
 }
