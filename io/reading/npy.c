@@ -77,10 +77,31 @@ static bool refuse_damage(const npy_member *member, const char *cause, parnmf_er
                 member->path, member->name, cause ? cause : "it ends early");
 }
 
-static bool read_bytes(const npy_member *member, char *bytes, int64_t count, parnmf_error *error) {
-    for (la_ssize_t got = 0; count > 0; bytes += got, count -= got)
-        if ((got = archive_read_data(member->archive, bytes, (size_t)count)) <= 0)
+/* Takes the next block if the last is used up. The checksum is compared only when this reaches the
+ * end. */
+static int find_unread(npy_member *member) {
+    int status = ARCHIVE_OK;
+    while (status == ARCHIVE_OK && member->unread_bytes == 0) {
+        const void *block = NULL;
+        status = archive_read_data_block(member->archive, &block, &member->unread_bytes,
+                                         &(la_int64_t){0});
+        member->unread = block;
+    }
+    return status;
+}
+
+/* Passes over them if `bytes` is NULL, as a rank does over the shares before its own. */
+static bool read_bytes(npy_member *member, char *bytes, int64_t count, parnmf_error *error) {
+    while (count > 0) {
+        if (find_unread(member) != ARCHIVE_OK)
             return refuse_damage(member, NULL, error);
+        size_t taken = (size_t)min64(count, (int64_t)member->unread_bytes);
+        if (bytes)
+            bytes = mempcpy(bytes, member->unread, taken);
+        member->unread += taken;
+        member->unread_bytes -= taken;
+        count -= (int64_t)taken;
+    }
     return true;
 }
 
@@ -137,12 +158,7 @@ static bool move_to(npy_member *member, int64_t element, parnmf_error *error) {
         if (!npy_open(member->path, member->name, member, NULL, error))
             return false;
     }
-    char passed[1 << 15];
-    int64_t bytes = (element - member->next) * (int64_t)member->header.size;
-    for (; bytes > 0; bytes -= LENGTH_OF(passed))
-        if (!read_bytes(member, passed, min64(bytes, LENGTH_OF(passed)), error))
-            return false;
-    return true;
+    return read_bytes(member, NULL, (element - member->next) * (int64_t)member->header.size, error);
 }
 
 static void swap_bytes(char *elements, int64_t count, size_t size) {
@@ -163,9 +179,7 @@ bool npy_read(void *source, range part, void *elements, parnmf_error *error) {
     member->next = range_end(part);
     if (member->header.swapped)
         swap_bytes(elements, part.count, size);
-    /* The checksum is compared only when a read reaches past the end. */
-    return member->next < member->header.length ||
-           archive_read_data(member->archive, &(char){0}, 1) == 0 ||
+    return member->next < member->header.length || find_unread(member) == ARCHIVE_EOF ||
            refuse_damage(member, NULL, error);
 }
 

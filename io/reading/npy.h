@@ -24,7 +24,9 @@ typedef struct {
     const char *path, *name; /* borrowed; the name is without ".npy" */
     struct archive *archive;
     npy_header header;
-    int64_t next; /* the element that the reader is at */
+    int64_t next;       /* the element that the reader is at */
+    const char *unread; /* the rest of libarchive's last block */
+    size_t unread_bytes;
 } npy_member;
 
 /* Sets *found, if it is given, in place of failing for a member that the archive lacks. */
