@@ -37,15 +37,19 @@ char *hidden_beside(const char *path, const char *suffix, parnmf_error *error) {
     return format_text(error, "%.*s.%s.%s", folder, path, path + folder, suffix);
 }
 
+char *path_beside(const char *file, const char *path, parnmf_error *error) {
+    return format_text(error, "%.*s%s", *path == '/' ? 0 : folder_length(file), file, path);
+}
+
 /* Where writing to the path leads, in a new string. Unlike realpath, it needs no file there. */
 static char *follow_links(const char *path, parnmf_error *error) {
     char *place = format_text(error, "%s", path), link[PATH_MAX];
     for (int hops = 0; place && hops < MOST_LINKS; hops++) {
-        int length = (int)readlink(place, link, sizeof link);
+        int length = (int)readlink(place, link, sizeof link - 1);
         if (length <= 0)
             break;
-        int kept = link[0] == '/' ? 0 : folder_length(place);
-        char *next = format_text(error, "%.*s%.*s", kept, place, length, link);
+        link[length] = '\0';
+        char *next = path_beside(place, link, error);
         free(place);
         place = next;
     }
@@ -113,7 +117,7 @@ static bool lies_within(const char *path, const char *folder, parnmf_error *erro
     return strncmp(inner, outer, length) == 0 && (inner[length] == '/' || !inner[length]);
 }
 
-static bool check_not_input(const char *path, const char *input, parnmf_error *error) {
+bool check_not_input(const char *path, const char *input, parnmf_error *error) {
     struct stat written, read;
     if (!input || stat(input, &read) != 0)
         return true;

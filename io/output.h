@@ -27,6 +27,9 @@ bool output_open(MPI_Comm comm, const char *path, bool force, int input_count, c
 /* Collective. Refuses an output that is this further input. Accepts NULL. */
 bool output_protect(const output *out, const char *input, parnmf_error *error);
 
+/* Local. The same, for a path to be written. */
+bool check_not_input(const char *path, const char *input, parnmf_error *error);
+
 /* Collective, and begins by agreeing. Syncs `temporary` and gives it the output's name. It may be
  * written and committed again. */
 bool output_commit(const output *out, parnmf_error *error);
@@ -36,6 +39,9 @@ void output_close(output *out);
 
 /* "folder/.name.suffix" for "folder/name", in a new string. */
 char *hidden_beside(const char *path, const char *suffix, parnmf_error *error);
+
+/* A path as it reads from the folder of `file`, in a new string. */
+char *path_beside(const char *file, const char *path, parnmf_error *error);
 
 /* Local. Renames a file and syncs its folder, so that the new name outlasts a power cut. */
 bool rename_durably(const char *from, const char *to, parnmf_error *error);

@@ -152,3 +152,33 @@ def test_the_weights_of_new_rows_export_too(tmp_path):
     np.testing.assert_array_equal(read(tmp_path / "out/W.tsv").iloc[:, 1:].to_numpy("f4"), w)
     run("export", weights, "-o", tmp_path / "new.h5ad")
     np.testing.assert_array_equal(anndata.read_h5ad(tmp_path / "new.h5ad").obsm["W"], w)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_what_a_result_was_made_from_is_never_replaced(tmp_path, monkeypatch, ranks):
+    monkeypatch.chdir(tmp_path)
+    anndata.AnnData(np.random.default_rng(0).random((30, 8), "f")).write_h5ad("cells.h5ad")
+    before = (tmp_path / "cells.h5ad").read_bytes()
+    run("fit", "cells.h5ad", "-k", 2, "-o", "model.h5")
+    run("transform", "model.h5", "cells.h5ad", "-o", "weights.h5")
+    run("sweep", "cells.h5ad", "-k", 2, "--restarts", 2, "--trials", 0, "-o", "sweep.h5")
+    run("consensus", "sweep.h5", "-k", 2, "-o", "consensus.h5")
+    for command, source in [("export", "model.h5"), ("export", "weights.h5"),
+                            ("export", "consensus.h5"), ("report", "sweep.h5")]:
+        assert "never replaced" in refusal(command, source, "-o", "cells.h5ad", "--force",
+                                           ranks=ranks)
+    assert "never replaced" in refusal("report", tmp_path / "model.h5", "--force",
+                                       "-o", tmp_path / "cells.h5ad", cwd="/")
+    assert (tmp_path / "cells.h5ad").read_bytes() == before
+
+
+def test_nothing_is_added_to_the_folder_that_a_model_was_made_from(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("letters")
+    for name, text in {"a.txt": "cats purr", "b.txt": "dogs bark"}.items():
+        (tmp_path / "letters" / name).write_text(text)
+    run("fit", "letters", "-k", 2, "-o", "model.h5")
+    for command, path in [("export", "letters"), ("export", "letters/tables/"),
+                          ("report", "letters/report.html")]:
+        assert "never replaced" in refusal(command, "model.h5", "-o", path)
+    assert sorted(os.listdir("letters")) == ["a.txt", "b.txt"]

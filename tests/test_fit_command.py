@@ -312,3 +312,15 @@ def test_an_output_inside_an_input_folder_is_refused_at_once(output):
     os.symlink("texts/m.h5", "link.h5")
     assert "write it elsewhere" in refusal("fit", "texts", "-k", 1, "-o", output)
     assert files_in("texts") == ["a.txt", "inner"] and not files_in("texts/inner")
+
+
+@pytest.mark.parametrize("words, advice", [
+    ("fit x.mtx -k 2 -o m.h5ad", "'parnmf export' makes"),
+    ("transform m.h5 x.mtx -o new.CSV", "would not be a .csv file"),
+    ("convert x.mtx -o y.npz", "name it .h5ad"),
+    ("sweep x.mtx -k 2 4 6 -o s.h5", "with commas"),
+    ("fit x.mtx -k 2 -o m.h5 --max_iter=5", "did you mean --max-iter?"),
+    ("fit x.mtx -k 2 -o m.h5 --stopwords english", "did you mean --stop-words?"),
+    ("fit x.mtx -k 2 -o m.h5 --random_state 1", "did you mean --seed?")])
+def test_a_natural_slip_gets_its_cure(tmp_path, words, advice):
+    assert advice in refusal(*words.split(), status=2, cwd=tmp_path)

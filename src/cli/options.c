@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -144,18 +145,45 @@ void print_version(session *s) {
     print_json(s, json_pack("{ss}", "version", parnmf_version()));
 }
 
+/* But for hyphens, underscores, case and a value. */
+static bool spelled_alike(const char *word, const char *name) {
+    for (;; word++, name++) {
+        word += strspn(word, "-_");
+        name += strspn(name, "-");
+        if (!*name || tolower((unsigned char)*word) != *name)
+            return !*name && (!*word || *word == '=');
+    }
+}
+
+static bool refuse_option(const command *c, const option_index *index, const char *word,
+                          parnmf_error *error) {
+    static const char *const from_scikit_learn[][2] = {{"n-components", "k"},
+                                                       {"random-state", "seed"},
+                                                       {"beta-loss", "loss"},
+                                                       {"max-features", "max-terms"}};
+    const char *meant = word;
+    for (int i = 0; i < LENGTH_OF(from_scikit_learn); i++)
+        if (spelled_alike(word, from_scikit_learn[i][0]))
+            meant = from_scikit_learn[i][1];
+    for (int i = 0; i < index->count; i++)
+        if (spelled_alike(meant, index->rows[i]->name))
+            return fail(error, PARNMF_BAD_ARGUMENT, "%s has no option %s; did you mean --%s?",
+                        c->name, word, index->rows[i]->name);
+    return fail(error, PARNMF_BAD_ARGUMENT, "%s has no option %s; see 'parnmf %s --help'", c->name,
+                word, c->name);
+}
+
 static bool read_words(const command *c, option_index *index, int argc, char **argv,
                        parnmf_error *error) {
     opterr = optind = 0;
     for (int code; (code = getopt_long(argc, argv, index->letters, index->longs, NULL)) != -1;) {
         if (code == ':')
             return fail(error, PARNMF_BAD_ARGUMENT, "%s needs a value", argv[optind - 1]);
-        if (code == '?') {
-            char letter[] = {'-', (char)optopt, '\0'};
-            return fail(error, PARNMF_BAD_ARGUMENT, "%s has no option %s; see 'parnmf %s --help'",
-                        c->name, optopt > 0 && optopt < FIRST_LONG_CODE ? letter : argv[optind - 1],
-                        c->name);
-        }
+        char letter[] = {'-', (char)optopt, '\0'};
+        if (code == '?')
+            return refuse_option(c, index,
+                                 optopt > 0 && optopt < FIRST_LONG_CODE ? letter : argv[optind - 1],
+                                 error);
         int i = 0;
         while (index->longs[i].val != code)
             i++;

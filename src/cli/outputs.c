@@ -1,7 +1,11 @@
 #include "cli/outputs.h"
 
+#include "base/memory.h"
+
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum { MOST_OUTPUTS = 8 };
@@ -57,6 +61,28 @@ bool protect_inputs(session *s, const input_options *reading, const output *out)
     for (int i = 0; i < s->operand_count; i++)
         output_protect(out, s->operands[i], &s->error);
     return input_protect(reading, out, &s->error);
+}
+
+bool is_named_as(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot + 1, extension) == 0;
+}
+
+const char *foreign_extension(const char *path) {
+    static const char *const extensions[] = {"h5ad", "csv", "tsv", "xlsx",
+                                             "json", "npz", "mtx", "html"};
+    for (int i = 0; i < LENGTH_OF(extensions); i++)
+        if (is_named_as(path, extensions[i]))
+            return extensions[i];
+    return NULL;
+}
+
+bool check_output_name(const output *out, const char *own, parnmf_error *error) {
+    const char *extension = foreign_extension(out->path);
+    const char *advice = "; 'parnmf export' makes tables or an .h5ad of a model";
+    return !extension || strcmp(extension, own) == 0 ||
+           fail(error, PARNMF_BAD_ARGUMENT, "%s would not be a .%s file, so name it .%s%s",
+                out->path, extension, own, strcmp(own, "h5") == 0 ? advice : "");
 }
 
 void remove_folder_on_signal(const char *path) {

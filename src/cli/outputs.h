@@ -13,6 +13,15 @@ bool claim_output(session *s, const char *path, bool replace, const input_option
 /* Collective. Refuses a path to be written that is an operand, or a file that `reading` names. */
 bool protect_inputs(session *s, const input_options *reading, const output *out);
 
+/* In any case, and without its dot. */
+bool is_named_as(const char *path, const char *extension);
+
+/* The path's extension, if other programs would take it for a format of theirs; or NULL. */
+const char *foreign_extension(const char *path);
+
+/* Refuses such a name, unless that is the extension of what is written. */
+bool check_output_name(const output *out, const char *own, parnmf_error *error);
+
 /* Accepts {0}. */
 void release_output(output *out);
 

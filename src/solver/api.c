@@ -24,6 +24,16 @@ static parnmf_status report(const parnmf_error *outcome, parnmf_error *error) {
     return outcome->status;
 }
 
+/* MPI would end the process. */
+static bool check_communicator(MPI_Comm comm, parnmf_error *error) {
+    int begun = 0, ended = 0;
+    MPI_Initialized(&begun);
+    MPI_Finalized(&ended);
+    return (begun && !ended && comm != MPI_COMM_NULL) ||
+           fail(error, PARNMF_BAD_ARGUMENT,
+                "this call needs a communicator, between MPI_Init_thread and MPI_Finalize");
+}
+
 static bool load_start(const parnmf_model *model, parnmf_factor which, const parnmf_slab *slab,
                        parnmf_error *error) {
     dist_factor *factor = solver_factor(model->solver, which);
@@ -75,7 +85,8 @@ parnmf_status parnmf_fit(MPI_Comm comm, const parnmf_csr *x, const parnmf_option
     parnmf_model *fitted = allocate_zeroed(1, sizeof *fitted, &outcome);
     if (!x || !options || !model)
         record_failure(&outcome, PARNMF_BAD_ARGUMENT, "x, options and model must not be NULL");
-    if (!agree(comm, &outcome) || !fit(fitted, comm, x, options, &outcome)) {
+    if (!check_communicator(comm, &outcome) || !agree(comm, &outcome) ||
+        !fit(fitted, comm, x, options, &outcome)) {
         parnmf_model_destroy(fitted);
         fitted = NULL;
     }
@@ -127,6 +138,8 @@ void parnmf_model_destroy(parnmf_model *model) {
 parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_parts *parts,
                                const parnmf_options *options, double *w, parnmf_error *error) {
     parnmf_error outcome = {0};
+    if (!check_communicator(comm, &outcome))
+        return report(&outcome, error);
     parnmf_options defaults = parnmf_default_options();
     options = options ? options : &defaults;
     if (!x || !parts || (x->rows > 0 && !w))

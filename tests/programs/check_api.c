@@ -141,6 +141,10 @@ static void check_blas_is_left_as_found(MPI_Comm comm) {
 
 int main(int argc, char **argv) {
     int provided = 0, rank = 0;
+    parnmf_model *model = NULL;
+    expect(parnmf_fit(MPI_COMM_WORLD, &(parnmf_csr){0}, &(parnmf_options){0}, &model, NULL) &&
+               parnmf_transform(MPI_COMM_WORLD, NULL, NULL, NULL, NULL, NULL),
+           "a call before MPI_Init is refused");
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm half = MPI_COMM_NULL;

@@ -4,6 +4,7 @@
 #include "cli/outputs.h"
 #include "cli/results/first_topics.h"
 #include "cli/results/stored_result.h"
+#include "cli/sources.h"
 #include "cli/sweeping/sweep_input.h"
 #include "io/stored/model.h"
 
@@ -67,6 +68,9 @@ static json_t *model_attributes_of(const consensus_run *run) {
         json_real(at->stability), "silhouette", json_real(at->silhouette), "weight_spread",
         json_real(at->weight_spread), "best_restart_error", json_real(at->best_error));
     json_object_update_missing(all, run->sweep.job);
+    json_object_set_new(all, "inputs",
+                        run->s->operand_count > 1 ? operands_json(run->s, 1)
+                                                  : recorded_inputs(run->s));
     return all;
 }
 
@@ -106,12 +110,13 @@ static bool consensus(session *s, const void *given) {
     SCOPED_BY(consensus_run_free)
     consensus_run run = {s, s->operands[0], .options = parnmf_default_options()};
     if (!sweep_read(s->comm, run.path, &run.sweep, &s->error) ||
-        !choose_summary(&run, settings->k) ||
+        !choose_summary(&run, settings->k) || !protect_sources(s, settings->output) ||
         !claim_output(s, settings->output, s->force, NULL, &run.out))
         return false;
     fitting_options_from_json(run.sweep.job, &run.options);
     run.options.threads = s->threads;
     return read_sweep_input(s, &run.sweep, &run.out, &run.data) &&
+           check_output_name(&run.out, "h5", &s->error) &&
            sweep_read_consensus(s->comm, run.path, &run.sweep, run.at, &run.model, &s->error) &&
            consensus_refit(&run.data.block, &run.options, &run.model, &s->error) &&
            write_model(&run) && print_summary(&run);

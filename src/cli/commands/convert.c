@@ -68,7 +68,8 @@ static void report(session *s, const row_stream *stream, const char *path) {
 static bool run_convert(session *s, const void *given) {
     const convert_settings *settings = given;
     SCOPED_BY(release_output) output out = {0};
-    if (!claim_output(s, settings->output, s->force, &settings->input, &out))
+    if (!claim_output(s, settings->output, s->force, &settings->input, &out) ||
+        !check_output_name(&out, "h5ad", &s->error))
         return false;
     SCOPED char *folder = format_text(&s->error, "%s", out.temporary);
     if (!agree(s->comm, &s->error))

@@ -1,9 +1,10 @@
 #include "cli/results/export.h"
 #include "cli/commands.h"
+#include "cli/outputs.h"
+#include "cli/sources.h"
 #include "cli/user_text.h"
 
 #include <string.h>
-#include <strings.h>
 
 #define FIELD(name) offsetof(export_settings, name)
 static const option_row export_options[] = {
@@ -23,25 +24,18 @@ static void set_defaults(void *settings) {
     *(export_settings *)settings = (export_settings){.top = 20, .document_topics = 3};
 }
 
-static bool has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
-}
-
 static bool check_extension(const char *path, parnmf_error *error) {
-    static const char *const file_extensions[] = {"tsv", "csv", "txt", "xlsx", "h5", "json"};
-    for (int i = 0; i < LENGTH_OF(file_extensions); i++)
-        if (has_extension(path, file_extensions[i]))
-            return fail(error, PARNMF_BAD_ARGUMENT,
-                        "export writes an .h5ad file or a folder of tables, not a .%s file",
-                        file_extensions[i]);
-    return true;
+    bool is_file = foreign_extension(path) || is_named_as(path, "h5") || is_named_as(path, "txt");
+    return !is_file || is_named_as(path, "h5ad") ||
+           fail(error, PARNMF_BAD_ARGUMENT,
+                "export writes an .h5ad file or a folder of tables, not a %s file",
+                strrchr(path, '.'));
 }
 
 static bool run_export(session *s, const void *chosen) {
     const export_settings *settings = chosen;
     SCOPED_BY(scanned_model_close) scanned_model model = {0};
-    if (!check_extension(settings->output, &s->error) ||
+    if (!check_extension(settings->output, &s->error) || !protect_sources(s, settings->output) ||
         !scanned_model_open(s->comm, s->operands[0], true, &model, &s->error))
         return false;
     if (model.file.kind == STORED_CHECKPOINT)
@@ -50,8 +44,8 @@ static bool run_export(session *s, const void *chosen) {
                     "fit first, or look at it with 'topics' or 'report'",
                     s->operands[0]);
     json_auto_t *tables = json_array();
-    if (!(has_extension(settings->output, "h5ad") ? export_anndata(s, &model, settings->output)
-                                                  : export_tables(s, &model, settings, tables)))
+    if (!(is_named_as(settings->output, "h5ad") ? export_anndata(s, &model, settings->output)
+                                                : export_tables(s, &model, settings, tables)))
         return false;
     print_result(s, "Wrote %s", settings->output);
     for (size_t i = 0; i < json_array_size(tables); i++)

@@ -60,6 +60,7 @@ static bool claim_files(fit_run *run) {
     session *s = run->s;
     const fit_settings *settings = run->settings;
     if (!claim_output(s, settings->output, true, &settings->input, &run->out) ||
+        !check_output_name(&run->out, "h5", &s->error) ||
         !output_protect(&run->out, settings->start.path, &s->error) ||
         !checkpoints_open(&run->out, &run->checkpoints, &s->error))
         return false;

@@ -42,6 +42,7 @@ static bool run_generate(session *s, const void *given) {
     SCOPED_BY(release_output) output matrix = {0}, factors = {0};
     planted_create(settings->shape, &corpus, &s->error);
     if (!agree(s->comm, &s->error) || !claim_output(s, settings->output, s->force, NULL, &matrix) ||
+        !check_output_name(&matrix, "h5ad", &s->error) ||
         (settings->planted && !claim_output(s, settings->planted, s->force, NULL, &factors)) ||
         !planted_save(&corpus, s->threads, &matrix, settings->planted ? &factors : NULL, &s->error))
         return false;

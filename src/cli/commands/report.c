@@ -3,6 +3,7 @@
 #include "cli/reading_options.h"
 #include "cli/results/report_page.h"
 #include "cli/results/topic_json.h"
+#include "cli/sources.h"
 #include "cli/user_text.h"
 #include "io/stored/sweep.h"
 #include "solver/solver.h"
@@ -104,7 +105,8 @@ static bool run_report(session *s, const void *chosen) {
         return fail(&s->error, PARNMF_BAD_ARGUMENT,
                     "a sweep's report takes no corpus; for coherence, run 'consensus' first");
     SCOPED_BY(release_output) output out = {0};
-    if (!claim_output(s, settings->output, s->force, &settings->reading, &out))
+    if (!protect_sources(s, settings->output) ||
+        !claim_output(s, settings->output, s->force, &settings->reading, &out))
         return false;
     json_auto_t *data = of_sweep ? sweep_data(s, settings) : model_data(s, settings);
     if (s->rank == 0 && !failed(&s->error))

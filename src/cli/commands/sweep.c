@@ -10,6 +10,8 @@
 #include "io/stored/header.h"
 
 #include <ctype.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { MAX_RESTARTS = 1000 };
 
@@ -82,6 +84,12 @@ static bool check_settings(sweep_run *run) {
         return fail(&s->error, PARNMF_BAD_ARGUMENT,
                     "--restarts must be from 1 to %d, and --trials from 0 to %d", MAX_RESTARTS,
                     MAX_RESTARTS);
+    for (char **file = s->operands; file < s->operands + s->operand_count; file++)
+        if (strspn(*file, "0123456789,") == strlen(*file) && access(*file, F_OK) != 0)
+            record_failure(&s->error, PARNMF_BAD_ARGUMENT,
+                           "there is no file '%s'; -k takes its list with commas and no spaces, as "
+                           "-k 10,20,40",
+                           *file);
     if (run->options.init != PARNMF_INIT_AUTO && run->options.init != PARNMF_INIT_RANDOM)
         warn(s, "--init %s starts all restarts nearly alike, so they will agree more than seeds do",
              init_names[run->options.init]);
@@ -98,7 +106,8 @@ static bool check_settings(sweep_run *run) {
 static bool claim_files(sweep_run *run) {
     session *s = run->s;
     const char *path = run->settings->output;
-    if (!claim_output(s, path, true, &run->settings->input, &run->out))
+    if (!claim_output(s, path, true, &run->settings->input, &run->out) ||
+        !check_output_name(&run->out, "h5", &s->error))
         return false;
     bool extends = run->out.existed && !s->force;
     if (extends && kind_of_file(s->comm, path) != STORED_SWEEP)

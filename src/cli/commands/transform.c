@@ -5,6 +5,7 @@
 #include "cli/outputs.h"
 #include "cli/reading_options.h"
 #include "cli/results/stored_result.h"
+#include "cli/sources.h"
 #include "comm/collective.h"
 #include "io/stored/model.h"
 #include "solver/solver.h"
@@ -59,7 +60,9 @@ static void transform_run_free(transform_run *run) {
 
 static bool open_files(transform_run *run) {
     session *s = run->s;
-    if (!claim_output(s, run->settings->output, s->force, &run->settings->input, &run->out) ||
+    if (!protect_sources(s, run->settings->output) ||
+        !claim_output(s, run->settings->output, s->force, &run->settings->input, &run->out) ||
+        !check_output_name(&run->out, "h5", &s->error) ||
         !model_open(s->comm, s->operands[0], &run->model, &s->error))
         return false;
     return run->model.kind != STORED_CHECKPOINT ||
@@ -84,12 +87,12 @@ static parnmf_precision choose_precision(const transform_run *run) {
 
 static json_t *result_attributes(const transform_run *run) {
     const transform_summary *summary = &run->weights.summary;
-    return json_pack("{so* so* sI sI sI sf si ss}", "loss", json_real(summary->loss),
+    return json_pack("{so* so* sI sI sI sf si ss so}", "loss", json_real(summary->loss),
                      "relative_error", json_real(summary->relative_error), "unconverged_rows",
                      (json_int_t)summary->unconverged_rows, "matched_columns",
                      (json_int_t)run->matched, "nnz", (json_int_t)run->data.block.entries, "tol",
                      run->solving.tol, "max_iter", run->solving.max_iter, "precision",
-                     precision_names[run->solving.precision]);
+                     precision_names[run->solving.precision], "inputs", operands_json(run->s, 1));
 }
 
 /* The rows are solved as they are written. */

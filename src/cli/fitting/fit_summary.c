@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/results/stored_result.h"
+#include "cli/sources.h"
 #include "cli/user_text.h"
 
 /* Those known while it runs. json_real gives NULL for a NaN, which "o*" leaves out. */
@@ -37,10 +38,7 @@ json_t *model_attributes(const fit_run *run) {
     const parnmf_summary *summary = solver_summary(run->solver);
     json_t *all = common_attributes(run, summary->iterations, summary->stop_reason, summary->loss,
                                     summary->relative_error);
-    json_t *inputs = json_array();
-    for (int i = 0; i < run->s->operand_count; i++)
-        json_array_append_new(inputs, json_text(run->s->operands[i]));
-    json_object_set_new(all, "inputs", inputs);
+    json_object_set_new(all, "inputs", operands_json(run->s, 0));
     json_object_set_new(all, "dead_parts", json_integer(summary->dead_parts));
     if (run->options.svd_bound) {
         json_object_set_new(all, "svd_bound", json_real(summary->svd_bound));

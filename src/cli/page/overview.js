@@ -50,7 +50,8 @@ function seedsFinding(model) {
 function identifiabilityFinding(model) {
   const having = (key) => model.topics.filter((topic) => known(topic[key])).length;
   const counts = `${having("own_term")} of ${counted(model.k, "topic")} have a term of their own, ` +
-    `and ${having("own_document")} a document, to within ${percent(model.own_tolerance, 0)}.`;
+    `and ${having("own_document")} a document, to within ${percent(model.own_tolerance, 0)}. ` +
+    "Another product, with other topics, may fit as well.";
   return finding("Factors of this product WH", model.identifiability, counts, model.unique ? "good" : "");
 }
 

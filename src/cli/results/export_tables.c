@@ -3,6 +3,7 @@
 #include "cli/outputs.h"
 #include "cli/results/export_rows.h"
 #include "cli/results/topic_json.h"
+#include "cli/sources.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
 
@@ -53,7 +54,8 @@ static bool folder_open(session *s, const char *path, table_folder *folder) {
     while (length > 1 && path[length - 1] == '/')
         length--;
     folder->path = format_text(&s->error, "%.*s", length, path);
-    if (!agree(s->comm, &s->error))
+    SCOPED char *inside = format_text(&s->error, "%.*s/%s", length, path, table_names[DOCUMENTS]);
+    if (!agree(s->comm, &s->error) || !protect_sources(s, inside))
         return false;
     struct stat status;
     bool exists = lstat(folder->path, &status) == 0;

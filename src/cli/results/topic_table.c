@@ -46,7 +46,7 @@ static size_t count_having(const json_t *topics, const char *key) {
 }
 
 static void print_verdicts(const json_t *described, const json_t *topics) {
-    printf("\nThe factors of this product W H are %s.\n"
+    printf("\nThe factors of this product W H are %s; another product may fit as well.\n"
            "Of %zu topics, %zu have a term of their own and %zu a document (tolerance %g%%).\n",
            json_string_value(json_object_get(described, "identifiability")),
            json_array_size(topics), count_having(topics, "own_term"),

@@ -4,6 +4,7 @@
 #include "analysis/choice_of_k.h"
 #include "analysis/stability.h"
 #include "base/clock.h"
+#include "cli/sources.h"
 #include "comm/collective.h"
 
 #include <errno.h>
@@ -93,6 +94,8 @@ bool analyze_and_write(sweep_run *run) {
         if (run->extent.ks.has[k] && !analyze_k(run, &file, k, &summary->ks[summary->count++]))
             return false;
     bool written = compare_trials(run, summary) && sweep_write(&file, &run->result, &s->error) &&
+                   h5_write_attributes(&file, "/", json_pack("{so}", "inputs", operands_json(s, 0)),
+                                       &s->error) &&
                    h5_finish(&file, &s->error) && output_commit(&run->out, &s->error);
     run->analysis_seconds = clock_seconds() - begun;
     return written;
