@@ -144,8 +144,9 @@ bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const 
     return agree(comm, error);
 }
 
-bool h5ad_write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,
-                       const double *values, parnmf_error *error) {
+/* Adds a column of numbers to /obs or /var. This rank has the values of `mine`. */
+static bool write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,
+                         const double *values, parnmf_error *error) {
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "%s/%s", frame_names[axis], name);
     if (json_array_append_new(writer->column_orders[axis], json_string(name)) != 0)
@@ -196,7 +197,7 @@ bool h5ad_write_recipe(h5ad_writer *writer, const json_t *recipe, const double *
     if (recipe)
         set_attribute(writer, "X", H5AD_RECIPE_ATTRIBUTE, json_deep_copy(recipe), error);
     if (column_weights)
-        h5ad_write_column(writer, H5AD_VAR, H5AD_WEIGHTS_COLUMN, mine, column_weights, error);
+        write_column(writer, H5AD_VAR, H5AD_WEIGHTS_COLUMN, mine, column_weights, error);
     return agree(writer->file.comm, error);
 }
 

@@ -4,7 +4,7 @@
  *
  *     h5ad_create
  *     h5ad_begin_matrix, then h5ad_write_rows any number of times
- *     h5ad_write_names for both axes, and h5ad_write_column and the like after it
+ *     h5ad_write_names for both axes, and arrays and attributes after it
  *     h5ad_finish, and h5ad_writer_free in any case */
 #pragma once
 
@@ -50,10 +50,6 @@ bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_
                       parnmf_error *error);
 bool h5ad_write_name_run(h5ad_writer *writer, int64_t first, const name_list *names,
                          parnmf_error *error);
-
-/* Adds a column of numbers to /obs or /var. This rank has the values of `mine`. */
-bool h5ad_write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,
-                       const double *values, parnmf_error *error);
 
 /* Adds an array with `width` numbers for each name to /obsm or /varm. */
 bool h5ad_begin_array(h5ad_writer *writer, h5ad_axis axis, const char *name, int64_t width,

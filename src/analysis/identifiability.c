@@ -22,7 +22,8 @@ void witnesses_add(witness *search, int k, range rows, const double *values) {
     }
 }
 
-void witnesses_join(witness *search, const witness *other, int k) {
+/* Adds what another search has seen. No split of the rows changes the result. */
+static void witnesses_join(witness *search, const witness *other, int k) {
     for (int c = 0; c < k; c++) {
         if (other[c].heaviest > search[c].heaviest)
             search[c].heaviest = other[c].heaviest;

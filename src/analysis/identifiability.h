@@ -25,9 +25,6 @@ typedef struct {
  * the scale on which the tolerance bounds how far the parts can move. */
 void witnesses_add(witness *search, int k, range rows, const double *values);
 
-/* Adds what another search has seen. No split of the rows changes the result. */
-void witnesses_join(witness *search, const witness *other, int k);
-
 /* Collective. Gives every rank the join of all ranks' searches. */
 void witnesses_share(MPI_Comm comm, witness *search, int k);
 

@@ -35,8 +35,7 @@ typedef real_bits vector_bits __attribute__((vector_size(VECTOR_BYTES)));
 /* For functions whose loops unroll into registers once a count is a constant at the call. */
 #define UNROLLED static inline __attribute__((always_inline))
 
-/* For those loops. clang would take gcc's pragma for a partial unrolling, and keep sums in memory.
- */
+/* For those loops. clang takes gcc's pragma for a partial unrolling, and keeps sums in memory. */
 #ifdef __clang__
 #define FOR_UNROLLED _Pragma("unroll") for
 #pragma clang diagnostic ignored "-Wpass-failed"
