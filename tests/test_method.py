@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize, nnls
 from sklearn.decomposition import non_negative_factorization
 
-from harness import BUILD, run
+from harness import BUILD, run, run_json
 from solving import METHODS, T, distance, loss_of, noisy_counts
 
 each_loss = pytest.mark.parametrize("loss", ["frobenius", "kl"])
@@ -156,6 +156,24 @@ def test_transform_reaches_its_tolerance_under_nearly_parallel_parts(bench):
     assert np.linalg.cond(h @ h.T) > 3000
     model = bench.fit(w @ h, 12, start={"W": w, "H": h}, max_iter=0, precision="double")
     assert distance(bench.transform(model, w @ h), model.W) < 1e-4
+
+
+@pytest.mark.parametrize("apart, tol", [(0.01, 1e-4), (0.03, 1e-4), (0.1, 1e-2)])
+def test_a_tiny_second_step_is_not_taken_for_convergence(bench, apart, tol):
+    random = np.random.default_rng(0)
+    h, w = 1 + apart * random.random((2, 50)), random.gamma(2, size=(40, 2))
+    model = bench.fit(w @ h, 2, start={"W": w, "H": h}, max_iter=0, precision="double")
+    found = bench.transform(model, w @ h, tol=tol, max_iter=5000)
+    assert max(map(distance, found, model.W)) < tol
+
+
+def test_rows_solved_to_their_rounding_count_as_converged(bench):
+    x = np.random.default_rng(0).random((100, 120))
+    model = bench.fit(x, 50, init="random", max_iter=2)
+    result = run_json("transform", model.path, bench.matrix(x), "-o", bench.path(".h5"))
+    assert result["unconverged_rows"] == 0
+    best = np.linalg.norm([nnls(model.H.T, row)[1] for row in x]) / np.linalg.norm(x)
+    assert result["relative_error"] == pytest.approx(best, 1e-6)
 
 
 def test_transform_minimizes_the_divergence(bench):

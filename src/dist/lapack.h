@@ -20,6 +20,10 @@ void dsymv_(const char *triangle, const int *n, const double *alpha, const doubl
 void dsyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
             const double *alpha, const double *a, const int *lda, const double *beta, double *c,
             const int *ldc, size_t, size_t);
+double dnrm2_(const int *n, const double *x, const int *step);
+void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
+void dpotrs_(const char *triangle, const int *n, const int *right_sides, const double *a,
+             const int *lda, double *b, const int *ldb, int *info, size_t);
 void dposv_(const char *triangle, const int *n, const int *right_sides, double *a, const int *lda,
             double *b, const int *ldb, int *info, size_t);
 void dsyevd_(const char *job, const char *triangle, const int *n, double *a, const int *lda,

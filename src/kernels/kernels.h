@@ -69,7 +69,7 @@ typedef struct {
     row_problem problem;
     const double *row_units; /* a row of X is its packed values times this */
     double penalty_unit;     /* multiplies the linear coefficient, or under KL the quadratic */
-    double tol;
+    double tol;              /* of a step, as a share of the row; under KL, of the gradient */
     int max_iter;
     void *solutions; /* a dense row for each row of X, in that row's units */
 } solve_job;

@@ -140,6 +140,7 @@ parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_
     parnmf_error outcome = {0};
     if (!check_communicator(comm, &outcome))
         return report(&outcome, error);
+    SCOPED_BY(blas_restore_threads) int held = blas_hold_threads();
     parnmf_options defaults = parnmf_default_options();
     options = options ? options : &defaults;
     if (!x || !parts || (x->rows > 0 && !w))

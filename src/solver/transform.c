@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "dist/survey.h"
+#include "solver/conditioning.h"
 #include "solver/fixed_parts.h"
 #include "sparse/packing.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     packed_rows x;     /* each row in units of its own */
     double *row_units; /* so that no row's size can push another out of range */
     double largest_unit;
+    double steps_to_go;
     char *coefficients;
     char *solutions; /* a batch for each thread */
     double *sums;    /* sum_count for each thread */
@@ -155,7 +157,7 @@ static int64_t solve_rows(const transformer *t, const parnmf_options *options, d
                           bool measures) {
     solve_job job = {.product = {t->h.k, t->h.stride, .fixed = t->h.rows},
                      .loss = t->h.parts->loss,
-                     .tol = options->tol,
+                     .tol = options->tol / t->steps_to_go,
                      .max_iter = (int)max64(options->max_iter, 1)};
     job.problem = pose_problem(t, &job.penalty_unit);
     int64_t unconverged = 0;
@@ -172,6 +174,7 @@ bool transform_rows(const row_block *x, const parnmf_parts *parts, const parnmf_
     if (!fixed_parts_fetch(&t.h, x, parts, options, error))
         return false;
     allocate_rows(&t, &x->local, error);
+    t.steps_to_go = parts->loss == PARNMF_KL ? 1 : steps_to_go(t.h.gram, t.h.k, t.h.stride, error);
     if (!agree(x->comm, error))
         return false;
     pack_rows(&t, x->local);

@@ -9,8 +9,8 @@ enum { PLAIN_STEPS = 10 }; /* they solve most rows; the rest take up momentum */
 /* One vector of a tile's rows, on their way to their solutions. */
 typedef struct {
     vector_bits open;
-    vector last_step;
-    vector run, longest_run; /* of steps since the momentum was last dropped */
+    vector run;   /* steps since the momentum was last dropped */
+    vector quiet; /* steps that were no larger than their rounding */
 } descent;
 
 /* Nesterov's, after a run of steps that did not turn back. */
@@ -18,34 +18,30 @@ UNROLLED vector momentum_after(vector run) {
     return run / (run + 3);
 }
 
-/* Judges the step from `start`, and copies the open rows to `kept`. Plain steps that shrink by a
- * steady factor r leave step / (1 - r) to go. Under momentum, a run's length squared stands for
- * 1 / (1 - r). Norms are weighted by curvature. */
-static void judge_step(const tile *t, int v, bool plain, real tol, tile_part *start,
-                       tile_part *kept, descent *d) {
-    vector step = {0}, size = {0}, agreement = {0};
+/* Judges the step from `start`, and copies the open rows to `kept`. Norms are weighted by
+ * curvature. Steps that rounding hides still gain, so a row ends only once a third of its steps
+ * were such. */
+static void judge_step(const tile *t, int v, int steps, real tol, tile_part *start, tile_part *kept,
+                       descent *d) {
+    vector step = {0}, size = {0}, agreement = {0}, rounded = {0};
     for (int c = 0; c < t->parts; c++) {
         real curvature = t->gram[c * t->stride + c];
         vector now = t->weights[c][v], change = now - start[c][v];
         step += curvature * change * change;
         size += curvature * now * now;
         agreement += curvature * change * (now - kept[c][v]);
+        rounded += keep_where(now > 0, t->inverse[c] * t->products[c][v] * t->products[c][v]);
     }
     step = square_root(step);
-    size = square_root(size);
-    d->run = plain ? splat(0) : keep_where(agreement > 0, d->run + 1);
-    d->longest_run = at_least(d->longest_run, d->run);
-    vector_bits near = plain ? step * d->last_step < tol * size * (d->last_step - step)
-                             : step * d->longest_run * d->longest_run < tol * size;
+    d->quiet += keep_where(step <= 4 * REAL_EPSILON * square_root(rounded), splat(1));
+    d->run = steps > PLAIN_STEPS ? keep_where(d->open & (agreement > 0), d->run + 1) : splat(0);
     vector momentum = momentum_after(d->run);
     for (int c = 0; c < t->parts; c++) {
         vector now = t->weights[c][v];
         start[c][v] = t->weights[c][v] = now + momentum * (now - kept[c][v]);
         kept[c][v] = choose(d->open, now, kept[c][v]);
     }
-    d->open &= ~(near | (step <= 4 * REAL_EPSILON * size));
-    d->run = keep_where(d->open, d->run);
-    d->last_step = step;
+    d->open &= ~((step <= tol * square_root(size)) | (3 * d->quiet >= (real)steps));
 }
 
 /* The linear penalty is in units of X, which differ by row, so it goes into the products. */
@@ -73,7 +69,7 @@ static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range r
     memset(t->pull, 0, bytes);
     descent descents[TILE_VECTORS];
     for (int v = 0; v < TILE_VECTORS; v++)
-        descents[v] = (descent){~(vector_bits){0}, .longest_run = splat(PLAIN_STEPS)};
+        descents[v] = (descent){~(vector_bits){0}};
     int64_t open_rows = rows.count;
     for (int step = 0; open_rows > 0 && step < job->max_iter; step++) {
         if (step > PLAIN_STEPS)
@@ -81,7 +77,7 @@ static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range r
         settle_parts(t, 2);
         open_rows = 0;
         for (int v = 0; v < TILE_VECTORS; v++) {
-            judge_step(t, v, step < PLAIN_STEPS, (real)job->tol, start, kept, &descents[v]);
+            judge_step(t, v, step + 1, (real)job->tol, start, kept, &descents[v]);
             for (int lane = 0; lane < LANES; lane++)
                 open_rows -= descents[v].open[lane];
         }
