@@ -58,7 +58,10 @@ void dataset_free(dataset *data) {
 }
 
 bool input_protect(const input_options *options, const output *out, parnmf_error *error) {
+    const stop_lists *lists = &options->prepare.stop_words;
+    for (int i = 0; i < lists->count; i++)
+        if (!output_protect(out, lists->sources[i], error))
+            return false;
     return output_protect(out, options->vocab, error) &&
-           output_protect(out, options->row_names, error) &&
-           output_protect(out, options->prepare.stop_words, error);
+           output_protect(out, options->row_names, error);
 }

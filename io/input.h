@@ -20,8 +20,8 @@ typedef struct {
     const char *layer;      /* of an h5ad file, or "raw"; the genome of a 10x file */
     const char *vocab;      /* a file that names the columns */
     const char *row_names;  /* a file that names the rows */
-    const char *text_field; /* of JSON Lines: the document */
-    const char *id_field;   /* of JSON Lines: its name */
+    const char *text_field; /* of JSON Lines or CSV: the document */
+    const char *id_field;   /* its name */
 
     index_base index_base;
     answer header, name_column;

@@ -9,7 +9,7 @@ static const int64_t MOST_ENTRIES = INT64_C(1) << 40;
 
 static stored_size size_of_shard(const char *path, const input_options *options) {
     parnmf_error ignored = {0};
-    const matrix_format *format = format_choose(MPI_COMM_SELF, path, options->format, &ignored);
+    const matrix_format *format = format_choose(MPI_COMM_SELF, path, options, &ignored);
     shard s = {.comm = MPI_COMM_SELF, .path = path, .options = options};
     int64_t entries = format && format->read_size ? format->read_size(&s, &ignored) : 0;
     if (entries <= 0 || entries > MOST_ENTRIES || min64(s.rows, s.cols) <= 0 ||

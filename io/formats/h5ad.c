@@ -53,6 +53,11 @@ static bool list_layers(const h5_file *file, name_list *layers, parnmf_error *er
 static bool refuse_layer(const shard *s, const name_list *layers, parnmf_error *error) {
     SCOPED char *choices = names_joined(layers, error);
     const char *wanted = s->options->layer;
+    if (choices && s->options->inherited_layer)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s has no layer '%s', which the model was fitted on; if its X holds the same "
+                    "kind of values, add --layer X%s%s",
+                    s->path, wanted, layers->count ? ", or name one of: " : "", choices);
     return choices && fail(error, PARNMF_BAD_INPUT, "%s has no %s%s%s; %s%s", s->path,
                            wanted ? "layer '" : "X", wanted ? wanted : "", wanted ? "'" : "",
                            layers->count ? "--layer takes one of: " : "it has no layers", choices);

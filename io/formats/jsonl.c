@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_NAME_BYTES = 1024 };
-
 static bool recognizes(const file_head *head) {
     if (head->is_folder)
         return false;
@@ -48,14 +46,6 @@ static bool count_text(word_counter *counter, const document_line *line, json_t 
     return count_words(counter, copy, copy + length, line->block, copy, error);
 }
 
-/* Files store all names at the width of the longest, so one must not be a whole document. */
-static size_t name_length(const char *name) {
-    size_t length = strnlen(name, MAX_NAME_BYTES);
-    while ((name[length] & 0xc0) == 0x80)
-        length--;
-    return length;
-}
-
 static bool name_document(word_counter *counter, const document_line *line, json_t *record,
                           parnmf_error *error) {
     const char *field = counter->s->options->id_field;
@@ -68,7 +58,7 @@ static bool name_document(word_counter *counter, const document_line *line, json
     else if (json_is_real(name) && fabs(json_real_value(name)) < 1e15) /* so no digit is lost */
         snprintf(digits, sizeof digits, "%.15g", json_real_value(name));
     const char *text = *digits ? digits : json_string_value(name);
-    return text ? end_document(counter, text, name_length(text), error)
+    return text ? end_document(counter, text, document_name_length(text), error)
                 : end_document(counter, line->name, line->name_length, error);
 }
 

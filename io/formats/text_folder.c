@@ -1,4 +1,5 @@
-/* A folder in which each file, at any depth, is a document that is named by its path there. */
+/* A folder in which each file, at any depth, is a document that is named by its path there. A
+ * file in place of the folder is one document. */
 #include "io/text/word_counts.h"
 
 #include "base/integers.h"
@@ -56,11 +57,8 @@ static bool visit(FTS *walk, FTSENT *entry, size_t root_length, file_list *files
     if (unreadable || stat(entry->fts_path, &status) != 0)
         return fail(error, PARNMF_IO_ERROR, "%s: %s", entry->fts_path,
                     strerror(unreadable ? entry->fts_errno : errno));
-    if (entry->fts_level == 0)
-        return S_ISDIR(status.st_mode) ||
-               fail(error, PARNMF_BAD_INPUT, "%s is not a folder", entry->fts_path);
     const char *name = entry->fts_path + root_length;
-    return !S_ISREG(status.st_mode) ||
+    return (entry->fts_level == 0 ? S_ISDIR(status.st_mode) : !S_ISREG(status.st_mode)) ||
            add_file(files, name + strspn(name, "/"), status.st_size, error);
 }
 
@@ -103,16 +101,17 @@ static bool share_files(const shard *s, file_list *files, parnmf_error *error) {
     return files->starts && names_append_all(&files->names, text, bytes, error);
 }
 
+/* An empty name stands for the input itself. */
 static bool count_file(word_counter *counter, const char *name, parnmf_error *error) {
-    SCOPED char *path = format_text(error, "%s/%s", counter->s->path, name);
+    SCOPED char *path = format_text(error, "%s%s%s", counter->s->path, *name ? "/" : "", name);
     SCOPED_BY(text_close) text_file file = {0};
     if (!path || !text_open(&file, path, error))
         return false;
     for (text_block block; !failed(error) && text_next_block(&file, &block, error);)
         count_words(counter, block.begin, block.end, &block, NULL, error);
-    char *row_name = strchr(path, '\0') - strlen(name);
+    char *row_name = *name ? strchr(path, '\0') - strlen(name) : basename(path);
     replace_bad_bytes(row_name);
-    return !failed(error) && end_document(counter, row_name, strlen(name), error);
+    return !failed(error) && end_document(counter, row_name, strlen(row_name), error);
 }
 
 static bool count_batch(word_counter *counter, const file_list *files, int64_t batch,

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/formats/csv/documents.h"
+#include "io/stored/header.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,8 +12,8 @@
 static const matrix_format *const formats[] = {
     &tenx_h5_format,       &h5ad_format,     &npz_format,   &tenx_folder_format,
     &matrix_market_format, &jsonl_format,    &uci_format,   &svmlight_format,
-    &csv_format,           &triplets_format, &table_format, &text_folder_format,
-    &text_format};
+    &csv_format,           &triplets_format, &table_format, &text_csv_format,
+    &text_folder_format,   &text_format};
 
 /* Files that users have, and that are not read. */
 typedef struct {
@@ -36,6 +38,12 @@ static const refused_format refused[] = {
 static bool check_not_refused(const file_head *head, parnmf_error *error) {
     if (!head->binary && !head->is_folder)
         return true;
+    if (has_magic(head, "\x89HDF") && kind_of_file(MPI_COMM_SELF, head->path) != STORED_OTHER)
+        return fail(
+            error, PARNMF_BAD_INPUT,
+            "%s is a model or other result of parnmf, not a matrix; 'parnmf info' describes "
+            "it, and 'parnmf transform MODEL INPUT' applies a model to new rows",
+            head->path);
     for (const refused_format *r = refused; r < refused + LENGTH_OF(refused); r++)
         if ((r->magic && has_magic(head, r->magic)) || has_extension(head, r->extensions))
             return fail(error, PARNMF_BAD_INPUT, "%s is %s, which parnmf does not read; %s",
@@ -43,13 +51,26 @@ static bool check_not_refused(const file_head *head, parnmf_error *error) {
     return true;
 }
 
-static int recognize(const char *path, parnmf_error *error) {
+static int row_of(const matrix_format *format) {
+    int row = 0;
+    while (formats[row] != format)
+        row++;
+    return row;
+}
+
+static int recognize(const char *path, const input_options *options, parnmf_error *error) {
     SCOPED_BY(head_free) file_head head = {0};
     if (!head_read(path, &head, error) || !check_not_refused(&head, error))
         return -1;
-    for (int row = 0; row < LENGTH_OF(formats); row++)
+    const matrix_format *found = NULL;
+    for (int row = 0; !found && row < LENGTH_OF(formats); row++)
         if (formats[row]->recognizes && formats[row]->recognizes(&head))
-            return row;
+            found = formats[row];
+    if ((!found || found == &csv_format || found == &text_format) &&
+        holds_documents(&head, options, found == &csv_format))
+        found = &text_csv_format;
+    if (found)
+        return row_of(found);
     record_failure(error, PARNMF_BAD_INPUT,
                    head.binary ? "%s is in no format that parnmf knows; if it is, name that with "
                                  "--from"
@@ -73,11 +94,14 @@ static void refuse_name(const char *wanted, parnmf_error *error) {
     record_failure(error, PARNMF_BAD_ARGUMENT, "--from takes %s, not '%s'", names, wanted);
 }
 
-const matrix_format *format_choose(MPI_Comm comm, const char *path, const char *wanted,
+const matrix_format *format_choose(MPI_Comm comm, const char *path, const input_options *options,
                                    parnmf_error *error) {
+    const char *wanted = options->format;
+    if (wanted && options->text_field && format_named(wanted) == &csv_format)
+        wanted = text_csv_format.name;
     if (wanted && !format_named(wanted))
         refuse_name(wanted, error);
-    int row = !wanted && comm_rank(comm) == 0 ? recognize(path, error) : -1;
+    int row = !wanted && comm_rank(comm) == 0 ? recognize(path, options, error) : -1;
     if (!agree(comm, error))
         return NULL;
     return wanted ? format_named(wanted) : formats[all_reduce_int64(comm, row, MPI_MAX)];

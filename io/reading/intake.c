@@ -29,6 +29,7 @@ typedef struct {
     bool turned;        /* the first shard */
     bool restarts_rows; /* shards of triplets, which a user may expect to be merged */
     int64_t blank_lines;
+    bool lines_are_documents;
 } stacking;
 
 static void stacking_free(stacking *st) {
@@ -103,6 +104,7 @@ static bool stack(shard *s, void *context, parnmf_error *error) {
     st->any_open_axis |= s->open_rows || s->open_columns;
     st->restarts_rows |= st->count > 1 && !st->options.transpose && (s->open_rows || s->keyed_rows);
     st->blank_lines += s->blank_lines;
+    st->lines_are_documents |= s->lines_are_documents;
     return stack_rows(st, s, error) && join_add(&st->join, s, error);
 }
 
@@ -186,6 +188,13 @@ static void add_notes(const stacking *st, parnmf_error *error) {
                                      "blank lines (%lld) are kept as empty documents, so that rows "
                                      "and lines have the same numbers",
                                      (long long)st->blank_lines);
+    if (st->lines_are_documents && st->count > 1 && !st->options.format)
+        note(in,
+             "each line of the text files is taken as a document; --from text-folder takes each "
+             "file as one",
+             error);
+    if (st->join.warning)
+        note(in, st->join.warning, error);
     if (blank && st->blank_lines > 0)
         note(in, blank, error);
     if (st->options.inherited_layer && json_object_size(in->recipe) == 0)
@@ -225,10 +234,12 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
 static bool read_given_names(stacking *st, parnmf_error *error) {
     const intake *in = st->in;
     st->given_names = pile_create(in->row_names.budget, in->row_names.folder);
-    if (st->options.vocab)
-        read_names(st->options.vocab, WHOLE_LINE, &st->vocabulary, error);
-    if (st->options.row_names && !failed(error))
-        read_row_names(in->comm, st->options.row_names, &st->given_names, &st->given_rows, error);
+    parnmf_error own = {0};
+    if (st->options.vocab && !read_names(st->options.vocab, WHOLE_LINE, &st->vocabulary, &own))
+        record_failure(error, own.status, "--vocab takes a file of names: %s", own.message);
+    if (st->options.row_names && !failed(error) &&
+        !read_row_names(in->comm, st->options.row_names, &st->given_names, &st->given_rows, &own))
+        record_failure(error, own.status, "--row-names takes a file of names: %s", own.message);
     return agree(in->comm, error);
 }
 
@@ -239,13 +250,29 @@ static int64_t count_entries(const intake *in) {
     return all_reduce_int64(in->comm, entries, MPI_SUM);
 }
 
+/* Collective. A model's --text-field is part of what tells a table of documents. */
+static bool choose_format(stacking *st, parnmf_error *error) {
+    intake *in = st->in;
+    const json_t *recipe = in->trained ? in->trained->recipe : NULL;
+    input_options asking = st->options;
+    recipe_follow(recipe, &text_csv_format, &asking);
+    if (!(in->format = format_choose(in->comm, st->paths[0], &asking, error)))
+        return false;
+    recipe_follow(recipe, in->format, &st->options);
+    if (in->format == &text_format && !asking.format &&
+        recipe_has_format(recipe, &text_folder_format))
+        return fail(error, PARNMF_BAD_INPUT,
+                    "the model's documents were whole files, and %s may be one document or one on "
+                    "each line; say which with --from text-folder (one) or --from text (lines)",
+                    st->paths[0]);
+    return true;
+}
+
 bool intake_read(intake *in, int count, char *const *paths, parnmf_error *error) {
     SCOPED_BY(stacking_free) stacking st = {in, count, paths, *in->options};
     st.nameless = allocate(count, sizeof(range), error);
-    if (!(in->format = format_choose(in->comm, paths[0], in->options->format, error)))
+    if (!choose_format(&st, error))
         return false;
-    if (in->trained)
-        recipe_follow(in->trained->recipe, in->format, &st.options);
     st.base = st.options.index_base;
     const shard pattern = {.comm = in->comm,
                            .threads = in->threads,

@@ -1,5 +1,6 @@
 #include "io/reading/join.h"
 
+#include "base/integers.h"
 #include "base/memory.h"
 #include "io/reading/keys.h"
 
@@ -35,11 +36,33 @@ static bool number_names(name_table *known, const name_list *names, int64_t *num
            names_make_unique(&unique, error) && name_table_add_all(known, &unique, numbers, error);
 }
 
+/* Text and triplets name only the columns that they use, so theirs may well differ. */
+static bool check_overlap(column_join *join, const shard *s, const int64_t *map,
+                          parnmf_error *error) {
+    int64_t shared = 0, fewer = min64(join->names.count, s->column_names.count);
+    for (int64_t j = 0; j < s->column_names.count; j++)
+        shared += map[j] < join->names.count;
+    bool keyed = join->all_keyed || s->keyed_columns;
+    if (2 * shared >= fewer || (shared > 0 && (keyed || join->warning)))
+        return true;
+    SCOPED char *text =
+        format_text(error,
+                    "%s shares %lld of its %lld column names with the shards before it (it has "
+                    "'%.40s', they '%.40s'), and shards are joined by name",
+                    s->path, (long long)shared, (long long)s->column_names.count,
+                    names_get(&s->column_names, 0), names_get(&join->names, 0));
+    if (text && shared == 0 && !keyed)
+        return fail(error, PARNMF_BAD_INPUT, "%s; name the columns alike", text);
+    if (text && !join->warning)
+        join->warning = strdup(text);
+    return text != NULL;
+}
+
 static bool add_by_name(column_join *join, const shard *s, parnmf_error *error) {
     const name_list *names = &s->column_names;
     SCOPED int64_t *map = allocate(names->count, sizeof *map, error);
     if (!map || (!join->known.slots && !number_names(&join->known, &join->names, NULL, error)) ||
-        !number_names(&join->known, names, map, error))
+        !number_names(&join->known, names, map, error) || !check_overlap(join, s, map, error))
         return false;
     for (int64_t j = 0; j < names->count; j++)
         if (map[j] == join->names.count &&
@@ -68,7 +91,6 @@ static bool add_further(column_join *join, const shard *s, parnmf_error *error) 
     if (named != (s->column_names.count > 0 || s->keyed_columns))
         return fail(error, PARNMF_BAD_INPUT, "%s names its columns and %s does not",
                     named ? join->first_path : s->path, named ? s->path : join->first_path);
-    join->all_keyed &= s->keyed_columns;
     if (!same_weights(join, s))
         return fail(error, PARNMF_BAD_INPUT,
                     "%s and %s have different TF-IDF weights; convert them without --tfidf, or "
@@ -76,7 +98,9 @@ static bool add_further(column_join *join, const shard *s, parnmf_error *error) 
                     join->first_path, s->path);
     if (!named)
         return add_by_position(join, s, error);
-    return same_names(&join->names, &s->column_names) || add_by_name(join, s, error);
+    bool added = same_names(&join->names, &s->column_names) || add_by_name(join, s, error);
+    join->all_keyed &= s->keyed_columns;
+    return added;
 }
 
 bool join_add(column_join *join, shard *s, parnmf_error *error) {
@@ -98,5 +122,6 @@ void join_free(column_join *join) {
     names_free(&join->names);
     name_table_free(&join->known);
     free(join->weights);
+    free(join->warning);
     *join = (column_join){0};
 }

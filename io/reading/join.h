@@ -12,6 +12,7 @@ typedef struct {
     name_list names;  /* in the order of their first appearance */
     name_table known; /* the same, made unique, from when a shard first differs */
     double *weights;  /* which all shards must share, or NULL */
+    char *warning;    /* of the first shard that shares few names, or NULL */
 } column_join;
 
 /* Local, with the same outcome on every rank. Adds a shard's columns, and renumbers its pieces.

@@ -23,9 +23,25 @@ bool parse_df_limit(const char *text, void *limit) {
     return end != text && *end == '\0' && value >= 0 && value <= (is_all_digits(text) ? 0x1p53 : 1);
 }
 
+static bool has_source(const stop_lists *lists, const char *source) {
+    for (int i = 0; i < lists->count; i++)
+        if (strcmp(lists->sources[i], source) == 0)
+            return true;
+    return false;
+}
+
+bool parse_stop_list(const char *text, void *field) {
+    stop_lists *lists = field;
+    if (strcmp(text, "none") == 0 || has_source(lists, "none"))
+        lists->count = 0;
+    if (!has_source(lists, text) && lists->count < MAX_STOP_LISTS)
+        lists->sources[lists->count++] = text;
+    return *text && has_source(lists, text);
+}
+
 bool prepare_options_any(const prepare_options *options) {
     return options->tfidf || options->min_df.kind || options->max_df.kind || options->max_terms ||
-           options->stop_words || options->drop_numbers;
+           options->stop_words.count || options->drop_numbers;
 }
 
 prepare_options prepare_options_for_text(prepare_options options) {
@@ -33,11 +49,33 @@ prepare_options prepare_options_for_text(prepare_options options) {
     if (prepare_options_any(&options))
         options.preset = TEXT_AS_COUNTED;
     if (options.preset != TEXT_AS_COUNTED) {
-        options.stop_words = "english";
+        options.stop_words = (stop_lists){1, {"english"}};
         options.drop_numbers = true;
         options.tfidf = options.preset == TEXT_TOPIC_WEIGHTS;
     }
     return options;
+}
+
+bool note_lost_defaults(const prepare_options *given, int64_t rows, name_list *notes,
+                        parnmf_error *error) {
+    if (given->preset == TEXT_AS_COUNTED || !prepare_options_any(given))
+        return true;
+    const stop_lists *lists = &given->stop_words;
+    char min_df[32] = "";
+    if (!given->min_df.kind && rows >= PRESET_MIN_DOCUMENTS)
+        snprintf(min_df, sizeof min_df, " --min-df %d", PRESET_MIN_DF);
+    SCOPED char *lost = format_text(
+        error, "%s%s%s%s",
+        has_source(lists, "english") || has_source(lists, "none") ? "" : " --stop-words english",
+        given->drop_numbers ? "" : " --drop-numbers", min_df,
+        given->tfidf || given->preset != TEXT_TOPIC_WEIGHTS ? "" : " --tfidf");
+    if (!lost || !*lost)
+        return lost != NULL;
+    SCOPED char *note = format_text(
+        error,
+        "with a preparation option, the defaults for raw text are off; to bring them back, add%s",
+        lost);
+    return note && names_append(notes, note, strlen(note), error);
 }
 
 static double in_documents(df_limit limit, int64_t rows, double unlimited) {
@@ -55,9 +93,11 @@ static bool is_folded_ascii(const char *name) {
 static bool drop_by_name(const prepare_options *options, const column_facts *source,
                          int64_t *targets, parnmf_error *error) {
     SCOPED_BY(name_table_free) name_table words = {0};
-    if (options->stop_words &&
-        !stop_words_load(options->stop_words, options->raw_text, &words, error))
-        return false;
+    parnmf_error own = {0};
+    for (int i = 0; i < options->stop_words.count; i++)
+        if (!stop_words_load(options->stop_words.sources[i], options->raw_text, &words, &own))
+            return fail(error, own.status,
+                        "--stop-words takes english, none or a file of words: %s", own.message);
     if (words.names.count == 0 && !options->drop_numbers)
         return true;
     if (source->cols > 0 && !has_column_names(source))
@@ -182,13 +222,23 @@ static json_t *limit_as_json(df_limit limit) {
                                     : NULL;
 }
 
+/* One source is a string, and several are a list. */
+static json_t *sources_as_json(const stop_lists *lists) {
+    if (lists->count <= 1)
+        return lists->count ? json_string(lists->sources[0]) : NULL;
+    json_t *sources = json_array();
+    for (int i = 0; i < lists->count; i++)
+        json_array_append_new(sources, json_string(lists->sources[i]));
+    return sources;
+}
+
 /* A converted file brings the record of its own preparation, which this adds to. */
 static bool record(const prepare_options *options, const column_facts *source,
                    const preparation *plan, json_t *recipe, parnmf_error *error) {
     bool numbered = plan->targets && !has_column_names(source);
     json_auto_t *steps = json_object();
     /* Setting a key to NULL does nothing. */
-    json_object_set_new(steps, "stop_words", json_string(options->stop_words));
+    json_object_set_new(steps, "stop_words", sources_as_json(&options->stop_words));
     json_object_set_new(steps, "drop_numbers", options->drop_numbers ? json_true() : NULL);
     json_object_set_new(steps, "min_df", limit_as_json(options->min_df));
     json_object_set_new(steps, "max_df", limit_as_json(options->max_df));
@@ -259,6 +309,15 @@ void preparation_free(preparation *plan) {
     *plan = (preparation){0};
 }
 
+static void describe_step(const char *option, const json_t *value, char *text, size_t size) {
+    SCOPED char *number =
+        json_is_number(value) ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+    const char *argument = number ? number : json_string_value(value);
+    size_t used = strlen(text);
+    snprintf(text + used, size - used, "%s%s%s%s", used ? " " : "", option, argument ? " " : "",
+             argument ? argument : "");
+}
+
 char *preparation_describe(const json_t *recipe) {
     static const char *const steps[][2] = {
         {"stop_words", "--stop-words"}, {"drop_numbers", "--drop-numbers"}, {"min_df", "--min-df"},
@@ -266,14 +325,10 @@ char *preparation_describe(const json_t *recipe) {
     char text[1024] = "";
     for (int i = 0; i < LENGTH_OF(steps); i++) {
         const json_t *value = json_object_get(json_object_get(recipe, "preparation"), steps[i][0]);
-        SCOPED char *number = json_is_number(value)
-                                  ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
-                                  : NULL;
-        const char *argument = number ? number : json_string_value(value);
-        size_t used = strlen(text);
-        if (value)
-            snprintf(text + used, sizeof text - used, "%s%s%s%s", used ? " " : "", steps[i][1],
-                     argument ? " " : "", argument ? argument : "");
+        for (size_t j = 0; j < json_array_size(value); j++)
+            describe_step(steps[i][1], json_array_get(value, j), text, sizeof text);
+        if (value && !json_is_array(value))
+            describe_step(steps[i][1], value, text, sizeof text);
     }
     return *text ? strdup(text) : NULL;
 }

@@ -21,19 +21,34 @@ typedef enum {
     TEXT_TOPIC_COUNTS   /* for a KL fit: the same without TF-IDF */
 } text_preset;
 
+enum { MAX_STOP_LISTS = 16 };
+
+typedef struct {
+    int count;
+    const char *sources[MAX_STOP_LISTS]; /* each "english" or a file; or "none" alone */
+} stop_lists;
+
 /* {0} changes nothing. */
 typedef struct {
     bool tfidf;
     bool drop_numbers; /* the columns whose names are all digits */
     df_limit min_df, max_df;
-    int64_t max_terms;      /* 0: no cap */
-    const char *stop_words; /* "english", "none", a file, or NULL */
+    int64_t max_terms; /* 0: no cap */
+    stop_lists stop_words;
     text_preset preset;
     bool raw_text; /* set by prepare_options_for_text */
 } prepare_options;
 
 /* An option's parser: "5" is a count and "0.5" or "1.0" a share, as in scikit-learn. */
 bool parse_df_limit(const char *text, void *limit);
+
+/* An option's parser, which adds to a stop_lists. "none" undoes those before it. */
+bool parse_stop_list(const char *text, void *lists);
+
+/* Adds a note if raw text of so many rows goes without some of its preset, since options are set.
+ */
+bool note_lost_defaults(const prepare_options *given, int64_t rows, name_list *notes,
+                        parnmf_error *error);
 
 /* Applies the preset. Call it once the input is known to be raw text. */
 prepare_options prepare_options_for_text(prepare_options options);

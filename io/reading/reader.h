@@ -47,7 +47,8 @@ typedef struct {
     json_t *details;                /* an object to add to; `info` shows its members */
     double *column_weights;         /* the IDF weights that the values carry already, or NULL */
     json_t *recipe;                 /* the one that a converted file was made by, or NULL */
-    int64_t blank_lines;            /* that became empty rows */
+    bool lines_are_documents;
+    int64_t blank_lines; /* that became empty rows */
 
     bool refused_negative; /* set by shard_add on the rank where it failed for that reason */
 } shard;
@@ -73,4 +74,4 @@ typedef struct {
 
 extern const matrix_format tenx_h5_format, h5ad_format, npz_format, tenx_folder_format,
     matrix_market_format, jsonl_format, uci_format, svmlight_format, csv_format, triplets_format,
-    table_format, text_folder_format, text_format;
+    table_format, text_csv_format, text_folder_format, text_format;

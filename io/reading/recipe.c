@@ -52,14 +52,14 @@ static const char *text_of(const json_t *recipe, const char *key) {
 }
 
 /* By its title, since CSV has several names. */
-static bool has_format(const json_t *recipe, const matrix_format *format) {
+bool recipe_has_format(const json_t *recipe, const matrix_format *format) {
     const char *name = text_of(recipe, "format");
     const matrix_format *recorded = name ? format_named(name) : NULL;
     return recorded && strcmp(recorded->title, format->title) == 0;
 }
 
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {
-    if (!has_format(recipe, format))
+    if (!recipe_has_format(recipe, format))
         return;
     index_base base = base_from_json(json_object_get(recipe, "index_base"));
     if (options->index_base == BASE_AUTO && !(base == BASE_NAMES && options->vocab))

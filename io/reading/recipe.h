@@ -10,6 +10,8 @@
 bool recipe_record_reading(json_t *recipe, const matrix_format *format,
                            const input_options *options, index_base base, parnmf_error *error);
 
+bool recipe_has_format(const json_t *recipe, const matrix_format *format);
+
 /* New rows in a model's format are read as its own were, unless the options say otherwise. */
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options);
 

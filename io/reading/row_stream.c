@@ -54,8 +54,10 @@ static bool plan_own_columns(row_stream *stream, const column_facts *source, boo
                              parnmf_error *error) {
     intake *in = &stream->in;
     prepare_options options = in->options->prepare;
-    if (in->format->is_raw_text)
+    if (in->format->is_raw_text) {
+        note_lost_defaults(&options, in->rows, &in->notes, error);
         options = prepare_options_for_text(options);
+    }
     SCOPED_BY(column_counts_free) column_counts counts = {0};
     SCOPED double *own_documents = measuring ? allocate(in->cols, sizeof(double), error) : NULL;
     if ((measuring || prepare_options_any(&options)) && !failed(error) &&

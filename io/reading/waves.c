@@ -36,7 +36,7 @@ static void begin_shard(const shard_list *list, int index, shard_result *result)
 }
 
 static bool read_on(MPI_Comm comm, shard *s, parnmf_error *error) {
-    const matrix_format *format = format_choose(comm, s->path, s->options->format, error);
+    const matrix_format *format = format_choose(comm, s->path, s->options, error);
     s->comm = comm;
     return format && shard_read(s, format, error);
 }
@@ -61,6 +61,7 @@ static bool share_result(MPI_Comm comm, int owner, shard_result *result, parnmf_
     s->open_rows = told.shard.open_rows;
     s->open_columns = told.shard.open_columns;
     s->saw_index_zero = told.shard.saw_index_zero;
+    s->lines_are_documents = told.shard.lines_are_documents;
     s->blank_lines = told.shard.blank_lines;
     s->sink->has_row_names = told.sink.has_row_names;
     s->sink->turned = told.sink.turned;

@@ -11,6 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { MAX_NAME_BYTES = 1024 };
+
 _Static_assert((int)TEXT_PADDING >= (int)WORD_PADDING, "blocks are read as they are");
 
 word_counter *word_counters_create(shard *s, parnmf_error *error) {
@@ -73,6 +75,14 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
         return false;
     tally(counter);
     return true;
+}
+
+/* Files store all names at the width of the longest, so one must not be a whole document. */
+size_t document_name_length(const char *name) {
+    size_t length = strnlen(name, MAX_NAME_BYTES);
+    while ((name[length] & 0xc0) == 0x80)
+        length--;
+    return length;
 }
 
 bool end_document(word_counter *counter, const char *name, size_t length, parnmf_error *error) {

@@ -30,6 +30,9 @@ void word_counters_free(word_counter **counters);
 bool count_words(word_counter *counter, const char *text, const char *end, const text_block *block,
                  const char *line, parnmf_error *error);
 
+/* How much is kept of a name that a field gives. */
+size_t document_name_length(const char *name);
+
 bool end_document(word_counter *counter, const char *name, size_t length, parnmf_error *error);
 
 /* Hands the finished documents to the shard as a piece. */

@@ -88,6 +88,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         return -1;
     fill(&fuzzed, bytes, size - 1);
     input_options options = options_from(bytes[size - 1]);
+    if (options.format && strcmp(options.format, "text-csv") == 0)
+        options.text_field = "text";
     if (options.format && strcmp(options.format, "vocab") == 0)
         read_both_ways(small_matrix.path, options.transpose
                                               ? &(input_options){.row_names = fuzzed.path}

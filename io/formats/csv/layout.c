@@ -129,8 +129,7 @@ static bool check_not_documents(const csv_sample *sample, parnmf_error *error) {
         if (names_documents(cell(sample, 0, field)) &&
             2 * count_in_column(sample, 1, field, has_words) >= sample->count)
             return fail(error, PARNMF_BAD_INPUT,
-                        "%s: the column '%s' seems to hold documents, which are read from JSON "
-                        "Lines; in pandas, save them with to_json(orient='records', lines=True). "
+                        "%s: the column '%s' seems to hold documents, which --text-field reads. "
                         "If they are names, add --from table or --from triplets",
                         sample->path, cell(sample, 0, field));
     return true;

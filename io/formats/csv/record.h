@@ -1,4 +1,4 @@
-/* A line of CSV as fields, and a field as a number. */
+/* A row of CSV as fields, and a field as a number. */
 #pragma once
 
 #include "io/input.h"
@@ -19,6 +19,11 @@ typedef struct {
  * delimiter, any run of blanks is one. `r` starts as {0}. */
 const char *record_split(record *r, char delimiter, const text_block *block, const char *line,
                          parnmf_error *error);
+
+/* Splits the file's next row that is not blank, whose quoted fields may hold line breaks. `place`
+ * is where it began, for messages. False at the end and on failure. */
+bool record_read(record *r, char delimiter, text_file *file, text_block *place,
+                 parnmf_error *error);
 
 void record_free(record *r);
 

@@ -40,18 +40,20 @@ static void end_parser(record *r) {
     release(&r->parser);
 }
 
-/* With the parser at the start of a record, the fields take no more room than their line. */
-static bool parse_line(record *r, const text_block *block, const char *line, size_t length) {
+/* `total` counts the record's earlier lines too. */
+static bool parse_line(record *r, const text_block *block, const char *line, size_t length,
+                       int64_t total, bool strict) {
     if (!r->parser && !start_parser(r, r->error))
         return false;
+    csv_set_opts(r->parser, CSV_EMPTY_IS_NULL | (strict ? CSV_STRICT : 0));
     csv_set_delim(r->parser, (unsigned char)r->delimiter);
-    csv_set_blk_size(r->parser, length + 1);
+    csv_set_blk_size(r->parser, (size_t)total + 1);
     if (csv_parse(r->parser, line, length, take_field, end_record, r) != length)
-        return fail_at(block, line, r->error, "%s", csv_strerror(csv_error(r->parser)));
-    if (!r->ended && *skip_blanks(line) != '\n')
-        return fail_at(block, line, r->error,
-                       "a quote is not closed on its line; a field cannot hold a line break, and "
-                       "documents are read from JSON Lines, not CSV");
+        return fail_at(block, line, r->error, "%s",
+                       csv_error(r->parser) == CSV_EPARSE
+                           ? "a stray quote; a cell that holds quotes must be in quotes itself, "
+                             "with its own doubled"
+                           : csv_strerror(csv_error(r->parser)));
     return !failed(r->error);
 }
 #else
@@ -59,8 +61,9 @@ static void end_parser(record *r) {
     (void)r;
 }
 
-static bool parse_line(record *r, const text_block *block, const char *line, size_t length) {
-    (void)line, (void)length;
+static bool parse_line(record *r, const text_block *block, const char *line, size_t length,
+                       int64_t total, bool strict) {
+    (void)line, (void)length, (void)total, (void)strict;
     return fail(r->error, PARNMF_BAD_INPUT, "%s is CSV, and this parnmf was built without libcsv",
                 block->file->stream.path);
 }
@@ -77,21 +80,60 @@ static const char *find_end(const text_block *block, const char *line, parnmf_er
     return failed(error) ? NULL : end + 1;
 }
 
-const char *record_split(record *r, char delimiter, const text_block *block, const char *line,
-                         parnmf_error *error) {
-    const char *next = find_end(block, line, error);
-    if (!next || !reserve(&r->text.bytes, &r->text.capacity, next - line + TEXT_PADDING, 1, error))
-        return NULL;
+static void begin_record(record *r, char delimiter, parnmf_error *error) {
     r->delimiter = delimiter;
     r->text.length = r->count = r->filled = 0;
     r->ended = false;
     r->error = error;
-    if (!parse_line(r, block, line, (size_t)(next - line))) {
-        end_parser(r);
-        return NULL;
-    }
+}
+
+/* The fields take no more room than their lines. */
+static bool add_line(record *r, const text_block *block, const char *line, const char *end,
+                     int64_t total, bool strict) {
+    if (!reserve(&r->text.bytes, &r->text.capacity, total + TEXT_PADDING, 1, r->error) ||
+        !parse_line(r, block, line, (size_t)(end - line), total, strict))
+        return false;
     memset(r->text.bytes + r->text.length, 0, sizeof(uint64_t));
-    return next;
+    return true;
+}
+
+const char *record_split(record *r, char delimiter, const text_block *block, const char *line,
+                         parnmf_error *error) {
+    const char *next = find_end(block, line, error);
+    begin_record(r, delimiter, error);
+    if (next && add_line(r, block, line, next, next - line, false) &&
+        (r->ended || *skip_blanks(line) == '\n' ||
+         fail_at(block, line, error,
+                 "a quote is not closed on its line; only documents may hold line breaks, and "
+                 "--text-field names their field")))
+        return next;
+    end_parser(r);
+    return NULL;
+}
+
+/* Once a cell opens with a quote the rules are strict, or a stray one would swallow rows. */
+bool record_read(record *r, char delimiter, text_file *file, text_block *place,
+                 parnmf_error *error) {
+    begin_record(r, delimiter, error);
+    int64_t total = 0;
+    for (text_block line; total < MAX_LINE_BYTES && text_next_line(file, &line, error);) {
+        size_t length = (size_t)(line.end - line.begin);
+        if (total == 0 && *skip_blanks(line.begin) == '\n')
+            continue;
+        if (total == 0)
+            *place = (text_block){"", .file = file, .first_line = line.first_line};
+        for (char *at = line.begin; (at = memchr(at, '\r', (size_t)(line.end - at)));)
+            *at = ' '; /* libcsv would end the row there */
+        bool strict = total > 0 || *line.begin == '"' ||
+                      memmem(line.begin, length, (char[]){delimiter, '"'}, 2);
+        total += (int64_t)length;
+        if (!check_name(&line, line.begin, line.begin, length, error) ||
+            !add_line(r, &line, line.begin, line.end, total, strict))
+            return false;
+        if (r->ended)
+            return true;
+    }
+    return total > 0 && fail_at(place, place->begin, error, "a quote is not closed");
 }
 
 void record_free(record *r) {

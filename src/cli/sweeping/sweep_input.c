@@ -36,13 +36,22 @@ static char *seen_from(const char *folder, const char *path, earlier_command *ea
     return whole && access(whole, F_OK) == 0 ? whole : (char *)path;
 }
 
-static bool parse_earlier_command(const name_list *stored, earlier_command *earlier) {
+/* A sweep of parnmf 0.1.0 used only the last list that its command names, as its job shows. */
+static void keep_used_lists(const json_t *job, stop_lists *lists) {
+    const char *steps = json_string_value(json_object_get(job, "preparation"));
+    if (lists->count > 1 && steps && !strstr(steps, " --stop-words "))
+        *lists = (stop_lists){1, {lists->sources[lists->count - 1]}};
+}
+
+static bool parse_earlier_command(const sweep_file *sweep, earlier_command *earlier) {
+    const name_list *stored = &sweep->command;
     session *s = &earlier->s;
     input_options *input = &earlier->settings.input;
-    const char **files[] = {&input->vocab, &input->row_names, &input->prepare.stop_words};
+    const char **files[] = {&input->vocab, &input->row_names};
+    stop_lists *lists = &input->prepare.stop_words;
     int count = (int)stored->count - 1;
     earlier->words = allocate_zeroed(count + 1, sizeof(char *), &s->error);
-    earlier->paths = allocate(count + LENGTH_OF(files), sizeof(char *), &s->error);
+    earlier->paths = allocate(count + LENGTH_OF(files) + MAX_STOP_LISTS, sizeof(char *), &s->error);
     if (failed(&s->error))
         return false;
     for (int i = 0; i < count; i++)
@@ -52,6 +61,9 @@ static bool parse_earlier_command(const name_list *stored, earlier_command *earl
         return false;
     for (int i = 0; i < LENGTH_OF(files); i++)
         *files[i] = seen_from(names_get(stored, 0), *files[i], earlier);
+    keep_used_lists(sweep->job, lists);
+    for (int i = 0; i < lists->count; i++)
+        lists->sources[i] = seen_from(names_get(stored, 0), lists->sources[i], earlier);
     for (int i = 0; i < s->operand_count; i++)
         s->operands[i] = seen_from(names_get(stored, 0), s->operands[i], earlier);
     return !failed(&s->error);
@@ -73,7 +85,7 @@ static void choose_files(const session *s, session *reading) {
 static bool read_as_before(session *s, const sweep_file *sweep, const output *out, dataset *data) {
     SCOPED_BY(earlier_command_free) earlier_command earlier = {*s};
     session *reading = &earlier.s;
-    if (parse_earlier_command(&sweep->command, &earlier))
+    if (parse_earlier_command(sweep, &earlier))
         choose_files(s, reading);
     reading->threads = s->threads;
     reading->quiet = s->quiet;
