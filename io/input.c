@@ -37,7 +37,8 @@ bool input_read_like(MPI_Comm comm, int threads, int count, char *const *paths,
     row_stream_close(&stream);
     if (!read)
         dataset_free(data);
-    malloc_trim(0); /* or the heap would keep the pieces' pages through the fit */
+    if (data->block.entries >= LARGE_ENTRIES)
+        malloc_trim(0); /* or the heap would keep the pieces' pages through the fit */
     return read;
 }
 

@@ -48,6 +48,9 @@ typedef struct {
     name_list notes;        /* what the user should be told about the reading */
 } dataset;
 
+/* From here on, freed memory is worth more to the system than its reuse is to the job. */
+enum { LARGE_ENTRIES = 4000000 };
+
 /* Collective. Reads the shards as one matrix and prepares it as the options say. */
 bool input_read(MPI_Comm comm, int threads, int count, char *const *paths,
                 const input_options *options, dataset *data, parnmf_error *error);

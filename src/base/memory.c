@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, LEAST_HUGE_ARRAY = 16 << 20 };
 
 static void *out_of_memory(int64_t count, size_t size, parnmf_error *error) {
     record_failure(error, PARNMF_NO_MEMORY, "out of memory: could not get %.3g MB",
@@ -20,8 +20,9 @@ void *allocate(int64_t count, size_t size, parnmf_error *error) {
     ptrdiff_t bytes = 0;
     if (count < 0 || __builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return out_of_memory(count, size, error);
-    /* Huge pages spare large arrays most of their page faults and TLB misses. */
-    bool huge = bytes >= HUGE_PAGE / 2;
+    /* Huge pages spare large arrays most of their page faults and TLB misses. Smaller ones gain
+     * little, and in a virtual machine a fresh huge page can take milliseconds. */
+    bool huge = bytes >= LEAST_HUGE_ARRAY;
     int64_t alignment = huge ? HUGE_PAGE : CACHE_LINE;
     size_t padded = (size_t)round_up(max64(bytes, 1), alignment);
     void *memory = aligned_alloc((size_t)alignment, padded);

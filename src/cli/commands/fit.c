@@ -84,6 +84,14 @@ static bool identify_start(fit_run *run) {
     return agree(s->comm, &s->error);
 }
 
+/* A small fit reuses the reader's pages, since fresh ones would take a third of its time. In a
+ * large one, freed arrays would add a quarter to the memory. */
+static void keep_freed_arrays(bool keep) {
+    int largest = keep ? 32 << 20 : 4 << 20;
+    mallopt(M_MMAP_THRESHOLD, largest);
+    mallopt(M_TRIM_THRESHOLD, 2 * largest);
+}
+
 static bool read_input(fit_run *run) {
     session *s = run->s;
     double begun = clock_seconds();
@@ -96,19 +104,11 @@ static bool read_input(fit_run *run) {
     return true;
 }
 
-/* The heap would keep freed arrays of up to 32 MB, a quarter more memory in all. A small fit is
- * better off reusing them. */
-static void return_freed_arrays(const row_block *x) {
-    enum { LARGE_ENTRIES = 4000000, LARGE_ARRAY_BYTES = 4 << 20 };
-    if (x->entries >= LARGE_ENTRIES)
-        mallopt(M_MMAP_THRESHOLD, LARGE_ARRAY_BYTES);
-}
-
 static bool set_up_solver(fit_run *run) {
     session *s = run->s;
     if (!check_fit_memory(&run->data.block, 1, &run->options, &s->error))
         return false;
-    return_freed_arrays(&run->data.block);
+    keep_freed_arrays(run->data.block.entries < LARGE_ENTRIES);
     run->matrix = dist_matrix_create(&run->data.block, true, &run->options, &s->error);
     run->solver = run->matrix ? solver_create(run->matrix, &run->options, &s->error) : NULL;
     if (!run->solver || !resume_if_possible(run))
