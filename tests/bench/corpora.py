@@ -71,7 +71,7 @@ SOURCES: dict[str, tuple[str, Callable[[Path], Iterable[str]]]] = {
     "kdocs": ("linux-source-6.1", partial(linux_files, is_english_page)),
     "gcide": ("dict-gcide", dictionary_entries),
     "ksource": ("linux-source-6.1", partial(linux_files, is_c_file)),
-    # No default was chosen on these.
+    # The default start was not designed on these.
     "manpages": ("manpages-dev", manual_pages),
     "perldoc": ("perl-doc", perl_paragraphs),
     "freedict": ("dict-freedict-deu-eng", translations),
