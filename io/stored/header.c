@@ -42,13 +42,17 @@ json_t *header_read(const h5_file *file, parnmf_error *error) {
     return header_is_readable(file->path, header, error) ? json_incref(header) : NULL;
 }
 
+json_t *header_peek(const char *path) {
+    parnmf_error ignored = {0};
+    SCOPED_BY(h5_close) h5_file file = {0};
+    h5_open(MPI_COMM_SELF, path, &file, &ignored);
+    return h5_read_attributes(&file, "/", &ignored);
+}
+
 stored_kind kind_of_file(MPI_Comm comm, const char *path) {
     stored_kind kind = STORED_OTHER;
     if (comm_rank(comm) == 0) {
-        parnmf_error ignored = {0};
-        SCOPED_BY(h5_close) h5_file file = {0};
-        h5_open(MPI_COMM_SELF, path, &file, &ignored);
-        json_auto_t *header = h5_read_attributes(&file, "/", &ignored);
+        json_auto_t *header = header_peek(path);
         kind = kind_in_header(header);
     }
     broadcast(comm, 0, &kind, 1, sizeof kind);

@@ -23,6 +23,9 @@ bool header_is_readable(const char *path, const json_t *header, parnmf_error *er
 /* Local. A new object of all the attributes, so checked; NULL on failure. */
 json_t *header_read(const h5_file *file, parnmf_error *error);
 
+/* Local. The same of any file, unchecked; NULL if it cannot be read, which is no failure. */
+json_t *header_peek(const char *path);
+
 stored_kind kind_in_header(const json_t *header);
 
 /* Collective, and never fails. */

@@ -67,11 +67,8 @@ json_t *kept_fits_job(const kept_fits *kept, parnmf_error *error) {
     list_files(kept, FIT_PATTERN, &paths, error);
     json_t *job = NULL;
     for (int64_t i = 0; i < paths.count; i++) {
-        parnmf_error damage = {0};
-        SCOPED_BY(h5_close) h5_file file = {0};
-        h5_open(MPI_COMM_SELF, names_get(&paths, i), &file, &damage);
-        json_auto_t *header = h5_read_attributes(&file, "/", &damage);
-        if (header_is_readable(file.path, header, error) && !job)
+        json_auto_t *header = header_peek(names_get(&paths, i));
+        if (header_is_readable(names_get(&paths, i), header, error) && !job)
             job = job_of(header);
     }
     return job;

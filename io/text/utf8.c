@@ -2,7 +2,8 @@
 
 #include <utf8proc.h>
 
-const char *find_bad_byte(const char *text, size_t length) {
+/* The first byte that is a NUL or no part of valid UTF-8, or NULL. */
+static const char *find_bad_byte(const char *text, size_t length) {
     for (const char *end = text + length; text < end;) {
         utf8proc_int32_t code = (unsigned char)*text;
         utf8proc_ssize_t bytes =

@@ -3,13 +3,11 @@
 
 #include "io/text/lines.h"
 
-/* The first byte that is a NUL or no part of valid UTF-8, or NULL. */
-const char *find_bad_byte(const char *text, size_t length);
-
-/* Turns each into '?'. For the name of a file, which need not be text, as the name of a row. */
+/* Turns each byte that is no part of valid UTF-8 into '?'. For the name of a file, which need not
+ * be text, as the name of a row. */
 void replace_bad_bytes(char *name);
 
-/* Refuses such a byte, for the line that `line` points into; is false. */
+/* Refuses such a byte, or a NUL, for the line that `line` points into; is false. */
 bool refuse_byte(const text_block *block, const char *line, char byte, parnmf_error *error);
 
 /* Refuses a name that has one. */

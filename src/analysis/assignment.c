@@ -16,8 +16,7 @@ typedef struct {
     int *owners;
     double *regrets; /* what the rows on the cheapest path to the column would give up */
     int *previous;   /* the column before it on that path */
-    int *
-        unreached; /* a list of open_count columns, followed by those that the search has reached */
+    int *unreached;  /* a list of open_count columns, then those that the search has reached */
     int open_count;
 } market;
 

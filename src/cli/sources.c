@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "cli/user_text.h"
 #include "comm/collective.h"
-#include "io/hdf5/h5.h"
 #include "io/output.h"
+#include "io/stored/header.h"
 
 json_t *operands_json(const session *s, int first) {
     json_t *paths = json_array();
@@ -15,10 +15,7 @@ json_t *operands_json(const session *s, int first) {
 
 /* What is wrong with the file is for the command to say. */
 json_t *recorded_inputs(const session *s) {
-    parnmf_error ignored = {0};
-    SCOPED_BY(h5_close) h5_file file = {0};
-    h5_open(MPI_COMM_SELF, s->operands[0], &file, &ignored);
-    json_auto_t *header = h5_read_attributes(&file, "/", &ignored);
+    json_auto_t *header = header_peek(s->operands[0]);
     json_t *inputs = json_object_get(header, "inputs");
     return json_is_array(inputs) ? json_incref(inputs) : json_array();
 }
