@@ -4,8 +4,8 @@
 #include "comm/collective.h"
 
 static void rank_columns(matrix_description *d) {
-    const double *documents = d->census.columns.documents;
-    for (int64_t j = 0; j < d->census.columns.cols; j++) {
+    const double *documents = d->statistics.columns.documents;
+    for (int64_t j = 0; j < d->statistics.columns.cols; j++) {
         d->empty_columns += documents[j] == 0;
         int place = d->commonest_count;
         for (; place > 0 && documents[d->commonest[place - 1]] < documents[j]; place--)
@@ -22,22 +22,23 @@ bool matrix_describe(MPI_Comm comm, int threads, int count, char *const *paths,
                      const input_options *options, int64_t buffer_bytes, matrix_description *d,
                      parnmf_error *error) {
     const char *folder = getenv("TMPDIR");
-    stream_setup setup = {buffer_bytes, folder && *folder ? folder : "/tmp", .census = &d->census};
+    stream_setup setup = {buffer_bytes, folder && *folder ? folder : "/tmp",
+                          .statistics = &d->statistics};
     if (!row_stream_open(comm, threads, count, paths, options, &setup, &d->stream, error))
         return false;
     for (int64_t batch = 0; batch < d->stream.routing.rounds && !failed(error); batch++) {
         SCOPED_BY(csr_free) csr rows = {0};
         if (row_stream_take(&d->stream, batch, &rows, error))
-            census_count(&d->census, &rows, threads, error);
+            statistics_add(&d->statistics, &rows, threads, error);
     }
     if (!agree(comm, error))
         return false;
-    census_finish(comm, &d->census);
+    statistics_finish(comm, &d->statistics);
     rank_columns(d);
     return true;
 }
 
 void matrix_description_free(matrix_description *d) {
     row_stream_close(&d->stream);
-    census_free(&d->census);
+    statistics_free(&d->statistics);
 }

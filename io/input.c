@@ -7,7 +7,7 @@
 #include <malloc.h>
 
 static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
-    intake *in = &stream->in;
+    loader *in = &stream->in;
     row_stream_take(stream, 0, &data->block.local, error);
     if (!agree(in->comm, error) ||
         (in->has_row_names &&

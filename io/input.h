@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/names.h"
-#include "dist/row_block.h"
 #include "io/output.h"
 #include "io/reading/prepare.h"
+#include "sparse/row_block.h"
 
 #include <jansson.h>
 

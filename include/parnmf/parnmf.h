@@ -17,6 +17,7 @@ extern "C" {
 #define PARNMF_API __attribute__((visibility("default")))
 
 #define PARNMF_MAX_K 4096
+#define PARNMF_REFINE_AUTO (-1)
 
 typedef enum {
     PARNMF_OK,
@@ -90,6 +91,7 @@ typedef struct {
     parnmf_init init;
     parnmf_precision precision;
     int max_iter;
+    int refine; /* rounds of the search for a better optimum, or PARNMF_REFINE_AUTO */
     int64_t seed;
     double tol; /* 0 never stops early */
     double l1_w, l1_h, l2_w, l2_h;

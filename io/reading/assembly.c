@@ -8,7 +8,7 @@
 enum { ENTRIES_PER_THREAD = 1 << 15 };
 
 typedef struct {
-    pile *pile;
+    spill_buffer *spill;
     stored_piece **pieces;
     int64_t count, entries;
     parnmf_precision precision;
@@ -17,11 +17,11 @@ typedef struct {
 } bucket;
 
 static bool fetch_bucket(bucket *b, int64_t index, parnmf_error *error) {
-    for (int64_t i = 0; i < b->pile->count; i++) {
-        stored_piece *stored = &b->pile->pieces[i];
+    for (int64_t i = 0; i < b->spill->count; i++) {
+        stored_piece *stored = &b->spill->pieces[i];
         if (stored->entries == 0 || stored->bucket != index)
             continue;
-        if (!pile_fetch(b->pile, stored, error))
+        if (!spill_fetch(b->spill, stored, error))
             return false;
         b->pieces[b->count++] = stored;
         b->entries += stored->entries;
@@ -140,7 +140,7 @@ static bool copy_pieces(const bucket *b, int threads, const csr *out, parnmf_err
                 continue;
             copy_piece(b->pieces[i], rows, out->offsets + 1 + shares[t].first, *out);
             if (b->consume && holds(rows, spans[i].first) && holds(rows, range_end(spans[i]) - 1))
-                pile_discard(b->pile, b->pieces[i]);
+                spill_discard(b->spill, b->pieces[i]);
         }
     }
     return true;
@@ -157,7 +157,7 @@ static bool check_sums(const csr *rows, int64_t first_row, parnmf_error *error) 
     return true;
 }
 
-bool assemble_rows(pile *p, const routing *r, int64_t round, int64_t cols, int threads,
+bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t cols, int threads,
                    bool consume, csr *rows, parnmf_error *error) {
     SCOPED stored_piece **pieces = allocate(p->count, sizeof(stored_piece *), error);
     bucket b = {p, pieces, .rows = routing_rows(r, round), .consume = consume};
@@ -171,9 +171,9 @@ bool assemble_rows(pile *p, const routing *r, int64_t round, int64_t cols, int t
         return false;
     for (int64_t i = 0; i < b.count; i++)
         if (consume)
-            pile_discard(p, pieces[i]);
+            spill_discard(p, pieces[i]);
         else
-            pile_put_back(p, pieces[i], false, error);
+            spill_put_back(p, pieces[i], false, error);
     return csr_canonicalize(rows, threads, error) &&
            (csr_entries(rows) == b.entries || check_sums(rows, b.rows.first, error));
 }

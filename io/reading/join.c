@@ -69,8 +69,8 @@ static bool add_by_name(column_join *join, const shard *s, parnmf_error *error) 
             !names_append(&join->names, names_get(names, j), names_length(names, j), error))
             return false;
     join->cols = join->names.count;
-    return pile_renumber(s->sink->pile, s->sink->first_piece, PARNMF_H, NULL, map, s->threads,
-                         error);
+    return spill_renumber(s->sink->spill, s->sink->first_piece, PARNMF_H, NULL, map, s->threads,
+                          error);
 }
 
 static bool add_by_position(column_join *join, const shard *s, parnmf_error *error) {
@@ -110,12 +110,13 @@ bool join_add(column_join *join, shard *s, parnmf_error *error) {
     return true;
 }
 
-bool join_finish(column_join *join, pile *p, bool numeric, int threads, parnmf_error *error) {
+bool join_finish(column_join *join, spill_buffer *p, bool numeric, int threads,
+                 parnmf_error *error) {
     if (!join->all_keyed || !join->known.slots)
         return true;
     SCOPED int64_t *places = allocate(join->cols, sizeof *places, error);
     return places && keys_sort(&join->names, numeric, places, error) &&
-           pile_renumber(p, 0, PARNMF_H, NULL, places, threads, error);
+           spill_renumber(p, 0, PARNMF_H, NULL, places, threads, error);
 }
 
 void join_free(column_join *join) {

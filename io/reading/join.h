@@ -20,6 +20,7 @@ typedef struct {
 bool join_add(column_join *join, shard *s, parnmf_error *error);
 
 /* Local. `numeric` is as for keys_sort. */
-bool join_finish(column_join *join, pile *p, bool numeric, int threads, parnmf_error *error);
+bool join_finish(column_join *join, spill_buffer *p, bool numeric, int threads,
+                 parnmf_error *error);
 
 void join_free(column_join *join);

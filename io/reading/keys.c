@@ -59,7 +59,7 @@ static bool spread_keys(MPI_Comm comm, name_table *all, parnmf_error *error) {
     for (int distance = 1; distance < ranks && agree(comm, error); distance *= 2) {
         for (int r = 0; r <= ranks; r++)
             sent[r] = r > (rank + ranks - distance) % ranks ? all->names.bytes : 0;
-        SCOPED char *text = deliver(comm, all->names.text, sent, received, 1, error);
+        SCOPED char *text = all_to_allv(comm, all->names.text, sent, received, 1, error);
         if (text)
             add_text(all, text, received[ranks], error);
     }

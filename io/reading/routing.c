@@ -33,17 +33,17 @@ static void survey_piece(stored_piece *stored, const row_histogram *h) {
     stored->rows = (range){low, high + 1 - low};
 }
 
-static bool survey(pile *p, const row_histogram *h, parnmf_error *error) {
+static bool survey(spill_buffer *p, const row_histogram *h, parnmf_error *error) {
     for (stored_piece *stored = p->pieces; stored != NULL && stored < p->pieces + p->count;
          stored++) {
         if (stored->entries == 0) {
-            pile_discard(p, stored);
+            spill_discard(p, stored);
             continue;
         }
-        if (!pile_fetch(p, stored, error))
+        if (!spill_fetch(p, stored, error))
             return false;
         survey_piece(stored, h);
-        pile_put_back(p, stored, false, error);
+        spill_put_back(p, stored, false, error);
     }
     return true;
 }
@@ -61,7 +61,7 @@ static void cut_evenly(const row_histogram *h, int64_t rows, int64_t cost, int64
 }
 
 /* If the ranks have read about equal runs of rows, in order, the cuts stay where they are. */
-static void keep_cuts_if_ordered(const routing *r, const pile *p, int64_t all_entries) {
+static void keep_cuts_if_ordered(const routing *r, const spill_buffer *p, int64_t all_entries) {
     int ranks = comm_size(r->comm);
     int64_t low = INT64_MAX, high = 0, entries = 0, high_below = 0;
     for (int64_t i = 0; i < p->count; i++)
@@ -79,7 +79,7 @@ static void keep_cuts_if_ordered(const routing *r, const pile *p, int64_t all_en
     }
 }
 
-static bool choose_buckets(routing *r, pile *p, int64_t rows, int64_t bucket_entries,
+static bool choose_buckets(routing *r, spill_buffer *p, int64_t rows, int64_t bucket_entries,
                            parnmf_error *error) {
     row_histogram h = {0};
     while (rows >> h.shift >= MAX_BINS)
@@ -116,7 +116,7 @@ static int64_t find_start(const int64_t *starts, int64_t count, int64_t stride, 
 /* Moving a slice of entries at a time. */
 typedef struct {
     const routing *routing;
-    pile *pile;
+    spill_buffer *spill;
     int64_t ranks, buckets;
     int64_t next_piece, next_entry, piece_count; /* among the pieces that were read */
 } mover;
@@ -146,9 +146,9 @@ static void unpack(const stored_piece *stored, range entries, triplet *out) {
 static int64_t take_slice(mover *m, triplet *slice, int64_t capacity, parnmf_error *error) {
     int64_t count = 0;
     while (count < capacity && m->next_piece < m->piece_count) {
-        stored_piece *stored = &m->pile->pieces[m->next_piece];
+        stored_piece *stored = &m->spill->pieces[m->next_piece];
         if (!stays(m, stored)) {
-            if (m->next_entry == 0 && !pile_fetch(m->pile, stored, error))
+            if (m->next_entry == 0 && !spill_fetch(m->spill, stored, error))
                 return 0;
             range taken = {m->next_entry, min64(capacity - count, stored->entries - m->next_entry)};
             unpack(stored, taken, slice + count);
@@ -156,7 +156,7 @@ static int64_t take_slice(mover *m, triplet *slice, int64_t capacity, parnmf_err
             m->next_entry = range_end(taken);
             if (m->next_entry < stored->entries)
                 break;
-            pile_discard(m->pile, stored);
+            spill_discard(m->spill, stored);
         }
         m->next_piece++;
         m->next_entry = 0;
@@ -190,7 +190,7 @@ static bool keep(const mover *m, int64_t round, const triplet *entries, int64_t 
     stored_piece stored = {.bucket = routing_bucket(m->routing, round),
                            .rows = routing_rows(m->routing, round)};
     return count == 0 || (piece_from_triplets(entries, count, &stored.piece, error) &&
-                          pile_add(m->pile, &stored, error));
+                          spill_add(m->spill, &stored, error));
 }
 
 static bool keep_by_round(const mover *m, const triplet *entries, int64_t count,
@@ -223,14 +223,14 @@ static bool move_slice(mover *m, int64_t capacity, parnmf_error *error) {
         return !failed(error) && keep_by_round(m, slice, count, error);
     SCOPED triplet *outgoing = failed(error) ? NULL : group(m, slice, count, true, sent, error);
     release(&slice);
-    slice = deliver(m->routing->comm, outgoing, sent, received, sizeof(triplet), error);
+    slice = all_to_allv(m->routing->comm, outgoing, sent, received, sizeof(triplet), error);
     release(&outgoing);
     if (slice)
         keep_arrivals(m, slice, received, error);
     return agree(m->routing->comm, error);
 }
 
-bool route_pieces(MPI_Comm comm, pile *p, int64_t rows, int64_t bucket_entries, routing *r,
+bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
                   parnmf_error *error) {
     *r = (routing){.comm = comm};
     if (!choose_buckets(r, p, rows, bucket_entries, error))

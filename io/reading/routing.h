@@ -3,7 +3,7 @@
  * round. */
 #pragma once
 
-#include "io/reading/pile.h"
+#include "io/reading/spill_buffer.h"
 
 /* {0} may be freed. */
 typedef struct {
@@ -12,9 +12,9 @@ typedef struct {
     int64_t *starts; /* each bucket's first row, then the number of rows */
 } routing;
 
-/* Collective. Afterwards a pile has all the entries of its rank's buckets, and no piece spans two.
- * A bucket has about `bucket_entries` at most. */
-bool route_pieces(MPI_Comm comm, pile *p, int64_t rows, int64_t bucket_entries, routing *r,
+/* Collective. Afterwards a spill_buffer has all the entries of its rank's buckets, and no piece
+ * spans two. A bucket has about `bucket_entries` at most. */
+bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
                   parnmf_error *error);
 
 /* This rank's bucket in a round. */

@@ -6,19 +6,19 @@
 
 #include <string.h>
 
-bool name_runs_add(pile *runs, int64_t first_row, name_list *names, parnmf_error *error) {
+bool name_runs_add(spill_buffer *runs, int64_t first_row, name_list *names, parnmf_error *error) {
     stored_piece run = {.piece = {.first = first_row, .names = *names}};
     *names = (name_list){0};
-    return run.piece.names.count == 0 || pile_add(runs, &run, error);
+    return run.piece.names.count == 0 || spill_add(runs, &run, error);
 }
 
-static bool add_if_full(pile *runs, int64_t end_row, name_list *run, bool last,
+static bool add_if_full(spill_buffer *runs, int64_t end_row, name_list *run, bool last,
                         parnmf_error *error) {
     return (run->count < NAMES_PER_RUN && !last) ||
            name_runs_add(runs, end_row - run->count, run, error);
 }
 
-bool name_runs_copy(pile *runs, int64_t first_row, const name_list *names, range which,
+bool name_runs_copy(spill_buffer *runs, int64_t first_row, const name_list *names, range which,
                     parnmf_error *error) {
     SCOPED_BY(names_free) name_list run = {0};
     for (int64_t i = which.first; i < range_end(which); i++)
@@ -28,7 +28,7 @@ bool name_runs_copy(pile *runs, int64_t first_row, const name_list *names, range
     return true;
 }
 
-bool name_runs_number(pile *runs, range rows, parnmf_error *error) {
+bool name_runs_number(spill_buffer *runs, range rows, parnmf_error *error) {
     SCOPED_BY(names_free) name_list run = {0};
     for (int64_t row = rows.first; row < range_end(rows); row++) {
         char number[MOST_DIGITS];
@@ -39,7 +39,7 @@ bool name_runs_number(pile *runs, range rows, parnmf_error *error) {
     return true;
 }
 
-int64_t name_runs_count(const pile *runs, int64_t first_run) {
+int64_t name_runs_count(const spill_buffer *runs, int64_t first_run) {
     int64_t count = 0;
     for (int64_t i = first_run; i < runs->count; i++)
         count += runs->pieces[i].piece.names.count;
@@ -52,7 +52,7 @@ static int compare_runs(const void *left, const void *right) {
 }
 
 /* Into one list, with each name's row in `rows`, which then ascend. */
-static bool drain(pile *runs, int64_t first_run, name_list *names, int64_t *rows,
+static bool drain(spill_buffer *runs, int64_t first_run, name_list *names, int64_t *rows,
                   parnmf_error *error) {
     if (runs->count > first_run)
         qsort(runs->pieces + first_run, (size_t)(runs->count - first_run), sizeof(stored_piece),
@@ -60,12 +60,12 @@ static bool drain(pile *runs, int64_t first_run, name_list *names, int64_t *rows
     for (int64_t i = first_run; i < runs->count; i++) {
         stored_piece *run = &runs->pieces[i];
         const name_list *list = &run->piece.names;
-        if (!pile_fetch(runs, run, error) ||
+        if (!spill_fetch(runs, run, error) ||
             !names_append_all(names, list->text, list->bytes, error))
             return false;
         for (int64_t n = 0; n < list->count; n++)
             *rows++ = run->piece.first + n;
-        pile_discard(runs, run);
+        spill_discard(runs, run);
     }
     runs->count = first_run;
     return true;
@@ -84,8 +84,8 @@ static bool list_in_order(const int64_t *rows, const char *text, range mine, nam
     return true;
 }
 
-bool name_runs_collect(MPI_Comm comm, pile *runs, int64_t first_run, range mine, name_list *names,
-                       parnmf_error *error) {
+bool name_runs_collect(MPI_Comm comm, spill_buffer *runs, int64_t first_run, range mine,
+                       name_list *names, parnmf_error *error) {
     int ranks = comm_size(comm);
     SCOPED_BY(names_free) name_list held = {0};
     SCOPED int64_t *held_rows = allocate(name_runs_count(runs, first_run), sizeof(int64_t), error);
@@ -98,10 +98,10 @@ bool name_runs_collect(MPI_Comm comm, pile *runs, int64_t first_run, range mine,
     MPI_Allgather(&mine.first, 1, MPI_INT64_T, sent, 1, MPI_INT64_T, comm);
     for (int r = 0; r <= ranks; r++)
         sent[r] = r < ranks ? lower_bound(held_rows, held.count, sent[r]) : held.count;
-    SCOPED int64_t *rows = deliver(comm, held_rows, sent, received, sizeof *rows, error);
+    SCOPED int64_t *rows = all_to_allv(comm, held_rows, sent, received, sizeof *rows, error);
     for (int r = 0; r <= ranks; r++)
         sent[r] = held.starts && sent[r] < held.count ? held.starts[sent[r]] : held.bytes;
-    SCOPED char *text = deliver(comm, held.text, sent, received, 1, error);
+    SCOPED char *text = all_to_allv(comm, held.text, sent, received, 1, error);
     names_free(&held);
     if (text)
         list_in_order(rows, text, mine, names, error);

@@ -21,7 +21,7 @@ static int64_t choose_piece_entries(const stream_setup *setup, int threads, bool
 
 static bool assemble(row_stream *stream, int64_t batch, bool consume, csr *rows,
                      parnmf_error *error) {
-    return assemble_rows(&stream->in.pile, &stream->routing, batch, stream->in.cols,
+    return assemble_rows(&stream->in.spill, &stream->routing, batch, stream->in.cols,
                          stream->in.threads, consume, rows, error);
 }
 
@@ -52,7 +52,7 @@ static void measure(row_stream *stream, const double *own_documents) {
 
 static bool plan_own_columns(row_stream *stream, const column_facts *source, bool measuring,
                              parnmf_error *error) {
-    intake *in = &stream->in;
+    loader *in = &stream->in;
     prepare_options options = in->options->prepare;
     if (in->format->is_raw_text) {
         note_lost_defaults(&options, in->rows, &in->notes, error);
@@ -72,7 +72,7 @@ static bool plan_own_columns(row_stream *stream, const column_facts *source, boo
 }
 
 static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_error *error) {
-    intake *in = &stream->in;
+    loader *in = &stream->in;
     const dataset *model = setup->trained;
     column_facts source = {in->cols, &in->column_names, in->column_weights};
     if (model)
@@ -103,14 +103,14 @@ bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
                             .threads = threads,
                             .options = options,
                             .trained = setup->trained,
-                            .signed_values = setup->census && !options->prepare.tfidf,
+                            .signed_values = setup->statistics && !options->prepare.tfidf,
                             .piece_entries = choose_piece_entries(setup, threads, moves),
-                            .pile = pile_create(buffer / PILE_SHARE, setup->spill_folder),
-                            .row_names = pile_create(buffer / NAMES_SHARE, setup->spill_folder),
-                            .census = as_read ? setup->census : NULL}};
-    intake *in = &stream->in;
-    return intake_read(in, count, paths, error) &&
-           route_pieces(comm, &in->pile, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
+                            .spill = spill_create(buffer / PILE_SHARE, setup->spill_folder),
+                            .row_names = spill_create(buffer / NAMES_SHARE, setup->spill_folder),
+                            .statistics = as_read ? setup->statistics : NULL}};
+    loader *in = &stream->in;
+    return loader_read(in, count, paths, error) &&
+           route_pieces(comm, &in->spill, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
                         &stream->routing, error) &&
            plan_columns(stream, setup, error);
 }
@@ -123,7 +123,7 @@ bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error 
 }
 
 void row_stream_close(row_stream *stream) {
-    intake_free(&stream->in);
+    loader_free(&stream->in);
     routing_free(&stream->routing);
     preparation_free(&stream->plan);
     csr_free(&stream->kept);

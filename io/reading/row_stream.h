@@ -2,21 +2,21 @@
  * have in common. Each rank has a run of the rows, cut into as many batches as the buffer needs. */
 #pragma once
 
-#include "io/reading/intake.h"
+#include "io/reading/loader.h"
 #include "io/reading/routing.h"
 
 typedef struct {
-    int64_t buffer_bytes;     /* of each rank; 0: no bound, and one batch */
-    const char *spill_folder; /* for what does not fit */
-    const dataset *trained;   /* the model whose columns and weights the rows take, or NULL */
-    matrix_census *census;    /* for describing: negative values pass, and rows that can be counted
-                                 as they are read go here and are in no batch */
-    bool measure;             /* find `entries` and `precision` before the first batch */
+    int64_t buffer_bytes;          /* of each rank; 0: no bound, and one batch */
+    const char *spill_folder;      /* for what does not fit */
+    const dataset *trained;        /* the model whose columns and weights the rows take, or NULL */
+    matrix_statistics *statistics; /* for describing: negative values pass, and rows that can be
+                              counted as they are read go here and are in no batch */
+    bool measure;                  /* find `entries` and `precision` before the first batch */
 } stream_setup;
 
 /* {0} may be closed. */
 typedef struct {
-    intake in;       /* its columns' names and weights are the prepared ones */
+    loader in;       /* its columns' names and weights are the prepared ones */
     routing routing; /* routing.rounds is the number of batches */
     preparation plan;
     csr kept;        /* the only batch, if counting has assembled it */

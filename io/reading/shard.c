@@ -56,16 +56,16 @@ static bool check_entries(shard *s, const piece *p, parnmf_error *error) {
 }
 
 static bool can_be_counted_now(const shard *s, const piece *p) {
-    return s->sink->census && !p->by_column && !p->indices && p->first != IN_SEQUENCE &&
+    return s->sink->statistics && !p->by_column && !p->indices && p->first != IN_SEQUENCE &&
            !s->keyed_columns && !s->open_columns && p->lines.cols == s->cols &&
            s->cols <= TRUSTED_DIMENSION;
 }
 
 static bool count_now(const shard *s, piece *p, parnmf_error *error) {
-    pthread_mutex_lock(&s->sink->pile->lock);
+    pthread_mutex_lock(&s->sink->spill->lock);
     bool counted = csr_canonicalize(&p->lines, s->threads, error) &&
-                   census_count(s->sink->census, &p->lines, s->threads, error);
-    pthread_mutex_unlock(&s->sink->pile->lock);
+                   statistics_add(s->sink->statistics, &p->lines, s->threads, error);
+    pthread_mutex_unlock(&s->sink->spill->lock);
     return counted;
 }
 
@@ -81,14 +81,14 @@ bool shard_add(shard *s, piece *p, parnmf_error *error) {
     taken.names = (name_list){0};
     if (run.piece.names.count == 0)
         piece_free(&run.piece);
-    else if (!pile_add(s->sink->row_names, &run, error))
+    else if (!spill_add(s->sink->row_names, &run, error))
         return false;
     stored_piece stored = {.piece = taken};
     taken = (piece){0};
-    return pile_add(s->sink->pile, &stored, error);
+    return spill_add(s->sink->spill, &stored, error);
 }
 
-static void place_pieces(const pile *p, int64_t first, const sequence *starts) {
+static void place_pieces(const spill_buffer *p, int64_t first, const sequence *starts) {
     for (int64_t i = first; i < p->count; i++)
         if (p->pieces[i].piece.first == IN_SEQUENCE)
             p->pieces[i].piece.first = sequence_start(starts, p->pieces[i].piece.order);
@@ -97,9 +97,10 @@ static void place_pieces(const pile *p, int64_t first, const sequence *starts) {
 static bool place_sequence(shard *s, parnmf_error *error) {
     const piece_sink *sink = s->sink;
     int64_t blocks = 0;
-    SCOPED block_count *mine = allocate(sink->pile->count - sink->first_piece, sizeof *mine, error);
-    for (int64_t i = sink->first_piece; mine && i < sink->pile->count; i++) {
-        const piece *p = &sink->pile->pieces[i].piece;
+    SCOPED block_count *mine =
+        allocate(sink->spill->count - sink->first_piece, sizeof *mine, error);
+    for (int64_t i = sink->first_piece; mine && i < sink->spill->count; i++) {
+        const piece *p = &sink->spill->pieces[i].piece;
         if (p->first == IN_SEQUENCE)
             mine[blocks++] = (block_count){p->order, p->lines.rows};
     }
@@ -108,7 +109,7 @@ static bool place_sequence(shard *s, parnmf_error *error) {
         return false;
     if (starts.blocks > 0)
         s->rows = starts.total;
-    place_pieces(sink->pile, sink->first_piece, &starts);
+    place_pieces(sink->spill, sink->first_piece, &starts);
     place_pieces(sink->row_names, sink->first_run, &starts);
     return true;
 }
@@ -118,7 +119,7 @@ static bool settle_keys(shard *s, const matrix_format *format, parnmf_factor axi
     const name_table *tables = axis == PARNMF_W ? s->row_keys : s->column_keys;
     SCOPED int64_t **maps = allocate_zeroed(s->threads, sizeof *maps, error);
     if (keys_unite(s->comm, tables, s->threads, !format->is_raw_text, names, maps, error))
-        pile_renumber(s->sink->pile, s->sink->first_piece, axis, maps, NULL, s->threads, error);
+        spill_renumber(s->sink->spill, s->sink->first_piece, axis, maps, NULL, s->threads, error);
     for (int t = 0; maps && t < s->threads; t++)
         free(maps[t]);
     *(axis == PARNMF_W ? &s->rows : &s->cols) = names->count;
@@ -167,8 +168,8 @@ static bool transpose_names(shard *s, parnmf_error *error) {
 static bool transpose(shard *s, parnmf_error *error) {
     if (!transpose_names(s, error))
         return false;
-    for (int64_t i = s->sink->first_piece; i < s->sink->pile->count; i++)
-        s->sink->pile->pieces[i].piece.by_column ^= true;
+    for (int64_t i = s->sink->first_piece; i < s->sink->spill->count; i++)
+        s->sink->spill->pieces[i].piece.by_column ^= true;
     const shard old = *s;
     s->rows = old.cols;
     s->cols = old.rows;

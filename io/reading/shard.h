@@ -1,9 +1,9 @@
 /* The reading of one file, around its format's own part. */
 #pragma once
 
-#include "io/reading/census.h"
-#include "io/reading/pile.h"
 #include "io/reading/row_names.h"
+#include "io/reading/spill_buffer.h"
+#include "io/reading/statistics.h"
 
 /* A dimension up to this is believed; a larger one must be borne out by the entries. */
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* empty rows would take all of a fuzzer's time */
@@ -19,8 +19,9 @@ static inline int64_t dimension_limit(int64_t entries) {
 
 /* Where a shard's pieces go. */
 typedef struct piece_sink {
-    pile *pile, *row_names;
-    matrix_census *census; /* unless NULL, pieces of whole rows are counted here, and not kept */
+    spill_buffer *spill, *row_names;
+    matrix_statistics
+        *statistics; /* unless NULL, pieces of whole rows are counted here, and not kept */
     int64_t first_piece, first_run; /* where the shard begins in the two piles */
     bool has_row_names, turned;     /* set by shard_read */
 } piece_sink;

@@ -214,23 +214,23 @@ bool keep_restart(const kept_fits *kept, const output *out, int k, const restart
            h5_write_attributes(&fit.file, "/", json_pack("{sb}", "unique", record->unique),
                                error) &&
            write_arrays(&fit, arrays, RESTART_ARRAYS, error) &&
-           write_part_columns(&fit.file, "H", k, kept->cols, record->columns, record->parts,
-                              error) &&
+           write_component_columns(&fit.file, "H", k, kept->cols, record->columns,
+                                   record->components, error) &&
            h5_finish(&fit.file, error) && output_commit(out, error);
 }
 
-/* A part sums to 1, or to 0 if it is dead. That shows any damage that would matter. */
-static bool check_parts(MPI_Comm comm, const fit_file *fit, int k, const restart_record *record,
-                        parnmf_error *error) {
+/* A component sums to 1, or to 0 if it is dead. That shows any damage that would matter. */
+static bool check_components(MPI_Comm comm, const fit_file *fit, int k,
+                             const restart_record *record, parnmf_error *error) {
     SCOPED double *sums = allocate(k, sizeof *sums, error);
     if (!agree(comm, error))
         return false;
     for (int c = 0; c < k; c++) {
-        const float *part = record->parts + c * record->columns.count;
+        const float *component = record->components + c * record->columns.count;
         double sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int64_t j = 0; j < record->columns.count; j++)
-            sum += (double)fabsf(part[j]);
+            sum += (double)fabsf(component[j]);
         sums[c] = sum;
     }
     all_reduce(comm, sums, k, MPI_DOUBLE, MPI_SUM);
@@ -250,10 +250,10 @@ bool read_kept_restart(MPI_Comm comm, const kept_fits *kept, fit_id id, restart_
     if (!failed(error) && begin_reading(kept, id, &record->outcome, &fit, error) &&
         read_arrays(&fit, arrays, RESTART_ARRAYS, error) &&
         h5_array_open(&fit.file, "H", &h, error))
-        h5_read_block(&h, (range){0, id.k}, record->columns, H5T_NATIVE_FLOAT, record->parts,
+        h5_read_block(&h, (range){0, id.k}, record->columns, H5T_NATIVE_FLOAT, record->components,
                       error);
     record->unique = json_is_true(json_object_get(fit.attributes, "unique"));
-    return check_parts(comm, &fit, id.k, record, error);
+    return check_components(comm, &fit, id.k, record, error);
 }
 
 bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id, parnmf_error *error) {

@@ -69,7 +69,8 @@ static bool write_attributes(const h5_file *file, const model_contents *contents
     return header_write(file, contents->kind, all, error);
 }
 
-static bool write_parts(const h5_file *file, const model_contents *contents, parnmf_error *error) {
+static bool write_components(const h5_file *file, const model_contents *contents,
+                             parnmf_error *error) {
     const dataset *data = contents->data;
     stored_factor h = {"H", true, contents->precision};
     return factor_write(file, h, contents->h, contents->checksum, error) &&
@@ -78,8 +79,8 @@ static bool write_parts(const h5_file *file, const model_contents *contents, par
            write_vector(file, "column_weights", data->column_weights, data->block.cols, error) &&
            write_vector(file, penalty_arrays[0], contents->linear, contents->k, error) &&
            write_vector(file, penalty_arrays[1], contents->quadratic, contents->k, error) &&
-           (!contents->stability ||
-            write_part_stability(file, "stability", contents->k, contents->stability, error)) &&
+           (!contents->stability || write_component_stability(file, "stability", contents->k,
+                                                              contents->stability, error)) &&
            write_history(file, contents->history, contents->history_count, error);
 }
 
@@ -91,7 +92,7 @@ bool model_write(const h5_file *file, const model_contents *contents, json_t *at
            factor_write(file, w, contents->w, contents->checksum, error) &&
            (!data->has_row_names ||
             h5_write_names(file, name_arrays[PARNMF_W], &data->row_names, error)) &&
-           (contents->kind == STORED_WEIGHTS || write_parts(file, contents, error));
+           (contents->kind == STORED_WEIGHTS || write_components(file, contents, error));
 }
 
 bool model_save(const output *out, const model_contents *contents, json_t *attributes,
@@ -235,32 +236,34 @@ static double *read_penalty(const model_file *model, bool quadratic, parnmf_erro
                : allocate_zeroed(model->k, sizeof(double), error);
 }
 
-bool model_read_parts(const model_file *model, loaded_parts *loaded, parnmf_error *error) {
+bool model_read_components(const model_file *model, loaded_components *loaded,
+                           parnmf_error *error) {
     range own = even_share(model->cols, comm_size(model->file.comm), comm_rank(model->file.comm));
     loaded->linear = read_penalty(model, false, error);
     loaded->quadratic = read_penalty(model, true, error);
     loaded->h = allocate(own.count * model->k, sizeof *loaded->h, error);
-    loaded->parts = (parnmf_parts){model->k,
-                                   model->loss,
-                                   {own.first, own.count, loaded->h},
-                                   loaded->linear,
-                                   loaded->quadratic};
+    loaded->components = (parnmf_parts){model->k,
+                                        model->loss,
+                                        {own.first, own.count, loaded->h},
+                                        loaded->linear,
+                                        loaded->quadratic};
     return model_read_factor(model, PARNMF_H, own, loaded->h, error);
 }
 
-void loaded_parts_free(loaded_parts *loaded) {
+void loaded_components_free(loaded_components *loaded) {
     release(&loaded->h);
     release(&loaded->linear);
     release(&loaded->quadratic);
 }
 
-part_stability *model_read_stability(const model_file *model, parnmf_error *error) {
+component_stability *model_read_stability(const model_file *model, parnmf_error *error) {
     if (!h5_exists(&model->file, "stability"))
         return NULL;
-    part_stability *parts = allocate(model->k, sizeof *parts, error);
-    if (parts && !read_part_stability(&model->file, "stability", model->k, parts, error))
-        release(&parts);
-    return parts;
+    component_stability *components = allocate(model->k, sizeof *components, error);
+    if (components &&
+        !read_component_stability(&model->file, "stability", model->k, components, error))
+        release(&components);
+    return components;
 }
 
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error) {

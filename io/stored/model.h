@@ -18,9 +18,9 @@ typedef struct {
     const dataset *data;        /* its shape, names, recipe and column weights; not its entries */
     const parnmf_progress *history;
     int history_count;
-    const double *linear, *quadratic; /* as in parnmf_parts; may be NULL */
-    const part_stability *stability;  /* of a consensus, or NULL */
-    uint64_t *checksum;               /* unless NULL, the factors' checksums are added to it */
+    const double *linear, *quadratic;     /* as in parnmf_parts; may be NULL */
+    const component_stability *stability; /* of a consensus, or NULL */
+    uint64_t *checksum;                   /* unless NULL, the factors' checksums are added to it */
 } model_contents;
 
 /* Collective. The precision asked for, unless W in X's units could leave the range of a float. */
@@ -36,7 +36,7 @@ bool model_save(const output *out, const model_contents *contents, json_t *attri
                 parnmf_error *error);
 
 /* Reading: `SCOPED_BY(model_close) model_file model = {0}`. It must not be copied once open. In a
- * checkpoint the parts are neither scaled nor ordered, and W H is X times a power of two. */
+ * checkpoint the components are neither scaled nor ordered, and W H is X times a power of two. */
 
 typedef struct {
     h5_file file;
@@ -72,16 +72,16 @@ bool model_read_names(const model_file *model, parnmf_factor which, range rows, 
 parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_error *error);
 
 /* The k of a consensus, in a new array; NULL for any other model, or on failure. */
-part_stability *model_read_stability(const model_file *model, parnmf_error *error);
+component_stability *model_read_stability(const model_file *model, parnmf_error *error);
 
-/* This rank's even share of the parts, with the arrays that hold them. {0} may be freed. */
+/* This rank's even share of the components, with the arrays that hold them. {0} may be freed. */
 typedef struct {
-    parnmf_parts parts;
+    parnmf_parts components;
     double *h, *linear, *quadratic;
-} loaded_parts;
+} loaded_components;
 
-bool model_read_parts(const model_file *model, loaded_parts *loaded, parnmf_error *error);
-void loaded_parts_free(loaded_parts *loaded);
+bool model_read_components(const model_file *model, loaded_components *loaded, parnmf_error *error);
+void loaded_components_free(loaded_components *loaded);
 
 /* Fills what input_read_like needs of `trained`, which dataset_free releases. */
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* Parts that miss 1 by no more than rounding are left as they are stored. */
+/* Components that miss 1 by no more than rounding are left as they are stored. */
 #define SUM_TOLERANCE 1e-5
 
 static bool read_scaled(const scanned_model *model, parnmf_factor which, range rows, double *values,
@@ -27,7 +27,7 @@ static bool get_h(void *model, range columns, double *values, parnmf_error *erro
     return read_scaled(model, PARNMF_H, columns, values, error);
 }
 
-static bool sum_parts(factor_source h, double *sums, parnmf_error *error) {
+static bool sum_components(factor_source h, double *sums, parnmf_error *error) {
     SCOPED_BY(scan_close) factor_scan scan = scan_open(h, error);
     while (scan_next(&scan, error))
         add_rows(h.k, scan.rows.count, scan.values, sums);
@@ -40,7 +40,7 @@ static bool find_scales(scanned_model *model, parnmf_error *error) {
     int k = model->file.k;
     SCOPED double *sums = allocate_zeroed(k, sizeof *sums, error);
     SCOPED double *inverses = allocate(k, sizeof *inverses, error);
-    if (!sum_parts(model->factors[PARNMF_H], sums, error))
+    if (!sum_components(model->factors[PARNMF_H], sums, error))
         return false;
     bool scaled_already = true;
     for (int c = 0; c < k; c++) {
@@ -72,7 +72,7 @@ void scanned_model_close(scanned_model *model) {
     model_close(&model->file);
 }
 
-bool model_rank_terms(const model_file *model, leaderboard *terms, parnmf_error *error) {
+bool model_rank_terms(const model_file *model, top_k *terms, parnmf_error *error) {
     int64_t step = min64(model->cols, scan_step_rows(1));
     SCOPED double *weights = allocate(step, sizeof *weights, error);
     for (int c = 0; c < terms->k; c++)
@@ -83,7 +83,7 @@ bool model_rank_terms(const model_file *model, leaderboard *terms, parnmf_error 
                 return false;
             for (int64_t j = 0; j < columns.count; j++)
                 if (weights[j] >= terms->bars[c])
-                    leaderboard_offer(terms, c, (leader){weights[j], weights[j], .row = first + j});
+                    top_k_offer(terms, c, (top_entry){weights[j], weights[j], .row = first + j});
         }
-    return leaderboard_finish(MPI_COMM_SELF, terms, error);
+    return top_k_finish(MPI_COMM_SELF, terms, error);
 }

@@ -25,10 +25,10 @@ static const figure k_figures[] = {
     FIGURE(k_summary, weight_spread),   FIGURE(k_summary, best_error),
     FIGURE(k_summary, median_error),    FIGURE(k_summary, worst_error)};
 
-static const figure part_figures[] = {
-    FIGURE(part_stability, share),      FIGURE(part_stability, mean_cosine),
-    FIGURE(part_stability, min_cosine), FIGURE(part_stability, silhouette),
-    FIGURE(part_stability, found),      FIGURE(part_stability, weight_spread)};
+static const figure component_figures[] = {
+    FIGURE(component_stability, share),      FIGURE(component_stability, mean_cosine),
+    FIGURE(component_stability, min_cosine), FIGURE(component_stability, silhouette),
+    FIGURE(component_stability, found),      FIGURE(component_stability, weight_spread)};
 
 static double get_figure(const void *owner, const figure *f) {
     return *(const double *)((const char *)owner + f->offset);
@@ -54,8 +54,8 @@ json_t *k_summary_json(const k_summary *at) {
     return with_figures(object, at, k_figures, LENGTH_OF(k_figures));
 }
 
-json_t *part_stability_json(const part_stability *part) {
-    return with_figures(json_object(), part, part_figures, LENGTH_OF(part_figures));
+json_t *component_stability_json(const component_stability *component) {
+    return with_figures(json_object(), component, component_figures, LENGTH_OF(component_figures));
 }
 
 bool k_summary_from_json(json_t *object, k_summary *at) {
@@ -69,27 +69,27 @@ bool k_summary_from_json(json_t *object, k_summary *at) {
                                        "unconverged", &at->unconverged) == 0;
 }
 
-bool write_part_stability(const h5_file *file, const char *group, int k,
-                          const part_stability *parts, parnmf_error *error) {
+bool write_component_stability(const h5_file *file, const char *group, int k,
+                               const component_stability *components, parnmf_error *error) {
     SCOPED double *values = allocate(k, sizeof *values, error);
-    for (int i = 0; i < LENGTH_OF(part_figures) && agree(file->comm, error); i++) {
+    for (int i = 0; i < LENGTH_OF(component_figures) && agree(file->comm, error); i++) {
         for (int c = 0; c < k; c++)
-            values[c] = get_figure(&parts[c], &part_figures[i]);
+            values[c] = get_figure(&components[c], &component_figures[i]);
         char name[NAME_SIZE];
-        snprintf(name, sizeof name, "%s/%s", group, part_figures[i].name);
+        snprintf(name, sizeof name, "%s/%s", group, component_figures[i].name);
         h5_write_whole(file, name, H5T_NATIVE_DOUBLE, k, H5_VECTOR, values, error);
     }
     return !failed(error);
 }
 
-bool read_part_stability(const h5_file *file, const char *group, int k, part_stability *parts,
-                         parnmf_error *error) {
-    for (int i = 0; i < LENGTH_OF(part_figures); i++) {
+bool read_component_stability(const h5_file *file, const char *group, int k,
+                              component_stability *components, parnmf_error *error) {
+    for (int i = 0; i < LENGTH_OF(component_figures); i++) {
         char name[NAME_SIZE];
-        snprintf(name, sizeof name, "%s/%s", group, part_figures[i].name);
+        snprintf(name, sizeof name, "%s/%s", group, component_figures[i].name);
         SCOPED double *values = h5_read_whole(file, name, H5T_NATIVE_DOUBLE, k, error);
         for (int c = 0; values && c < k; c++)
-            set_figure(&parts[c], &part_figures[i], values[c]);
+            set_figure(&components[c], &component_figures[i], values[c]);
     }
     return !failed(error);
 }

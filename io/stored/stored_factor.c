@@ -43,18 +43,18 @@ static hid_t stored_type(stored_factor form) {
 /* `spare` has room for the values as doubles, and after those as floats. */
 static void write_step(const h5_array *array, stored_factor form, const factor_scan *scan,
                        double *spare, parnmf_error *error) {
-    range rows = scan->rows, parts = {0, scan->source.k};
+    range rows = scan->rows, components = {0, scan->source.k};
     const double *values = scan->values;
-    int64_t count = rows.count * parts.count;
+    int64_t count = rows.count * components.count;
     if (form.transposed) {
-        transpose(values, rows.count, parts.count, spare);
+        transpose(values, rows.count, components.count, spare);
         values = spare;
     }
     float *floats = (float *)(spare + count);
     if (form.precision == PARNMF_SINGLE)
         narrow(values, count, floats);
     const void *stored = form.precision == PARNMF_SINGLE ? (const void *)floats : values;
-    h5_write_block(array, form.transposed ? parts : rows, form.transposed ? rows : parts,
+    h5_write_block(array, form.transposed ? components : rows, form.transposed ? rows : components,
                    stored_type(form), stored, error);
 }
 
@@ -86,10 +86,10 @@ bool factor_read_rows(const h5_array *array, bool transposed, range rows, double
     int64_t k = array->rows, length = min64(rows.count, scan_step_rows(k));
     SCOPED double *block = allocate(length * k, sizeof *block, error);
     for (int64_t done = 0; done < rows.count; done += length) {
-        range part = {rows.first + done, min64(length, rows.count - done)};
-        if (!h5_read_block(array, (range){0, k}, part, H5T_NATIVE_DOUBLE, block, error))
+        range component = {rows.first + done, min64(length, rows.count - done)};
+        if (!h5_read_block(array, (range){0, k}, component, H5T_NATIVE_DOUBLE, block, error))
             return false;
-        transpose(block, k, part.count, values + done * k);
+        transpose(block, k, component.count, values + done * k);
     }
     return !failed(error);
 }
@@ -99,11 +99,11 @@ bool factor_check_rows(const h5_array *array, bool transposed, range rows, const
     int64_t k = transposed ? array->rows : array->cols;
     for (int64_t i = 0; i < rows.count * k; i++)
         if (!(values[i] >= 0 && values[i] <= DBL_MAX)) {
-            long long line = rows.first + i / k, part = i % k;
+            long long line = rows.first + i / k, component = i % k;
             return fail(error, PARNMF_BAD_INPUT,
                         "%s: %s[%lld, %lld] is %g, but a factor is finite and non-negative",
-                        array->file->path, array->name, transposed ? part : line,
-                        transposed ? line : part, values[i]);
+                        array->file->path, array->name, transposed ? component : line,
+                        transposed ? line : component, values[i]);
         }
     return true;
 }

@@ -1,7 +1,7 @@
 /* Factors to and from HDF5, through a bounded buffer on each rank. */
 #pragma once
 
-#include "analysis/factor_scan.h"
+#include "dist/factor.h"
 #include "io/hdf5/h5.h"
 
 /* How a factor lies in a file. */

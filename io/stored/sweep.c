@@ -20,17 +20,17 @@ static object_name name_at(int k, const char *member) {
 
 /* JSON */
 
-static json_t *parts_json(const k_summary *at, int restarts) {
-    json_t *parts = json_array();
+static json_t *components_json(const k_summary *at, int restarts) {
+    json_t *components = json_array();
     for (int64_t c = 0; c < at->k; c++) {
-        json_t *part = part_stability_json(&at->parts[c]);
+        json_t *component = component_stability_json(&at->components[c]);
         json_t *cosines = json_array();
         for (int r = 0; r < restarts; r++)
             json_array_append_new(cosines, json_real(at->cosines[c * restarts + r]));
-        json_object_set_new(part, "cosines", cosines);
-        json_array_append_new(parts, part);
+        json_object_set_new(component, "cosines", cosines);
+        json_array_append_new(components, component);
     }
-    return parts;
+    return components;
 }
 
 static json_t *choice_json(const sweep_summary *summary) {
@@ -44,7 +44,7 @@ json_t *sweep_summary_json(const sweep_summary *summary) {
     json_t *object = choice_json(summary), *ranks = json_array();
     for (const k_summary *at = summary->ks; at < summary->ks + summary->count; at++) {
         json_t *rank = k_summary_json(at);
-        json_object_set_new(rank, "parts", parts_json(at, summary->restarts));
+        json_object_set_new(rank, "parts", components_json(at, summary->restarts));
         json_array_append_new(ranks, rank);
     }
     json_object_set_new(object, "ranks", ranks);
@@ -64,24 +64,26 @@ static json_t *header_json(const sweep_file *sweep) {
 
 /* Writing */
 
-bool write_part_columns(const h5_file *file, const char *name, int k, int64_t cols, range columns,
-                        const float *parts, parnmf_error *error) {
+bool write_component_columns(const h5_file *file, const char *name, int k, int64_t cols,
+                             range columns, const float *components, parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array array = {0};
     if (h5_array_create(file, name, H5T_NATIVE_FLOAT, k, cols, &array, error))
-        h5_write_block(&array, (range){0, k}, columns, H5T_NATIVE_FLOAT, parts, error);
+        h5_write_block(&array, (range){0, k}, columns, H5T_NATIVE_FLOAT, components, error);
     return agree(file->comm, error);
 }
 
-bool sweep_write_parts(const h5_file *file, int k, int64_t cols, const float *parts,
-                       const restart_record *best, parnmf_error *error) {
-    return write_part_columns(file, name_at(k, "H").text, k, cols, best->columns, parts, error) &&
+bool sweep_write_components(const h5_file *file, int k, int64_t cols, const float *components,
+                            const restart_record *best, parnmf_error *error) {
+    return write_component_columns(file, name_at(k, "H").text, k, cols, best->columns, components,
+                                   error) &&
            h5_write_whole(file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE, 2, k,
                           best->penalty, error);
 }
 
 static bool write_k(const h5_file *file, const k_summary *at, int restarts, parnmf_error *error) {
     return h5_write_attributes(file, name_at(at->k, ".").text, k_summary_json(at), error) &&
-           write_part_stability(file, name_at(at->k, "stability").text, at->k, at->parts, error) &&
+           write_component_stability(file, name_at(at->k, "stability").text, at->k, at->components,
+                                     error) &&
            h5_write_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, at->k, restarts,
                           at->cosines, error);
 }
@@ -115,8 +117,9 @@ static bool read_k(const h5_file *file, int64_t k, int restarts, k_summary *at,
         return damaged(file, "summary", error);
     at->cosines =
         h5_read_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, k * restarts, error);
-    at->parts = allocate(k, sizeof *at->parts, error);
-    return read_part_stability(file, name_at(at->k, "stability").text, at->k, at->parts, error);
+    at->components = allocate(k, sizeof *at->components, error);
+    return read_component_stability(file, name_at(at->k, "stability").text, at->k, at->components,
+                                    error);
 }
 
 static bool read_summary(const h5_file *file, json_t *attributes, sweep_summary *summary,
@@ -170,40 +173,40 @@ bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error
     return agree(comm, error);
 }
 
-static bool get_parts(void *array, range columns, double *values, parnmf_error *error) {
+static bool get_components(void *array, range columns, double *values, parnmf_error *error) {
     const h5_array *h = array;
     return factor_read_rows(h, true, columns, values, error) &&
            factor_check_rows(h, true, columns, values, error);
 }
 
-bool sweep_parts_open(MPI_Comm comm, const char *path, int k, int64_t cols, sweep_parts *parts,
-                      parnmf_error *error) {
-    h5_open(MPI_COMM_SELF, path, &parts->file, error);
-    if (h5_array_open(&parts->file, name_at(k, "H").text, &parts->h, error) &&
-        (parts->h.rows != k || parts->h.cols != cols))
-        damaged(&parts->file, "parts", error);
-    parts->source = source_anywhere(comm, k, cols, get_parts, &parts->h);
+bool sweep_components_open(MPI_Comm comm, const char *path, int k, int64_t cols,
+                           sweep_components *components, parnmf_error *error) {
+    h5_open(MPI_COMM_SELF, path, &components->file, error);
+    if (h5_array_open(&components->file, name_at(k, "H").text, &components->h, error) &&
+        (components->h.rows != k || components->h.cols != cols))
+        damaged(&components->file, "parts", error);
+    components->source = source_anywhere(comm, k, cols, get_components, &components->h);
     return agree(comm, error);
 }
 
-void sweep_parts_close(sweep_parts *parts) {
-    h5_array_close(&parts->h);
-    h5_close(&parts->file);
+void sweep_components_close(sweep_components *components) {
+    h5_array_close(&components->h);
+    h5_close(&components->file);
 }
 
 bool sweep_read_consensus(MPI_Comm comm, const char *path, const sweep_file *sweep,
                           const k_summary *at, consensus_model *model, parnmf_error *error) {
     int k = at->k;
-    SCOPED_BY(sweep_parts_close) sweep_parts parts = {0};
-    if (!sweep_parts_open(comm, path, k, sweep->cols, &parts, error))
+    SCOPED_BY(sweep_components_close) sweep_components components = {0};
+    if (!sweep_components_open(comm, path, k, sweep->cols, &components, error))
         return false;
-    *model = (consensus_model){k, parts.source.own};
+    *model = (consensus_model){k, components.source.own};
     model->h = allocate(model->columns.count * k, sizeof *model->h, error);
     model->stability = allocate(k, sizeof *model->stability, error);
-    model->penalty = h5_read_whole(&parts.file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE,
-                                   2 * (int64_t)k, error);
-    if (!failed(error) && get_parts(&parts.h, model->columns, model->h, error))
-        memcpy(model->stability, at->parts, (size_t)k * sizeof *model->stability);
+    model->penalty = h5_read_whole(&components.file, name_at(k, "row_penalty").text,
+                                   H5T_NATIVE_DOUBLE, 2 * (int64_t)k, error);
+    if (!failed(error) && get_components(&components.h, model->columns, model->h, error))
+        memcpy(model->stability, at->components, (size_t)k * sizeof *model->stability);
     return agree(comm, error);
 }
 

@@ -1,11 +1,11 @@
-/* The sweep file: a summary and the consensus parts for each k. io/stored/kept_fits.h has the fits.
- * docs/stability.md gives its layout. */
+/* The sweep file: a summary and the consensus components for each k. io/stored/kept_fits.h has the
+ * fits. docs/stability.md gives its layout. */
 #pragma once
 
 #include "analysis/consensus.h"
-#include "analysis/factor_scan.h"
 #include "analysis/sweep_fit.h"
 #include "analysis/sweep_summary.h"
+#include "comm/factor_scan.h"
 #include "io/hdf5/h5.h"
 
 typedef struct {
@@ -21,18 +21,19 @@ typedef struct {
 /* Collective. Every rank gets all of it. */
 bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error *error);
 
-/* The consensus parts at one k. They sum to 1 and are in the order of k_summary.parts.
- * `SCOPED_BY(sweep_parts_close) sweep_parts parts = {0}`. It must not be copied once open. */
+/* The consensus components at one k. They sum to 1 and are in the order of k_summary.components.
+ * `SCOPED_BY(sweep_components_close) sweep_components components = {0}`. It must not be copied once
+ * open. */
 typedef struct {
     h5_file file;
     h5_array h;
     factor_source source;
-} sweep_parts;
+} sweep_components;
 
 /* Collective. */
-bool sweep_parts_open(MPI_Comm comm, const char *path, int k, int64_t cols, sweep_parts *parts,
-                      parnmf_error *error);
-void sweep_parts_close(sweep_parts *parts);
+bool sweep_components_open(MPI_Comm comm, const char *path, int k, int64_t cols,
+                           sweep_components *components, parnmf_error *error);
+void sweep_components_close(sweep_components *components);
 
 /* Collective. Fills what consensus_refit needs of the model at one of the sweep's k. */
 bool sweep_read_consensus(MPI_Comm comm, const char *path, const sweep_file *sweep,
@@ -41,15 +42,15 @@ bool sweep_read_consensus(MPI_Comm comm, const char *path, const sweep_file *swe
 /* Accepts {0}. */
 void sweep_file_free(sweep_file *sweep);
 
-/* Collective. Writing: h5_create, sweep_write_parts for each k, sweep_write, h5_finish. `parts` is
- * laid out like those of `best`. */
-bool sweep_write_parts(const h5_file *file, int k, int64_t cols, const float *parts,
-                       const restart_record *best, parnmf_error *error);
+/* Collective. Writing: h5_create, sweep_write_components for each k, sweep_write, h5_finish.
+ * `components` is laid out like those of `best`. */
+bool sweep_write_components(const h5_file *file, int k, int64_t cols, const float *components,
+                            const restart_record *best, parnmf_error *error);
 bool sweep_write(const h5_file *file, const sweep_file *sweep, parnmf_error *error);
 
-/* Collective. Writes parts, k x cols, from each rank's k x columns.count. */
-bool write_part_columns(const h5_file *file, const char *name, int k, int64_t cols, range columns,
-                        const float *parts, parnmf_error *error);
+/* Collective. Writes components, k x cols, from each rank's k x columns.count. */
+bool write_component_columns(const h5_file *file, const char *name, int k, int64_t cols,
+                             range columns, const float *components, parnmf_error *error);
 
 /* A new object, as `sweep --json` prints it: "suggested_k" (or null), "reason", "restarts", and
  * "ranks", with the fields of each k_summary under their own names. NaN becomes null. */

@@ -122,7 +122,7 @@ bool read_names(const char *path, int field, name_list *names, parnmf_error *err
     return !failed(error);
 }
 
-bool read_row_names(MPI_Comm comm, const char *path, pile *runs, int64_t *count,
+bool read_row_names(MPI_Comm comm, const char *path, spill_buffer *runs, int64_t *count,
                     parnmf_error *error) {
     SCOPED_BY(text_close) text_file file = {0};
     SCOPED_BY(names_free) name_list run = {0};

@@ -12,5 +12,5 @@ enum { WHOLE_LINE = -1 };
 bool read_names(const char *path, int field, name_list *names, parnmf_error *error);
 
 /* Keeps a share of the lines on each rank, and counts them all. */
-bool read_row_names(MPI_Comm comm, const char *path, pile *runs, int64_t *count,
+bool read_row_names(MPI_Comm comm, const char *path, spill_buffer *runs, int64_t *count,
                     parnmf_error *error);

@@ -21,7 +21,7 @@ typedef struct {
 } market;
 
 /* Offers paths on through `row`, whose worth is `worth`, and takes the nearest column off the list.
- * Among equals, as dead parts are, one with no owner ends the search. */
+ * Among equals, as dead components are, one with no owner ends the search. */
 static int reach_next(market *m, const double *row, double worth, int via) {
     int nearest = 0;
     double least = INFINITY;

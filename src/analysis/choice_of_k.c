@@ -6,7 +6,8 @@
 
 enum { LEAST_HELDOUT_ROWS = 5 };
 
-/* There is structure if the best k saves this share of the one-part loss, by this many errors. */
+/* There is structure if the best k saves this share of the one-component loss, by this many errors.
+ */
 #define LEAST_GAIN 0.002
 #define GAIN_ERRORS 3.0
 
@@ -95,7 +96,7 @@ static void suggest(const curve *c, const k_summary *chosen, sweep_summary *summ
                  c->best->k);
     if (!isnan(chosen->silhouette))
         snprintf(agreement, sizeof agreement, ", and %d of its %d parts recur (silhouette %.2f)",
-                 recurring_parts(chosen), chosen->k, chosen->silhouette);
+                 recurring_components(chosen), chosen->k, chosen->silhouette);
     conclude(summary, chosen->k, "k=%d %s (%.1f%% under the loss of one part)%s", chosen->k,
              standing, 100 * (1 - chosen->heldout_loss), agreement);
 }

@@ -7,19 +7,19 @@
 
 #include <math.h>
 
-/* Place p of part c has the slot c * COHERENCE_TERMS + p. A table has a row of COHERENCE_TERMS
+/* Place p of component c has the slot c * COHERENCE_TERMS + p. A table has a row of COHERENCE_TERMS
  * counts for each slot: the documents that hold its term and that of each place up to its own. */
 enum { TABLE_SIZE = COHERENCE_TERMS * COHERENCE_TERMS, ENTRIES_IN_A_RUN = 1 << 20 };
 
 /* `slots` (terms x slots) takes a term to its slots; `pairs` (slots x slots) marks what to count.
  */
-static bool mark_slots(const leaderboard *terms, GrB_Matrix slots, GrB_Matrix pairs,
+static bool mark_slots(const top_k *terms, GrB_Matrix slots, GrB_Matrix pairs,
                        parnmf_error *error) {
     for (int c = 0; c < terms->k; c++) {
         GrB_Index first = (GrB_Index)c * COHERENCE_TERMS;
-        GrB_Index length = (GrB_Index)leaderboard_length(terms, c, COHERENCE_TERMS);
+        GrB_Index length = (GrB_Index)top_k_length(terms, c, COHERENCE_TERMS);
         for (GrB_Index a = 0; a < length; a++) {
-            GrB_Index term = (GrB_Index)leaderboard_list(terms, c)[a].row;
+            GrB_Index term = (GrB_Index)top_k_list(terms, c)[a].row;
             graphblas_ok(GrB_Matrix_setElement_BOOL(slots, true, term, first + a), error);
             for (GrB_Index b = 0; b <= a; b++)
                 graphblas_ok(GrB_Matrix_setElement_BOOL(pairs, true, first + a, first + b), error);
@@ -29,7 +29,7 @@ static bool mark_slots(const leaderboard *terms, GrB_Matrix slots, GrB_Matrix pa
 }
 
 /* With A = X slots, as a pattern: counts<pairs> += A' A. The mask keeps the work to the pairs
- * within a part, and nothing is of size terms x terms. */
+ * within a component, and nothing is of size terms x terms. */
 static bool count_run(const csr *x, range rows, GrB_Matrix slots, GrB_Matrix pairs,
                       GrB_Matrix counts, parnmf_error *error) {
     GrB_Index width = 0;
@@ -45,8 +45,7 @@ static bool count_run(const csr *x, range rows, GrB_Matrix slots, GrB_Matrix pai
                         error);
 }
 
-static bool count_together(const csr *x, const leaderboard *terms, int64_t *tables,
-                           parnmf_error *error) {
+static bool count_together(const csr *x, const top_k *terms, int64_t *tables, parnmf_error *error) {
     GrB_Index width = (GrB_Index)terms->k * COHERENCE_TERMS;
     SCOPED_BY(GrB_Matrix_free) GrB_Matrix slots = NULL, pairs = NULL, counts = NULL;
     if (!graphblas_ok(GrB_Matrix_new(&slots, GrB_BOOL, (GrB_Index)x->cols, width), error) ||
@@ -92,7 +91,7 @@ static double mean_npmi(const int64_t *table, int64_t documents) {
     return pairs > 0 ? sum / pairs : (double)NAN;
 }
 
-bool coherence_measure(const row_block *x, int threads, const leaderboard *terms, double *coherence,
+bool coherence_measure(const row_block *x, int threads, const top_k *terms, double *coherence,
                        parnmf_error *error) {
     int64_t size = (int64_t)terms->k * TABLE_SIZE;
     SCOPED int64_t *tables = allocate_zeroed(size, sizeof *tables, error);

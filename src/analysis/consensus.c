@@ -22,7 +22,7 @@ static bool put_heaviest_first(const row_block *x, consensus_model *model, parnm
     int k = model->k;
     SCOPED double *shares = allocate_zeroed(k, sizeof *shares, error);
     SCOPED int *order = allocate(k, sizeof *order, error);
-    SCOPED char *scratch = allocate(k, sizeof(part_stability), error);
+    SCOPED char *scratch = allocate(k, sizeof(component_stability), error);
     if (!agree(x->comm, error))
         return false;
     add_rows(k, x->local.rows, model->w, shares);
@@ -33,21 +33,21 @@ static bool put_heaviest_first(const row_block *x, consensus_model *model, parnm
     reorder(model->w, x->local.rows, k, sizeof(double), order, scratch);
     reorder(model->h, model->columns.count, k, sizeof(double), order, scratch);
     reorder(model->penalty, 2, k, sizeof(double), order, scratch);
-    reorder(model->stability, 1, k, sizeof(part_stability), order, scratch);
+    reorder(model->stability, 1, k, sizeof(component_stability), order, scratch);
     return true;
 }
 
 bool consensus_refit(const row_block *x, const parnmf_options *options, consensus_model *model,
                      parnmf_error *error) {
-    parnmf_parts parts = {model->k,
-                          options->loss,
-                          {model->columns.first, model->columns.count, model->h},
-                          model->penalty,
-                          model->penalty + model->k};
+    parnmf_parts components = {model->k,
+                               options->loss,
+                               {model->columns.first, model->columns.count, model->h},
+                               model->penalty,
+                               model->penalty + model->k};
     parnmf_options solving = solving_options(options);
     model->w = allocate(x->local.rows * model->k, sizeof *model->w, error);
     return agree(x->comm, error) &&
-           transform_rows(x, &parts, &solving, model->w, &model->fit, error) &&
+           transform_rows(x, &components, &solving, model->w, &model->fit, error) &&
            put_heaviest_first(x, model, error);
 }
 

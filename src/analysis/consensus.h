@@ -1,4 +1,4 @@
-/* A model from a sweep's consensus parts: W is solved for them, and they are ordered by it. */
+/* A model from a sweep's consensus components: W is solved for them, and they are ordered by it. */
 #pragma once
 
 #include "analysis/sweep_summary.h"
@@ -8,11 +8,11 @@
 /* The caller fills all but `w` and `fit`, with arrays that consensus_free releases. */
 typedef struct {
     int k;
-    range columns;             /* this rank's */
-    double *h;                 /* runs of k numbers */
-    double *penalty;           /* the k linear, then the k quadratic coefficients */
-    part_stability *stability; /* k */
-    double *w;                 /* of this rank's rows of X */
+    range columns;                  /* this rank's */
+    double *h;                      /* runs of k numbers */
+    double *penalty;                /* the k linear, then the k quadratic coefficients */
+    component_stability *stability; /* k */
+    double *w;                      /* of this rank's rows of X */
     transform_summary fit;
 } consensus_model;
 

@@ -1,9 +1,9 @@
-/* The held-out loss, by bi-cross-validation. Parts are fitted without some of the rows. Each of
- * those rows then gets its weights from four fifths of its columns and must predict the other
+/* The held-out loss, by bi-cross-validation. Components are fitted without some of the rows. Each
+ * of those rows then gets its weights from four fifths of its columns and must predict the other
  * fifth, zeros included, for each fifth in turn. The cost follows the held-out non-zeros. */
 #pragma once
 
-#include "dist/row_block.h"
+#include "sparse/row_block.h"
 
 /* The held-out rows are dealt into batches, whose scatter gives standard errors. */
 enum { HELDOUT_BATCHES = 32 };
@@ -32,8 +32,9 @@ bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block
 
 void heldout_free(heldout_set *set);
 
-/* Collective. The loss of parts that were fitted to the training rows, and that of the baseline,
- * whose one part is the background. A baseline of 0 leaves nothing to compare.
+/* Collective. The loss of components that were fitted to the training rows, and that of the
+ * baseline, whose one component is the background. A baseline of 0 leaves nothing to compare.
  * options->threads must be the true number. */
-bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,
-                   heldout_loss *loss, heldout_loss *baseline, parnmf_error *error);
+bool heldout_score(const heldout_set *set, const parnmf_parts *components,
+                   const parnmf_options *options, heldout_loss *loss, heldout_loss *baseline,
+                   parnmf_error *error);

@@ -1,10 +1,10 @@
 /* A model is told the sum of a row's hidden cells, and says how it is spread over them. It thus
- * gains nothing by judging a row's size better, which spare parts can do even on pure noise.
+ * gains nothing by judging a row's size better, which spare components can do even on pure noise.
  *
- * A prediction is `trust` times the parts' own, plus the rest times a plain one: the background.
- * Weights from a few dozen words are noisy, and without this shrinkage real but faint parts would
- * count against a model, and an unforeseen word would make the KL loss infinite. Trust is one
- * number for the whole model, set where the loss is least. At 0 it gives the baseline.
+ * A prediction is `trust` times the components' own, plus the rest times a plain one: the
+ * background. Weights from a few dozen words are noisy, and without this shrinkage real but faint
+ * components would count against a model, and an unforeseen word would make the KL loss infinite.
+ * Trust is one number for the whole model, set where the loss is least. At 0 it gives the baseline.
  *
  * Each rank solves for a share of the rows, and predicts the columns of its slab of H. Threads
  * take whole batches, so their number changes no sum. */
@@ -18,8 +18,8 @@
 
 #include <math.h>
 
-/* Hidden cells count this much, as zeros, toward a row's weights. It bounds the weight of a part
- * that lies almost wholly in hidden columns. */
+/* Hidden cells count this much, as zeros, toward a row's weights. It bounds the weight of a
+ * component that lies almost wholly in hidden columns. */
 #define HIDDEN_WEIGHT 0.01
 
 /* A loss below this share of the values' size is only rounding. */
@@ -46,14 +46,14 @@ typedef struct {
 
 typedef struct {
     const heldout_set *set;
-    const parnmf_parts *parts;
+    const parnmf_parts *components;
     parnmf_options solving;
     range own_rows;
     row_batch batches[HELDOUT_BATCHES];
 } scoring;
 
-static bool has_column(const parnmf_parts *parts, int64_t column) {
-    return column >= parts->h.first && column < parts->h.first + parts->h.count;
+static bool has_column(const parnmf_parts *components, int64_t column) {
+    return column >= components->h.first && column < components->h.first + components->h.count;
 }
 
 /* Each non-zero is hidden in one fold, and so predicted once. */
@@ -62,9 +62,9 @@ static void allocate_batch(const scoring *s, int b, row_batch *batch, parnmf_err
     int64_t count = 0;
     for (int64_t row = b; row < rows->rows; row += HELDOUT_BATCHES)
         for (int64_t p = rows->offsets[row]; p < rows->offsets[row + 1]; p++)
-            count += has_column(s->parts, csr_column(rows, p));
+            count += has_column(s->components, csr_column(rows, p));
     batch->predictions = allocate(count, sizeof(prediction), error);
-    batch->w = allocate(s->parts->k + 1, sizeof(double), error);
+    batch->w = allocate(s->components->k + 1, sizeof(double), error);
 }
 
 static void scoring_free(scoring *s) {
@@ -74,8 +74,8 @@ static void scoring_free(scoring *s) {
     }
 }
 
-static const double *column_of(const parnmf_parts *parts, int64_t column) {
-    return parts->h.values + (column - parts->h.first) * parts->k;
+static const double *column_of(const parnmf_parts *components, int64_t column) {
+    return components->h.values + (column - components->h.first) * components->k;
 }
 
 static double dot(const double *a, const double *b, int count) {
@@ -104,9 +104,9 @@ static bool copy_visible(const heldout_set *set, range own, int fold, csr *visib
 }
 
 static double *fade_hidden_columns(const scoring *s, int fold, parnmf_error *error) {
-    const parnmf_slab *h = &s->parts->h;
-    int k = s->parts->k;
-    double fade = s->parts->loss == PARNMF_KL ? HIDDEN_WEIGHT : sqrt(HIDDEN_WEIGHT);
+    const parnmf_slab *h = &s->components->h;
+    int k = s->components->k;
+    double fade = s->components->loss == PARNMF_KL ? HIDDEN_WEIGHT : sqrt(HIDDEN_WEIGHT);
     double *faded = allocate(h->count * k, sizeof *faded, error);
     for (int64_t j = 0; faded && j < h->count; j++) {
         double factor = s->set->fold[h->first + j] == fold ? fade : 1;
@@ -119,30 +119,30 @@ static double *fade_hidden_columns(const scoring *s, int fold, parnmf_error *err
 /* Every held-out row's weights, from the columns outside the fold; NULL on all ranks on failure. */
 static double *solve_weights(const scoring *s, int fold, parnmf_error *error) {
     MPI_Comm comm = s->set->comm;
-    parnmf_parts parts = *s->parts;
+    parnmf_parts components = *s->components;
     SCOPED double *faded = fade_hidden_columns(s, fold, error);
-    SCOPED double *own = allocate(s->own_rows.count * parts.k, sizeof *own, error);
+    SCOPED double *own = allocate(s->own_rows.count * components.k, sizeof *own, error);
     SCOPED_BY(csr_free) csr visible = {0};
     copy_visible(s->set, s->own_rows, fold, &visible, error);
     if (!agree(comm, error))
         return NULL;
-    parts.h.values = faded;
+    components.h.values = faded;
     row_block block = row_block_stack(comm, visible);
-    if (!transform_rows(&block, &parts, &s->solving, own, NULL, error))
+    if (!transform_rows(&block, &components, &s->solving, own, NULL, error))
         return NULL;
     int64_t total = 0;
-    return all_gather(comm, own, s->own_rows.count * parts.k, sizeof *own, &total, error);
+    return all_gather(comm, own, s->own_rows.count * components.k, sizeof *own, &total, error);
 }
 
-static void add_column(const scoring *s, int64_t j, range parts, double *sums) {
-    int k = s->parts->k;
-    const double *h = column_of(s->parts, j);
-    for (int64_t a = parts.first; a < range_end(parts); a++) {
+static void add_column(const scoring *s, int64_t j, range components, double *sums) {
+    int k = s->components->k;
+    const double *h = column_of(s->components, j);
+    for (int64_t a = components.first; a < range_end(components); a++) {
         double value = a < k ? h[a] : s->set->background[j];
         if (value == 0)
             continue;
         sums[a] += value;
-        if (s->parts->loss == PARNMF_KL)
+        if (s->components->loss == PARNMF_KL)
             continue;
         double *products = sums + (a + 1) * (k + 1);
         for (int b = 0; b < k; b++)
@@ -151,12 +151,12 @@ static void add_column(const scoring *s, int64_t j, range parts, double *sums) {
     }
 }
 
-/* Of the hidden columns of H, with the background as part k: a row of sums, then the Gram matrix,
- * which KL does not need. NULL on all ranks on failure. */
+/* Of the hidden columns of H, with the background as component k: a row of sums, then the Gram
+ * matrix, which KL does not need. NULL on all ranks on failure. */
 static double *sum_hidden_columns(const scoring *s, int fold, parnmf_error *error) {
     enum { PARTS_FOR_A_THREAD = 32 }; /* with fewer, threads would fight over cache lines */
-    const parnmf_slab *h = &s->parts->h;
-    int64_t width = s->parts->k + 1, shares = divide_up(s->parts->k, PARTS_FOR_A_THREAD);
+    const parnmf_slab *h = &s->components->h;
+    int64_t width = s->components->k + 1, shares = divide_up(s->components->k, PARTS_FOR_A_THREAD);
     double *sums = allocate_zeroed((width + 1) * width, sizeof *sums, error);
     if (!agree(s->set->comm, error)) {
         free(sums);
@@ -189,8 +189,8 @@ static double hidden_sum(const heldout_set *set, int64_t row, int fold) {
     return sum;
 }
 
-/* Fills k + 1 weights that predict the hidden sum. Parts that predict nothing leave it all to the
- * background. */
+/* Fills k + 1 weights that predict the hidden sum. Components that predict nothing leave it all to
+ * the background. */
 static void scale_weights(int k, const double *solved, const double *sums, double hidden,
                           double *w) {
     double predicted = dot(solved, sums, k);
@@ -202,20 +202,20 @@ static void scale_weights(int k, const double *solved, const double *sums, doubl
 static void predict_non_zeros(const scoring *s, int64_t row, int fold, double plain,
                               row_batch *batch) {
     const csr *rows = &s->set->rows;
-    int k = s->parts->k;
+    int k = s->components->k;
     for (int64_t p = rows->offsets[row]; p < rows->offsets[row + 1]; p++) {
         int64_t j = csr_column(rows, p);
-        if (s->set->fold[j] != fold || !has_column(s->parts, j))
+        if (s->set->fold[j] != fold || !has_column(s->components, j))
             continue;
         double background = s->set->background[j];
-        double fitted = dot(batch->w, column_of(s->parts, j), k) + batch->w[k] * background;
+        double fitted = dot(batch->w, column_of(s->components, j), k) + batch->w[k] * background;
         batch->predictions[batch->count++] =
             (prediction){csr_value(rows, p), fitted, plain * background};
     }
 }
 
 static bool predict_fold(scoring *s, int fold, parnmf_error *error) {
-    int k = s->parts->k;
+    int k = s->components->k;
     SCOPED double *weights = solve_weights(s, fold, error);
     SCOPED double *sums = weights ? sum_hidden_columns(s, fold, error) : NULL;
     if (!sums)
@@ -229,7 +229,7 @@ static bool predict_fold(scoring *s, int fold, parnmf_error *error) {
                 continue;
             scale_weights(k, weights + row * k, sums, hidden, batch.w);
             predict_non_zeros(s, row, fold, hidden / sums[k], &batch);
-            if (s->parts->loss != PARNMF_KL && row >= s->own_rows.first &&
+            if (s->components->loss != PARNMF_KL && row >= s->own_rows.first &&
                 row < range_end(s->own_rows))
                 add_cells(k, batch.w, sums, &batch.cells);
         }
@@ -255,7 +255,7 @@ static double batch_loss(const row_batch *batch, bool kl, double trust) {
 static double loss_at(const scoring *s, double trust, heldout_loss *loss) {
 #pragma omp parallel for num_threads(s->solving.threads)
     for (int b = 0; b < HELDOUT_BATCHES; b++)
-        loss->batch[b] = batch_loss(&s->batches[b], s->parts->loss == PARNMF_KL, trust);
+        loss->batch[b] = batch_loss(&s->batches[b], s->components->loss == PARNMF_KL, trust);
     all_reduce(s->set->comm, loss->batch, HELDOUT_BATCHES, MPI_DOUBLE, MPI_SUM);
     return heldout_total(loss);
 }
@@ -291,14 +291,15 @@ static double hidden_size(const scoring *s) {
     const csr *rows = &s->set->rows;
     double size = 0;
     for (int64_t p = 0; p < csr_entries(rows); p++)
-        size += csr_value(rows, p) * (s->parts->loss == PARNMF_KL ? 1 : csr_value(rows, p));
+        size += csr_value(rows, p) * (s->components->loss == PARNMF_KL ? 1 : csr_value(rows, p));
     return size;
 }
 
-bool heldout_score(const heldout_set *set, const parnmf_parts *parts, const parnmf_options *options,
-                   heldout_loss *loss, heldout_loss *baseline, parnmf_error *error) {
+bool heldout_score(const heldout_set *set, const parnmf_parts *components,
+                   const parnmf_options *options, heldout_loss *loss, heldout_loss *baseline,
+                   parnmf_error *error) {
     range own_rows = even_share(set->rows.rows, comm_size(set->comm), comm_rank(set->comm));
-    SCOPED_BY(scoring_free) scoring s = {set, parts, solving_options(options), own_rows};
+    SCOPED_BY(scoring_free) scoring s = {set, components, solving_options(options), own_rows};
     for (int b = 0; b < HELDOUT_BATCHES; b++)
         allocate_batch(&s, b, &s.batches[b], error);
     if (!agree(set->comm, error))

@@ -2,14 +2,15 @@
 
 #include "analysis/row_sums.h"
 
-static void offer(witness *part, double weight, int64_t row) {
-    if (weight > part->own_weight || (weight == part->own_weight && row < part->own_row)) {
-        part->own_weight = weight;
-        part->own_row = row;
+static void offer(anchor_search *component, double weight, int64_t row) {
+    if (weight > component->own_weight ||
+        (weight == component->own_weight && row < component->own_row)) {
+        component->own_weight = weight;
+        component->own_row = row;
     }
 }
 
-void witnesses_add(witness *search, int k, range rows, const double *values) {
+void anchor_search_add(anchor_search *search, int k, range rows, const double *values) {
     for (int64_t i = 0; i < rows.count; i++) {
         const double *row = values + i * k;
         double nearly_all = (1 - OWN_TOLERANCE) * row_total(row, k);
@@ -23,7 +24,7 @@ void witnesses_add(witness *search, int k, range rows, const double *values) {
 }
 
 /* Adds what another search has seen. No split of the rows changes the result. */
-static void witnesses_join(witness *search, const witness *other, int k) {
+static void anchor_search_join(anchor_search *search, const anchor_search *other, int k) {
     for (int c = 0; c < k; c++) {
         if (other[c].heaviest > search[c].heaviest)
             search[c].heaviest = other[c].heaviest;
@@ -34,10 +35,10 @@ static void witnesses_join(witness *search, const witness *other, int k) {
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI sets the signature
 static void join_for_mpi(void *other, void *search, int *k, MPI_Datatype *type) {
     (void)type;
-    witnesses_join(search, other, *k);
+    anchor_search_join(search, other, *k);
 }
 
-void witnesses_share(MPI_Comm comm, witness *search, int k) {
+void anchor_search_share(MPI_Comm comm, anchor_search *search, int k) {
     MPI_Datatype type = MPI_DATATYPE_NULL;
     MPI_Op join = MPI_OP_NULL;
     MPI_Type_contiguous(sizeof *search, MPI_BYTE, &type);
@@ -48,14 +49,15 @@ void witnesses_share(MPI_Comm comm, witness *search, int k) {
     MPI_Type_free(&type);
 }
 
-int64_t witness_row(const witness *part) {
-    bool found = part->own_weight > 0 && part->own_weight >= OWN_LEAST_WEIGHT * part->heaviest;
-    return found ? part->own_row : -1;
+int64_t anchor_row(const anchor_search *component) {
+    bool found = component->own_weight > 0 &&
+                 component->own_weight >= OWN_LEAST_WEIGHT * component->heaviest;
+    return found ? component->own_row : -1;
 }
 
-bool parts_are_unique(const witness *documents, const witness *terms, int k) {
+bool components_are_unique(const anchor_search *documents, const anchor_search *terms, int k) {
     for (int c = 0; c < k; c++)
-        if (witness_row(&documents[c]) < 0 || witness_row(&terms[c]) < 0)
+        if (anchor_row(&documents[c]) < 0 || anchor_row(&terms[c]) < 0)
             return false;
     return true;
 }

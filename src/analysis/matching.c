@@ -20,16 +20,16 @@ enum { MOST_BLAS_CALLERS = 32 };
 
 typedef struct {
     int r, s;        /* the runs, which may be the same */
-    double *cosines; /* k x k: r's parts by s's */
+    double *cosines; /* k x k: r's components by s's */
     float *products; /* k x k */
-    int *partner;    /* for each of r's parts, its match in s */
+    int *partner;    /* for each of r's components, its match in s */
 } run_pair;
 
 typedef struct {
     const run_set *set;
     matching *result;
     double *norms;  /* count x k */
-    double *toward; /* count x k x k: each part's summed cosines with each cluster's members */
+    double *toward; /* count x k x k: each component's summed cosines with each cluster's members */
     run_pair batch[MOST_PAIRS];
     int batch_count, batch_limit;
     double *cosines; /* these three hold the batch's arrays */
@@ -47,18 +47,18 @@ static void matcher_free(matcher *m) {
 
 static void measure_norms(const matcher *m) {
     int k = m->set->k;
-    int64_t parts = (int64_t)m->set->count * k;
-    for (int64_t i = 0; i < parts; i++) {
+    int64_t components = (int64_t)m->set->count * k;
+    for (int64_t i = 0; i < components; i++) {
         const restart_record *run = &m->set->runs[i / k];
-        const float *part = run->parts + i % k * run->columns.count;
+        const float *component = run->components + i % k * run->columns.count;
         double sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int64_t j = 0; j < run->columns.count; j++)
-            sum += (double)(part[j] * part[j]);
+            sum += (double)(component[j] * component[j]);
         m->norms[i] = sum;
     }
-    all_reduce(m->set->comm, m->norms, parts, MPI_DOUBLE, MPI_SUM);
-    for (int64_t i = 0; i < parts; i++)
+    all_reduce(m->set->comm, m->norms, components, MPI_DOUBLE, MPI_SUM);
+    for (int64_t i = 0; i < components; i++)
         m->norms[i] = sqrt(m->norms[i]);
 }
 
@@ -68,14 +68,15 @@ static void multiply_own_columns(const run_set *set, const run_pair *pair) {
     memset(pair->cosines, 0, (size_t)cells * sizeof *pair->cosines);
     for (int64_t first = 0; first < columns; first += COLUMNS_AT_ONCE) {
         int depth = (int)min64(COLUMNS_AT_ONCE, columns - first);
-        sgemm_("T", "N", &k, &k, &depth, &(float){1}, set->runs[pair->s].parts + first, &columns,
-               set->runs[pair->r].parts + first, &columns, &(float){0}, pair->products, &k, 1, 1);
+        sgemm_("T", "N", &k, &k, &depth, &(float){1}, set->runs[pair->s].components + first,
+               &columns, set->runs[pair->r].components + first, &columns, &(float){0},
+               pair->products, &k, 1, 1);
         for (int64_t i = 0; i < cells; i++)
             pair->cosines[i] += (double)pair->products[i];
     }
 }
 
-/* A dead part has the cosine 0 with every other. */
+/* A dead component has the cosine 0 with every other. */
 static void divide_by_norms(const matcher *m, const run_pair *pair) {
     int64_t k = m->set->k;
     for (int64_t a = 0; a < k; a++)
@@ -123,12 +124,12 @@ static cluster_member *members_of(const matcher *m, int run) {
 static void join_clusters(const matcher *m, const run_pair *pair) {
     int64_t k = m->set->k;
     for (int c = 0; c < k; c++) {
-        int part = pair->partner[c];
-        double cosine = pair->cosines[c * k + part];
+        int component = pair->partner[c];
+        double cosine = pair->cosines[c * k + component];
         bool found = cosine >= FOUND_COSINE;
         for (int other = 0; found && other < k; other++)
-            found = pair->cosines[other * k + part] <= cosine;
-        members_of(m, pair->s)[c] = (cluster_member){part, found, cosine, NAN};
+            found = pair->cosines[other * k + component] <= cosine;
+        members_of(m, pair->s)[c] = (cluster_member){component, found, cosine, NAN};
     }
 }
 
@@ -141,7 +142,8 @@ static void tally_pair(const matcher *m, const run_pair *pair) {
         m->result->pair_cosines[m->result->pair_count++] = pair->cosines[a * k + pair->partner[a]];
     for (int a = 0; a < k; a++)
         for (int b = 0; b < k; b++) {
-            double cosine = pair->cosines[members_of(m, r)[a].part * k + members_of(m, s)[b].part];
+            double cosine =
+                pair->cosines[members_of(m, r)[a].component * k + members_of(m, s)[b].component];
             if (r != s || a != b)
                 m->toward[(r * k + a) * k + b] += cosine;
             if (r != s)

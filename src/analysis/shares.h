@@ -1,4 +1,4 @@
-/* Each part's share of the total weight in W. */
+/* Each component's share of the total weight in W. */
 #pragma once
 
 #include "base/error.h"

@@ -8,7 +8,8 @@
 #include <math.h>
 #include <omp.h>
 
-/* A k is stable if each part recurs, pairs of runs are this close, and no more weight moves. */
+/* A k is stable if each component recurs, pairs of runs are this close, and no more weight moves.
+ */
 #define STABLE_COSINE 0.9
 #define STABLE_SPREAD 0.1
 
@@ -19,8 +20,8 @@
 /* Tied runs disagree if this share of the weight moves: more than stopping early explains. */
 #define DISAGREEING_SPREAD 0.01
 
-static double ratio(double part, double whole) {
-    return whole > 0 ? part / whole : (double)NAN;
+static double ratio(double component, double whole) {
+    return whole > 0 ? component / whole : (double)NAN;
 }
 
 static int best_run(const restart_record *runs, int count) {
@@ -58,7 +59,7 @@ static const cluster_member *member(const run_set *set, const matching *m, int r
     return &m->members[(int64_t)run * set->k + cluster];
 }
 
-/* The Bray-Curtis distance of some runs' weights on some parts from the best run's. */
+/* The Bray-Curtis distance of some runs' weights on some components from the best run's. */
 static double weight_spread(const run_set *set, const matching *m, range runs, range clusters) {
     const restart_record *best = &set->runs[set->best];
     double moved = 0, total = 0;
@@ -66,40 +67,43 @@ static double weight_spread(const run_set *set, const matching *m, range runs, r
         for (int64_t row = 0; r != set->best && row < best->sampled_rows; row++)
             for (int c = (int)clusters.first; c < range_end(clusters); c++) {
                 double ours = best->weights[row * set->k + c];
-                double theirs = set->runs[r].weights[row * set->k + member(set, m, r, c)->part];
+                double theirs =
+                    set->runs[r].weights[row * set->k + member(set, m, r, c)->component];
                 moved += fabs(ours - theirs);
                 total += ours + theirs;
             }
     return ratio(moved, total);
 }
 
-static part_stability summarize_part(const run_set *set, const matching *m, int cluster,
-                                     double *cosines) {
-    part_stability part = {.share = set->runs[set->best].shares[cluster], .min_cosine = NAN};
+static component_stability summarize_component(const run_set *set, const matching *m, int cluster,
+                                               double *cosines) {
+    component_stability component = {.share = set->runs[set->best].shares[cluster],
+                                     .min_cosine = NAN};
     for (int r = 0; r < set->count; r++) {
         const cluster_member *match = member(set, m, r, cluster);
         cosines[r] = match->cosine;
-        part.silhouette += match->silhouette;
-        part.found += match->found;
+        component.silhouette += match->silhouette;
+        component.found += match->found;
         if (r != set->best) {
-            part.mean_cosine += match->cosine;
-            part.min_cosine = fmin(part.min_cosine, match->cosine);
+            component.mean_cosine += match->cosine;
+            component.min_cosine = fmin(component.min_cosine, match->cosine);
         }
     }
-    part.silhouette /= set->count;
-    part.found /= set->count;
-    part.mean_cosine = ratio(part.mean_cosine, set->count - 1);
-    part.weight_spread = weight_spread(set, m, (range){0, set->count}, (range){cluster, 1});
-    return part;
+    component.silhouette /= set->count;
+    component.found /= set->count;
+    component.mean_cosine = ratio(component.mean_cosine, set->count - 1);
+    component.weight_spread = weight_spread(set, m, (range){0, set->count}, (range){cluster, 1});
+    return component;
 }
 
-static void summarize_parts(const run_set *set, const matching *m, k_summary *summary) {
+static void summarize_components(const run_set *set, const matching *m, k_summary *summary) {
     summary->min_silhouette = NAN;
     for (int c = 0; c < set->k; c++) {
-        part_stability part = summarize_part(set, m, c, summary->cosines + (int64_t)c * set->count);
-        summary->parts[c] = part;
-        summary->silhouette += part.silhouette / set->k;
-        summary->min_silhouette = fmin(summary->min_silhouette, part.silhouette);
+        component_stability component =
+            summarize_component(set, m, c, summary->cosines + (int64_t)c * set->count);
+        summary->components[c] = component;
+        summary->silhouette += component.silhouette / set->k;
+        summary->min_silhouette = fmin(summary->min_silhouette, component.silhouette);
     }
     summary->weight_spread = weight_spread(set, m, (range){0, set->count}, (range){0, set->k});
 }
@@ -111,7 +115,7 @@ static bool tied(const fit_outcome *best, const fit_outcome *other) {
 static stability_verdict judge(const run_set *set, const matching *m, const k_summary *summary) {
     if (set->count == 1)
         return VERDICT_UNCHECKED;
-    bool stable = recurring_parts(summary) == set->k && summary->stability >= STABLE_COSINE &&
+    bool stable = recurring_components(summary) == set->k && summary->stability >= STABLE_COSINE &&
                   !(summary->weight_spread > STABLE_SPREAD);
     if (stable && set->runs[set->best].unique)
         return VERDICT_UNIQUE;
@@ -127,11 +131,12 @@ static stability_verdict judge(const run_set *set, const matching *m, const k_su
     return stable ? VERDICT_STABLE : VERDICT_UNSTABLE;
 }
 
-/* Most of a sparse part's columns are 0 in most runs, so zeros are counted and not sorted. */
-static double column_median(const float *const *parts, int count, int64_t column, double *sorted) {
+/* Most of a sparse component's columns are 0 in most runs, so zeros are counted and not sorted. */
+static double column_median(const float *const *components, int count, int64_t column,
+                            double *sorted) {
     int positive = 0;
     for (int r = 0; r < count; r++) {
-        sorted[positive] = (double)parts[r][column];
+        sorted[positive] = (double)components[r][column];
         positive += sorted[positive] > 0;
     }
     if (2 * positive < count)
@@ -153,13 +158,14 @@ static int64_t scratch_stride(const run_set *set) {
     return round_up(set->count, 16);
 }
 
-static void median_part(const run_set *set, const matching *m, int cluster, const float **finders,
-                        double *scratch, float *median) {
+static void median_component(const run_set *set, const matching *m, int cluster,
+                             const float **finders, double *scratch, float *median) {
     int64_t columns = set->runs[0].columns.count;
     int count = 0;
     for (int r = 0; r < set->count; r++)
         if (member(set, m, r, cluster)->found || r == set->best)
-            finders[count++] = set->runs[r].parts + member(set, m, r, cluster)->part * columns;
+            finders[count++] =
+                set->runs[r].components + member(set, m, r, cluster)->component * columns;
 #pragma omp parallel for num_threads(set->threads)
     for (int64_t j = 0; j < columns; j++)
         median[j] = (float)column_median(finders, count, j,
@@ -176,7 +182,7 @@ bool summarize_restarts(MPI_Comm comm, int threads, int k, int count, const rest
                         k_summary *summary, float *consensus, parnmf_error *error) {
     run_set set = {comm, k, count, best_run(runs, count), runs, threads};
     *summary = (k_summary){.k = k, .best_restart = set.best};
-    summary->parts = allocate(k, sizeof *summary->parts, error);
+    summary->components = allocate(k, sizeof *summary->components, error);
     summary->cosines = allocate((int64_t)k * count, sizeof *summary->cosines, error);
     SCOPED double *scratch = allocate(threads * scratch_stride(&set), sizeof *scratch, error);
     SCOPED const float **finders = allocate(count, sizeof *finders, error);
@@ -185,9 +191,9 @@ bool summarize_restarts(MPI_Comm comm, int threads, int k, int count, const rest
         return false;
     summarize_errors(&set, scratch, summary);
     summarize_pairs(m.pair_cosines, m.pair_count, summary);
-    summarize_parts(&set, &m, summary);
+    summarize_components(&set, &m, summary);
     summary->verdict = judge(&set, &m, summary);
     for (int c = 0; c < k; c++)
-        median_part(&set, &m, c, finders, scratch, consensus + c * runs[0].columns.count);
+        median_component(&set, &m, c, finders, scratch, consensus + c * runs[0].columns.count);
     return true;
 }

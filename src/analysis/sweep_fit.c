@@ -1,17 +1,17 @@
 #include "analysis/sweep_fit.h"
 
-#include "analysis/factor_scan.h"
 #include "analysis/identifiability.h"
 #include "analysis/row_sample.h"
 #include "analysis/shares.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "comm/factor_scan.h"
 
 #include <string.h>
 
 enum { SAMPLED_ROWS = 2048 };
 
-/* Less than this of a part is stored as 0: its products would be denormal, and slow. */
+/* Less than this of a component is stored as 0: its products would be denormal, and slow. */
 #define NEGLIGIBLE_WEIGHT 1e-18
 
 parnmf_options fit_options(const parnmf_options *sweep, fit_id id) {
@@ -40,25 +40,25 @@ bool record_trial(const nmf_solver *solver, const heldout_set *set, const parnmf
     SCOPED double *values = allocate(own.count * options->k, sizeof *values, error);
     if (!agree(set->comm, error) || !factor_get_rows(h, own, values, error))
         return false;
-    parnmf_parts parts = {options->k,
-                          options->loss,
-                          {own.first, own.count, values},
-                          solver_row_penalty(solver, false),
-                          solver_row_penalty(solver, true)};
-    return heldout_score(set, &parts, options, &record->loss, &record->baseline, error);
+    parnmf_parts components = {options->k,
+                               options->loss,
+                               {own.first, own.count, values},
+                               solver_row_penalty(solver, false),
+                               solver_row_penalty(solver, true)};
+    return heldout_score(set, &components, options, &record->loss, &record->baseline, error);
 }
 
 static row_sample sample_of(int64_t rows) {
     return row_sample_every(max64(1, rows / SAMPLED_ROWS), rows, 0);
 }
 
-static bool keep_weights(factor_source w, restart_record *record, witness *documents,
+static bool keep_weights(factor_source w, restart_record *record, anchor_search *documents,
                          parnmf_error *error) {
     int k = w.k;
     row_sample sample = sample_of(w.length);
     SCOPED_BY(scan_close) factor_scan scan = scan_open(w, error);
     while (scan_next(&scan, error)) {
-        witnesses_add(documents, k, scan.rows, scan.values);
+        anchor_search_add(documents, k, scan.rows, scan.values);
         add_rows(k, scan.rows.count, scan.values, record->shares);
         for (int64_t i = 0, row = scan.rows.first; i < scan.rows.count; i++, row++)
             if (row_is_sampled(&sample, row))
@@ -67,35 +67,35 @@ static bool keep_weights(factor_source w, restart_record *record, witness *docum
     }
     if (failed(error))
         return false;
-    witnesses_share(w.comm, documents, k);
+    anchor_search_share(w.comm, documents, k);
     sums_to_shares(w.comm, k, record->shares);
     all_reduce(w.comm, record->weights, record->sampled_rows * k, MPI_DOUBLE, MPI_SUM);
     return true;
 }
 
 static void keep_columns(const factor_scan *scan, const restart_record *record) {
-    enum { TILE = 64 }; /* columns that stay in the cache while each part takes its numbers */
+    enum { TILE = 64 }; /* columns that stay in the cache while each component takes its numbers */
     int k = scan->source.k;
-    float *parts = record->parts + (scan->rows.first - record->columns.first);
+    float *components = record->components + (scan->rows.first - record->columns.first);
     for (int64_t tile = 0; tile < scan->rows.count; tile += TILE)
         for (int c = 0; c < k; c++)
             for (int64_t j = tile; j < min64(scan->rows.count, tile + TILE); j++) {
                 double weight = scan->values[j * k + c];
-                parts[c * record->columns.count + j] =
+                components[c * record->columns.count + j] =
                     weight < NEGLIGIBLE_WEIGHT ? 0 : (float)weight;
             }
 }
 
-static bool keep_parts(factor_source h, restart_record *record, witness *terms,
-                       parnmf_error *error) {
+static bool keep_components(factor_source h, restart_record *record, anchor_search *terms,
+                            parnmf_error *error) {
     SCOPED_BY(scan_close) factor_scan scan = scan_open(h, error);
     while (scan_next(&scan, error)) {
-        witnesses_add(terms, h.k, scan.rows, scan.values);
+        anchor_search_add(terms, h.k, scan.rows, scan.values);
         keep_columns(&scan, record);
     }
     if (failed(error))
         return false;
-    witnesses_share(h.comm, terms, h.k);
+    anchor_search_share(h.comm, terms, h.k);
     return true;
 }
 
@@ -104,13 +104,13 @@ bool record_restart(const nmf_solver *solver, MPI_Comm comm, int k, restart_reco
     factor_source w = source_in_factor(comm, k, solver_factor(solver, PARNMF_W));
     factor_source h = source_in_factor(comm, k, solver_factor(solver, PARNMF_H));
     restart_record_allocate(record, comm, k, w.length, h.length, error);
-    SCOPED witness *documents = allocate_zeroed(k, sizeof *documents, error);
-    SCOPED witness *terms = allocate_zeroed(k, sizeof *terms, error);
+    SCOPED anchor_search *documents = allocate_zeroed(k, sizeof *documents, error);
+    SCOPED anchor_search *terms = allocate_zeroed(k, sizeof *terms, error);
     if (!agree(comm, error) || !keep_weights(w, record, documents, error) ||
-        !keep_parts(h, record, terms, error))
+        !keep_components(h, record, terms, error))
         return false;
     record->outcome = outcome_of(solver);
-    record->unique = parts_are_unique(documents, terms, k);
+    record->unique = components_are_unique(documents, terms, k);
     memcpy(record->penalty, solver_row_penalty(solver, false), (size_t)k * sizeof(double));
     memcpy(record->penalty + k, solver_row_penalty(solver, true), (size_t)k * sizeof(double));
     return true;
@@ -123,7 +123,7 @@ bool restart_record_allocate(restart_record *record, MPI_Comm comm, int k, int64
     record->shares = allocate_zeroed(k, sizeof(double), error);
     record->penalty = allocate_zeroed(k, 2 * sizeof(double), error);
     record->weights = allocate_zeroed(record->sampled_rows * k, sizeof(double), error);
-    record->parts = allocate(record->columns.count * k, sizeof(float), error);
+    record->components = allocate(record->columns.count * k, sizeof(float), error);
     return !failed(error);
 }
 
@@ -131,6 +131,6 @@ void restart_record_free(restart_record *record) {
     free(record->shares);
     free(record->penalty);
     free(record->weights);
-    free(record->parts);
+    free(record->components);
     *record = (restart_record){0};
 }

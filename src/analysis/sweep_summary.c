@@ -6,10 +6,10 @@ const char *const verdict_names[] = {"stable and unique", "stable, not shown to 
                                      "not identified",    "unstable",
                                      "unchecked",         NULL};
 
-int recurring_parts(const k_summary *at) {
+int recurring_components(const k_summary *at) {
     int count = 0;
     for (int c = 0; c < at->k; c++)
-        count += at->parts[c].found >= RECURRING_SHARE;
+        count += at->components[c].found >= RECURRING_SHARE;
     return count;
 }
 
@@ -22,7 +22,7 @@ const k_summary *sweep_summary_at(const sweep_summary *summary, int k) {
 
 void sweep_summary_free(sweep_summary *summary) {
     for (int i = 0; summary->ks && i < summary->count; i++) {
-        free(summary->ks[i].parts);
+        free(summary->ks[i].components);
         free(summary->ks[i].cosines);
     }
     free(summary->ks);

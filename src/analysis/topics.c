@@ -15,13 +15,12 @@ static bool summary_create(topic_summary *summary, const factor_source factors[2
     int k = summary->k = factors[PARNMF_H].k;
     int64_t rows = factors[PARNMF_W].length, cols = factors[PARNMF_H].length;
     summary->shares = allocate_zeroed(k, sizeof(double), error);
-    summary->own_documents = allocate_zeroed(k, sizeof(witness), error);
-    summary->own_terms = allocate_zeroed(k, sizeof(witness), error);
-    summary->nearest = allocate(k, sizeof(nearest_part), error);
-    leaderboard_create(&summary->documents, k, (int)min64(request->documents, rows), error);
-    leaderboard_create(&summary->heavy_terms, k, (int)min64(request->heavy_terms, cols), error);
-    leaderboard_create(&summary->specific_terms, k, (int)min64(request->specific_terms, cols),
-                       error);
+    summary->own_documents = allocate_zeroed(k, sizeof(anchor_search), error);
+    summary->own_terms = allocate_zeroed(k, sizeof(anchor_search), error);
+    summary->nearest = allocate(k, sizeof(nearest_component), error);
+    top_k_create(&summary->documents, k, (int)min64(request->documents, rows), error);
+    top_k_create(&summary->heavy_terms, k, (int)min64(request->heavy_terms, cols), error);
+    top_k_create(&summary->specific_terms, k, (int)min64(request->specific_terms, cols), error);
     return !failed(error);
 }
 
@@ -30,9 +29,9 @@ void topic_summary_free(topic_summary *summary) {
     release(&summary->own_documents);
     release(&summary->own_terms);
     release(&summary->nearest);
-    leaderboard_free(&summary->documents);
-    leaderboard_free(&summary->heavy_terms);
-    leaderboard_free(&summary->specific_terms);
+    top_k_free(&summary->documents);
+    top_k_free(&summary->heavy_terms);
+    top_k_free(&summary->specific_terms);
 }
 
 static void add_document(topic_summary *summary, int64_t row, const double *weights) {
@@ -41,8 +40,8 @@ static void add_document(topic_summary *summary, int64_t row, const double *weig
     const double *bars = summary->documents.bars;
     for (int c = 0; c < k; c++)
         if (__builtin_expect(weights[c] >= bars[c], false))
-            leaderboard_offer(&summary->documents, c,
-                              (leader){weights[c], weights[c], weights[c] / total, row});
+            top_k_offer(&summary->documents, c,
+                        (top_entry){weights[c], weights[c], weights[c] / total, row});
 }
 
 static void add_term(topic_summary *summary, int64_t column, const double *weights) {
@@ -56,11 +55,11 @@ static void add_term(topic_summary *summary, int64_t column, const double *weigh
     for (int c = 0; c < k; c++) {
         double h = weights[c], lift = h * per_corpus;
         if (h >= summary->heavy_terms.bars[c])
-            leaderboard_offer(&summary->heavy_terms, c, (leader){h, h, shares[c] * lift, column});
+            top_k_offer(&summary->heavy_terms, c, (top_entry){h, h, shares[c] * lift, column});
         /* The lift is more than its logarithm, which is therefore seldom needed. */
         if (h * lift >= summary->specific_terms.bars[c] && lift > 0)
-            leaderboard_offer(&summary->specific_terms, c,
-                              (leader){h * log(lift), h, shares[c] * lift, column});
+            top_k_offer(&summary->specific_terms, c,
+                        (top_entry){h * log(lift), h, shares[c] * lift, column});
     }
 }
 
@@ -71,23 +70,23 @@ static bool scan_documents(const factor_source *source, topic_summary *summary,
         for (int64_t i = 0; i < scan.rows.count; i++)
             add_document(summary, scan.rows.first + i, scan.values + i * source->k);
         add_rows(source->k, scan.rows.count, scan.values, summary->shares);
-        witnesses_add(summary->own_documents, source->k, scan.rows, scan.values);
+        anchor_search_add(summary->own_documents, source->k, scan.rows, scan.values);
     }
     if (failed(error))
         return false;
     sums_to_shares(source->comm, source->k, summary->shares);
-    witnesses_share(source->comm, summary->own_documents, source->k);
-    return leaderboard_finish(source->comm, &summary->documents, error);
+    anchor_search_share(source->comm, summary->own_documents, source->k);
+    return top_k_finish(source->comm, &summary->documents, error);
 }
 
-static void find_nearest(const double *gram, int64_t k, nearest_part *nearest) {
+static void find_nearest(const double *gram, int64_t k, nearest_component *nearest) {
     for (int a = 0; a < k; a++) {
-        nearest[a] = (nearest_part){.part = -1};
+        nearest[a] = (nearest_component){.component = -1};
         for (int b = 0; b < k; b++) {
             double product = a == b ? 0 : gram[max64(a, b) * k + min64(a, b)];
             double cosine = product > 0 ? product / sqrt(gram[a * k + a] * gram[b * k + b]) : 0;
             if (cosine > nearest[a].cosine)
-                nearest[a] = (nearest_part){b, fmin(cosine, 1)};
+                nearest[a] = (nearest_component){b, fmin(cosine, 1)};
         }
     }
 }
@@ -100,7 +99,7 @@ static bool scan_terms(const factor_source *source, topic_summary *summary, parn
         int count = (int)scan.rows.count;
         for (int64_t j = 0; j < count; j++)
             add_term(summary, scan.rows.first + j, scan.values + j * k);
-        witnesses_add(summary->own_terms, k, scan.rows, scan.values);
+        anchor_search_add(summary->own_terms, k, scan.rows, scan.values);
         const double one = 1;
         dsyrk_("U", "N", &k, &count, &one, scan.values, &k, &one, gram, &k, 1, 1);
     }
@@ -108,9 +107,9 @@ static bool scan_terms(const factor_source *source, topic_summary *summary, parn
         return false;
     all_reduce(source->comm, gram, (int64_t)k * k, MPI_DOUBLE, MPI_SUM);
     find_nearest(gram, k, summary->nearest);
-    witnesses_share(source->comm, summary->own_terms, k);
-    return leaderboard_finish(source->comm, &summary->heavy_terms, error) &&
-           leaderboard_finish(source->comm, &summary->specific_terms, error);
+    anchor_search_share(source->comm, summary->own_terms, k);
+    return top_k_finish(source->comm, &summary->heavy_terms, error) &&
+           top_k_finish(source->comm, &summary->specific_terms, error);
 }
 
 /* No threads: only the main one may read, and reading is half of the work. */

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A batch is many steps of the scan long, since each pays for gathering the parts. */
+/* A batch is many steps of the scan long, since each pays for gathering the components. */
 enum { STEPS_PER_BATCH = 64 };
 
 /* Rows of `whole` that share its entries, with `offsets` of their own. */
@@ -24,14 +24,14 @@ static csr view_of_rows(const csr *whole, range rows, int64_t *offsets) {
                  whole->values64 ? whole->values64 + first : NULL};
 }
 
-static void add_to_summary(transform_summary *total, const transform_summary *part) {
-    double norm = hypot(total->norm, part->norm);
+static void add_to_summary(transform_summary *total, const transform_summary *component) {
+    double norm = hypot(total->norm, component->norm);
     if (norm > 0)
         total->relative_error = hypot(total->relative_error * (total->norm / norm),
-                                      part->relative_error * (part->norm / norm));
+                                      component->relative_error * (component->norm / norm));
     total->norm = norm;
-    total->loss += part->loss;
-    total->unconverged_rows += part->unconverged_rows;
+    total->loss += component->loss;
+    total->unconverged_rows += component->unconverged_rows;
 }
 
 static bool solve_batch(weights_solver *solver, range step, parnmf_error *error) {
@@ -40,18 +40,19 @@ static bool solve_batch(weights_solver *solver, range step, parnmf_error *error)
     int64_t count = min64(x->local.rows - done, STEPS_PER_BATCH * step.count);
     solver->batch = (range){step.first, count};
     if (!solver->weights) /* the first batch is the longest */
-        solver->weights = allocate(count * solver->parts->k, sizeof *solver->weights, error);
+        solver->weights = allocate(count * solver->components->k, sizeof *solver->weights, error);
     SCOPED int64_t *offsets = allocate(count + 1, sizeof *offsets, error);
     if (!agree(x->comm, error))
         return false;
     row_block batch =
         row_block_stack(x->comm, view_of_rows(&x->local, (range){done, count}, offsets));
-    transform_summary part;
+    transform_summary component;
     double began = clock_seconds();
-    if (!transform_rows(&batch, solver->parts, solver->options, solver->weights, &part, error))
+    if (!transform_rows(&batch, solver->components, solver->options, solver->weights, &component,
+                        error))
         return false;
     solver->seconds += clock_seconds() - began;
-    add_to_summary(&solver->summary, &part);
+    add_to_summary(&solver->summary, &component);
     return true;
 }
 
@@ -59,7 +60,7 @@ static bool get_weights(void *context, range rows, double *values, parnmf_error 
     weights_solver *solver = context;
     if (solver->steps++ % STEPS_PER_BATCH == 0 && !solve_batch(solver, rows, error))
         return false;
-    int k = solver->parts->k;
+    int k = solver->components->k;
     memcpy(values, solver->weights + (rows.first - solver->batch.first) * k,
            (size_t)(rows.count * k) * sizeof *values);
     return true;
@@ -67,8 +68,9 @@ static bool get_weights(void *context, range rows, double *values, parnmf_error 
 
 factor_source source_by_solving(weights_solver *solver) {
     const row_block *x = solver->x;
-    return (factor_source){
-        x->comm, solver->parts->k, x->rows, {x->first_row, x->local.rows}, get_weights, solver};
+    return (factor_source){x->comm,     solver->components->k,
+                           x->rows,     {x->first_row, x->local.rows},
+                           get_weights, solver};
 }
 
 void weights_solver_free(weights_solver *solver) {

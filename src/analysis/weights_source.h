@@ -1,13 +1,14 @@
-/* W under fixed parts, solved in batches as it is written, so that no rank holds all of its own. */
+/* W under fixed components, solved in batches as it is written, so that no rank holds all of its
+ * own. */
 #pragma once
 
-#include "analysis/factor_scan.h"
+#include "comm/factor_scan.h"
 #include "solver/transform.h"
 
 /* Set the first three members and zero the rest. */
 typedef struct {
     const row_block *x;
-    const parnmf_parts *parts;
+    const parnmf_parts *components;
     const parnmf_options *options;
     transform_summary summary; /* of the rows solved so far */
     double seconds;            /* of solving them */

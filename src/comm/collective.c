@@ -102,8 +102,8 @@ void all_to_all(MPI_Comm comm, const void *send, const int64_t *send_offsets, vo
     }
 }
 
-void *deliver(MPI_Comm comm, const void *send, const int64_t *send_offsets,
-              int64_t *receive_offsets, size_t size, parnmf_error *error) {
+void *all_to_allv(MPI_Comm comm, const void *send, const int64_t *send_offsets,
+                  int64_t *receive_offsets, size_t size, parnmf_error *error) {
     if (!agree(comm, error))
         return NULL;
     int ranks = comm_size(comm);

@@ -44,5 +44,5 @@ void all_to_all(MPI_Comm comm, const void *send, const int64_t *send_offsets, vo
 
 /* As all_to_all, where the receiver does not know the sizes. Fills receive_offsets (ranks + 1) and
  * returns a new array; NULL on all ranks on failure, an earlier local one included. */
-void *deliver(MPI_Comm comm, const void *send, const int64_t *send_offsets,
-              int64_t *receive_offsets, size_t size, parnmf_error *error);
+void *all_to_allv(MPI_Comm comm, const void *send, const int64_t *send_offsets,
+                  int64_t *receive_offsets, size_t size, parnmf_error *error);

@@ -112,7 +112,8 @@ bool axis_build(axis *a, MPI_Comm world, const line_group *group, parnmf_precisi
     if (!assign_labels(a, world, group, error))
         return false;
     SCOPED int32_t *ghosts = index_members(a, group, error);
-    a->copied = deliver(a->comm, ghosts, a->ghost_offsets, a->copy_offsets, sizeof *ghosts, error);
+    a->copied =
+        all_to_allv(a->comm, ghosts, a->ghost_offsets, a->copy_offsets, sizeof *ghosts, error);
     if (!agree(world, error))
         return false;
     for (int64_t i = 0; i < axis_copies(a); i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/integers.h"
+#include "comm/factor_scan.h"
 #include "dist/matrix.h"
 
 typedef struct dist_factor dist_factor;
@@ -12,3 +13,6 @@ int64_t factor_length(const dist_factor *factor);
  * its own range, which may be empty, so a factor can be streamed through a bounded buffer. */
 bool factor_get_rows(const dist_factor *factor, range rows, double *values, parnmf_error *error);
 bool factor_set_rows(dist_factor *factor, range rows, const double *values, parnmf_error *error);
+
+/* The factor as a source of scans. */
+factor_source source_in_factor(MPI_Comm comm, int k, dist_factor *factor);

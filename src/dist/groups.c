@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 
-/* Sends all of this rank's elements to one rank, and returns what comes here, as by deliver. */
+/* Sends all of this rank's elements to one rank, and returns what comes here, as by all_to_allv. */
 static void *send_all(MPI_Comm comm, int to, const void *elements, int64_t count, size_t size,
                       int64_t *received, parnmf_error *error) {
     int ranks = comm_size(comm);
@@ -14,7 +14,7 @@ static void *send_all(MPI_Comm comm, int to, const void *elements, int64_t count
     int64_t *got = sent + ranks + 1;
     for (int r = 0; r <= ranks; r++)
         sent[r] = r > to ? count : 0;
-    void *arrived = deliver(comm, elements, sent, got, size, error);
+    void *arrived = all_to_allv(comm, elements, sent, got, size, error);
     *received = arrived ? got[ranks] : 0;
     return arrived;
 }

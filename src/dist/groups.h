@@ -1,7 +1,7 @@
 /* Groups of neighbouring ranks, each with its own copy of X, to run fits side by side. */
 #pragma once
 
-#include "dist/row_block.h"
+#include "sparse/row_block.h"
 
 /* `SCOPED_BY(rank_group_free) rank_group group = {.x.comm = MPI_COMM_NULL}`. */
 typedef struct {

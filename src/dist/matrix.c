@@ -4,30 +4,30 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "comm/cores.h"
+#include "dist/layout_statistics.h"
 #include "dist/margins.h"
 #include "dist/scatter.h"
-#include "dist/survey.h"
 #include "sparse/packing.h"
 
 /* What exists only while X is being laid out. Pairs are indexed by parnmf_factor. */
 typedef struct {
-    matrix_survey survey;
-    line_deal deals[2];
+    layout_statistics statistics;
+    partition deals[2];
     line_group groups[2];
     column_route *routes;
 } blueprint;
 
 static void blueprint_free(blueprint *plan) {
-    survey_free(&plan->survey);
+    layout_statistics_free(&plan->statistics);
     for (int side = 0; side < 2; side++) {
-        deal_free(&plan->deals[side]);
+        partition_free(&plan->deals[side]);
         line_group_free(&plan->groups[side]);
     }
     free(plan->routes);
 }
 
-static bool list_group(const line_deal *deal, int index, line_group *group, parnmf_error *error) {
-    group->members = deal_members(deal, index, &group->count, error);
+static bool list_group(const partition *deal, int index, line_group *group, parnmf_error *error) {
+    group->members = partition_members(deal, index, &group->count, error);
     if (group->count > INT32_MAX)
         return fail(error, PARNMF_BAD_INPUT,
                     "a rank would index %lld rows or columns, and the limit is 2^31 - 1; use more "
@@ -39,11 +39,12 @@ static bool list_group(const line_deal *deal, int index, line_group *group, parn
 }
 
 /* The commonest columns come first, so that their rows of H share cache lines and pages. */
-static bool rank_columns(const matrix_survey *survey, line_group *group, parnmf_error *error) {
+static bool rank_columns(const layout_statistics *statistics, line_group *group,
+                         parnmf_error *error) {
     group->priority = allocate(group->count, sizeof(uint8_t), error);
     for (int64_t i = 0; !failed(error) && i < group->count; i++) {
-        const int64_t *offsets = survey->column_offsets + group->members[i];
-        group->priority[i] = (uint8_t)census_bin(offsets[1] - offsets[0]);
+        const int64_t *offsets = statistics->column_offsets + group->members[i];
+        group->priority[i] = (uint8_t)histogram_bin(offsets[1] - offsets[0]);
     }
     return !failed(error);
 }
@@ -51,8 +52,8 @@ static bool rank_columns(const matrix_survey *survey, line_group *group, parnmf_
 static bool route_columns(blueprint *plan, int64_t cols, int groups, parnmf_error *error) {
     plan->routes = allocate(cols, sizeof(column_route), error);
     SCOPED int32_t *filled = allocate_zeroed(groups, sizeof *filled, error);
-    const line_deal *deal = &plan->deals[PARNMF_H];
-    for (const line_run *run = deal->runs; !failed(error) && run < deal->runs + deal->count; run++)
+    const partition *deal = &plan->deals[PARNMF_H];
+    for (const index_run *run = deal->runs; !failed(error) && run < deal->runs + deal->count; run++)
         for (int64_t j = run->lines.first; j < range_end(run->lines); j++)
             plan->routes[j] = (column_route){(int32_t)run->group, filled[run->group]++};
     return !failed(error);
@@ -62,7 +63,7 @@ static bool draw_grid(dist_matrix *matrix, const row_block *block, blueprint *pl
                       parnmf_error *error) {
     MPI_Comm comm = matrix->comm;
     if (matrix->grid_rows == 0) {
-        grid_plan grid = survey_best_grid(block, &plan->survey);
+        grid_plan grid = best_grid(block, &plan->statistics);
         matrix->grid_rows = grid.rows;
         matrix->grid_cols = grid.cols;
     }
@@ -71,14 +72,14 @@ static bool draw_grid(dist_matrix *matrix, const row_block *block, blueprint *pl
     MPI_Comm_split(comm, column, row, &matrix->axes[PARNMF_H].comm);
     range rows = {block->first_row, block->local.rows};
     range columns = even_share(block->cols, comm_size(comm), rank);
-    if (!deal_lines(comm, rows, block->local.offsets, matrix->grid_rows, &plan->deals[PARNMF_W],
-                    error) ||
-        !deal_lines(comm, columns, plan->survey.column_offsets + columns.first, matrix->grid_cols,
-                    &plan->deals[PARNMF_H], error))
+    if (!partition_create(comm, rows, block->local.offsets, matrix->grid_rows,
+                          &plan->deals[PARNMF_W], error) ||
+        !partition_create(comm, columns, plan->statistics.column_offsets + columns.first,
+                          matrix->grid_cols, &plan->deals[PARNMF_H], error))
         return false;
     if (list_group(&plan->deals[PARNMF_W], row, &plan->groups[PARNMF_W], error) &&
         list_group(&plan->deals[PARNMF_H], column, &plan->groups[PARNMF_H], error) &&
-        rank_columns(&plan->survey, &plan->groups[PARNMF_H], error))
+        rank_columns(&plan->statistics, &plan->groups[PARNMF_H], error))
         route_columns(plan, block->cols, matrix->grid_cols, error);
     return agree(comm, error);
 }
@@ -131,10 +132,10 @@ static bool label_rows(dist_matrix *matrix, const blueprint *plan, parnmf_error 
 
 static bool lay_out_rows(dist_matrix *matrix, row_block *block, bool consume, parnmf_error *error) {
     SCOPED_BY(blueprint_free) blueprint plan = {0};
-    if (!survey_matrix(block, matrix->threads, &plan.survey, error) ||
+    if (!layout_statistics_measure(block, matrix->threads, &plan.statistics, error) ||
         !draw_grid(matrix, block, &plan, error))
         return false;
-    matrix->unit = plan.survey.unit;
+    matrix->unit = plan.statistics.unit;
     bool one_row = matrix->grid_rows == 1;
     return (!one_row || label_columns_first(matrix, &plan, error)) &&
            scatter_entries(matrix, block, consume, &plan.deals[PARNMF_W], plan.routes, error) &&

@@ -2,7 +2,7 @@
  * collective. One layout serves any number of fits, at any k. */
 #pragma once
 
-#include "dist/row_block.h"
+#include "sparse/row_block.h"
 
 typedef struct dist_matrix dist_matrix;
 

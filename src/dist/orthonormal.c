@@ -58,9 +58,9 @@ static void tall_free(tall_matrix *t) {
 
 static bool tall_load(tall_matrix *t, const dist_factor *factor, parnmf_error *error) {
     enum { PANEL = 8 };
-    const factor_space *space = factor->space;
-    MPI_Comm comm = space->matrix->comm;
-    int k = space->k;
+    const factor_workspace *workspace = factor->workspace;
+    MPI_Comm comm = workspace->matrix->comm;
+    int k = workspace->k;
     int64_t owned = factor_axis(factor)->owned;
     int64_t block = max64(k, all_reduce_int64(comm, owned, MPI_MAX));
     if (max64(comm_size(comm), k + PANEL) * (block + k + PANEL) > INT_MAX)
@@ -76,7 +76,7 @@ static bool tall_load(tall_matrix *t, const dist_factor *factor, parnmf_error *e
     if (!agree(comm, error))
         return false;
     for (int64_t i = 0; i < owned; i++) {
-        space->kernels->widen(factor_row(factor, i), k, 1, t->work);
+        workspace->kernels->widen(factor_row(factor, i), k, 1, t->work);
         for (int64_t c = 0; c < k; c++)
             t->a[c * block + i] = t->work[c];
     }
@@ -105,7 +105,7 @@ static void tall_store(const tall_matrix *t, const dist_factor *factor) {
     for (int64_t i = 0; i < factor_axis(factor)->owned; i++) {
         for (int64_t c = 0; c < t->k; c++)
             t->work[c] = t->a[c * t->block + i];
-        factor->space->kernels->narrow(t->work, t->k, 1, factor_row(factor, i));
+        factor->workspace->kernels->narrow(t->work, t->k, 1, factor_row(factor, i));
     }
 }
 
@@ -135,15 +135,15 @@ static bool decompose_triangle(int k, double *triangle, double *left, double *si
  * is rank deficient Q leaks into the padding, but only in the directions that are dropped. */
 static bool rotation_by_qr(const dist_factor *factor, double *rotation, double *sigma,
                            double *right, parnmf_error *error) {
-    MPI_Comm comm = factor->space->matrix->comm;
-    int k = factor->space->k;
+    MPI_Comm comm = factor->workspace->matrix->comm;
+    int k = factor->workspace->k;
     SCOPED_BY(tall_free) tall_matrix t = {0};
     SCOPED double *triangle = allocate((int64_t)k * k, sizeof *triangle, error);
     if (!tall_load(&t, factor, error))
         return false;
     if (tall_qr(&t, comm, triangle, error) && comm_rank(comm) == 0 &&
         decompose_triangle(k, triangle, rotation, sigma, right, error)) {
-        double noise = 16 * precision_epsilon(factor->space->matrix->precision) * sigma[0];
+        double noise = 16 * precision_epsilon(factor->workspace->matrix->precision) * sigma[0];
         for (int c = 0; c < k; c++)
             sigma[c] = sigma[c] > noise ? sigma[c] : 0;
         for (int i = 0; i < k * k; i++)
@@ -155,11 +155,12 @@ static bool rotation_by_qr(const dist_factor *factor, double *rotation, double *
 
 /* Collective. The rotation that turns A into U, on the first rank, if the Gram matrix can give it.
  */
-static bool rotation_by_gram(const factor_space *space, const double *gram, bool exact,
+static bool rotation_by_gram(const factor_workspace *workspace, const double *gram, bool exact,
                              double *rotation, double *sigma, double *right, parnmf_error *error) {
-    MPI_Comm comm = space->matrix->comm;
-    int k = space->k;
-    double least_share = sqrt(precision_epsilon(exact ? PARNMF_DOUBLE : space->matrix->precision));
+    MPI_Comm comm = workspace->matrix->comm;
+    int k = workspace->k;
+    double least_share =
+        sqrt(precision_epsilon(exact ? PARNMF_DOUBLE : workspace->matrix->precision));
     bool found = comm_rank(comm) == 0 && !failed(error) &&
                  decompose_gram(k, gram, sigma, right, error) &&
                  gram_suffices(k, gram, sigma, least_share);
@@ -178,14 +179,14 @@ static bool rotation_by_gram(const factor_space *space, const double *gram, bool
  * last, since it needs a copy of the factor in double precision. */
 bool factor_orthonormalize(const dist_factor *factor, double *gram, bool exact, double *sigma,
                            double *right, parnmf_error *error) {
-    const factor_space *space = factor->space;
-    MPI_Comm comm = space->matrix->comm;
-    int64_t k = space->k;
+    const factor_workspace *workspace = factor->workspace;
+    MPI_Comm comm = workspace->matrix->comm;
+    int64_t k = workspace->k;
     SCOPED double *rotation = allocate_zeroed(k * k, sizeof *rotation, error);
-    bool found = rotation_by_gram(space, gram, exact, rotation, sigma, right, error);
-    if (!found && !exact && space->matrix->precision == PARNMF_SINGLE) {
+    bool found = rotation_by_gram(workspace, gram, exact, rotation, sigma, right, error);
+    if (!found && !exact && workspace->matrix->precision == PARNMF_SINGLE) {
         factor_gram(factor, true, gram);
-        found = rotation_by_gram(space, gram, true, rotation, sigma, right, error);
+        found = rotation_by_gram(workspace, gram, true, rotation, sigma, right, error);
     }
     if (!agree(comm, error) || (!found && !rotation_by_qr(factor, rotation, sigma, right, error)))
         return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/space.h"
+#include "dist/workspace.h"
 
 /* Collective. Replaces the owned rows of a tall factor A = U diag(sigma) V' with U. `sigma` takes k
  * values, descending; `right` takes V, k x k by rows. Directions that are lost in rounding get a

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "dist/space.h"
+#include "dist/workspace.h"
 
 void factor_refresh_ghosts(const dist_factor *factor);
 
@@ -14,7 +14,7 @@ double dist_multiply(const dist_factor *fixed, const dist_factor *moving, const 
 /* Sums over all rows of a factor, as in update_sums, but k wide and with the whole Gram matrix. */
 typedef struct {
     double *fit;
-    double *parts[PART_SUMS];
+    double *components[COMPONENT_SUMS];
     double *gram; /* NULL where the loss has no use for it */
 } factor_sums;
 
@@ -44,4 +44,4 @@ void factor_rotate(const dist_factor *factor, const double *matrix);
 entry_sums dist_measure(const dist_factor *w, const dist_factor *h, bool with_loss);
 
 /* What the busiest rank sends in an iteration, and its cost over the mean. */
-void dist_load(const factor_space *space, int64_t *bytes_sent, double *imbalance);
+void dist_load(const factor_workspace *workspace, int64_t *bytes_sent, double *imbalance);

@@ -22,13 +22,13 @@ static void outbox_free(outbox *out) {
     free(out->piece_step);
 }
 
-static bool is_own_run(const row_block *block, const line_run *run) {
+static bool is_own_run(const row_block *block, const index_run *run) {
     return run->lines.first >= block->first_row &&
            run->lines.first < block->first_row + block->local.rows;
 }
 
 static bool place_pieces(outbox *out, const dist_matrix *matrix, const row_block *block,
-                         const line_deal *deal, parnmf_error *error) {
+                         const partition *deal, parnmf_error *error) {
     int cols = matrix->grid_cols, ranks = matrix->grid_rows * cols;
     int64_t *offsets = out->rank_offsets = allocate_zeroed(ranks + 1, sizeof *offsets, error);
     SCOPED int64_t *placed = allocate_zeroed(matrix->grid_rows, sizeof *placed, error);
@@ -36,12 +36,12 @@ static bool place_pieces(outbox *out, const dist_matrix *matrix, const row_block
     out->piece_step = allocate(block->local.rows, sizeof(int32_t), error);
     if (failed(error))
         return false;
-    const line_run *end = deal->runs + deal->count;
-    for (const line_run *run = deal->runs; run < end; run++)
+    const index_run *end = deal->runs + deal->count;
+    for (const index_run *run = deal->runs; run < end; run++)
         for (int c = 0; is_own_run(block, run) && c < cols; c++)
             offsets[run->group * cols + c] += run->lines.count;
     sizes_to_offsets(offsets, ranks);
-    for (const line_run *run = deal->runs; run < end; run++) {
+    for (const index_run *run = deal->runs; run < end; run++) {
         const int64_t *group = offsets + run->group * cols;
         for (int64_t i = 0; is_own_run(block, run) && i < run->lines.count; i++) {
             int64_t row = run->lines.first - block->first_row + i;
@@ -84,7 +84,7 @@ static void fill_pieces(const outbox *out, const dist_matrix *matrix, csr x, ran
 }
 
 static bool pack(outbox *out, const dist_matrix *matrix, const row_block *block,
-                 const line_deal *deal, const column_route *routes, parnmf_error *error) {
+                 const partition *deal, const column_route *routes, parnmf_error *error) {
     enum { APART = 16 }; /* keeps threads off each other's cache lines */
     int threads = matrix->threads;
     int64_t spacing = matrix->grid_cols + APART;
@@ -111,7 +111,8 @@ bool send_rows(MPI_Comm comm, const packed_rows *out, const int64_t *rank_offset
     SCOPED int64_t *lengths = allocate(out->rows, sizeof *lengths, error);
     for (int64_t i = 0; lengths && i < out->rows; i++)
         lengths[i] = packed_length(out, i);
-    SCOPED int64_t *received = deliver(comm, lengths, rank_offsets, got, sizeof *lengths, error);
+    SCOPED int64_t *received =
+        all_to_allv(comm, lengths, rank_offsets, got, sizeof *lengths, error);
     if (!received)
         return false;
     if (packed_begin(in, out->precision, got[ranks], error)) {
@@ -128,7 +129,7 @@ bool send_rows(MPI_Comm comm, const packed_rows *out, const int64_t *rank_offset
     return true;
 }
 
-bool scatter_entries(dist_matrix *matrix, row_block *block, bool consume, const line_deal *rows,
+bool scatter_entries(dist_matrix *matrix, row_block *block, bool consume, const partition *rows,
                      const column_route *routes, parnmf_error *error) {
     SCOPED_BY(outbox_free) outbox out = {0};
     pack(&out, matrix, block, rows, routes, error);

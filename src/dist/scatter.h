@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "dist/balance.h"
 #include "dist/layout.h"
+#include "dist/partition.h"
 
 /* Where a column goes: its grid column, and its index there. */
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
 
 /* Collective. Fills matrix->axes[PARNMF_W].x with this rank's part of every row of its grid row, in
  * order. */
-bool scatter_entries(dist_matrix *matrix, row_block *block, bool consume, const line_deal *rows,
+bool scatter_entries(dist_matrix *matrix, row_block *block, bool consume, const partition *rows,
                      const column_route *routes, parnmf_error *error);
 
 /* Collective. Sends rows [rank_offsets[r], rank_offsets[r + 1]) to each rank r. */

@@ -34,9 +34,9 @@ static bool svd_begin(partial_svd *svd, const dist_matrix *matrix, int wanted_wi
                       parnmf_error *error) {
     int64_t rank_limit = min64(matrix->axes[PARNMF_W].length, matrix->axes[PARNMF_H].length);
     int width = (int)min64(wanted_width, rank_limit);
-    if (space_create(&svd->space, matrix, width, error)) {
-        factor_create(&svd->vectors[PARNMF_W], &svd->space, PARNMF_W, true, error);
-        factor_create(&svd->vectors[PARNMF_H], &svd->space, PARNMF_H, true, error);
+    if (workspace_create(&svd->workspace, matrix, width, error)) {
+        factor_create(&svd->vectors[PARNMF_W], &svd->workspace, PARNMF_W, true, error);
+        factor_create(&svd->vectors[PARNMF_H], &svd->workspace, PARNMF_H, true, error);
     }
     svd->sigma = allocate_zeroed(width, sizeof(double), error);
     svd->gram = allocate((int64_t)width * width, sizeof(double), error);
@@ -72,19 +72,19 @@ static void weight_row(const void *context, int64_t index, double *row, double *
 
 /* Numbers the runs of equal singular values. Returns whether any run is longer than one. */
 static bool number_ties(const partial_svd *svd, int *runs) {
-    double tie = 100 * precision_epsilon(svd->space.matrix->precision);
+    double tie = 100 * precision_epsilon(svd->workspace.matrix->precision);
     runs[0] = 0;
-    for (int c = 1; c < svd->space.k; c++)
+    for (int c = 1; c < svd->workspace.k; c++)
         runs[c] = runs[c - 1] + (svd->sigma[c] <= svd->sigma[c - 1] * (1 - tie));
-    return runs[svd->space.k - 1] < svd->space.k - 1;
+    return runs[svd->workspace.k - 1] < svd->workspace.k - 1;
 }
 
 /* Equal singular values leave their vectors free to rotate, and rounding, which depends on the
  * grid, would choose. Take instead the basis that is also orthogonal under fixed weights on the
  * rows. */
 static bool settle_ties(partial_svd *svd, parnmf_error *error) {
-    MPI_Comm comm = svd->space.matrix->comm;
-    int width = svd->space.k;
+    MPI_Comm comm = svd->workspace.matrix->comm;
+    int width = svd->workspace.k;
     SCOPED int *runs = allocate(width, sizeof *runs, error);
     SCOPED double *unused = allocate(width, sizeof *unused, error);
     if (!agree(comm, error) || !number_ties(svd, runs))
@@ -120,7 +120,7 @@ bool svd_estimate(partial_svd *svd, const dist_matrix *matrix, int k, int64_t se
 void svd_free(partial_svd *svd) {
     factor_destroy(&svd->vectors[PARNMF_W]);
     factor_destroy(&svd->vectors[PARNMF_H]);
-    space_destroy(&svd->space);
+    workspace_destroy(&svd->workspace);
     free(svd->sigma);
     free(svd->gram);
     free(svd->rotation);
@@ -130,7 +130,7 @@ void svd_free(partial_svd *svd) {
  * |X'u - sigma v|^2 is |X'u|^2 - sigma^2, and a value lacks about that over its relative gap to the
  * part of the spectrum that the subspace leaves out. */
 static double missing_energy(const partial_svd *svd, int k) {
-    int width = svd->space.k;
+    int width = svd->workspace.k;
     double outside = svd->sigma[width - 1] * svd->sigma[width - 1], missing = 0;
     for (int c = 0; c < k && svd->sigma[c] > 0; c++) {
         double energy = svd->sigma[c] * svd->sigma[c];

@@ -1,12 +1,12 @@
 /* The leading singular triplets of X, by subspace iteration on the tuned sparse product. */
 #pragma once
 
-#include "dist/space.h"
+#include "dist/workspace.h"
 
 typedef struct {
-    factor_space space;     /* somewhat wider than the k asked for */
-    dist_factor vectors[2]; /* left and right, by parnmf_factor */
-    double *sigma;          /* descending; 0 beyond the numerical rank */
+    factor_workspace workspace; /* somewhat wider than the k asked for */
+    dist_factor vectors[2];     /* left and right, by parnmf_factor */
+    double *sigma;              /* descending; 0 beyond the numerical rank */
     double *gram, *rotation;
 } partial_svd;
 

@@ -46,20 +46,20 @@ typedef struct {
     bool with_gram;
 } update_job;
 
-/* Sums over the updated rows, for each part. */
+/* Sums over the updated rows, for each component. */
 typedef enum {
     AHEAD_SUM,
     AHEAD_SQUARES,
     CURRENT_SUM,
     CURRENT_SQUARES,
     MOVED_SQUARES, /* of the change in `current` */
-    PART_SUMS
-} part_sum;
+    COMPONENT_SUMS
+} component_sum;
 
 typedef struct {
-    double fit;    /* Frobenius: the loss at `current`, less |X|^2 / 2 */
-    double *parts; /* PART_SUMS x stride */
-    double *gram;  /* of `ahead`: stride x stride, valid on and below the diagonal */
+    double fit;         /* Frobenius: the loss at `current`, less |X|^2 / 2 */
+    double *components; /* COMPONENT_SUMS x stride */
+    double *gram;       /* of `ahead`: stride x stride, valid on and below the diagonal */
 } update_sums;
 
 /* Rows solved on their own, to a tolerance, under a fixed factor. */

@@ -110,7 +110,8 @@ parnmf_status parnmf_model_get(const parnmf_model *model, parnmf_factor factor, 
     return report(&outcome, error);
 }
 
-parnmf_status parnmf_model_parts(parnmf_model *model, parnmf_parts *parts, parnmf_error *error) {
+parnmf_status parnmf_model_parts(parnmf_model *model, parnmf_parts *components,
+                                 parnmf_error *error) {
     parnmf_error outcome = {0};
     MPI_Comm comm = model->matrix->comm;
     const dist_factor *h = solver_factor(model->solver, PARNMF_H);
@@ -118,11 +119,11 @@ parnmf_status parnmf_model_parts(parnmf_model *model, parnmf_parts *parts, parnm
     if (!model->h_slab)
         model->h_slab = allocate(own.count * model->k, sizeof(double), &outcome);
     if (agree(comm, &outcome) && factor_get_rows(h, own, model->h_slab, &outcome))
-        *parts = (parnmf_parts){model->k,
-                                model->loss,
-                                {own.first, own.count, model->h_slab},
-                                solver_row_penalty(model->solver, false),
-                                solver_row_penalty(model->solver, true)};
+        *components = (parnmf_parts){model->k,
+                                     model->loss,
+                                     {own.first, own.count, model->h_slab},
+                                     solver_row_penalty(model->solver, false),
+                                     solver_row_penalty(model->solver, true)};
     return report(&outcome, error);
 }
 
@@ -135,7 +136,7 @@ void parnmf_model_destroy(parnmf_model *model) {
     free(model);
 }
 
-parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_parts *parts,
+parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_parts *components,
                                const parnmf_options *options, double *w, parnmf_error *error) {
     parnmf_error outcome = {0};
     if (!check_communicator(comm, &outcome))
@@ -143,14 +144,14 @@ parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_
     SCOPED_BY(blas_restore_threads) int held = blas_hold_threads();
     parnmf_options defaults = parnmf_default_options();
     options = options ? options : &defaults;
-    if (!x || !parts || (x->rows > 0 && !w))
+    if (!x || !components || (x->rows > 0 && !w))
         record_failure(&outcome, PARNMF_BAD_ARGUMENT, "x, parts and w must not be NULL");
     MPI_Comm own = MPI_COMM_NULL; /* keeps these messages apart from the caller's */
     MPI_Comm_dup(comm, &own);
     SCOPED_BY(caller_rows_free) caller_rows rows = {0};
     if (agree(own, &outcome) && accept_options(own, options, &outcome) &&
         accept_rows(own, x, thread_share(own, options->threads), &rows, &outcome))
-        transform_rows(&rows.block, parts, options, w, NULL, &outcome);
+        transform_rows(&rows.block, components, options, w, NULL, &outcome);
     comm_free(&own);
     return report(&outcome, error);
 }

@@ -1,7 +1,7 @@
 /* Checks on what a caller of the library passes. All are collective. */
 #pragma once
 
-#include "dist/row_block.h"
+#include "sparse/row_block.h"
 
 typedef struct {
     row_block block;

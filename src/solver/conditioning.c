@@ -1,6 +1,6 @@
-/* Let A = I + L + L' be the Gram matrix of the parts at length 1. After a sweep forward and back,
- * the error is the step times inverse(A) L L'. A weight held at zero, or a penalty, only shrinks
- * that. */
+/* Let A = I + L + L' be the Gram matrix of the components at length 1. After a sweep forward and
+ * back, the error is the step times inverse(A) L L'. A weight held at zero, or a penalty, only
+ * shrinks that. */
 #include "solver/conditioning.h"
 
 #include "base/memory.h"

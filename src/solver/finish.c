@@ -1,4 +1,5 @@
-/* From the last iterate to the result: parts scaled and ordered, and the error of exactly those. */
+/* From the last iterate to the result: components scaled and ordered, and the error of exactly
+ * those. */
 #include "solver/fit.h"
 
 #include "base/clock.h"
@@ -10,10 +11,10 @@
 #include <math.h>
 #include <string.h>
 
-/* Leaves in s->scales each part's sum in H, or 0 if it is dead. Returns how many are. */
-static int weigh_parts(const nmf_solver *s, double *weights) {
-    const double *w_sums = s->sides[PARNMF_W].sums.parts[AHEAD_SUM];
-    const double *h_sums = s->sides[PARNMF_H].sums.parts[reported_h(s, AHEAD_SUM)];
+/* Leaves in s->scales each component's sum in H, or 0 if it is dead. Returns how many are. */
+static int weigh_components(const nmf_solver *s, double *weights) {
+    const double *w_sums = s->sides[PARNMF_W].sums.components[AHEAD_SUM];
+    const double *h_sums = s->sides[PARNMF_H].sums.components[reported_h(s, AHEAD_SUM)];
     int dead = 0;
     for (int c = 0; c < s->options.k; c++) {
         dead += is_dead(s, c);
@@ -64,8 +65,8 @@ static void arrange(nmf_solver *s, parnmf_factor which, const int *order) {
     }
     factor_refresh_ghosts(side->ahead);
     const double *totals = factor_visit(side->ahead, NULL, sum_row, &k, 2 * (int64_t)k);
-    memcpy(side->sums.parts[AHEAD_SUM], totals, (size_t)k * sizeof *totals);
-    memcpy(side->sums.parts[AHEAD_SQUARES], totals + k, (size_t)k * sizeof *totals);
+    memcpy(side->sums.components[AHEAD_SUM], totals, (size_t)k * sizeof *totals);
+    memcpy(side->sums.components[AHEAD_SQUARES], totals + k, (size_t)k * sizeof *totals);
 }
 
 /* |X - WH|^2 = |X|^2 - 2 <X, WH> + <W'W, HH'>, all in double, since it cancels on a good fit. */
@@ -98,7 +99,7 @@ static void convert_to_input_units(nmf_solver *s) {
 /* The last W is extrapolated, and belongs to the H before last. Solving it for the final H makes it
  * what transform would give. */
 static void polish_w(nmf_solver *s) {
-    step_back(s, PARNMF_H);
+    reset_extrapolation(s, PARNMF_H);
     take_half_step(s, PARNMF_W, (step_style){.extra_sweeps = 4});
 }
 
@@ -126,9 +127,9 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     SCOPED double *grams = allocate(2 * k * k, sizeof *grams, error);
     if (!agree(s->matrix->comm, error))
         return false;
-    if (s->rule == RULE_HALS && s->course->converged != 0)
+    if (s->rule == RULE_HALS && s->convergence->converged != 0)
         polish_w(s);
-    s->summary.dead_parts = weigh_parts(s, weights);
+    s->summary.dead_parts = weigh_components(s, weights);
     order_by_weight(s->options.k, weights, order);
     arrange(s, PARNMF_W, order);
     invert_scales(s);

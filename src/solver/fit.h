@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dist/products.h"
-#include "solver/course.h"
+#include "solver/convergence.h"
 #include "solver/solver.h"
 
 /* A half-step moves `current` to a minimum, then sets `ahead` a little further along. The other
@@ -18,15 +18,15 @@ struct nmf_solver {
     const dist_matrix *matrix;
     parnmf_options options; /* with no AUTO left */
     update_rule rule;
-    factor_space space;
+    factor_workspace workspace;
     fit_side sides[2];      /* by parnmf_factor */
     dist_factor kl_product; /* for W's next half-step; computing it yields the loss */
-    double *scalars;        /* the course, then the sums of both sides */
+    double *scalars;        /* the convergence, then the sums of both sides */
     int64_t scalar_count;
-    fit_course *course;
+    convergence_state *convergence;
     double baseline;            /* the loss of a model that has learnt nothing */
     double *linear, *quadratic; /* k each: the row_problem of the half-step at hand */
-    double *scales;             /* k, for whoever rescales parts */
+    double *scales;             /* k, for whoever rescales components */
     parnmf_progress *history;
     int64_t history_capacity;
     double began; /* by clock_seconds(), less the time spent before */
@@ -50,7 +50,8 @@ typedef struct {
 } step_style;
 
 /* iterate.c */
-void step_back(nmf_solver *s, parnmf_factor side); /* `ahead` and the sums follow `current` */
+void reset_extrapolation(nmf_solver *s,
+                         parnmf_factor side); /* `ahead` and the sums follow `current` */
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style);
 void take_steps(nmf_solver *s, step_style style);
 double kl_divergence(const nmf_solver *s, double log_term); /* from the sum of x log(x / model) */
@@ -58,7 +59,7 @@ double prepare_kl_step(nmf_solver *s);                      /* returns the diver
 bool measure_baseline(nmf_solver *s, parnmf_error *error);
 
 /* The sums of H that belong with W's `ahead` in the reported loss. */
-static inline part_sum reported_h(const nmf_solver *s, part_sum of_ahead) {
+static inline component_sum reported_h(const nmf_solver *s, component_sum of_ahead) {
     return s->options.loss == PARNMF_KL ? of_ahead : of_ahead - AHEAD_SUM + CURRENT_SUM;
 }
 
@@ -69,8 +70,8 @@ void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized);
 bool blame_penalty(const nmf_solver *s, parnmf_error *error);
 
 /* repair.c */
-bool is_dead(const nmf_solver *s, int part);
-bool repair_parts(nmf_solver *s); /* true if it changed a factor */
+bool is_dead(const nmf_solver *s, int component);
+bool repair_components(nmf_solver *s); /* true if it changed a factor */
 
 /* start/anchors.c. Fills one factor, which it names. */
 int anchor_candidates(int k);
@@ -79,5 +80,5 @@ bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error);
 /* start/nndsvd.c */
 bool start_nndsvd(nmf_solver *s, parnmf_error *error);
 
-/* start/start.c: positive, and mostly small, so that random parts are far from parallel. */
+/* start/start.c: positive, and mostly small, so that random components are far from parallel. */
 double spiky_draw(uint64_t key);

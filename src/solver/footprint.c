@@ -2,7 +2,7 @@
 
 #include "base/integers.h"
 #include "base/packed.h"
-#include "dist/heavy_lines.h"
+#include "dist/candidates.h"
 #include "dist/svd.h"
 #include "solver/fit.h"
 

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-void step_back(nmf_solver *s, parnmf_factor side) {
+void reset_extrapolation(nmf_solver *s, parnmf_factor side) {
     fit_side *own = &s->sides[side];
     dist_update(&(half_step){RULE_KEEP, .current = &own->current, .ahead = own->ahead}, &own->sums);
 }
@@ -23,7 +23,8 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     const fit_side *other = &s->sides[other_factor(side)];
     pose_row_penalty(s, side, !style.unpenalized);
     for (int c = 0; s->options.loss == PARNMF_KL && c < s->options.k; c++)
-        s->linear[c] += other->sums.parts[AHEAD_SUM][c]; /* the model's total is linear in a row */
+        s->linear[c] +=
+            other->sums.components[AHEAD_SUM][c]; /* the model's total is linear in a row */
     half_step step = {.rule = s->rule,
                       .sweeps = sweeps_for(s, side) + style.extra_sweeps,
                       .momentum = own->ahead == &own->current ? 0 : style.momentum,
@@ -47,7 +48,7 @@ double kl_divergence(const nmf_solver *s, double log_term) {
     const factor_sums *w = &s->sides[PARNMF_W].sums, *h = &s->sides[PARNMF_H].sums;
     double divergence = log_term - s->matrix->sum;
     for (int c = 0; c < s->options.k; c++)
-        divergence += w->parts[AHEAD_SUM][c] * h->parts[AHEAD_SUM][c];
+        divergence += w->components[AHEAD_SUM][c] * h->components[AHEAD_SUM][c];
     return divergence;
 }
 
@@ -67,8 +68,8 @@ static double weighted_movement(const nmf_solver *s) {
     const factor_sums *w = &s->sides[PARNMF_W].sums, *h = &s->sides[PARNMF_H].sums;
     double moved = 0;
     for (int c = 0; c < s->options.k; c++)
-        moved += w->parts[MOVED_SQUARES][c] * h->parts[CURRENT_SQUARES][c] +
-                 h->parts[MOVED_SQUARES][c] * w->parts[CURRENT_SQUARES][c];
+        moved += w->components[MOVED_SQUARES][c] * h->components[CURRENT_SQUARES][c] +
+                 h->components[MOVED_SQUARES][c] * w->components[CURRENT_SQUARES][c];
     return s->options.loss == PARNMF_KL ? moved / typical_value(s->matrix) : moved;
 }
 
@@ -76,23 +77,24 @@ static double weighted_movement(const nmf_solver *s) {
  * of a fit that stops are the ones whose loss it reported. */
 static double iterate(nmf_solver *s) {
     bool kl = s->options.loss == PARNMF_KL;
-    bool overshot = s->course->overshot != 0 && s->options.solver != PARNMF_SOLVER_MU;
-    bool repaired = repair_parts(s);
+    bool overshot = s->convergence->overshot != 0 && s->options.solver != PARNMF_SOLVER_MU;
+    bool repaired = repair_components(s);
     if (repaired || (overshot && kl))
-        step_back(s, PARNMF_W);
+        reset_extrapolation(s, PARNMF_W);
     if (repaired || overshot)
-        step_back(s, PARNMF_H);
+        reset_extrapolation(s, PARNMF_H);
     if (kl && (repaired || overshot))
         prepare_kl_step(s);
-    take_steps(s, (step_style){s->course->iterations > 0 && !repaired ? s->course->momentum : 0});
+    take_steps(s, (step_style){
+                      s->convergence->iterations > 0 && !repaired ? s->convergence->momentum : 0});
     return kl ? prepare_kl_step(s) : s->baseline + *s->sides[PARNMF_H].sums.fit;
 }
 
 static bool is_finite(const nmf_solver *s, double loss) {
     double total = loss;
     for (int c = 0; c < s->options.k; c++)
-        total += s->sides[PARNMF_W].sums.parts[AHEAD_SQUARES][c] +
-                 s->sides[PARNMF_H].sums.parts[AHEAD_SQUARES][c];
+        total += s->sides[PARNMF_W].sums.components[AHEAD_SQUARES][c] +
+                 s->sides[PARNMF_H].sums.components[AHEAD_SQUARES][c];
     return isfinite(total);
 }
 
@@ -103,11 +105,11 @@ static void judge(nmf_solver *s, double loss) {
                                  .size = size,
                                  .epsilon = precision_epsilon(s->matrix->precision),
                                  .moved = weighted_movement(s)};
-    course_advance(s->course, outcome, s->options.tol);
+    convergence_advance(s->convergence, outcome, s->options.tol);
 }
 
 static const parnmf_progress *record_progress(nmf_solver *s, double loss) {
-    int iteration = (int)s->course->iterations;
+    int iteration = (int)s->convergence->iterations;
     double unit = s->matrix->unit;
     bool kl = s->options.loss == PARNMF_KL;
     loss = fmax(loss, 0);
@@ -118,7 +120,7 @@ static const parnmf_progress *record_progress(nmf_solver *s, double loss) {
 }
 
 static bool make_room_in_history(nmf_solver *s, parnmf_error *error) {
-    int64_t needed = (int64_t)s->course->iterations + 1;
+    int64_t needed = (int64_t)s->convergence->iterations + 1;
     if (needed <= s->history_capacity)
         return true;
     reserve(&s->history, &s->history_capacity, needed + 1024, sizeof *s->history, error);
@@ -131,24 +133,24 @@ static bool monitor_agrees(const nmf_solver *s, const parnmf_progress *progress)
 }
 
 bool solver_run(nmf_solver *s, parnmf_error *error) {
-    const fit_course *course = s->course;
+    const convergence_state *convergence = s->convergence;
     bool go_on = true;
-    while (go_on && course->converged == 0 && course->iterations < s->options.max_iter) {
+    while (go_on && convergence->converged == 0 && convergence->iterations < s->options.max_iter) {
         if (!make_room_in_history(s, error))
             return false;
         double began = clock_seconds(), loss = iterate(s);
         if (!is_finite(s, loss)) /* of sums that all ranks share */
             return fail(error, PARNMF_NUMERICAL_ERROR,
                         "a factor became infinite or NaN in iteration %d%s",
-                        (int)course->iterations + 1,
+                        (int)convergence->iterations + 1,
                         s->matrix->precision == PARNMF_SINGLE ? "; try double precision" : "");
         judge(s, loss);
         s->summary.iterate_seconds += clock_seconds() - began;
         go_on = monitor_agrees(s, record_progress(s, loss));
     }
-    s->summary.iterations = (int)course->iterations;
-    s->summary.stop_reason = course->converged != 0                      ? PARNMF_CONVERGED
-                             : course->iterations >= s->options.max_iter ? PARNMF_MAX_ITER
-                                                                         : PARNMF_INTERRUPTED;
+    s->summary.iterations = (int)convergence->iterations;
+    s->summary.stop_reason = convergence->converged != 0                      ? PARNMF_CONVERGED
+                             : convergence->iterations >= s->options.max_iter ? PARNMF_MAX_ITER
+                                                                              : PARNMF_INTERRUPTED;
     return true;
 }

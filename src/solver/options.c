@@ -15,7 +15,7 @@ const char *parnmf_version(void) {
 }
 
 parnmf_options parnmf_default_options(void) {
-    return (parnmf_options){.tol = 1e-4, .max_iter = 1000};
+    return (parnmf_options){.tol = 1e-4, .max_iter = 1000, .refine = PARNMF_REFINE_AUTO};
 }
 
 static bool check_choice(const char *name, unsigned choice, const char *const *names,

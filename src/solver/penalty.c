@@ -1,4 +1,4 @@
-/* Penalties. Part c, with weights w and terms h, pays
+/* Penalties. Component c, with weights w and terms h, pays
  *
  *     l1_w |X| / sqrt(m) |w|_1 |h|_2  +  l1_h |X| / sqrt(n) |h|_1 |w|_2
  *         +  (l2_w + l2_h) |w h|^2 / 2
@@ -31,7 +31,8 @@ static strengths penalty_strengths(const nmf_solver *s) {
 
 double penalty_value(const nmf_solver *s) {
     strengths a = penalty_strengths(s);
-    double *const *w = s->sides[PARNMF_W].sums.parts, *const *h = s->sides[PARNMF_H].sums.parts;
+    double *const *w = s->sides[PARNMF_W].sums.components, *const *h =
+                                                               s->sides[PARNMF_H].sums.components;
     const double *h_sum = h[reported_h(s, AHEAD_SUM)], *h_squares = h[reported_h(s, AHEAD_SQUARES)];
     double value = 0;
     for (int c = 0; c < s->options.k; c++)
@@ -45,8 +46,8 @@ double penalty_value(const nmf_solver *s) {
  * parabola that touches the norm from above at the present factor frees them again. */
 void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized) {
     strengths a = penalized ? penalty_strengths(s) : (strengths){0};
-    double *const *own = s->sides[side].sums.parts;
-    double *const *other = s->sides[other_factor(side)].sums.parts;
+    double *const *own = s->sides[side].sums.components;
+    double *const *other = s->sides[other_factor(side)].sums.components;
     for (int c = 0; c < s->options.k; c++) {
         double own_norm = sqrt(own[AHEAD_SQUARES][c]);
         s->linear[c] = a.l1[side] * sqrt(other[AHEAD_SQUARES][c]);

@@ -42,31 +42,31 @@ bool solver_check_k(int k, long long rows, long long cols, parnmf_error *error) 
 static void create_side(nmf_solver *s, parnmf_factor which, double *sums, parnmf_error *error) {
     fit_side *side = &s->sides[which];
     bool extrapolates = s->options.solver != PARNMF_SOLVER_MU;
-    factor_create(&side->current, &s->space, which, !extrapolates, error);
+    factor_create(&side->current, &s->workspace, which, !extrapolates, error);
     if (extrapolates)
-        factor_create(&side->extrapolated, &s->space, which, true, error);
+        factor_create(&side->extrapolated, &s->workspace, which, true, error);
     side->ahead = extrapolates ? &side->extrapolated : &side->current;
     side->sums = factor_sums_at(sums, s->options.k, s->options.loss == PARNMF_FROBENIUS);
 }
 
 static void allocate_solver(nmf_solver *s, parnmf_error *error) {
     int k = s->options.k;
-    int64_t course_size = sizeof(fit_course) / (sizeof(double));
+    int64_t course_size = sizeof(convergence_state) / (sizeof(double));
     int64_t sums_size = factor_sums_size(k, s->options.loss == PARNMF_FROBENIUS);
     s->scalar_count = course_size + 2 * sums_size;
     s->scalars = allocate_zeroed(s->scalar_count, sizeof(double), error);
     s->linear = allocate_zeroed(k, sizeof(double), error);
     s->quadratic = allocate_zeroed(k, sizeof(double), error);
     s->scales = allocate(k, sizeof(double), error);
-    if (!space_create(&s->space, s->matrix, k, error))
+    if (!workspace_create(&s->workspace, s->matrix, k, error))
         return;
-    s->course = (fit_course *)s->scalars;
-    *s->course = course_begin();
+    s->convergence = (convergence_state *)s->scalars;
+    *s->convergence = convergence_begin();
     create_side(s, PARNMF_W, s->scalars + course_size, error);
     create_side(s, PARNMF_H, s->scalars + course_size + sums_size, error);
     s->sides[PARNMF_W].current.unit = s->matrix->unit;
     if (s->options.loss == PARNMF_KL)
-        factor_create(&s->kl_product, &s->space, PARNMF_W, true, error);
+        factor_create(&s->kl_product, &s->workspace, PARNMF_W, true, error);
 }
 
 static void describe_setup(nmf_solver *s) {
@@ -77,9 +77,9 @@ static void describe_setup(nmf_solver *s) {
                                   .grid_rows = matrix->grid_rows,
                                   .grid_cols = matrix->grid_cols,
                                   .threads = matrix->threads,
-                                  .kernels = s->space.kernels->name,
+                                  .kernels = s->workspace.kernels->name,
                                   .layout_seconds = matrix->seconds};
-    dist_load(&s->space, &s->summary.bytes_sent_per_iteration, &s->summary.imbalance);
+    dist_load(&s->workspace, &s->summary.bytes_sent_per_iteration, &s->summary.imbalance);
 }
 
 nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *options,
@@ -110,7 +110,7 @@ void solver_destroy(nmf_solver **solver) {
         factor_destroy(&side->extrapolated);
     }
     factor_destroy(&s->kl_product);
-    space_destroy(&s->space);
+    workspace_destroy(&s->workspace);
     free(s->scalars);
     free(s->linear);
     free(s->quadratic);
@@ -132,7 +132,7 @@ const double *solver_row_penalty(const nmf_solver *solver, bool quadratic) {
 }
 
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count) {
-    *count = (int)solver->course->iterations;
+    *count = (int)solver->convergence->iterations;
     return solver->history;
 }
 
@@ -147,7 +147,7 @@ solver_state solver_get_state(nmf_solver *solver) {
 }
 
 bool solver_resume(nmf_solver *s, const parnmf_progress *history, int count, parnmf_error *error) {
-    if (count < 1 || count != s->course->iterations)
+    if (count < 1 || count != s->convergence->iterations)
         record_failure(error, PARNMF_BAD_INPUT, "the saved history does not match the saved state");
     else if (reserve(&s->history, &s->history_capacity, count, sizeof *history, error))
         memcpy(s->history, history, (size_t)count * sizeof *history);

@@ -40,7 +40,7 @@ bool solver_start_given(nmf_solver *solver, bool with_w, parnmf_error *error);
 /* Iterates until it converges, reaches max_iter, or the monitor says to stop. */
 bool solver_run(nmf_solver *solver, parnmf_error *error);
 
-/* Scales and orders the parts, and measures the error. */
+/* Scales and orders the components, and measures the error. */
 bool solver_finish(nmf_solver *solver, parnmf_error *error);
 
 /* Adds the SVD bound to the summary. If the watch stops it, that is only an estimate. */

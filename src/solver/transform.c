@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "dist/survey.h"
+#include "dist/layout_statistics.h"
 #include "solver/conditioning.h"
-#include "solver/fixed_parts.h"
+#include "solver/fixed_components.h"
 #include "sparse/packing.h"
 
 #include <math.h>
@@ -18,7 +18,7 @@ enum { BATCH_ROWS = 384 };
 enum { SQUARES, CROSS, DIVERGENCE, GRAM = 16 };
 
 typedef struct {
-    fixed_parts h;
+    fixed_components h;
     packed_rows x;     /* each row in units of its own */
     double *row_units; /* so that no row's size can push another out of range */
     double largest_unit;
@@ -30,7 +30,7 @@ typedef struct {
 } transformer;
 
 static void transformer_free(transformer *t) {
-    fixed_parts_free(&t->h);
+    fixed_components_free(&t->h);
     packed_free(&t->x);
     free(t->row_units);
     free(t->coefficients);
@@ -39,7 +39,7 @@ static void transformer_free(transformer *t) {
 }
 
 static void allocate_rows(transformer *t, const csr *x, parnmf_error *error) {
-    const fixed_parts *h = &t->h;
+    const fixed_components *h = &t->h;
     t->sum_count = GRAM + (int64_t)h->stride * h->stride;
     t->sums = allocate_zeroed(h->threads * t->sum_count, sizeof(double), error);
     t->row_units = allocate(x->rows, sizeof(double), error);
@@ -71,14 +71,15 @@ static void pack_rows(transformer *t, csr x) {
 /* One coefficient of the penalty has units: the linear one under the Frobenius loss, and the
  * quadratic one under KL. It is passed as a pure number and a unit. */
 static row_problem pose_problem(const transformer *t, double *unit) {
-    const parnmf_parts *parts = t->h.parts;
-    bool kl = parts->loss == PARNMF_KL;
+    const parnmf_parts *components = t->h.components;
+    bool kl = components->loss == PARNMF_KL;
     double *linear = (double *)t->h.scratch, *quadratic = linear + t->h.k, largest = 0;
     double *with_units = kl ? quadratic : linear;
     for (int c = 0; c < t->h.k; c++) {
-        double scale = t->h.part_scales[c];
-        linear[c] = (parts->linear ? parts->linear[c] * scale : 0) + (kl ? t->h.part_sums[c] : 0);
-        quadratic[c] = parts->quadratic ? parts->quadratic[c] * scale * scale : 0;
+        double scale = t->h.component_scales[c];
+        linear[c] = (components->linear ? components->linear[c] * scale : 0) +
+                    (kl ? t->h.component_sums[c] : 0);
+        quadratic[c] = components->quadratic ? components->quadratic[c] * scale * scale : 0;
         largest = fmax(largest, with_units[c]);
     }
     *unit = largest > 0 ? unit_for(largest) : 1;
@@ -92,18 +93,19 @@ static row_problem pose_problem(const transformer *t, double *unit) {
 /* `w` is the row's weights in its own units. Its solution is left in the common ones. */
 static void measure_row(const transformer *t, const solve_job *job, int64_t row, const double *w,
                         double *sums) {
-    const fixed_parts *h = &t->h;
+    const fixed_components *h = &t->h;
     product_job product = job->product;
     product.moving = job->solutions;
     product.with_loss = job->loss == PARNMF_KL;
-    entry_sums entries = h->kernels->measure(&product, (range){row, 1}, fixed_parts_scratch(h));
+    entry_sums entries =
+        h->kernels->measure(&product, (range){row, 1}, fixed_components_scratch(h));
     double squares = 0, excess = 0, unit = job->row_units[row] / t->largest_unit;
     for (int64_t p = product.x->offsets[row]; p < product.x->offsets[row + 1]; p++) {
         squares += packed_value(product.x, p) * packed_value(product.x, p);
         excess -= packed_value(product.x, p);
     }
     for (int c = 0; product.with_loss && c < h->k; c++)
-        excess += w[c] * h->part_sums[c];
+        excess += w[c] * h->component_sums[c];
     sums[SQUARES] += squares * unit * unit;
     sums[CROSS] += entries.cross * unit * unit;
     sums[DIVERGENCE] += (entries.log_term + excess) * unit;
@@ -113,7 +115,7 @@ static void measure_row(const transformer *t, const solve_job *job, int64_t row,
 /* Returns how many rows did not converge. */
 static int64_t solve_batch(const transformer *t, solve_job job, range rows, double *w,
                            bool measures) {
-    const fixed_parts *h = &t->h;
+    const fixed_components *h = &t->h;
     int thread = omp_get_thread_num();
     double *sums = t->sums + thread * t->sum_count;
     packed_rows batch = {t->x.precision, rows.count, t->x.offsets + rows.first, t->x.entries};
@@ -121,22 +123,23 @@ static int64_t solve_batch(const transformer *t, solve_job job, range rows, doub
     job.product.x = &batch;
     job.row_units = t->row_units + rows.first;
     job.solutions = t->solutions + (size_t)thread * BATCH_ROWS * h->row_bytes;
-    int64_t unconverged = h->kernels->solve(&job, all, fixed_parts_scratch(h));
+    int64_t unconverged = h->kernels->solve(&job, all, fixed_components_scratch(h));
     for (int64_t i = 0; i < rows.count; i++) {
         double *row = w + (rows.first + i) * h->k, unit = job.row_units[i];
         h->kernels->widen((char *)job.solutions + (size_t)i * h->row_bytes, h->k, 1, row);
         if (measures)
             measure_row(t, &job, i, row, sums);
         for (int c = 0; c < h->k; c++)
-            row[c] *= unit * h->part_scales[c];
+            row[c] *= unit * h->component_scales[c];
     }
     if (measures)
-        h->kernels->gram(job.solutions, h->stride, all, true, sums + GRAM, fixed_parts_scratch(h));
+        h->kernels->gram(job.solutions, h->stride, all, true, sums + GRAM,
+                         fixed_components_scratch(h));
     return unconverged;
 }
 
 static void summarize(const transformer *t, transform_summary *summary) {
-    const fixed_parts *h = &t->h;
+    const fixed_components *h = &t->h;
     double *sums = t->sums, unit = t->largest_unit;
     for (int64_t i = t->sum_count; i < h->threads * t->sum_count; i++)
         sums[i % t->sum_count] += sums[i];
@@ -147,7 +150,7 @@ static void summarize(const transformer *t, transform_summary *summary) {
             squared_error +=
                 (i == j ? 1 : 2) * sums[GRAM + i * h->stride + j] * h->gram[i * h->stride + j];
     squared_error = fmax(squared_error, 0);
-    bool kl = h->parts->loss == PARNMF_KL;
+    bool kl = h->components->loss == PARNMF_KL;
     summary->loss = (kl ? fmax(sums[DIVERGENCE], 0) : squared_error / 2 * unit) * unit;
     summary->norm = sqrt(sums[SQUARES]) * unit;
     summary->relative_error = sums[SQUARES] > 0 ? sqrt(squared_error / sums[SQUARES]) : 0;
@@ -156,7 +159,7 @@ static void summarize(const transformer *t, transform_summary *summary) {
 static int64_t solve_rows(const transformer *t, const parnmf_options *options, double *w,
                           bool measures) {
     solve_job job = {.product = {t->h.k, t->h.stride, .fixed = t->h.rows},
-                     .loss = t->h.parts->loss,
+                     .loss = t->h.components->loss,
                      .tol = options->tol / t->steps_to_go,
                      .max_iter = (int)max64(options->max_iter, 1)};
     job.problem = pose_problem(t, &job.penalty_unit);
@@ -168,13 +171,15 @@ static int64_t solve_rows(const transformer *t, const parnmf_options *options, d
     return unconverged;
 }
 
-bool transform_rows(const row_block *x, const parnmf_parts *parts, const parnmf_options *options,
-                    double *w, transform_summary *summary, parnmf_error *error) {
+bool transform_rows(const row_block *x, const parnmf_parts *components,
+                    const parnmf_options *options, double *w, transform_summary *summary,
+                    parnmf_error *error) {
     SCOPED_BY(transformer_free) transformer t = {0};
-    if (!fixed_parts_fetch(&t.h, x, parts, options, error))
+    if (!fixed_components_fetch(&t.h, x, components, options, error))
         return false;
     allocate_rows(&t, &x->local, error);
-    t.steps_to_go = parts->loss == PARNMF_KL ? 1 : steps_to_go(t.h.gram, t.h.k, t.h.stride, error);
+    t.steps_to_go =
+        components->loss == PARNMF_KL ? 1 : steps_to_go(t.h.gram, t.h.k, t.h.stride, error);
     if (!agree(x->comm, error))
         return false;
     pack_rows(&t, x->local);

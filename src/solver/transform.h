@@ -1,10 +1,10 @@
-/* W for new rows under fixed parts. */
+/* W for new rows under fixed components. */
 #pragma once
 
-#include "dist/row_block.h"
+#include "sparse/row_block.h"
 
 typedef struct {
-    double loss, relative_error; /* KL leaves out terms that are in no part */
+    double loss, relative_error; /* KL leaves out terms that are in no component */
     double norm;                 /* of X */
     int64_t unconverged_rows;    /* rows that reached max_iter */
 } transform_summary;
@@ -12,5 +12,6 @@ typedef struct {
 /* Collective. `w` takes k numbers for each of this rank's rows. A row's result depends on no other
  * row, so a large X may be passed in batches. Reads tol, max_iter, precision and threads. The
  * summary may be NULL. */
-bool transform_rows(const row_block *x, const parnmf_parts *parts, const parnmf_options *options,
-                    double *w, transform_summary *summary, parnmf_error *error);
+bool transform_rows(const row_block *x, const parnmf_parts *components,
+                    const parnmf_options *options, double *w, transform_summary *summary,
+                    parnmf_error *error);

@@ -38,7 +38,7 @@ static bool time_calls(const row_block *block, const parnmf_options *options) {
                     own->columns64, own->values32, own->values64};
     SCOPED double *w = allocate_zeroed(own->rows * options->k, sizeof *w, &error);
     parnmf_model *model = NULL, *again = NULL;
-    parnmf_parts parts;
+    parnmf_parts components;
     parnmf_options solving = parnmf_default_options();
     solving.precision = options->precision;
     lap();
@@ -46,9 +46,9 @@ static bool time_calls(const row_block *block, const parnmf_options *options) {
         return false;
     double fit = lap();
     bool got = !parnmf_model_get(model, PARNMF_W, block->first_row, own->rows, w, &error) &&
-               !parnmf_model_parts(model, &parts, &error);
+               !parnmf_model_parts(model, &components, &error);
     double get = lap();
-    got = got && !parnmf_transform(block->comm, &x, &parts, &solving, w, &error);
+    got = got && !parnmf_transform(block->comm, &x, &components, &solving, w, &error);
     double transform = lap();
     reverse_rows(own);
     lap();

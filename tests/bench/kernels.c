@@ -27,7 +27,7 @@ static parnmf_error error;
 static volatile float sink;
 
 typedef struct {
-    factor_space space;
+    factor_workspace workspace;
     dist_factor factors[2], spare;
     parnmf_factor side;
     double *gram, *zeros, *sums;
@@ -60,7 +60,7 @@ WIDEST static void multiply_adds(workbench *w) {
 }
 
 static int64_t fixed_bytes(const workbench *w) {
-    return factor_length(&w->factors[other_factor(w->side)]) * (int64_t)w->space.row_bytes;
+    return factor_length(&w->factors[other_factor(w->side)]) * (int64_t)w->workspace.row_bytes;
 }
 
 WIDEST static void read_fixed(workbench *w) {
@@ -86,7 +86,7 @@ static void gram(workbench *w) {
 
 /* Two sweeps and the Gram matrix, on products that are already there. */
 static void update(workbench *w) {
-    factor_sums sums = factor_sums_at(w->sums, w->space.k, true);
+    factor_sums sums = factor_sums_at(w->sums, w->workspace.k, true);
     dist_update(&(half_step){RULE_HALS, 2, 0, NULL, &w->spare, w->gram, w->zeros, w->zeros,
                              &w->factors[PARNMF_W], &w->factors[PARNMF_W]},
                 &sums);
@@ -111,27 +111,27 @@ static void set_up_graphblas(workbench *w, const csr *x, GrB_Index k) {
 }
 
 static void time_products(workbench *w, const row_block *block) {
-    double entries = (double)block->entries, flops = 2 * entries * w->space.k;
+    double entries = (double)block->entries, flops = 2 * entries * w->workspace.k;
     for (w->side = PARNMF_W; w->side <= PARNMF_H; w->side++) {
         const dist_factor *fixed = &w->factors[other_factor(w->side)];
-        factor_visit(NULL, fixed, fill_with_ones, &w->space.k, 0);
+        factor_visit(NULL, fixed, fill_with_ones, &w->workspace.k, 0);
         double seconds = least_seconds(product, w);
-        double rate = entries * (double)w->space.row_bytes / seconds / 1e9;
+        double rate = entries * (double)w->workspace.row_bytes / seconds / 1e9;
         double limit = (double)fixed_bytes(w) / least_seconds(read_fixed, w) / 1e9;
         printf("| product for %s | %.0f | gathers %.0f GB/s; reading its %.0f MB runs at %.0f | "
                "%.0f%% |\n",
                w->side == PARNMF_W ? "W" : "H", flops / seconds / 1e9, rate,
                (double)fixed_bytes(w) / 1e6, limit, 100 * rate / limit);
     }
-    set_up_graphblas(w, &block->local, (GrB_Index)w->space.k);
+    set_up_graphblas(w, &block->local, (GrB_Index)w->workspace.k);
     printf("| product for W, by GraphBLAS | %.1f | | |\n",
            flops / least_seconds(graphblas_product, w) / 1e9);
 }
 
 static void time_dense_kernels(workbench *w, const row_block *block) {
     double peak = 2.0 * 16 * CHAINS * CHAIN_STEPS / least_seconds(multiply_adds, w) / 1e9;
-    double squares = (double)block->rows * w->space.k * w->space.k / 1e9;
-    factor_visit(NULL, &w->spare, fill_with_ones, &w->space.k, 0);
+    double squares = (double)block->rows * w->workspace.k * w->workspace.k / 1e9;
+    factor_visit(NULL, &w->spare, fill_with_ones, &w->workspace.k, 0);
     double rates[] = {squares / least_seconds(gram, w), 4 * squares / least_seconds(update, w)};
     for (int i = 0; i < 2; i++)
         printf("| %s | %.0f | multiply-adds peak at %.0f | %.0f%% |\n",
@@ -148,10 +148,10 @@ int main(int argc, char **argv) {
     if (options.k > 0 && graphblas_start(1, &error) &&
         input_read(MPI_COMM_SELF, 1, 1, argv + 1, &(input_options){0}, &data, &error) &&
         (matrix = dist_matrix_create(&data.block, false, &options, &error)) &&
-        space_create(&w.space, matrix, options.k, &error)) {
-        factor_create(&w.factors[PARNMF_W], &w.space, PARNMF_W, true, &error);
-        factor_create(&w.factors[PARNMF_H], &w.space, PARNMF_H, true, &error);
-        factor_create(&w.spare, &w.space, PARNMF_W, true, &error);
+        workspace_create(&w.workspace, matrix, options.k, &error)) {
+        factor_create(&w.factors[PARNMF_W], &w.workspace, PARNMF_W, true, &error);
+        factor_create(&w.factors[PARNMF_H], &w.workspace, PARNMF_H, true, &error);
+        factor_create(&w.spare, &w.workspace, PARNMF_W, true, &error);
         w.gram = allocate_zeroed((int64_t)options.k * options.k, sizeof(double), &error);
         w.zeros = allocate_zeroed(options.k, sizeof(double), &error);
         w.sums = allocate(factor_sums_size(options.k, true), sizeof(double), &error);
@@ -159,7 +159,7 @@ int main(int argc, char **argv) {
     bool ready = w.sums && !failed(&error);
     if (ready) {
         printf("| kernel (%s) | GFLOP/s | limit | share |\n| --- | --- | --- | --- |\n",
-               w.space.kernels->name);
+               w.workspace.kernels->name);
         time_products(&w, &data.block);
         time_dense_kernels(&w, &data.block);
     } else {

@@ -60,7 +60,7 @@ static void check_fit_transform_and_restart(MPI_Comm comm) {
     set_up(&c, comm);
     parnmf_model *model = NULL, *again = NULL;
     double w[ROWS * K], h[COLS * K];
-    parnmf_parts parts;
+    parnmf_parts components;
     expect(!parnmf_fit(comm, &c.x, &c.options, &model, NULL), "fit");
     expect(!parnmf_model_get(model, PARNMF_W, c.first, c.x.rows, w, NULL) &&
                !parnmf_model_get(model, PARNMF_H, 0, COLS, h, NULL) && worst_error(&c, w, h) < 1e-3,
@@ -68,11 +68,12 @@ static void check_fit_transform_and_restart(MPI_Comm comm) {
     expect(parnmf_model_get(model, PARNMF_H, 1, c.rank ? 0 : COLS, h, NULL) == PARNMF_BAD_ARGUMENT,
            "a range past the end is refused on all ranks");
     memset(w, 0, sizeof w);
-    expect(!parnmf_model_parts(model, &parts, NULL) &&
-               !parnmf_transform(comm, &c.x, &parts, NULL, w, NULL) && worst_error(&c, w, h) < 1e-2,
+    expect(!parnmf_model_parts(model, &components, NULL) &&
+               !parnmf_transform(comm, &c.x, &components, NULL, w, NULL) &&
+               worst_error(&c, w, h) < 1e-2,
            "transform");
     c.options.start_w = &(parnmf_slab){c.first, c.x.rows, w};
-    c.options.start_h = &parts.h;
+    c.options.start_h = &components.h;
     c.options.max_iter = 0;
     expect(!parnmf_fit(comm, &c.x, &c.options, &again, NULL) &&
                parnmf_model_summary(again)->relative_error < 1e-3,

@@ -98,7 +98,7 @@ static void run_kernel(const kernel_table *table, int k, update_rule rule, bool 
     SCOPED void *gram = make_dense(table, stride, k, 6);
     SCOPED void *scratch = allocate(1, table->scratch_bytes(stride), &error);
     SCOPED double *sums =
-        allocate_zeroed(square + (int64_t)PART_SUMS * stride, sizeof *sums, &error);
+        allocate_zeroed(square + (int64_t)COMPONENT_SUMS * stride, sizeof *sums, &error);
     table->gram(fixed, stride, (range){0, COLS}, false, sums, scratch);
     for (int64_t i = 0; i < square; i++)
         if (i % stride > i / stride)

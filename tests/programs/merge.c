@@ -1,4 +1,5 @@
-/* merge FILE COUNT N K: reads H', W'W and HH' as doubles, and prints H' with its parts merged. */
+/* merge FILE COUNT N K: reads H', W'W and HH' as doubles, and prints H' with its components merged.
+ */
 #include "base/memory.h"
 #include "solver/start/merging.h"
 
@@ -13,8 +14,9 @@ int main(int argc, char **argv) {
     parnmf_error error = {0};
     SCOPED double *h = allocate((int64_t)size, sizeof *h, &error);
     if (h && fread(h, sizeof *h, size, in) == size) {
-        part_set set = {(int)count, (int)n, (int)count, h, h + n * count, h + (n + count) * count};
-        merge_parts(set, (int)strtol(argv[4], NULL, 10), 0);
+        component_set set = {(int)count, (int)n,        (int)count,
+                             h,          h + n * count, h + (n + count) * count};
+        merge_components(set, (int)strtol(argv[4], NULL, 10), 0);
         for (int64_t i = 0; i < n * count; i++)
             printf("%.17g\n", h[i]);
     }

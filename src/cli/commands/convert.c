@@ -29,22 +29,22 @@ static void write_rows(row_stream *stream, h5ad_writer *writer, parnmf_error *er
 }
 
 /* Each rank writes the names that it read, wherever their rows are. */
-static bool write_row_names(session *s, intake *in, h5ad_writer *writer) {
-    pile *runs = &in->row_names;
+static bool write_row_names(session *s, loader *in, h5ad_writer *writer) {
+    spill_buffer *runs = &in->row_names;
     if (!in->has_row_names)
         return h5ad_write_names(writer, H5AD_OBS, in->rows, NULL, &s->error);
     h5ad_begin_names(writer, H5AD_OBS, in->rows, runs->longest_name, &s->error);
     for (int64_t i = 0; i < runs->count && !failed(&s->error); i++) {
         stored_piece *run = &runs->pieces[i];
-        if (pile_fetch(runs, run, &s->error))
+        if (spill_fetch(runs, run, &s->error))
             h5ad_write_name_run(writer, run->piece.first, &run->piece.names, &s->error);
-        pile_discard(runs, run);
+        spill_discard(runs, run);
     }
     return agree(s->comm, &s->error);
 }
 
 static bool write_file(session *s, row_stream *stream, const output *out) {
-    const intake *in = &stream->in;
+    const loader *in = &stream->in;
     parnmf_error *error = &s->error;
     SCOPED_BY(h5ad_writer_free) h5ad_writer *writer = h5ad_create(out, error);
     if (!writer || !h5ad_begin_matrix(writer, routing_all_rows(&stream->routing).count,

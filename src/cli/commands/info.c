@@ -34,16 +34,16 @@ static json_t *commonest_columns(const matrix_description *d) {
     return list;
 }
 
-static void put_values(json_t *object, const matrix_census *census) {
-    put(object, "sum", json_real(census->sum));
-    put(object, "min", json_real(census->least));
-    put(object, "max", json_real(census->greatest));
-    put(object, "whole_numbers", json_boolean(!census->fractional));
-    put(object, "negative_values", json_integer(census->negatives));
+static void put_values(json_t *object, const matrix_statistics *statistics) {
+    put(object, "sum", json_real(statistics->sum));
+    put(object, "min", json_real(statistics->least));
+    put(object, "max", json_real(statistics->greatest));
+    put(object, "whole_numbers", json_boolean(!statistics->fractional));
+    put(object, "negative_values", json_integer(statistics->negatives));
 }
 
 static json_t *matrix_json(const matrix_description *d, int shards, bool transposed) {
-    const intake *in = &d->stream.in;
+    const loader *in = &d->stream.in;
     int64_t rows = in->rows, cols = d->stream.plan.cols;
     SCOPED char *steps = preparation_describe(in->recipe);
     json_t *object = json_object();
@@ -54,11 +54,11 @@ static json_t *matrix_json(const matrix_description *d, int shards, bool transpo
         json_sprintf(transposed ? "not %s, but the other axis" : "%s", in->format->samples));
     put(object, "rows", json_integer(rows));
     put(object, "cols", json_integer(cols));
-    put(object, "nnz", json_integer(d->census.entries));
-    put(object, "density", json_real((double)d->census.entries / (double)rows / (double)cols));
-    put(object, "empty_rows", json_integer(rows - d->census.filled_rows));
+    put(object, "nnz", json_integer(d->statistics.entries));
+    put(object, "density", json_real((double)d->statistics.entries / (double)rows / (double)cols));
+    put(object, "empty_rows", json_integer(rows - d->statistics.filled_rows));
     put(object, "empty_cols", json_integer(d->empty_columns));
-    put_values(object, &d->census);
+    put_values(object, &d->statistics);
     put(object, "row_names", json_boolean(in->has_row_names));
     put(object, "column_names", json_boolean(in->column_names.count > 0));
     put(object, "commonest", commonest_columns(d));

@@ -43,9 +43,9 @@ static bool profile_input(session *s, const plan_settings *settings, matrix_prof
                          buffer_bytes(settings->buffer), &d, &s->error))
         return false;
     say_notes(s, &d.stream.in.notes);
-    if (d.census.negatives > 0 || d.census.entries == 0)
+    if (d.statistics.negatives > 0 || d.statistics.entries == 0)
         return fail(&s->error, PARNMF_BAD_INPUT, "the matrix has %s values, so it cannot be fitted",
-                    d.census.entries ? "negative" : "no non-zero");
+                    d.statistics.entries ? "negative" : "no non-zero");
     *x = profile_of(&d);
     return solver_check_k(settings->fitting.k, x->rows, x->cols, &s->error);
 }

@@ -88,11 +88,12 @@ static json_t *sweep_data(session *s, const report_settings *settings) {
         topics += at->k;
     json_t *data = page_data(path, sweep.rows, sweep.cols, sweep.loss, settings->top);
     for (const k_summary *at = sweep.summary.ks; at < end && !failed(&s->error); at++) {
-        SCOPED_BY(sweep_parts_close) sweep_parts parts = {0};
-        if (sweep_parts_open(s->comm, path, at->k, sweep.cols, &parts, &s->error))
+        SCOPED_BY(sweep_components_close) sweep_components components = {0};
+        if (sweep_components_open(s->comm, path, at->k, sweep.cols, &components, &s->error))
             json_array_append_new(json_object_get(data, "models"),
-                                  describe_parts(s, parts.source, at->parts, &sweep.column_names,
-                                                 lengths_for(settings, topics)));
+                                  describe_components(s, components.source, at->components,
+                                                      &sweep.column_names,
+                                                      lengths_for(settings, topics)));
     }
     json_object_set_new(data, "sweep", sweep_summary_json(&sweep.summary));
     return data;

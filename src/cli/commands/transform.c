@@ -45,14 +45,14 @@ typedef struct {
     model_file model;
     dataset data;
     int64_t matched;
-    loaded_parts h;
+    loaded_components h;
     parnmf_options solving;
     weights_solver weights;
 } transform_run;
 
 static void transform_run_free(transform_run *run) {
     weights_solver_free(&run->weights);
-    loaded_parts_free(&run->h);
+    loaded_components_free(&run->h);
     dataset_free(&run->data);
     model_close(&run->model);
     release_output(&run->out);
@@ -71,10 +71,10 @@ static bool open_files(transform_run *run) {
                 s->operands[0]);
 }
 
-static bool read_rows_and_parts(transform_run *run) {
+static bool read_rows_and_components(transform_run *run) {
     session *s = run->s;
     if (read_like_model(s, &run->model, &run->settings->input, &run->data, &run->matched))
-        model_read_parts(&run->model, &run->h, &s->error);
+        model_read_components(&run->model, &run->h, &s->error);
     return agree(s->comm, &s->error);
 }
 
@@ -101,7 +101,7 @@ static bool solve_and_write(transform_run *run) {
     const row_block *x = &run->data.block;
     run->solving.threads = s->threads;
     run->solving.precision = choose_precision(run);
-    run->weights = (weights_solver){x, &run->h.parts, &run->solving};
+    run->weights = (weights_solver){x, &run->h.components, &run->solving};
     model_contents contents = {STORED_WEIGHTS,
                                run->model.k,
                                run->model.loss,
@@ -134,7 +134,7 @@ static bool transform(session *s, const void *given) {
     const transform_settings *settings = given;
     SCOPED_BY(transform_run_free) transform_run run = {s, settings, .solving = settings->solving};
     double begun = clock_seconds();
-    if (!open_files(&run) || !read_rows_and_parts(&run))
+    if (!open_files(&run) || !read_rows_and_components(&run))
         return false;
     double read = clock_seconds() - begun;
     if (!solve_and_write(&run))

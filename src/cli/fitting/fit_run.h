@@ -4,8 +4,8 @@
 
 #include "cli/fitting/deadline.h"
 #include "cli/progress.h"
-#include "io/stored/checkpoint.h"
-#include "io/stored/start_file.h"
+#include "workflow/checkpoint.h"
+#include "workflow/start_file.h"
 
 typedef struct {
     const char *output;
@@ -26,7 +26,7 @@ typedef struct {
     parnmf_options options; /* with the threads and the monitor */
     output out;
     checkpoints checkpoints;
-    json_t *job; /* all that decides the result; the input's part joins it once that is read */
+    json_t *job; /* all that decides the result; the input's component joins it once that is read */
     dataset data;
     parnmf_precision storage;
     dist_matrix *matrix;

@@ -18,19 +18,19 @@ double padded_name_bytes(MPI_Comm comm, int64_t rows, int64_t longest_own_row_na
 }
 
 matrix_profile profile_of(const matrix_description *d) {
-    const intake *in = &d->stream.in;
+    const loader *in = &d->stream.in;
     matrix_profile x = {in->rows,
                         d->stream.plan.cols,
-                        d->census.entries,
-                        {d->census.row_lengths},
-                        d->census.wide ? PARNMF_DOUBLE : PARNMF_SINGLE,
+                        d->statistics.entries,
+                        {d->statistics.row_lengths},
+                        d->statistics.wide ? PARNMF_DOUBLE : PARNMF_SINGLE,
                         all_reduce_double(in->comm, (double)in->row_names.name_bytes, MPI_SUM),
                         name_list_bytes(&in->column_names)};
     x.saved_name_bytes =
         padded_name_bytes(in->comm, x.rows, in->row_names.longest_name, &in->column_names);
-    x.lengths[PARNMF_W].lines[0] = (double)(x.rows - d->census.filled_rows);
+    x.lengths[PARNMF_W].lines[0] = (double)(x.rows - d->statistics.filled_rows);
     for (int64_t column = 0; column < x.cols; column++)
-        census_add(&x.lengths[PARNMF_H], (int64_t)d->census.columns.documents[column]);
+        histogram_add(&x.lengths[PARNMF_H], (int64_t)d->statistics.columns.documents[column]);
     return x;
 }
 

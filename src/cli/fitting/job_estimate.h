@@ -8,11 +8,11 @@ enum { MOST_RANKS = 1 << 20 };
 
 typedef struct {
     int64_t rows, cols, entries;
-    length_census lengths[2];   /* by parnmf_factor */
-    parnmf_precision precision; /* of the values, as they are read */
-    double row_name_bytes;      /* spread over the ranks */
-    double column_name_bytes;   /* on every rank */
-    double saved_name_bytes;    /* of both axes, padded as in a model */
+    length_histogram lengths[2]; /* by parnmf_factor */
+    parnmf_precision precision;  /* of the values, as they are read */
+    double row_name_bytes;       /* spread over the ranks */
+    double column_name_bytes;    /* on every rank */
+    double saved_name_bytes;     /* of both axes, padded as in a model */
 } matrix_profile;
 
 /* Collective. */

@@ -4,7 +4,7 @@
 #include "base/memory_limit.h"
 #include "cli/fitting/job_estimate.h"
 #include "comm/collective.h"
-#include "dist/survey.h"
+#include "dist/layout_statistics.h"
 #include "io/stored_size.h"
 #include "solver/solver.h"
 
@@ -42,12 +42,12 @@ static void refuse(node here, const matrix_profile *x, const parnmf_options *opt
 }
 
 /* Lines all of the mean length touch the most ranks, so this can only overstate the memory. */
-static length_census even_lengths(int64_t lines, int64_t entries) {
-    length_census census = {0};
-    int bin = census_bin(divide_up(entries, max64(lines, 1)));
-    census.lines[bin] = (double)lines;
-    census.entries[bin] = (double)entries;
-    return census;
+static length_histogram even_lengths(int64_t lines, int64_t entries) {
+    length_histogram histogram = {0};
+    int bin = histogram_bin(divide_up(entries, max64(lines, 1)));
+    histogram.lines[bin] = (double)lines;
+    histogram.entries[bin] = (double)entries;
+    return histogram;
 }
 
 static matrix_profile rough_profile(int64_t rows, int64_t cols, int64_t entries) {
@@ -84,10 +84,10 @@ bool check_fit_memory(const row_block *block, int groups, const parnmf_options *
     /* Only a fit that may be too large pays for a pass over X. */
     if (!all_reduce_int64(block->comm, bytes_needed(here, &x, options) > here.limit.bytes, MPI_MAX))
         return true;
-    SCOPED_BY(survey_free) matrix_survey survey = {0};
-    if (!survey_matrix(block, options->threads, &survey, error))
+    SCOPED_BY(layout_statistics_free) layout_statistics statistics = {0};
+    if (!layout_statistics_measure(block, options->threads, &statistics, error))
         return false;
-    survey_lengths(block, &survey, x.lengths);
+    measure_lengths(block, &statistics, x.lengths);
     double needed = bytes_needed(here, &x, options);
     if (needed > here.limit.bytes && groups > 1)
         record_failure(error, PARNMF_NO_MEMORY,

@@ -104,11 +104,12 @@ bool export_tables(session *s, const scanned_model *model, const export_settings
     SCOPED_BY(folder_close) table_folder folder = {0};
     if (!folder_open(s, settings->output, &folder))
         return false;
-    bool has_parts = model->file.kind != STORED_WEIGHTS;
-    const bool wanted[TABLE_COUNT] = {has_parts, has_parts, true, settings->factors,
-                                      settings->factors && has_parts};
+    bool has_components = model->file.kind != STORED_WEIGHTS;
+    const bool wanted[TABLE_COUNT] = {has_components, has_components, true, settings->factors,
+                                      settings->factors && has_components};
     json_auto_t *described =
-        has_parts ? describe_model_topics(s, model, (list_lengths){settings->top}, NULL) : NULL;
+        has_components ? describe_model_topics(s, model, (list_lengths){settings->top}, NULL)
+                       : NULL;
     for (table_kind t = TOPICS; t < TABLE_COUNT && !failed(&s->error); t++) {
         table_file *table = &folder.tables[t];
         if (wanted[t] && table_begin(s, table) &&

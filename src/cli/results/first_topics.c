@@ -6,11 +6,11 @@
 
 enum { FIRST_TOPICS = 5, FIRST_TERMS = 8 };
 
-static void print_first_terms(const model_file *model, const leaderboard *terms, int part,
+static void print_first_terms(const model_file *model, const top_k *terms, int component,
                               parnmf_error *error) {
-    name_line line = {printf("%5d  ", part + 1)};
-    for (int place = 0; place < leaderboard_length(terms, part, FIRST_TERMS); place++) {
-        int64_t column = leaderboard_list(terms, part)[place].row;
+    name_line line = {printf("%5d  ", component + 1)};
+    for (int place = 0; place < top_k_length(terms, component, FIRST_TERMS); place++) {
+        int64_t column = top_k_list(terms, component)[place].row;
         SCOPED_BY(names_free) name_list name = {0};
         model_read_names(model, PARNMF_H, (range){column, 1}, &name, error);
         char label[LABEL_SIZE];
@@ -21,9 +21,9 @@ static void print_first_terms(const model_file *model, const leaderboard *terms,
 
 static void print_first_topics(const char *path, parnmf_error *error) {
     SCOPED_BY(model_close) model_file model = {0};
-    SCOPED_BY(leaderboard_free) leaderboard terms = {0};
+    SCOPED_BY(top_k_free) top_k terms = {0};
     if (!model_open(MPI_COMM_SELF, path, &model, error) ||
-        !leaderboard_create(&terms, (int)min64(model.k, FIRST_TOPICS), FIRST_TERMS, error) ||
+        !top_k_create(&terms, (int)min64(model.k, FIRST_TOPICS), FIRST_TERMS, error) ||
         !model_rank_terms(&model, &terms, error))
         return;
     puts("\ntopic  top terms");

@@ -15,7 +15,7 @@ typedef struct {
     list_lengths lengths;
     const name_list *column_names; /* where there is no model */
     const model_file *model;
-    const part_stability *stability;
+    const component_stability *stability;
     const double *coherence;
 } topic_facts;
 
@@ -39,12 +39,12 @@ static void put(json_t *object, const char *key, json_t *value, parnmf_error *er
     require(json_object_set_new(object, key, value) == 0, error);
 }
 
-static json_t *list_json(const topic_facts *facts, parnmf_factor which, const leaderboard *board,
-                         int part, int most, parnmf_error *error) {
+static json_t *list_json(const topic_facts *facts, parnmf_factor which, const top_k *board,
+                         int component, int most, parnmf_error *error) {
     json_t *list = json_array();
-    int length = leaderboard_length(board, part, most);
+    int length = top_k_length(board, component, most);
     for (int place = 0; place < length && !failed(error); place++) {
-        leader entry = leaderboard_list(board, part)[place];
+        top_entry entry = top_k_list(board, component)[place];
         json_t *item =
             json_pack("{so sI so? so?}", "name", name_json(facts, which, entry.row, error), "index",
                       (json_int_t)entry.row, "weight", json_real(entry.weight), "share",
@@ -54,9 +54,9 @@ static json_t *list_json(const topic_facts *facts, parnmf_factor which, const le
     return list;
 }
 
-static json_t *witness_json(const topic_facts *facts, parnmf_factor which, const witness *part,
-                            parnmf_error *error) {
-    int64_t row = witness_row(part);
+static json_t *anchor_json(const topic_facts *facts, parnmf_factor which,
+                           const anchor_search *component, parnmf_error *error) {
+    int64_t row = anchor_row(component);
     return row < 0 ? json_null() : name_json(facts, which, row, error);
 }
 
@@ -69,23 +69,23 @@ static void put_lists(json_t *topic, const topic_facts *facts, int c, parnmf_err
         put(topic, "specific_terms",
             list_json(facts, PARNMF_H, &summary->specific_terms, c, most.specific_terms, error),
             error);
-    put(topic, "own_term", witness_json(facts, PARNMF_H, &summary->own_terms[c], error), error);
+    put(topic, "own_term", anchor_json(facts, PARNMF_H, &summary->own_terms[c], error), error);
     if (!facts->model)
         return;
     put(topic, "documents",
         list_json(facts, PARNMF_W, &summary->documents, c, most.documents, error), error);
-    put(topic, "own_document", witness_json(facts, PARNMF_W, &summary->own_documents[c], error),
+    put(topic, "own_document", anchor_json(facts, PARNMF_W, &summary->own_documents[c], error),
         error);
 }
 
 /* json_real gives NULL for NaN, which "o?" turns into null. */
 static json_t *topic_json(const topic_facts *facts, int c, parnmf_error *error) {
-    nearest_part nearest = facts->summary.nearest[c];
+    nearest_component nearest = facts->summary.nearest[c];
     json_t *topic = json_pack(
         "{si so? so? so? so? so? sb}", "topic", c + 1, "share", json_real(facts->summary.shares[c]),
         "coherence", facts->coherence ? json_real(facts->coherence[c]) : NULL, "stability",
-        facts->stability ? part_stability_json(&facts->stability[c]) : NULL, "nearest_topic",
-        nearest.part < 0 ? NULL : json_integer(nearest.part + 1), "nearest_cosine",
+        facts->stability ? component_stability_json(&facts->stability[c]) : NULL, "nearest_topic",
+        nearest.component < 0 ? NULL : json_integer(nearest.component + 1), "nearest_cosine",
         json_real(nearest.cosine), "near_duplicate", nearest.cosine >= DUPLICATE_COSINE);
     put_lists(topic, facts, c, error);
     return topic;
@@ -120,7 +120,7 @@ static double mean_coherence(const topic_facts *facts) {
 static json_t *model_json(const topic_facts *facts) {
     const model_file *model = facts->model;
     bool unique =
-        parts_are_unique(facts->summary.own_documents, facts->summary.own_terms, model->k);
+        components_are_unique(facts->summary.own_documents, facts->summary.own_terms, model->k);
     return json_pack("{so sb sI sI si sb ss sf so? sO? sO?}", "file", json_text(model->file.path),
                      "checkpoint", model->kind == STORED_CHECKPOINT, "rows",
                      (json_int_t)model->rows, "cols", (json_int_t)model->cols, "k", model->k,
@@ -141,7 +141,7 @@ static json_t *facts_json(session *s, const topic_facts *facts) {
 }
 
 static double *measure_coherence(session *s, const model_file *model, const input_options *reading,
-                                 const leaderboard *terms) {
+                                 const top_k *terms) {
     SCOPED_BY(dataset_free) dataset corpus = {0};
     double *coherence = allocate_zeroed(model->k, sizeof *coherence, &s->error);
     int64_t matched = 0;
@@ -171,7 +171,7 @@ json_t *describe_model_topics(session *s, const scanned_model *model, list_lengt
         record_failure(&s->error, PARNMF_BAD_ARGUMENT,
                        "--vocab and --row-names describe an INPUT after the model; a model gets "
                        "its own names from those options of 'fit'");
-    SCOPED part_stability *stability = model_read_stability(file, &s->error);
+    SCOPED component_stability *stability = model_read_stability(file, &s->error);
     SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, NULL, file, stability};
     topic_request request = request_for(lengths);
     if (!topics_summarize(model->factors, &request, &facts.summary, &s->error))
@@ -183,15 +183,17 @@ json_t *describe_model_topics(session *s, const scanned_model *model, list_lengt
     return facts_json(s, &facts);
 }
 
-json_t *describe_parts(session *s, factor_source parts, const part_stability *stability,
-                       const name_list *column_names, list_lengths lengths) {
-    SCOPED double *shares = allocate(parts.k, sizeof *shares, &s->error);
-    for (int c = 0; shares && c < parts.k; c++)
+json_t *describe_components(session *s, factor_source components,
+                            const component_stability *stability, const name_list *column_names,
+                            list_lengths lengths) {
+    SCOPED double *shares = allocate(components.k, sizeof *shares, &s->error);
+    for (int c = 0; shares && c < components.k; c++)
         shares[c] = stability[c].share;
     SCOPED_BY(facts_free) topic_facts facts = {{0}, lengths, column_names, NULL, stability};
     topic_request request = request_for(lengths);
     request.shares = shares;
-    factor_source factors[] = {[PARNMF_W] = {parts.comm, parts.k}, [PARNMF_H] = parts};
+    factor_source factors[] = {
+        [PARNMF_W] = {components.comm, components.k}, [PARNMF_H] = components};
     if (!topics_summarize(factors, &request, &facts.summary, &s->error))
         return NULL;
     return facts_json(s, &facts);

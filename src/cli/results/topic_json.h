@@ -17,6 +17,7 @@ typedef struct {
 json_t *describe_model_topics(session *s, const scanned_model *model, list_lengths lengths,
                               const input_options *reading);
 
-/* Collective. The same for parts that have no W, such as a sweep's. */
-json_t *describe_parts(session *s, factor_source parts, const part_stability *stability,
-                       const name_list *column_names, list_lengths lengths);
+/* Collective. The same for components that have no W, such as a sweep's. */
+json_t *describe_components(session *s, factor_source components,
+                            const component_stability *stability, const name_list *column_names,
+                            list_lengths lengths);

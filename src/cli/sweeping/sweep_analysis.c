@@ -36,8 +36,8 @@ static bool analyze_k(const sweep_run *run, const h5_file *file, int k, k_summar
             return false;
     return summarize_restarts(s->comm, s->threads, k, list.count, list.runs, summary, consensus,
                               &s->error) &&
-           sweep_write_parts(file, k, run->kept.cols, consensus, &list.runs[summary->best_restart],
-                             &s->error);
+           sweep_write_components(file, k, run->kept.cols, consensus,
+                                  &list.runs[summary->best_restart], &s->error);
 }
 
 static bool compare_trials(const sweep_run *run, sweep_summary *summary) {

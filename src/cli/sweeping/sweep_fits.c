@@ -7,8 +7,8 @@
 #include "cli/fitting/fit_run.h"
 #include "cli/fitting/memory_check.h"
 #include "cli/outputs.h"
+#include "comm/async_allreduce.h"
 #include "comm/collective.h"
-#include "comm/roll_call.h"
 #include "dist/groups.h"
 
 #include <math.h>
@@ -71,7 +71,7 @@ typedef struct {
     sweep_run *run;
     session s; /* of the group, and quiet */
     rank_group group;
-    roll_call call;
+    async_allreduce call;
     progress_line progress;
     dist_matrix *matrix; /* of the training rows, and later of X */
     heldout_set heldout;
@@ -104,7 +104,7 @@ static bool lay_out(worker *w, fit_kind kind) {
 
 /* Another group's alarm ends this one's time. */
 static void listen(worker *w, deadline *d) {
-    roll_call_poll(&w->call);
+    async_allreduce_poll(&w->call);
     if (w->call.heard.alarms > 0)
         d->limit_end = -INFINITY;
 }
@@ -221,9 +221,9 @@ static bool run_pending(sweep_run *run, const fit_id *pending, int64_t count) {
     if (run->groups > 1) /* any of them may be the last at work */
         deadline_share(&run->deadline, s->comm);
     hold_signals();
-    roll_call_join(s->comm, &w.call);
+    async_allreduce_begin(s->comm, &w.call);
     work_through(&w, pending, count);
-    roll_call_leave(&w.call);
+    async_allreduce_end(&w.call);
     release_signals();
     progress_clear(&w.progress);
     run->fits_run = w.call.heard.done;

@@ -17,7 +17,8 @@ static void print_row(const session *s, const k_summary *at, bool suggested) {
     print_figure(s, 11, 3, at->stability);
     print_figure(s, 12, 3, at->silhouette);
     print_figure(s, 8, 3, at->weight_spread);
-    print_figure(s, 11, 0, at->verdict == VERDICT_UNCHECKED ? (double)NAN : recurring_parts(at));
+    print_figure(s, 11, 0,
+                 at->verdict == VERDICT_UNCHECKED ? (double)NAN : recurring_components(at));
     print_result(s, "  %s\n", verdict_names[at->verdict]);
 }
 

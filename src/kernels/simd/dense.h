@@ -12,30 +12,30 @@ enum {
     ROTATE_ROWS = 8
 };
 
-UNROLLED void gram_patch(const vector *rows, int64_t count, int64_t width, int64_t part,
+UNROLLED void gram_patch(const vector *rows, int64_t count, int64_t width, int64_t component,
                          int64_t column, double *gram, int vectors) {
     vector sums[GRAM_PARTS][GRAM_VECTORS] = {0};
     for (const vector *row = rows; row < rows + count * width; row += width) {
-        __builtin_prefetch(row + count * width + part / LANES); /* the rows that come next */
+        __builtin_prefetch(row + count * width + component / LANES); /* the rows that come next */
         FOR_UNROLLED (int p = 0; p < GRAM_PARTS; p++)
             FOR_UNROLLED (int v = 0; v < vectors; v++)
-                sums[p][v] += ((const real *)row)[part + p] * row[column + v];
+                sums[p][v] += ((const real *)row)[component + p] * row[column + v];
     }
     FOR_UNROLLED (int p = 0; p < GRAM_PARTS; p++)
         FOR_UNROLLED (int v = 0; v < vectors; v++)
-            add_widened(gram + ((part + p) * width + column + v) * LANES, sums[p][v]);
+            add_widened(gram + ((component + p) * width + column + v) * LANES, sums[p][v]);
 }
 
-/* Adds the lower triangle, for the first k parts. */
+/* Adds the lower triangle, for the first k components. */
 static void add_gram(const vector *rows, int64_t count, int width, int k, double *gram) {
-    for (int part = 0; part < k; part += GRAM_PARTS) {
-        int columns = part / LANES + 1, column = 0;
+    for (int component = 0; component < k; component += GRAM_PARTS) {
+        int columns = component / LANES + 1, column = 0;
         for (; column + GRAM_VECTORS <= columns; column += GRAM_VECTORS)
-            gram_patch(rows, count, width, part, column, gram, GRAM_VECTORS);
+            gram_patch(rows, count, width, component, column, gram, GRAM_VECTORS);
         if (columns - column == 2)
-            gram_patch(rows, count, width, part, column, gram, 2);
+            gram_patch(rows, count, width, component, column, gram, 2);
         if (columns - column == 1)
-            gram_patch(rows, count, width, part, column, gram, 1);
+            gram_patch(rows, count, width, component, column, gram, 1);
     }
 }
 

@@ -24,7 +24,7 @@ UNROLLED vector momentum_after(vector run) {
 static void judge_step(const tile *t, int v, int steps, real tol, tile_part *start, tile_part *kept,
                        descent *d) {
     vector step = {0}, size = {0}, agreement = {0}, rounded = {0};
-    for (int c = 0; c < t->parts; c++) {
+    for (int c = 0; c < t->components; c++) {
         real curvature = t->gram[c * t->stride + c];
         vector now = t->weights[c][v], change = now - start[c][v];
         step += curvature * change * change;
@@ -36,7 +36,7 @@ static void judge_step(const tile *t, int v, int steps, real tol, tile_part *sta
     d->quiet += keep_where(step <= 4 * REAL_EPSILON * square_root(rounded), splat(1));
     d->run = steps > PLAIN_STEPS ? keep_where(d->open & (agreement > 0), d->run + 1) : splat(0);
     vector momentum = momentum_after(d->run);
-    for (int c = 0; c < t->parts; c++) {
+    for (int c = 0; c < t->components; c++) {
         vector now = t->weights[c][v];
         start[c][v] = t->weights[c][v] = now + momentum * (now - kept[c][v]);
         kept[c][v] = choose(d->open, now, kept[c][v]);
@@ -50,9 +50,9 @@ static void load_penalized_products(const solve_job *job, const tile *t, range r
     int width = t->stride / LANES;
     product_rows(&job->product, rows, spare);
     const real *linear = job->problem.linear;
-    bool penalized = any_positive(linear, t->parts);
+    bool penalized = any_positive(linear, t->components);
     for (int64_t i = 0; penalized && i < rows.count; i++)
-        for (int c = 0; c < t->parts; c++)
+        for (int c = 0; c < t->components; c++)
             ((real *)spare)[i * t->stride + c] -=
                 (real)fmin((double)linear[c] * job->penalty_unit / job->row_units[rows.first + i],
                            1 / (double)REAL_TINY);
@@ -74,7 +74,7 @@ static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range r
     for (int step = 0; open_rows > 0 && step < job->max_iter; step++) {
         if (step > PLAIN_STEPS)
             survey_backward(t);
-        settle_parts(t, 2);
+        hals_sweep(t, 2);
         open_rows = 0;
         for (int v = 0; v < TILE_VECTORS; v++) {
             judge_step(t, v, step + 1, (real)job->tol, start, kept, &descents[v]);

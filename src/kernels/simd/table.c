@@ -101,7 +101,7 @@ static void rotate(void *factor, int stride, range rows, const void *matrix, voi
 const kernel_table TABLE = {
     .name = TARGET_NAME,
     .precision = DOUBLE_PRECISION ? PARNMF_DOUBLE : PARNMF_SINGLE,
-    .stride_multiple = LANES > PART_BLOCK ? LANES : PART_BLOCK,
+    .stride_multiple = LANES > COMPONENT_BLOCK ? LANES : COMPONENT_BLOCK,
     .scratch_bytes = scratch_bytes,
     .multiply = multiply,
     .multiply_add = multiply_add,

@@ -15,7 +15,7 @@ static int64_t update_scratch_rows(int width) {
     return TILE_SCRATCH_ROWS + 2 * TILE_ROWS + slab_rows(width);
 }
 
-/* The least share of a row's weight that RULE_AMU_KL leaves each part. */
+/* The least share of a row's weight that RULE_AMU_KL leaves each component. */
 #define LEAST_SHARE ((real)1e-7)
 
 /* `ready` has this rank's own products for the rows, if they have been taken already. */
@@ -38,8 +38,8 @@ static const vector *pad_rows(const vector *rows, int64_t count, int width, vect
 }
 
 static void load_tile(const vector *rows, int64_t count, int width, vector *spare,
-                      tile_part *parts) {
-    rows_to_tile(count < TILE_ROWS ? pad_rows(rows, count, width, spare) : rows, width, parts);
+                      tile_part *components) {
+    rows_to_tile(count < TILE_ROWS ? pad_rows(rows, count, width, spare) : rows, width, components);
 }
 
 /* Turns the products in `rows` into the new rows, and returns their fit. */
@@ -50,7 +50,7 @@ static double frobenius_step(const update_job *job, const tile *t, const vector 
     load_tile(start, count, width, spare, t->weights);
     if (job->rule == RULE_HALS) {
         survey_backward(t);
-        settle_parts(t, job->sweeps);
+        hals_sweep(t, job->sweeps);
     } else {
         multiplicative_step(t, (tile_part *)spare);
     }
@@ -73,7 +73,7 @@ static bool any_positive(const real *values, int count) {
 }
 
 /* Turns the products in `rows` into the new rows. Start times product is the count that the row
- * gives each part. */
+ * gives each component. */
 static void kl_step(row_problem problem, int width, real least_share, const vector *start,
                     int64_t count, vector *rows) {
     const vector *linear = problem.linear, *quadratic = problem.quadratic;
@@ -101,13 +101,13 @@ UNROLLED vector extrapolate(vector next, vector last, real momentum, bool multip
 }
 
 UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
-                          bool multiplicative, double *part_sums) {
+                          bool multiplicative, double *component_sums) {
     int width = job->product.stride / LANES;
     vector *current = (vector *)job->current + rows.first * width;
     vector *ahead = (vector *)job->ahead + rows.first * width;
     real momentum = (real)job->momentum;
     for (int v = 0; v < width; v++) {
-        vector sums[PART_SUMS] = {0};
+        vector sums[COMPONENT_SUMS] = {0};
         for (int64_t at = v; at < rows.count * width; at += width) {
             vector now = next[at], last = current[at];
             vector further = extrapolate(now, last, momentum, multiplicative);
@@ -119,8 +119,8 @@ UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
             sums[CURRENT_SQUARES] += now * now;
             sums[MOVED_SQUARES] += (now - last) * (now - last);
         }
-        FOR_UNROLLED (int64_t s = 0; s < PART_SUMS; s++)
-            add_widened(part_sums + (s * width + v) * LANES, sums[s]);
+        FOR_UNROLLED (int64_t s = 0; s < COMPONENT_SUMS; s++)
+            add_widened(component_sums + (s * width + v) * LANES, sums[s]);
     }
 }
 
@@ -131,24 +131,24 @@ static void update_tile(const update_job *job, const tile *t, range rows, const 
     const vector *start = (const vector *)job->ahead + rows.first * width;
     if (job->rule == RULE_KEEP) {
         commit_rows(job, rows, (const vector *)job->current + rows.first * width, false,
-                    sums->parts);
+                    sums->components);
         return;
     }
     gather_products(job, rows, ready, next);
     if (job->rule == RULE_HALS || job->rule == RULE_MU_FROBENIUS) {
         sums->fit += frobenius_step(job, t, start, rows.count, next, scratch);
-        commit_rows(job, rows, next, false, sums->parts);
+        commit_rows(job, rows, next, false, sums->components);
     } else {
         real least_share = job->rule == RULE_AMU_KL ? LEAST_SHARE : 0;
         kl_step(job->problem, width, least_share, start, rows.count, next);
-        commit_rows(job, rows, next, true, sums->parts);
+        commit_rows(job, rows, next, true, sums->components);
     }
 }
 
 static double sum_of_ahead(const update_sums *sums, int k) {
     double total = 0;
     for (int c = 0; c < k; c++)
-        total += sums->parts[c];
+        total += sums->components[c];
     return total;
 }
 

@@ -1,5 +1,6 @@
-/* After Guo and Holy (2024): two parts make a matrix of rank two, and its best stand-in of rank one
- * is known in closed form. Merging, unlike dropping, also mends a topic that was split in two. */
+/* After Guo and Holy (2024): two components make a matrix of rank two, and its best stand-in of
+ * rank one is known in closed form. Merging, unlike dropping, also mends a topic that was split in
+ * two. */
 #include "solver/start/merging.h"
 
 #include "base/random.h"
@@ -7,9 +8,9 @@
 #include <math.h>
 
 typedef struct {
-    int parts[2];
+    int components[2];
     double loss;                     /* the square of the pair's second singular value */
-    double w_shares[2], h_shares[2]; /* of the two, in the merged part */
+    double w_shares[2], h_shares[2]; /* of the two, in the merged component */
 } merger;
 
 typedef struct {
@@ -22,7 +23,7 @@ static pair_gram gram_of_pair(const double *gram, int64_t stride, int i, int j) 
 }
 
 /* The squared singular values are the eigenvalues of the product m of the pair's Gram matrices. */
-static merger plan_merger(const part_set *set, int i, int j) {
+static merger plan_merger(const component_set *set, int i, int j) {
     pair_gram w = gram_of_pair(set->w_gram, set->stride, i, j);
     pair_gram h = gram_of_pair(set->h_gram, set->stride, i, j);
     double m[2][2] = {
@@ -40,7 +41,7 @@ static merger plan_merger(const part_set *set, int i, int j) {
         {i, j}, (m[0][0] + m[1][1]) / 2 - root, {along[0] / squares, along[1] / squares}, {a, b}};
 }
 
-static merger cheapest_merger(const part_set *set, int left, uint64_t key) {
+static merger cheapest_merger(const component_set *set, int left, uint64_t key) {
     merger best = {{0, 1}, HUGE_VAL, {1, 0}, {1, 0}};
     for (int j = 1; j < left; j++)
         for (int i = 0; i < j; i++) {
@@ -69,12 +70,12 @@ static void merge_in_gram(double *gram, int64_t stride, int left, const int pair
         merge_items(gram + column, stride, left, pair, shares);
 }
 
-void merge_parts(part_set set, int k, uint64_t key) {
+void merge_components(component_set set, int k, uint64_t key) {
     for (int left = set.count; left > k; left--) {
         merger m = cheapest_merger(&set, left, key);
-        merge_in_gram(set.w_gram, set.stride, left, m.parts, m.w_shares);
-        merge_in_gram(set.h_gram, set.stride, left, m.parts, m.h_shares);
+        merge_in_gram(set.w_gram, set.stride, left, m.components, m.w_shares);
+        merge_in_gram(set.h_gram, set.stride, left, m.components, m.h_shares);
         for (int64_t row = 0; row < set.n; row++)
-            merge_items(set.parts + row * set.stride, 1, left, m.parts, m.h_shares);
+            merge_items(set.components + row * set.stride, 1, left, m.components, m.h_shares);
     }
 }

@@ -1,5 +1,5 @@
 /* The NNDSVD starts of Boutsidis and Gallopoulos (2008). Each pair of singular vectors gives the
- * heavier of its positive and its negative halves as a part. */
+ * heavier of its positive and its negative halves as a component. */
 #include "solver/fit.h"
 
 #include "base/memory.h"

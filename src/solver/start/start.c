@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    UNPENALIZED_ITERATIONS = 5, /* from a raw start, a penalty would kill parts that could pay */
+    UNPENALIZED_ITERATIONS =
+        5, /* from a raw start, a penalty would kill components that could pay */
     PILOT_ITERATIONS = 8
 };
 
@@ -21,7 +22,7 @@ double spiky_draw(uint64_t key) {
 }
 
 /* Turns a row into scales * row + blend * its mean, and draws anew whatever is then zero: at a
- * thousandth of the size, within a part that is kept. */
+ * thousandth of the size, within a component that is kept. */
 typedef struct {
     int k;
     uint64_t key;
@@ -74,7 +75,8 @@ static void adopt(nmf_solver *s, const dist_factor *from, double blend) {
     factor_visit(from, &s->sides[from->side].current, make_row, &recipe, 0);
 }
 
-/* Turns each part's sum, in s->scales, into the factor that makes it as large as a random part. */
+/* Turns each component's sum, in s->scales, into the factor that makes it as large as a random
+ * component. */
 static void scale_to_random(nmf_solver *s, parnmf_factor side) {
     double wanted = random_rows(s, side).mean_draw * (double)s->matrix->axes[side].length;
     for (int c = 0; c < s->options.k; c++)
@@ -83,8 +85,8 @@ static void scale_to_random(nmf_solver *s, parnmf_factor side) {
 
 static void take_up_start(nmf_solver *s) {
     s->sides[PARNMF_W].current.unit = 1;
-    step_back(s, PARNMF_W);
-    step_back(s, PARNMF_H);
+    reset_extrapolation(s, PARNMF_W);
+    reset_extrapolation(s, PARNMF_H);
     if (s->options.loss == PARNMF_KL)
         prepare_kl_step(s);
 }
@@ -124,9 +126,9 @@ static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
     nmf_solver *pilot = solver_create(kl ? &root : s->matrix, &options, error);
     if (!pilot || !start_hals_from_anchors(pilot, error) || !solver_run(pilot, error))
         return false;
-    const double blend = 0.3; /* lets every part take up any term */
+    const double blend = 0.3; /* lets every component take up any term */
     const fit_side *h = &pilot->sides[PARNMF_H];
-    memcpy(s->scales, h->sums.parts[CURRENT_SUM], (size_t)options.k * sizeof(double));
+    memcpy(s->scales, h->sums.components[CURRENT_SUM], (size_t)options.k * sizeof(double));
     scale_to_random(s, PARNMF_H);
     adopt(s, &h->current, blend);
     solver_destroy(&pilot);
@@ -169,7 +171,7 @@ static void sum_given_row(const void *context, int64_t index, double *row, doubl
     }
 }
 
-/* Leaves each part's sum in s->scales. */
+/* Leaves each component's sum in s->scales. */
 static bool check_given(nmf_solver *s, parnmf_factor side, parnmf_error *error) {
     int k = s->options.k;
     const double *totals = factor_visit(&s->sides[side].current, NULL, sum_given_row, &k, k + 1);
@@ -181,7 +183,7 @@ static bool check_given(nmf_solver *s, parnmf_factor side, parnmf_error *error) 
                 totals[k] == 1 ? " that is" : "s that are");
 }
 
-/* Each part's scale moves between W and H until H is as large as a random one. That changes no
+/* Each component's scale moves between W and H until H is as large as a random one. That changes no
  * product, and keeps squares within single precision. */
 bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     double began = clock_seconds();

@@ -1,0 +1,298 @@
+#include "io/reading/loader.h"
+
+#include "base/memory.h"
+#include "comm/collective.h"
+#include "io/reading/format_table.h"
+#include "io/reading/join.h"
+#include "io/reading/recipe.h"
+#include "io/reading/shard_schedule.h"
+#include "io/text/name_file.h"
+
+#include <string.h>
+
+/* An loader at work. */
+typedef struct {
+    loader *in;
+    int count;
+    char *const *paths;
+    input_options options; /* with what a model's recipe adds */
+    column_join join;
+    name_list vocabulary;
+    spill_buffer given_names; /* by --row-names */
+    int64_t given_rows;
+    range *nameless; /* the rows of the shards that name none */
+    int nameless_count;
+    index_base base; /* that of the options, until the shards show it */
+    bool saw_index_zero, open_rows, any_open_axis;
+
+    /* For the notes. */
+    bool turned;        /* the first shard */
+    bool restarts_rows; /* shards of triplets, which a user may expect to be merged */
+    int64_t blank_lines;
+    bool lines_are_documents;
+} stacking;
+
+static void stacking_free(stacking *st) {
+    join_free(&st->join);
+    names_free(&st->vocabulary);
+    spill_free(&st->given_names);
+    free(st->nameless);
+}
+
+static void note(loader *in, const char *text, parnmf_error *error) {
+    names_append(&in->notes, text, strlen(text), error);
+}
+
+/* The width that --vocab or a model gives the matrix, or 0. */
+static int64_t known_width(const stacking *st) {
+    const dataset *model = st->in->trained;
+    if (st->options.vocab || !model)
+        return st->vocabulary.count;
+    column_facts facts = {model->block.cols, &model->column_names, NULL, model->recipe};
+    return preparation_source_width(&facts);
+}
+
+/* An index 0 shows one base, and an index that is too large for that base shows the other. */
+static bool settle_base(stacking *st, const char *path, bool too_large, parnmf_error *error) {
+    if (st->base == BASE_AUTO && (st->saw_index_zero || too_large))
+        st->base = st->saw_index_zero ? BASE_ZERO : BASE_ONE;
+    if (st->base == BASE_ONE && st->saw_index_zero)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s has an index 0, but an earlier shard counts from 1", path);
+    return st->base != BASE_AUTO ||
+           fail(error, PARNMF_BAD_INPUT,
+                "%s has no index 0, so its indices may count from 0 or from 1; say which with "
+                "--index-base 0 or --index-base 1",
+                path);
+}
+
+/* The next shard's rows follow this one's, so their base cannot wait as that of the columns does.
+ */
+static bool close_rows(stacking *st, const shard *s, parnmf_error *error) {
+    int64_t width = s->open_columns ? known_width(st) : 0;
+    bool too_large =
+        (st->options.row_names && s->rows > st->given_rows) || (width > 0 && s->cols > width);
+    return settle_base(st, s->path, too_large, error);
+}
+
+static bool stack_rows(stacking *st, const shard *s, parnmf_error *error) {
+    loader *in = st->in;
+    if (s->open_rows && !close_rows(st, s, error))
+        return false;
+    int64_t base = s->open_rows && st->base == BASE_ONE;
+    range rows = {in->rows, max64(s->rows - base, 0)};
+    if (__builtin_add_overflow(rows.first, rows.count, &in->rows))
+        return fail(error, PARNMF_BAD_INPUT, "%s: too many rows", s->path);
+    spill_shift(&in->spill, s->sink->first_piece, PARNMF_W, rows.first - base);
+    spill_shift(&in->row_names, s->sink->first_run, PARNMF_W, rows.first);
+    in->has_row_names |= s->sink->has_row_names;
+    if (!s->sink->has_row_names)
+        st->nameless[st->nameless_count++] = rows;
+    return true;
+}
+
+static bool stack(shard *s, void *context, parnmf_error *error) {
+    stacking *st = context;
+    loader *in = st->in;
+    if (!in->details) {
+        in->details = s->details ? json_incref(s->details) : json_object();
+        in->recipe = s->recipe ? json_incref(s->recipe) : json_object();
+        st->turned = s->sink->turned;
+    }
+    st->saw_index_zero |= s->saw_index_zero;
+    st->open_rows = s->open_rows && st->count == 1;
+    st->any_open_axis |= s->open_rows || s->open_columns;
+    st->restarts_rows |= st->count > 1 && !st->options.transpose && (s->open_rows || s->keyed_rows);
+    st->blank_lines += s->blank_lines;
+    st->lines_are_documents |= s->lines_are_documents;
+    return stack_rows(st, s, error) && join_add(&st->join, s, error);
+}
+
+/* svmlight counts from 1 by definition. If such a file did count from 0, all that is lost is an
+ * empty first column, unless names or a model would be shifted against the columns. */
+static bool close_columns(stacking *st, parnmf_error *error) {
+    loader *in = st->in;
+    int64_t width = known_width(st);
+    bool harmless = in->format == &svmlight_format && width == 0;
+    if (st->base == BASE_AUTO && harmless && !st->saw_index_zero)
+        note(in,
+             "no index is 0, so they count from 1, as svmlight's do; --index-base 0 says otherwise",
+             error);
+    if (!settle_base(st, st->paths[0], harmless || (width > 0 && in->cols > width), error))
+        return false;
+    int64_t base = st->base == BASE_ONE;
+    spill_shift(&in->spill, 0, PARNMF_H, -base);
+    in->cols = max64(in->cols - base, width);
+    return !failed(error);
+}
+
+static bool refuse_name_count(const stacking *st, parnmf_factor axis, int64_t count,
+                              parnmf_error *error) {
+    bool rows = axis == PARNMF_W;
+    return fail(error, PARNMF_BAD_INPUT, "%s has %lld names, but the matrix has %lld %s%s",
+                rows ? st->options.row_names : st->options.vocab, (long long)count,
+                (long long)(rows ? st->in->rows : st->in->cols), rows ? "rows" : "columns",
+                count == (rows ? st->in->cols : st->in->rows)
+                    ? "; if its samples are its columns, add --transpose"
+                    : "");
+}
+
+static bool name_rows(stacking *st, parnmf_error *error) {
+    loader *in = st->in;
+    if (st->options.row_names) {
+        spill_buffer own_names = in->row_names;
+        in->row_names = st->given_names;
+        st->given_names = own_names;
+        return in->has_row_names = st->given_rows == in->rows ||
+                                   refuse_name_count(st, PARNMF_W, st->given_rows, error);
+    }
+    for (int i = 0; in->has_row_names && i < st->nameless_count; i++) {
+        range share = even_share(st->nameless[i].count, comm_size(in->comm), comm_rank(in->comm));
+        share.first += st->nameless[i].first;
+        if (!name_runs_number(&in->row_names, share, error))
+            return false;
+    }
+    return true;
+}
+
+static bool name_columns(stacking *st, parnmf_error *error) {
+    loader *in = st->in;
+    name_list *names = st->options.vocab ? &st->vocabulary : &st->join.names;
+    if (st->options.vocab && st->join.all_keyed)
+        return fail(error, PARNMF_BAD_ARGUMENT,
+                    "--vocab names numbered columns, and those of %s are words already",
+                    st->paths[0]);
+    if (st->options.vocab && names->count != in->cols)
+        return refuse_name_count(st, PARNMF_H, names->count, error);
+    in->column_names = *names;
+    *names = (name_list){0};
+    return true;
+}
+
+/* A few new rows may be as wide as their model. */
+static bool check_dimensions(const stacking *st, int64_t entries, parnmf_error *error) {
+    const loader *in = st->in;
+    int64_t limit = dimension_limit(entries);
+    if (in->rows <= limit && in->cols <= max64(limit, known_width(st)))
+        return true;
+    return fail(error, PARNMF_BAD_INPUT,
+                "%s: %lld rows and %lld columns for only %lld entries; the limit on each is 2^25, "
+                "plus %d for each entry",
+                st->paths[0], (long long)in->rows, (long long)in->cols, (long long)entries,
+                DIMENSION_PER_ENTRY);
+}
+
+static void add_notes(const stacking *st, parnmf_error *error) {
+    loader *in = st->in;
+    SCOPED char *blank = format_text(error,
+                                     "blank lines (%lld) are kept as empty documents, so that rows "
+                                     "and lines have the same numbers",
+                                     (long long)st->blank_lines);
+    if (st->lines_are_documents && st->count > 1 && !st->options.format)
+        note(in,
+             "each line of the text files is taken as a document; --from text-folder takes each "
+             "file as one",
+             error);
+    if (st->join.warning)
+        note(in, st->join.warning, error);
+    if (blank && st->blank_lines > 0)
+        note(in, blank, error);
+    if (st->options.inherited_layer && json_object_size(in->recipe) == 0)
+        note(in, "reading the same --layer as the model was fitted on", error);
+    if (st->options.inherited_transpose && st->turned)
+        note(in, "reading with --transpose, as the model was fitted; --no-transpose says otherwise",
+             error);
+    if (st->restarts_rows)
+        note(in,
+             "each shard of triplets has rows of its own; to merge rows across shards, join the "
+             "files",
+             error);
+}
+
+/* Triplets that are keyed by names may hold only numbers in another file. */
+static index_base base_for_new_rows(const stacking *st) {
+    bool keyed_triplets = st->join.all_keyed && !st->in->format->is_raw_text;
+    return st->any_open_axis ? st->base : keyed_triplets ? BASE_NAMES : BASE_AUTO;
+}
+
+static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
+    loader *in = st->in;
+    if (!join_finish(&st->join, &in->spill, !in->format->is_raw_text, in->threads, error))
+        return false;
+    in->cols = st->join.cols;
+    in->column_weights = st->join.weights;
+    st->join.weights = NULL;
+    if (st->open_rows)
+        in->rows = max64(in->rows, st->given_rows);
+    add_notes(st, error);
+    return (!st->join.open || close_columns(st, error)) && check_dimensions(st, entries, error) &&
+           name_columns(st, error) && name_rows(st, error) &&
+           recipe_record_reading(in->recipe, in->format, &st->options, base_for_new_rows(st),
+                                 error);
+}
+
+static bool read_given_names(stacking *st, parnmf_error *error) {
+    const loader *in = st->in;
+    st->given_names = spill_create(in->row_names.budget, in->row_names.folder);
+    parnmf_error own = {0};
+    if (st->options.vocab && !read_names(st->options.vocab, WHOLE_LINE, &st->vocabulary, &own))
+        record_failure(error, own.status, "--vocab takes a file of names: %s", own.message);
+    if (st->options.row_names && !failed(error) &&
+        !read_row_names(in->comm, st->options.row_names, &st->given_names, &st->given_rows, &own))
+        record_failure(error, own.status, "--row-names takes a file of names: %s", own.message);
+    return agree(in->comm, error);
+}
+
+static int64_t count_entries(const loader *in) {
+    int64_t entries = in->statistics ? in->statistics->entries : 0;
+    for (int64_t i = 0; i < in->spill.count; i++)
+        entries += in->spill.pieces[i].entries;
+    return all_reduce_int64(in->comm, entries, MPI_SUM);
+}
+
+/* Collective. A model's --text-field is part of what tells a table of documents. */
+static bool choose_format(stacking *st, parnmf_error *error) {
+    loader *in = st->in;
+    const json_t *recipe = in->trained ? in->trained->recipe : NULL;
+    input_options asking = st->options;
+    recipe_follow(recipe, &text_csv_format, &asking);
+    if (!(in->format = format_choose(in->comm, st->paths[0], &asking, error)))
+        return false;
+    recipe_follow(recipe, in->format, &st->options);
+    if (in->format == &text_format && !asking.format &&
+        recipe_has_format(recipe, &text_folder_format))
+        return fail(error, PARNMF_BAD_INPUT,
+                    "the model's documents were whole files, and %s may be one document or one on "
+                    "each line; say which with --from text-folder (one) or --from text (lines)",
+                    st->paths[0]);
+    return true;
+}
+
+bool loader_read(loader *in, int count, char *const *paths, parnmf_error *error) {
+    SCOPED_BY(stacking_free) stacking st = {in, count, paths, *in->options};
+    st.nameless = allocate(count, sizeof(range), error);
+    if (!choose_format(&st, error))
+        return false;
+    st.base = st.options.index_base;
+    const shard pattern = {.comm = in->comm,
+                           .threads = in->threads,
+                           .options = &st.options,
+                           .piece_entries = in->piece_entries,
+                           .signed_values = in->signed_values,
+                           .sink = &(piece_sink){&in->spill, &in->row_names, in->statistics}};
+    if (!read_given_names(&st, error) || !read_shards(&pattern, count, paths, stack, &st, error))
+        return false;
+    finish_stack(&st, count_entries(in), error);
+    return agree(in->comm, error);
+}
+
+void loader_free(loader *in) {
+    spill_free(&in->spill);
+    spill_free(&in->row_names);
+    names_free(&in->column_names);
+    names_free(&in->notes);
+    release(&in->column_weights);
+    json_decref(in->recipe);
+    json_decref(in->details);
+    in->recipe = in->details = NULL;
+}

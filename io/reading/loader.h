@@ -1,0 +1,32 @@
+/* Shards as one matrix: stacked in order, and joined by the names of their columns. The entries
+ * stay in a spill_buffer on the ranks that read them. */
+#pragma once
+
+#include "io/reading/shard.h"
+
+typedef struct {
+    /* Set by the caller. */
+    MPI_Comm comm;
+    int threads;
+    const input_options *options;
+    const dataset *trained; /* the model that the rows are for, or NULL */
+    bool signed_values;
+    int64_t piece_entries;
+    spill_buffer spill, row_names;
+    matrix_statistics *statistics; /* as in a piece_sink */
+
+    /* What was read. */
+    int64_t rows, cols;
+    const matrix_format *format; /* of the first shard */
+    bool has_row_names;
+    name_list column_names;
+    double *column_weights;
+    json_t *recipe;
+    json_t *details; /* of the first shard, on the first rank */
+    name_list notes;
+} loader;
+
+/* Collective. */
+bool loader_read(loader *in, int count, char *const *paths, parnmf_error *error);
+
+void loader_free(loader *in);

@@ -1,0 +1,58 @@
+/* The pieces that a rank holds: in memory up to a budget, and in a nameless file beyond it. */
+#pragma once
+
+#include "base/integers.h"
+#include "io/reading/reader.h"
+
+#include <pthread.h>
+
+enum { PIECE_ARRAYS = 8 };
+
+typedef struct {
+    piece piece; /* without its arrays while it is on disk */
+    int64_t entries;
+    int64_t shift;  /* to be added to the indices within its lines */
+    range rows;     /* that its entries lie in, once the matrix is whole */
+    int64_t bucket; /* once it has been routed */
+
+    bool on_disk;
+    range extent;                      /* in the file */
+    int64_t array_bytes[PIECE_ARRAYS]; /* -1 for an array that it lacks */
+} stored_piece;
+
+typedef struct {
+    stored_piece *pieces;
+    int64_t count, capacity;
+    int64_t name_bytes, longest_name; /* over all that were added; bytes as in a name_list */
+    int64_t budget, held;             /* bytes in memory */
+    const char *folder;               /* for the file */
+    int descriptor;                   /* -1 until it is needed */
+    int64_t file_bytes;
+    pthread_mutex_t lock;
+} spill_buffer;
+
+spill_buffer spill_create(int64_t budget, const char *folder);
+void spill_free(spill_buffer *p);
+
+/* Takes the piece over, even if it fails. Thread-safe, but it moves the `pieces` array. */
+bool spill_add(spill_buffer *p, stored_piece *stored, parnmf_error *error);
+
+/* A piece's arrays may be used from spill_fetch until spill_put_back or spill_discard. */
+bool spill_fetch(const spill_buffer *p, stored_piece *stored, parnmf_error *error);
+bool spill_put_back(spill_buffer *p, stored_piece *stored, bool changed, parnmf_error *error);
+
+/* Leaves it with no entries. Thread-safe. */
+void spill_discard(spill_buffer *p, stored_piece *stored);
+
+/* The row, or the column if the piece is by column, of one of its lines. */
+static inline int64_t line_index(const piece *p, int64_t line) {
+    return p->first + (p->indices ? p->indices[line] : line);
+}
+
+/* Adds to the rows, or the columns, of the pieces from `first` on. */
+void spill_shift(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t shift);
+
+/* Renumbers the rows, or the columns, of the pieces from `first` on. Each takes the map of its
+ * thread from `maps`, or else `map`. The new numbers fit 32 bits. */
+bool spill_renumber(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t *const *maps,
+                    const int64_t *map, int threads, parnmf_error *error);

@@ -1,0 +1,21 @@
+/* What the layout must know of X before it moves anything. */
+#pragma once
+
+#include "dist/grid.h"
+
+typedef struct {
+    int64_t *column_offsets; /* as if X were stored by columns; the same on every rank */
+    double unit;             /* the power of two that brings the largest value near 1 */
+} layout_statistics;
+
+/* These are collective. */
+bool layout_statistics_measure(const row_block *block, int threads, layout_statistics *statistics,
+                               parnmf_error *error);
+void measure_lengths(const row_block *block, const layout_statistics *statistics,
+                     length_histogram histogram[2]);
+grid_plan best_grid(const row_block *block, const layout_statistics *statistics);
+
+void layout_statistics_free(layout_statistics *statistics);
+
+/* The power of two at or just below a positive value. Its inverse is finite too. */
+double unit_for(double value);

@@ -1,0 +1,92 @@
+#include "dist/workspace.h"
+
+#include "base/memory.h"
+#include "sparse/packing.h"
+
+#include <omp.h>
+#include <string.h>
+
+enum {
+    CHUNKS_PER_THREAD = 6, /* spare chunks let the other threads cover for a slow one */
+    LEAST_CHUNK_COST = 20000
+};
+
+/* A chunk's Gram matrix should be small beside its rows. */
+static int chunk_limit(const factor_workspace *workspace, int64_t rows) {
+    int threads = workspace->matrix->threads;
+    int64_t per_thread =
+        min64(CHUNKS_PER_THREAD, rows / (8 * (int64_t)workspace->stride * threads));
+    return threads == 1 ? 1 : threads * (int)max64(per_thread, 1);
+}
+
+bool workspace_create(factor_workspace *workspace, const dist_matrix *matrix, int k,
+                      parnmf_error *error) {
+    *workspace = (factor_workspace){matrix, kernels_select(matrix->precision, k, error), k};
+    if (!workspace->kernels)
+        return false;
+    int stride = workspace->stride = kernels_stride(workspace->kernels, k);
+    workspace->row_bytes = (size_t)stride * real_size(matrix->precision);
+    const axis *w = &matrix->axes[PARNMF_W], *h = &matrix->axes[PARNMF_H];
+    int64_t copies = max64(axis_copies(w), axis_copies(h));
+    int64_t ghosts = max64(w->local - w->owned, h->local - h->owned);
+    workspace->copies = allocate_zeroed(copies + 1, workspace->row_bytes, error);
+    workspace->coefficients = allocate_zeroed(stride + 2, workspace->row_bytes, error);
+    workspace->scratch_bytes = workspace->kernels->scratch_bytes(stride);
+    workspace->scratch = allocate(matrix->threads, workspace->scratch_bytes, error);
+    workspace->most_sums = round_up(1 + (int64_t)(COMPONENT_SUMS + stride) * stride, 16);
+    workspace->most_chunks = chunk_limit(workspace, max64(w->local, h->local));
+    workspace->chunk_sums =
+        allocate((workspace->most_chunks + 1) * workspace->most_sums, sizeof(double), error);
+    return exchange_create(&workspace->messages, (size_t)k * real_size(matrix->precision),
+                           workspace->row_bytes, w->peers + h->peers, copies + ghosts, error) &&
+           !failed(error);
+}
+
+void workspace_destroy(factor_workspace *workspace) {
+    exchange_destroy(&workspace->messages);
+    release(&workspace->copies);
+    release(&workspace->coefficients);
+    release(&workspace->scratch);
+    release(&workspace->chunk_sums);
+}
+
+bool factor_create(dist_factor *factor, factor_workspace *workspace, parnmf_factor side,
+                   bool with_ghosts, parnmf_error *error) {
+    const axis *a = &workspace->matrix->axes[side];
+    int64_t ghosts = with_ghosts ? a->local - a->owned : 0;
+    *factor =
+        (dist_factor){workspace, side, allocate(a->owned + ghosts, workspace->row_bytes, error), 1};
+    if (factor->rows) /* messages leave out the padding */
+        memset(factor_row(factor, a->owned), 0, (size_t)ghosts * workspace->row_bytes);
+    return factor->rows != NULL;
+}
+
+void factor_destroy(dist_factor *factor) {
+    release(&factor->rows);
+}
+
+double *workspace_totals(const factor_workspace *workspace, int64_t sum_count) {
+    return memset(workspace->chunk_sums + workspace->most_chunks * workspace->most_sums, 0,
+                  (size_t)sum_count * sizeof(double));
+}
+
+void workspace_run(const factor_workspace *workspace, const packed_rows *x, range rows,
+                   chunk_task task, const void *job, int64_t sum_count) {
+    int64_t row_cost = 8 + workspace->stride / 2, cost = rows.count * row_cost;
+    if (x)
+        cost += x->offsets[range_end(rows)] - x->offsets[rows.first];
+    int chunks = (int)min64(chunk_limit(workspace, rows.count), divide_up(cost, LEAST_CHUNK_COST));
+#pragma omp parallel for num_threads(workspace->matrix->threads) schedule(dynamic) if (chunks > 1)
+    for (int chunk = 0; chunk < chunks; chunk++) {
+        range share = even_share(rows.count, chunks, chunk);
+        share.first += rows.first;
+        double *sums = workspace->chunk_sums + chunk * workspace->most_sums;
+        memset(sums, 0, (size_t)sum_count * sizeof *sums);
+        task(job, x ? share_by_cost(x->offsets, rows, row_cost, chunks, chunk) : share, sums,
+             workspace->scratch + (size_t)omp_get_thread_num() * workspace->scratch_bytes);
+    }
+    double *totals = workspace->chunk_sums + workspace->most_chunks * workspace->most_sums;
+    for (int chunk = 0; chunk < chunks; chunk++)
+        for (int64_t i = 0; i < sum_count; i++)
+            totals[i] += workspace->chunk_sums[chunk * workspace->most_sums + i];
+}
