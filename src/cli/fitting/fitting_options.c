@@ -19,6 +19,14 @@ static bool parse_grid(const char *text, void *field) {
     return !*end && rows > 0 && cols > 0 && rows <= INT_MAX && cols <= INT_MAX;
 }
 
+static bool parse_refine(const char *text, void *field) {
+    char *end = NULL;
+    long rounds = strtol(text, &end, 10);
+    bool automatic = strcmp(text, "auto") == 0;
+    *(int *)field = automatic ? PARNMF_REFINE_AUTO : (int)rounds;
+    return automatic || (end != text && !*end && rounds >= 0 && rounds <= INT_MAX);
+}
+
 #define FIELD(name) offsetof(parnmf_options, name)
 
 const option_row k_option[] = {{"k", OPTION_COUNT, FIELD(k), "K", .letter = 'k', .required = true,
@@ -35,6 +43,8 @@ const option_row fitting_options[] = {
     {"tol", OPTION_AMOUNT, FIELD(tol), "T",
      .help = "relative tolerance; 0 never stops early (default: 0.0001)"},
     {"max-iter", OPTION_COUNT, FIELD(max_iter), "N", .help = "the most iterations (default: 1000)"},
+    {"refine", OPTION_CUSTOM, FIELD(refine), "auto|ROUNDS", .parse = parse_refine,
+     .help = "the search for a better optimum; 0 is the plain algorithm"},
     {"l1-w", OPTION_AMOUNT, FIELD(l1_w), "A", .help = "L1 penalty on W, for fewer parts in a row"},
     {"l1-h", OPTION_AMOUNT, FIELD(l1_h), "A", .help = "L1 penalty on H, for fewer terms in a part"},
     {"l2-w", OPTION_AMOUNT, FIELD(l2_w), "A", .help = "L2 penalty on W"},
