@@ -152,7 +152,7 @@ static void update_rows(const void *job, range rows, double *sums, void *scratch
 }
 
 static update_job describe_update(const half_step *step, product_job product, bool with_gram) {
-    const factor_workspace *workspace = step->ahead->workspace;
+    const factor_workspace *workspace = step->extrapolated->workspace;
     return (update_job){
         .product = product,
         .stored_products = step->stored_products ? step->stored_products->rows : NULL,
@@ -164,11 +164,12 @@ static update_job describe_update(const half_step *step, product_job product, bo
         .sweeps = step->sweeps,
         .momentum = step->momentum,
         .current = step->current->rows,
-        .ahead = step->ahead->rows,
+        .extrapolated = step->extrapolated->rows,
         .with_gram = with_gram};
 }
 
-static void share_sums(const factor_workspace *workspace, double *totals, const factor_sums *sums) {
+static void reduce_sums(const factor_workspace *workspace, double *totals,
+                        const factor_sums *sums) {
     factor_sums padded = factor_sums_at(totals, workspace->stride, true);
     *sums->fit = *padded.fit;
     for (int s = 0; s < COMPONENT_SUMS; s++)
@@ -182,26 +183,26 @@ static void share_sums(const factor_workspace *workspace, double *totals, const 
 /* The rows that no peer touches are updated while the peers' products are on their way, and the
  * new rows travel while the sums are reduced. */
 void dist_update(const half_step *step, const factor_sums *sums) {
-    const dist_factor *ahead = step->ahead;
-    const axis *a = factor_axis(ahead);
-    factor_workspace *workspace = ahead->workspace;
+    const dist_factor *extrapolated = step->extrapolated;
+    const axis *a = factor_axis(extrapolated);
+    factor_workspace *workspace = extrapolated->workspace;
     bool kl = step->rule == RULE_MU_KL || step->rule == RULE_AMU_KL;
     bool multiplies = step->rule != RULE_KEEP && !step->stored_products;
-    product_task product = describe_product(step->fixed, kl ? ahead : NULL, ahead);
+    product_task product = describe_product(step->fixed, kl ? extrapolated : NULL, extrapolated);
     update_task task = {workspace->kernels, describe_update(step, product.job, sums->gram)};
     const packed_rows *x = multiplies ? &a->x : NULL;
     int64_t sum_count = factor_sums_size(workspace->stride, sums->gram);
     double *totals = workspace_totals(workspace, sum_count);
 
     if (multiplies)
-        start_ghost_products(&product, ahead, 0);
+        start_ghost_products(&product, extrapolated, 0);
     workspace_run(workspace, x, (range){a->shared, a->owned - a->shared}, update_rows, &task,
                   sum_count);
     exchange_wait(&workspace->messages);
     task.job.inbox = multiplies ? &a->inbox : NULL;
     workspace_run(workspace, x, (range){0, a->shared}, update_rows, &task, sum_count);
-    start_refresh(ahead);
-    share_sums(workspace, totals, sums);
+    start_refresh(extrapolated);
+    reduce_sums(workspace, totals, sums);
     exchange_wait(&workspace->messages);
 }
 

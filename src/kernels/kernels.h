@@ -18,20 +18,25 @@ typedef struct {
 } product_job;
 
 typedef enum {
-    RULE_KEEP,         /* no step: `ahead` falls back to `current` */
-    RULE_HALS,         /* Frobenius, coordinate descent */
+    RULE_KEEP,         /* no step: `extrapolated` is reset to `current` */
+    RULE_HALS,         /* Frobenius, coordinate row_progress */
     RULE_MU_FROBENIUS, /* Lee and Seung */
     RULE_MU_KL,        /* Lee and Seung */
     RULE_AMU_KL        /* the same, kept off zero so that a weight can grow back */
 } update_rule;
 
-/* What each row of the moving factor minimizes, beside its product: for the Frobenius loss
- * h'(gram)h / 2, and for both losses linear'h + quadratic'h^2 / 2. */
+/* What a row h of the moving factor minimizes, given its row x of X and the fixed factor F:
+ *
+ *     Frobenius:  h'(gram)h / 2 - h'(F'x) + linear'h + quadratic'h^2 / 2,   with gram = F'F
+ *     KL:         -x'log(Fh)              + linear'h + quadratic'h^2 / 2
+ *
+ * Under KL, `linear` includes the column sums of F. */
 typedef struct {
     const void *gram; /* stride x stride */
     const void *linear, *quadratic;
 } row_problem;
 
+/* A half-step: the moving factor is updated while the other stays fixed. */
 typedef struct {
     product_job product;
     const void *stored_products; /* if set, used in place of computing this rank's product */
@@ -40,26 +45,31 @@ typedef struct {
     update_rule rule;
     row_problem problem;
     int sweeps;      /* of RULE_HALS */
-    double momentum; /* how far `ahead` runs past the new `current` */
+    double momentum; /* extrapolated = new + momentum (new - old `current`) */
     void *current;
-    void *ahead; /* where the step starts from; may be `current` itself, without momentum */
+    union {
+        void *extrapolated; /* where the step starts; may be `current` itself, without momentum */
+        void *ahead;
+    };
     bool with_gram;
 } update_job;
 
 /* Sums over the updated rows, for each component. */
 typedef enum {
-    AHEAD_SUM,
-    AHEAD_SQUARES,
+    EXTRAPOLATED_SUM,
+    EXTRAPOLATED_SQUARES,
     CURRENT_SUM,
     CURRENT_SQUARES,
     MOVED_SQUARES, /* of the change in `current` */
-    COMPONENT_SUMS
+    COMPONENT_SUMS,
+    AHEAD_SUM = EXTRAPOLATED_SUM,
+    AHEAD_SQUARES = EXTRAPOLATED_SQUARES
 } component_sum;
 
 typedef struct {
     double fit;         /* Frobenius: the loss at `current`, less |X|^2 / 2 */
     double *components; /* COMPONENT_SUMS x stride */
-    double *gram;       /* of `ahead`: stride x stride, valid on and below the diagonal */
+    double *gram;       /* of `extrapolated`: stride x stride, valid on and below the diagonal */
 } update_sums;
 
 /* Rows solved on their own, to a tolerance, under a fixed factor. */

@@ -1,4 +1,5 @@
-/* Sparse times dense. A row's sum stays in registers, so nothing scatters. */
+/* Sparse X times a dense factor: out[i] = sum over row i's entries of value * fixed[index]. Each
+ * sum stays in registers, so the kernels only gather and never scatter. */
 #pragma once
 
 #include "vector.h"
@@ -6,7 +7,7 @@
 enum {
     STRIP = 8,            /* vectors of a row summed at once */
     PREFETCH_AHEAD = 24,  /* entries */
-    LONGEST_CHAIN = 4096, /* of additions; in a longer one, rounding would swallow the addends */
+    LONGEST_CHAIN = 4096, /* entries in one sum; a longer one would round small terms away */
     CACHE_LINE = 64,
     PANEL_BYTES = 256 << 10, /* of the fixed factor, and again of sums: together they fit in L2 */
     MOST_SLAB_ROWS = 1536
@@ -91,13 +92,15 @@ static void plain_product(const packed_rows *x, range rows, const vector *fixed,
         WITH_CONSTANT(width - v, gather_rows, x, rows, fixed + v, width, add, out + v);
 }
 
-/* Long rows that each swept the whole fixed factor would find none of it in cache. A slab of them
- * goes through it together, a panel at a time. */
+/* Cache blocking. A long row of X reads from all over the fixed factor, and evicts what the next
+ * row needs. So the factor is cut into panels, and many rows of X take their entries in one panel
+ * before any goes on to the next. */
 static int64_t panel_rows(int width) {
     return divide_up(PANEL_BYTES, (int64_t)width * VECTOR_BYTES);
 }
 
-/* They pay if a panel's rows are used more than once, and a row has a few entries in each panel. */
+/* Panels pay if a panel's rows are used more than once, and a row has a few entries in each panel.
+ */
 static bool panels_pay(const product_job *job, range rows) {
     int64_t entries = job->x->offsets[range_end(rows)] - job->x->offsets[rows.first];
     int64_t panels = job->sorted_below / panel_rows(job->stride / LANES);
@@ -109,6 +112,7 @@ typedef struct {
     const entry *next, *end;
 } row_cursor;
 
+/* Adds each row's entries with an index below `limit`, and prefetches the next panel meanwhile. */
 UNROLLED void gather_panel(row_cursor *cursors, int64_t count, int64_t limit, bool advance,
                            const vector *fixed, int64_t width, vector *out, int strip) {
     int64_t slice = divide_up(panel_rows((int)width), count);

@@ -1,9 +1,24 @@
-/* The KL product: each entry of X is divided by the model's value there before it is gathered. */
+/* The KL product, for a row w of the moving factor and the rows h[j] of the fixed one:
+ *
+ *     sum over the row's entries x[j] of (x[j] / w'h[j]) h[j]
+ */
 #pragma once
 
 #include "product.h"
 
 enum { RATIO_BATCH = 128 }; /* entries whose fixed rows stay in L1 between their two uses */
+
+/* log(2^e m) = e log 2 + 2 (s + s^3 / 3 + ...), with m near 1 and s = (m - 1) / (m + 1). It is
+ * finite even at 0. */
+UNROLLED vector logarithm(vector value) {
+    vector_bits exponent =
+        ((vector_bits)value - (vector_bits)splat((real)M_SQRT1_2)) >> MANTISSA_BITS;
+    vector mantissa = (vector)((vector_bits)value - exponent * ((real_bits)1 << MANTISSA_BITS));
+    vector s = (mantissa - 1) / (mantissa + 1), series = {0};
+    FOR_UNROLLED (int term = LOG_TERMS - 1; term >= 0; term--)
+        series = series * (s * s) + (real)2 / (real)(2 * term + 1);
+    return __builtin_convertvector(exponent, vector) * (real)M_LN2 + s * series;
+}
 
 /* Up to RATIO_BATCH consecutive entries, which may span rows or be part of one. */
 typedef struct {
@@ -90,17 +105,4 @@ static double ratio_product(const product_job *job, range rows, const vector *mo
             WITH_CONSTANT(width - v, gather_ratios, &batch, fixed + v, out + i * width + v);
     }
     return loss;
-}
-
-/* Any product, of at most MOST_SLAB_ROWS rows, into a buffer whose first row is the first of
- * `rows`. */
-static double product_rows(const product_job *job, range rows, vector *out) {
-    int width = job->stride / LANES;
-    if (job->moving)
-        return ratio_product(job, rows, (const vector *)job->moving + rows.first * width, out);
-    if (panels_pay(job, rows))
-        panel_product(job, rows, out);
-    else
-        plain_product(job->x, rows, job->fixed, width, false, out);
-    return 0;
 }

@@ -1,28 +1,24 @@
-/* Rows solved to a tolerance. Each is judged on its own and copied out at the step where it
- * converges, so that its neighbours in the tile cannot change it. */
+/* Non-negative least squares for each row, to a tolerance, for transform. A row is copied out at
+ * the step where it converges, so its result does not depend on its neighbours in the tile. */
 #pragma once
 
+#include "solve_kl.h"
 #include "update.h"
 
-enum { PLAIN_STEPS = 10 }; /* they solve most rows; the rest take up momentum */
+enum { PLAIN_STEPS = 10 }; /* without momentum; most rows need no more */
 
-/* One vector of a tile's rows, on their way to their solutions. */
+/* The convergence state of the LANES rows in one vector of a tile. */
 typedef struct {
-    vector_bits open;
-    vector run;   /* steps since the momentum was last dropped */
-    vector quiet; /* steps that were no larger than their rounding */
-} descent;
+    vector_bits open; /* not yet converged */
+    vector run;       /* steps since the momentum last restarted */
+    vector quiet;     /* steps that were no larger than their rounding */
+} row_progress;
 
-/* Nesterov's, after a run of steps that did not turn back. */
-UNROLLED vector momentum_after(vector run) {
-    return run / (run + 3);
-}
-
-/* Judges the step from `start`, and copies the open rows to `kept`. Norms are weighted by
- * curvature. Steps that rounding hides still gain, so a row ends only once a third of its steps
- * were such. */
-static void judge_step(const tile *t, int v, int steps, real tol, tile_part *start, tile_part *kept,
-                       descent *d) {
+/* Copies the open rows to `kept`, closes those with |step| <= tol |row|, and extrapolates. The step
+ * is from `start`, and norms weigh component c by G[c][c]. Steps as small as their rounding error
+ * can still add up to progress, so they close a row only once they are a third of all its steps. */
+static void test_convergence(const tile *t, int v, int steps, real tol, tile_column *start,
+                             tile_column *kept, row_progress *d) {
     vector step = {0}, size = {0}, agreement = {0}, rounded = {0};
     for (int c = 0; c < t->components; c++) {
         real curvature = t->gram[c * t->stride + c];
@@ -62,24 +58,24 @@ static void load_penalized_products(const solve_job *job, const tile *t, range r
 static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range rows,
                                     void *scratch) {
     load_penalized_products(job, t, rows, scratch);
-    tile_part *kept = scratch, *start = kept + t->stride;
-    size_t bytes = (size_t)t->stride * sizeof(tile_part);
+    tile_column *kept = scratch, *start = kept + t->stride;
+    size_t bytes = (size_t)t->stride * sizeof(tile_column);
     memset(kept, 0, 2 * bytes);
     memset(t->weights, 0, bytes);
-    memset(t->pull, 0, bytes);
-    descent descents[TILE_VECTORS];
+    memset(t->gram_product, 0, bytes);
+    row_progress progress[TILE_VECTORS];
     for (int v = 0; v < TILE_VECTORS; v++)
-        descents[v] = (descent){~(vector_bits){0}};
+        progress[v] = (row_progress){~(vector_bits){0}};
     int64_t open_rows = rows.count;
     for (int step = 0; open_rows > 0 && step < job->max_iter; step++) {
         if (step > PLAIN_STEPS)
-            survey_backward(t);
-        hals_sweep(t, 2);
+            gradient_backward(t);
+        hals_sweeps(t, 2);
         open_rows = 0;
         for (int v = 0; v < TILE_VECTORS; v++) {
-            judge_step(t, v, step + 1, (real)job->tol, start, kept, &descents[v]);
+            test_convergence(t, v, step + 1, (real)job->tol, start, kept, &progress[v]);
             for (int lane = 0; lane < LANES; lane++)
-                open_rows -= descents[v].open[lane];
+                open_rows -= progress[v].open[lane];
         }
     }
     int width = t->stride / LANES;
@@ -87,52 +83,6 @@ static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range r
     memcpy((vector *)job->solutions + rows.first * width, t->products,
            (size_t)(rows.count * width) * sizeof(vector));
     return open_rows;
-}
-
-/* How far a row is from stationary, as a share of its weight: the product equals the gradient of
- * the linear and quadratic terms where a weight is positive, and is no more where it is not. */
-static real kl_violation(row_problem problem, int k, const real *weights, const real *products) {
-    const real *linear = problem.linear, *quadratic = problem.quadratic;
-    real total = 0, moved = 0, steepest = 0;
-    for (int c = 0; c < k; c++) {
-        real slope = linear[c] + quadratic[c] * weights[c];
-        real excess = slope > 0 ? products[c] / slope - 1 : 0;
-        total += weights[c] * slope;
-        moved += weights[c] * slope * (excess < 0 ? -excess : excess);
-        steepest = excess > steepest ? excess : steepest;
-    }
-    return total > 0 && moved > steepest * total ? moved / total : steepest;
-}
-
-/* Multiplicative steps with Nesterov's momentum, dropped whenever a step turns back. */
-static bool solve_kl_row(const solve_job *job, int64_t row, void *scratch) {
-    int k = job->product.k, width = job->product.stride / LANES;
-    vector *ahead = take_vectors(&scratch, width), *current = take_vectors(&scratch, width);
-    vector *next = take_vectors(&scratch, width), *quadratic = take_vectors(&scratch, width);
-    row_problem problem = {NULL, job->problem.linear, quadratic};
-    for (int c = 0; c < width * LANES; c++) {
-        ((real *)ahead)[c] = ((real *)current)[c] = c < k;
-        ((real *)quadratic)[c] = (real)((double)((const real *)job->problem.quadratic)[c] *
-                                        job->penalty_unit * job->row_units[row]);
-    }
-    real tol = (real)fmax(job->tol / 4, 16 * (double)REAL_EPSILON), run = 0;
-    bool solved = false;
-    for (int iteration = 0; !solved && iteration < job->max_iter; iteration++) {
-        ratio_product(&job->product, (range){row, 1}, ahead, next);
-        solved = kl_violation(problem, k, (real *)ahead, (real *)next) <= tol;
-        kl_step(problem, width, LEAST_SHARE, ahead, 1, next);
-        vector agreement = {0};
-        for (int v = 0; v < width; v++)
-            agreement += (next[v] - ahead[v]) / at_least(ahead[v], splat(REAL_TINY)) *
-                         (next[v] - current[v]);
-        run = iteration > 0 && lane_sum(agreement) > 0 ? run + 1 : 0;
-        for (int v = 0; v < width; v++) {
-            ahead[v] = extrapolate(next[v], current[v], momentum_after(splat(run))[0], true);
-            current[v] = next[v];
-        }
-    }
-    memcpy((vector *)job->solutions + row * width, current, (size_t)width * sizeof *current);
-    return solved;
 }
 
 static int64_t solve(const solve_job *job, range rows, void *scratch) {

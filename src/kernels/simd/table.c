@@ -36,6 +36,7 @@ static void narrow(const double *from, int64_t count, double scale, void *to) {
         ((real *)to)[i] = (real)(from[i] * scale);
 }
 
+/* Sums x * model and x log(x / model) over the entries, where model = moving[row]'fixed[index]. */
 static entry_sums measure(const product_job *job, range rows, void *scratch) {
     const entry *entries = job->x->entries;
     const real *fixed = job->fixed;

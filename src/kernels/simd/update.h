@@ -3,10 +3,11 @@
 #pragma once
 
 #include "dense.h"
+#include "multiplicative.h"
 #include "ratio.h"
-#include "tile.h"
 
-/* Rows whose products are taken together: whole Gram blocks, about as large as a panel. */
+/* A slab is the rows whose products are computed together: a multiple of GRAM_ROWS, and about as
+ * many bytes as a panel. */
 static int64_t slab_rows(int width) {
     return min64(round_up(panel_rows(width), GRAM_ROWS), MOST_SLAB_ROWS);
 }
@@ -15,8 +16,18 @@ static int64_t update_scratch_rows(int width) {
     return TILE_SCRATCH_ROWS + 2 * TILE_ROWS + slab_rows(width);
 }
 
-/* The least share of a row's weight that RULE_AMU_KL leaves each component. */
-#define LEAST_SHARE ((real)1e-7)
+/* Any product, of at most MOST_SLAB_ROWS rows, into a buffer whose first row is the first of
+ * `rows`. */
+static double product_rows(const product_job *job, range rows, vector *out) {
+    int width = job->stride / LANES;
+    if (job->moving)
+        return ratio_product(job, rows, (const vector *)job->moving + rows.first * width, out);
+    if (panels_pay(job, rows))
+        panel_product(job, rows, out);
+    else
+        plain_product(job->x, rows, job->fixed, width, false, out);
+    return 0;
+}
 
 /* `ready` has this rank's own products for the rows, if they have been taken already. */
 static void gather_products(const update_job *job, range rows, const vector *ready,
@@ -38,83 +49,46 @@ static const vector *pad_rows(const vector *rows, int64_t count, int width, vect
 }
 
 static void load_tile(const vector *rows, int64_t count, int width, vector *spare,
-                      tile_part *components) {
+                      tile_column *components) {
     rows_to_tile(count < TILE_ROWS ? pad_rows(rows, count, width, spare) : rows, width, components);
 }
 
-/* Turns the products in `rows` into the new rows, and returns their fit. */
+/* Turns the products in `rows` into the new rows, and returns their share of update_sums.fit. */
 static double frobenius_step(const update_job *job, const tile *t, const vector *start,
                              int64_t count, vector *rows, vector *spare) {
     int width = t->stride / LANES;
     load_tile(rows, count, width, rows, t->products);
     load_tile(start, count, width, spare, t->weights);
     if (job->rule == RULE_HALS) {
-        survey_backward(t);
-        hals_sweep(t, job->sweeps);
+        gradient_backward(t);
+        hals_sweeps(t, job->sweeps);
     } else {
-        multiplicative_step(t, (tile_part *)spare);
+        multiplicative_step(t, (tile_column *)spare);
     }
     tile_to_rows(t->weights, width, rows);
     return tile_fit(t);
 }
 
-/* The minimum of linear h + quadratic h^2 / 2 - count log h. */
-UNROLLED vector kl_minimum(vector count, vector linear, vector quadratic, bool curved) {
-    vector denominator =
-        curved ? (linear + square_root(linear * linear + 4 * quadratic * count)) / 2 : linear;
-    return keep_where(linear != 0, count / denominator);
-}
-
-static bool any_positive(const real *values, int count) {
-    bool any = false;
-    for (int i = 0; i < count; i++)
-        any |= values[i] > 0;
-    return any;
-}
-
-/* Turns the products in `rows` into the new rows. Start times product is the count that the row
- * gives each component. */
-static void kl_step(row_problem problem, int width, real least_share, const vector *start,
-                    int64_t count, vector *rows) {
-    const vector *linear = problem.linear, *quadratic = problem.quadratic;
-    bool curved = any_positive(problem.quadratic, width * LANES);
-    for (int64_t at = 0; at < count * width; at += width) {
-        vector total = {0};
-        for (int v = 0; v < width; v++) {
-            rows[at + v] *= start[at + v];
-            total += rows[at + v];
-        }
-        vector least = splat(least_share * (real)lane_sum(total));
-        for (int v = 0; v < width; v++)
-            rows[at + v] =
-                kl_minimum(at_least(rows[at + v], least), linear[v], quadratic[v], curved);
-    }
-}
-
-/* Past `next`, away from `last`. A multiplicative rule must stay positive, so it shrinks a weight
- * by the inverse of the factor by which it would grow one. */
-UNROLLED vector extrapolate(vector next, vector last, real momentum, bool multiplicative) {
-    vector step = momentum * (next - last);
-    if (!multiplicative)
-        return positive_part(next + step);
-    return choose(step < 0, next * (next / (next - step)), next + step);
-}
-
+/* Stores the new rows, adds up their sums, and extrapolates (Ang and Gillis, 2019):
+ *
+ *     extrapolated = max(0, next + momentum (next - current)),    current = next
+ */
 UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
                           bool multiplicative, double *component_sums) {
     int width = job->product.stride / LANES;
     vector *current = (vector *)job->current + rows.first * width;
-    vector *ahead = (vector *)job->ahead + rows.first * width;
+    vector *extrapolated = (vector *)job->extrapolated + rows.first * width;
     real momentum = (real)job->momentum;
     for (int v = 0; v < width; v++) {
         vector sums[COMPONENT_SUMS] = {0};
         for (int64_t at = v; at < rows.count * width; at += width) {
             vector now = next[at], last = current[at];
-            vector further = extrapolate(now, last, momentum, multiplicative);
+            vector further = multiplicative ? extrapolate_positive(now, last, momentum)
+                                            : positive_part(now + momentum * (now - last));
             current[at] = now;
-            ahead[at] = further;
-            sums[AHEAD_SUM] += further;
-            sums[AHEAD_SQUARES] += further * further;
+            extrapolated[at] = further;
+            sums[EXTRAPOLATED_SUM] += further;
+            sums[EXTRAPOLATED_SQUARES] += further * further;
             sums[CURRENT_SUM] += now;
             sums[CURRENT_SQUARES] += now * now;
             sums[MOVED_SQUARES] += (now - last) * (now - last);
@@ -128,7 +102,7 @@ static void update_tile(const update_job *job, const tile *t, range rows, const 
                         update_sums *sums, void *scratch) {
     int width = t->stride / LANES;
     vector *next = take_vectors(&scratch, (int64_t)TILE_ROWS * width);
-    const vector *start = (const vector *)job->ahead + rows.first * width;
+    const vector *start = (const vector *)job->extrapolated + rows.first * width;
     if (job->rule == RULE_KEEP) {
         commit_rows(job, rows, (const vector *)job->current + rows.first * width, false,
                     sums->components);
@@ -145,7 +119,7 @@ static void update_tile(const update_job *job, const tile *t, range rows, const 
     }
 }
 
-static double sum_of_ahead(const update_sums *sums, int k) {
+static double extrapolated_total(const update_sums *sums, int k) {
     double total = 0;
     for (int c = 0; c < k; c++)
         total += sums->components[c];
@@ -156,19 +130,20 @@ static void update_slab(const update_job *job, tile *t, range rows, const vector
                         update_sums *sums, void *scratch) {
     int k = job->product.k, width = job->product.stride / LANES;
     int64_t tile_size = (int64_t)TILE_ROWS * width;
-    const vector *ahead = job->ahead;
+    const vector *extrapolated = job->extrapolated;
     for (int64_t first = rows.first; first < range_end(rows); first += GRAM_ROWS) {
         int64_t end = min64(first + GRAM_ROWS, range_end(rows));
-        double before = sum_of_ahead(sums, k);
+        double before = extrapolated_total(sums, k);
         for (int64_t row = first; row < end; row += TILE_ROWS) {
             const vector *products = ready ? ready + (row - rows.first) * width : NULL;
-            t->upcoming[SURVEY] = (const vector *)job->current + row * width;
-            t->upcoming[FORWARD_SWEEP] = ahead + row * width + tile_size;
-            t->upcoming[BACKWARD_SWEEP] = ready ? products + tile_size : NULL;
+            t->prefetched[GRADIENT_PASS] = (const vector *)job->current + row * width;
+            t->prefetched[FORWARD_SWEEP] = extrapolated + row * width + tile_size;
+            t->prefetched[BACKWARD_SWEEP] = ready ? products + tile_size : NULL;
             update_tile(job, t, (range){row, min64(TILE_ROWS, end - row)}, products, sums, scratch);
         }
-        if (job->with_gram && sum_of_ahead(sums, k) != before) /* a start is mostly zero rows */
-            add_gram(ahead + first * width, end - first, width, k, sums->gram);
+        /* Blocks of zeros, which are most of a start, add nothing. */
+        if (job->with_gram && extrapolated_total(sums, k) != before)
+            add_gram(extrapolated + first * width, end - first, width, k, sums->gram);
     }
 }
 

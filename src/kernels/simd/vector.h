@@ -75,7 +75,7 @@ UNROLLED vector keep_where(vector_bits mask, vector value) {
     return (vector)(mask & (vector_bits)value);
 }
 
-/* These let a NaN in `value` through, so that the driver sees it. */
+/* These two let a NaN in `value` through, so that the driver sees it. */
 UNROLLED vector at_least(vector value, vector floor) {
     return choose(value < floor, floor, value);
 }
@@ -104,7 +104,7 @@ UNROLLED void add_widened(double *sums, vector value) {
     *(widened *)sums += __builtin_convertvector(value, widened);
 }
 
-/* Transposes a square of LANES vectors by repeated perfect shuffles. */
+/* Transposes a square of LANES vectors, by interleaving its two halves log2(LANES) times. */
 UNROLLED void transpose_square(const vector *from, int64_t from_step, vector *to, int64_t to_step) {
     vector a[LANES], b[LANES];
     FOR_UNROLLED (int i = 0; i < LANES; i++)
@@ -133,17 +133,6 @@ UNROLLED vector sum_each(const vector *vectors) {
     return a[0];
 }
 
-/* Finite even at 0. With value = 2^e m and m near 1, log m is a short series in (m-1) / (m+1). */
-UNROLLED vector logarithm(vector value) {
-    vector_bits exponent =
-        ((vector_bits)value - (vector_bits)splat((real)M_SQRT1_2)) >> MANTISSA_BITS;
-    vector mantissa = (vector)((vector_bits)value - exponent * ((real_bits)1 << MANTISSA_BITS));
-    vector s = (mantissa - 1) / (mantissa + 1), series = {0};
-    FOR_UNROLLED (int term = LOG_TERMS - 1; term >= 0; term--)
-        series = series * (s * s) + (real)2 / (real)(2 * term + 1);
-    return __builtin_convertvector(exponent, vector) * (real)M_LN2 + s * series;
-}
-
 /* Multiplicative updates drive weights through the denormal range, where x86 is very slow. */
 #ifdef __x86_64__
 static inline unsigned flush_denormals(void) {
@@ -162,6 +151,18 @@ static inline void restore_denormals(const unsigned *mode) {
 #else
 #define WITHOUT_DENORMALS (void)0
 #endif
+
+/* Nesterov's momentum, `run` steps after its last restart. */
+UNROLLED vector momentum_after(vector run) {
+    return run / (run + 3);
+}
+
+static inline bool any_positive(const real *values, int count) {
+    bool any = false;
+    for (int i = 0; i < count; i++)
+        any |= values[i] > 0;
+    return any;
+}
 
 /* Hands out consecutive pieces of a thread's scratch memory. */
 static inline vector *take_vectors(void **scratch, int64_t count) {
