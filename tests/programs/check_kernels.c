@@ -1,175 +1,484 @@
-/* Checks every kernel table that this CPU runs, and the wide ones emulated: products against
- * GraphBLAS, and the rest against the portable table in double precision, which the Python tests
- * check against numpy. Prints a line for each table. */
+/* Checks every kernel, entry by entry, against the plain loops in this file. It takes each table
+ * that this CPU runs and the wide ones emulated, and prints the name of each. */
 #include "base/memory.h"
 #include "base/random.h"
 #include "kernels/kernels.h"
-#include "sparse/graphblas.h"
 #include "sparse/packing.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { ROWS = 101, COLS = 300, MOST_K = 150 };
+enum { MOST_K = 150, RECEIVED = 7, SWEEPS = 3 };
+
+#define MOMENTUM 0.5
 
 extern const kernel_table emulated256_single_kernels, emulated256_double_kernels,
     emulated512_single_kernels, emulated512_double_kernels;
 
 static parnmf_error error;
 
+/* One table's inputs. The kernels are given `part`, and must leave the other rows alone. */
+typedef struct {
+    const kernel_table *table;
+    int k, stride;
+    int64_t rows, cols;
+    range part;
+    packed_rows x, inbox;
+    void *fixed, *received, *gram, *linear, *quadratic, *scratch;
+} fixture;
+
 static double draw(int stream, int64_t i, int64_t j) {
-    return (double)(float)random_uniform(random_key(random_key((uint64_t)stream, i), j));
+    return random_uniform(random_key(random_key((uint64_t)stream, i), j));
 }
 
-/* Rows run from empty to full. */
-static double x_at(int64_t i, int64_t j) {
-    double density = (double)(i % 5) / 4;
-    return draw(0, i, j) < density * density * density ? draw(1, i, j) : 0;
+static double at(const fixture *f, const void *dense, int64_t row, int c) {
+    int64_t i = row * f->stride + c;
+    return f->table->precision == PARNMF_SINGLE ? (double)((const float *)dense)[i]
+                                                : ((const double *)dense)[i];
 }
 
-static packed_rows make_x(parnmf_precision precision) {
-    packed_rows x;
-    packed_begin(&x, precision, ROWS, &error);
-    for (int64_t i = 0; i < (int64_t)ROWS * COLS; i++)
-        x.offsets[i / COLS] += x_at(i / COLS, i % COLS) > 0;
-    packed_allocate_entries(&x, &error);
-    for (int64_t i = 0, p = 0; i < (int64_t)ROWS * COLS; i++)
-        if (x_at(i / COLS, i % COLS) > 0)
-            packed_set(&x, p++, (uint32_t)(i % COLS), x_at(i / COLS, i % COLS));
-    return x;
+static void put(const fixture *f, void *dense, int64_t row, int c, double value) {
+    f->table->narrow(&value, 1, 1,
+                     (char *)dense + (size_t)(row * f->stride + c) * real_size(f->x.precision));
 }
 
-static void *make_dense(const kernel_table *table, int rows, int k, int stream) {
-    size_t row_bytes = (size_t)kernels_stride(table, k) * real_size(table->precision);
-    char *dense = allocate_zeroed(rows, row_bytes, &error);
-    double row[MOST_K];
-    for (int i = 0; i < rows; i++) {
-        for (int c = 0; c < k; c++)
-            row[c] = draw(stream, i, c);
-        table->narrow(row, k, 1, dense + (size_t)i * row_bytes);
-    }
+/* Positive, and mostly small, so that the components are far from parallel. */
+static void *make_dense(const fixture *f, int64_t rows, int stream, double scale) {
+    void *dense = allocate_zeroed(rows * f->stride, real_size(f->x.precision), &error);
+    for (int64_t i = 0; i < rows; i++)
+        for (int c = 0; c < f->k; c++) {
+            double u = draw(stream, i, c);
+            put(f, dense, i, c, scale * (0.01 + u * u * u * u));
+        }
     return dense;
 }
 
-static void read_dense(const kernel_table *table, const char *dense, int k, double *values) {
-    size_t row_bytes = (size_t)kernels_stride(table, k) * real_size(table->precision);
-    for (int64_t i = 0; i < ROWS; i++)
-        table->widen(dense + (size_t)i * row_bytes, k, 1, values + i * k);
+/* The same on every call with one stream, so that a copy can keep what a kernel overwrites. */
+static void *make_moving(const fixture *f, int stream) {
+    return make_dense(f, f->rows, stream, 1.0 / f->k);
 }
 
-static GrB_Matrix graphblas_matrix(int rows, int cols, int stream) {
-    GrB_Matrix matrix = NULL;
-    GrB_Matrix_new(&matrix, GrB_FP64, (GrB_Index)rows, (GrB_Index)cols);
-    for (int i = 0; i < rows; i++)
-        for (int j = 0; j < cols; j++)
-            if (stream || x_at(i, j) > 0)
-                GrB_Matrix_setElement_FP64(matrix, stream ? draw(stream, i, j) : x_at(i, j),
-                                           (GrB_Index)i, (GrB_Index)j);
-    return matrix;
+/* Rows run from empty to full. */
+static bool is_stored(int64_t i, int64_t j) {
+    double density = (double)(i % 5) / 4;
+    return draw(0, i, j) < density * density * density;
 }
 
-static void graphblas_product(int k, bool kl, double *product) {
-    SCOPED_BY(GrB_Matrix_free) GrB_Matrix x = graphblas_matrix(ROWS, COLS, 0);
-    SCOPED_BY(GrB_Matrix_free) GrB_Matrix fixed = graphblas_matrix(COLS, k, 2);
-    SCOPED_BY(GrB_Matrix_free) GrB_Matrix w = graphblas_matrix(ROWS, k, 3);
-    SCOPED_BY(GrB_Matrix_free) GrB_Matrix model = graphblas_matrix(ROWS, COLS, 0);
-    if (kl) {
-        GrB_mxm(model, NULL, NULL, GrB_PLUS_TIMES_SEMIRING_FP64, w, fixed, GrB_DESC_T1);
-        GrB_Matrix_eWiseMult_BinaryOp(x, NULL, NULL, GrB_DIV_FP64, x, model, NULL);
+static packed_rows make_sparse(parnmf_precision precision, int64_t rows, int64_t cols) {
+    packed_rows x;
+    packed_begin(&x, precision, rows, &error);
+    for (int64_t i = 0; i < rows * cols; i++)
+        x.offsets[i / cols] += is_stored(i / cols, i % cols);
+    packed_allocate_entries(&x, &error);
+    for (int64_t i = 0, p = 0; i < rows * cols; i++)
+        if (is_stored(i / cols, i % cols))
+            packed_set(&x, p++, (uint32_t)(i % cols), 0.1 + draw(1, i / cols, i % cols));
+    return x;
+}
+
+static double column_product(const fixture *f, const void *dense, range rows, int c, int d) {
+    double sum = 0;
+    for (int64_t i = rows.first; i < range_end(rows); i++)
+        sum += at(f, dense, i, c) * at(f, dense, i, d);
+    return sum;
+}
+
+static fixture make_fixture(const kernel_table *table, int k, int64_t rows, int64_t cols) {
+    fixture f = {table, k, kernels_stride(table, k), rows, cols, {1, rows - 2}};
+    f.x = make_sparse(table->precision, rows, cols);
+    f.inbox = make_sparse(table->precision, rows, RECEIVED);
+    f.fixed = make_dense(&f, cols, 2, 1);
+    f.received = make_dense(&f, RECEIVED, 3, 1);
+    f.linear = make_dense(&f, 1, 4, 1);
+    f.quadratic = make_dense(&f, 1, 5, 1);
+    f.gram = allocate_zeroed((int64_t)f.stride * f.stride, real_size(table->precision), &error);
+    for (int c = 0; c < k; c++)
+        for (int d = 0; d < k; d++)
+            put(&f, f.gram, c, d, column_product(&f, f.fixed, (range){0, min64(cols, 200)}, c, d));
+    f.scratch = allocate(1, table->scratch_bytes(f.stride), &error);
+    return f;
+}
+
+static void fixture_free(fixture *f) {
+    packed_free(&f->x);
+    packed_free(&f->inbox);
+    void *arrays[] = {f->fixed, f->received, f->gram, f->linear, f->quadratic, f->scratch};
+    for (int i = 0; i < LENGTH_OF(arrays); i++)
+        free(arrays[i]);
+}
+
+/* `size` is that of the terms behind the number, which its rounding error follows. */
+static void expect(const fixture *f, const char *what, double found, double wanted, double size) {
+    double roundings = 16 + 2 * sqrt((double)(f->cols + f->rows));
+    if (!(fabs(found - wanted) <= roundings * precision_epsilon(f->x.precision) * size))
+        record_failure(&error, PARNMF_NUMERICAL_ERROR,
+                       "%s in %s precision, k = %d, %lld x %lld: %s is %.17g, not %.17g",
+                       f->table->name, f->x.precision == PARNMF_SINGLE ? "single" : "double", f->k,
+                       (long long)f->rows, (long long)f->cols, what, found, wanted);
+}
+
+/* Without `sizes`, each number is its own. The padding must be zero. */
+static void expect_row(const fixture *f, const char *what, const void *dense, int64_t row,
+                       const double *wanted, const double *sizes) {
+    for (int c = 0; c < f->stride; c++)
+        expect(f, what, at(f, dense, row, c), c < f->k ? wanted[c] : 0,
+               c < f->k ? (sizes ? sizes : wanted)[c] : 0);
+}
+
+static void expect_others_kept(const fixture *f, const void *dense, const void *before) {
+    for (int c = 0; c < f->stride; c++) {
+        expect(f, "the row before the range", at(f, dense, 0, c), at(f, before, 0, c), 0);
+        expect(f, "the row after the range", at(f, dense, f->rows - 1, c),
+               at(f, before, f->rows - 1, c), 0);
     }
-    graphblas_ok(GrB_mxm(w, NULL, NULL, GrB_PLUS_TIMES_SEMIRING_FP64, x, fixed, NULL), &error);
-    for (int i = 0; i < ROWS * k; i++) {
-        product[i] = 0;
-        GrB_Matrix_extractElement_FP64(&product[i], w, (GrB_Index)(i / k), (GrB_Index)(i % k));
+}
+
+static void read_row(const fixture *f, const void *dense, int64_t row, double *values) {
+    for (int c = 0; c < f->k; c++)
+        values[c] = at(f, dense, row, c);
+}
+
+static double dot(const fixture *f, const double *values, const void *dense, int64_t row) {
+    double sum = 0;
+    for (int c = 0; c < f->k; c++)
+        sum += values[c] * at(f, dense, row, c);
+    return sum;
+}
+
+/* Adds a row of x times `fixed` to `product`; with the row's `weights`, the KL product. */
+static void add_product(const fixture *f, const packed_rows *x, int64_t row, const void *fixed,
+                        const double *weights, double *product) {
+    for (int64_t p = x->offsets[row]; p < x->offsets[row + 1]; p++) {
+        int64_t j = packed_index(x, p);
+        double value = packed_value(x, p) / (weights ? dot(f, weights, fixed, j) : 1);
+        for (int c = 0; c < f->k; c++)
+            product[c] += value * at(f, fixed, j, c);
     }
 }
 
-/* Under RULE_KEEP, only the product, which is the KL one if asked. */
-static void run_kernel(const kernel_table *table, int k, update_rule rule, bool kl,
-                       double *result) {
-    int stride = kernels_stride(table, k);
-    int64_t square = (int64_t)stride * stride;
-    SCOPED_BY(packed_free) packed_rows x = make_x(table->precision);
-    SCOPED void *fixed = make_dense(table, COLS, k, 2);
-    SCOPED void *ahead = make_dense(table, ROWS, k, 3);
-    SCOPED void *current = make_dense(table, ROWS, k, 4);
-    SCOPED void *penalty = make_dense(table, 1, k, 5);
-    SCOPED void *gram = make_dense(table, stride, k, 6);
-    SCOPED void *scratch = allocate(1, table->scratch_bytes(stride), &error);
-    SCOPED double *sums =
-        allocate_zeroed(square + (int64_t)COMPONENT_SUMS * stride, sizeof *sums, &error);
-    table->gram(fixed, stride, (range){0, COLS}, false, sums, scratch);
-    for (int64_t i = 0; i < square; i++)
-        if (i % stride > i / stride)
-            sums[i] = sums[i % stride * stride + i / stride];
-    table->narrow(sums, square, 1, gram);
-    update_job job = {.product = {k, stride, &x, fixed, kl ? ahead : NULL},
-                      .rule = rule,
-                      .problem = {gram, penalty, penalty},
-                      .sweeps = 2,
-                      .momentum = 0.5,
-                      .current = current,
-                      .ahead = ahead};
-    if (rule == RULE_KEEP)
-        table->multiply(&job.product, (range){0, ROWS}, current, scratch);
+static product_job describe_product(const fixture *f, const void *moving) {
+    return (product_job){.k = f->k,
+                         .stride = f->stride,
+                         .x = &f->x,
+                         .fixed = f->fixed,
+                         .moving = moving,
+                         .sorted_below = f->cols};
+}
+
+typedef enum { PLAIN, ADDED, KL, KL_IN_PLACE, PRODUCT_KINDS } product_kind;
+
+static void check_product(const fixture *f, product_kind kind) {
+    SCOPED void *before = make_moving(f, 6);
+    SCOPED void *out = make_moving(f, 6);
+    product_job job = describe_product(f, kind == KL ? before : kind == KL_IN_PLACE ? out : NULL);
+    if (kind == ADDED)
+        f->table->multiply_add(&job, f->part, out);
     else
-        table->update(&job, (range){0, ROWS}, &(update_sums){0, sums + square, sums}, scratch);
-    read_dense(table, current, k, result);
-}
-
-static void expect_close(const kernel_table *table, const char *what, int k, const double *found,
-                         const double *wanted) {
-    double largest = 0, worst = 0;
-    for (int i = 0; i < ROWS * k; i++) {
-        largest = fmax(largest, wanted[i]);
-        worst += fabs(found[i] - wanted[i]) / ROWS / k;
+        f->table->multiply(&job, f->part, out, f->scratch);
+    for (int64_t i = f->part.first; i < range_end(f->part); i++) {
+        double weights[MOST_K], wanted[MOST_K] = {0};
+        read_row(f, before, i, kind == ADDED ? wanted : weights);
+        add_product(f, &f->x, i, f->fixed, job.moving ? weights : NULL, wanted);
+        expect_row(f, job.moving ? "the KL product" : "the product", out, i, wanted, NULL);
     }
-    if (!(largest > 0 && worst <= 300 * precision_epsilon(table->precision) * fmax(largest, 1)))
-        record_failure(&error, PARNMF_NUMERICAL_ERROR, "%s, k = %d: %s is off by %g of %g",
-                       table->name, k, what, worst, largest);
+    expect_others_kept(f, out, before);
 }
 
-static void check_table(const kernel_table *table, const kernel_table *plain) {
-    static double found[ROWS * MOST_K], wanted[ROWS * MOST_K];
-    const int widths[] = {1, 2, 5, 16, 17, 33, 70, MOST_K};
-    for (const int *k = widths; k < widths + LENGTH_OF(widths); k++) {
-        for (int kl = 0; kl < 2; kl++) {
-            graphblas_product(*k, kl, wanted);
-            run_kernel(table, *k, RULE_KEEP, kl, found);
-            expect_close(table, kl ? "the KL product" : "the product", *k, found, wanted);
+static void check_entry_sums(const fixture *f) {
+    SCOPED void *moving = make_moving(f, 6);
+    double cross = 0, log_term = 0, log_size = 0, weights[MOST_K];
+    for (int64_t i = f->part.first; i < range_end(f->part); i++) {
+        read_row(f, moving, i, weights);
+        for (int64_t p = f->x.offsets[i]; p < f->x.offsets[i + 1]; p++) {
+            double x = packed_value(&f->x, p);
+            double model = dot(f, weights, f->fixed, packed_index(&f->x, p));
+            cross += x * model;
+            log_term += x * log(x / model);
+            log_size += x * (1 + fabs(log(x / model)));
         }
-        for (update_rule rule = RULE_HALS; rule <= RULE_AMU_KL; rule++) {
-            run_kernel(plain, *k, rule, rule >= RULE_MU_KL, wanted);
-            run_kernel(table, *k, rule, rule >= RULE_MU_KL, found);
-            expect_close(table, "an update", *k, found, wanted);
+    }
+    /* `measure` works in double, whatever the table's precision. */
+    double finer = DBL_EPSILON / precision_epsilon(f->x.precision);
+    product_job job = describe_product(f, moving);
+    expect(f, "<X, WH>", f->table->measure(&job, f->part, f->scratch).cross, cross, cross * finer);
+    job.with_loss = true;
+    entry_sums sums = f->table->measure(&job, f->part, f->scratch);
+    expect(f, "<X, WH> beside the loss", sums.cross, cross, cross * finer);
+    expect(f, "the measured log term", sums.log_term, log_term, log_size * finer);
+    expect(f, "the product's log term", f->table->multiply(&job, f->part, moving, f->scratch),
+           log_term, log_size);
+}
+
+/* Sums start at 1, to show that the kernels add to them. */
+static double *make_sums(int64_t count) {
+    double *sums = allocate(count, sizeof *sums, &error);
+    for (int64_t i = 0; i < count; i++)
+        sums[i] = 1;
+    return sums;
+}
+
+static void expect_gram(const fixture *f, const void *dense, const double *gram, bool exact) {
+    double finer = exact ? DBL_EPSILON / precision_epsilon(f->x.precision) : 1;
+    for (int c = 0; c < f->k; c++)
+        for (int d = 0; d <= c; d++) {
+            double wanted = 1 + column_product(f, dense, f->part, c, d);
+            expect(f, "the Gram matrix", gram[c * f->stride + d], wanted, wanted * finer);
         }
+}
+
+static void check_gram(const fixture *f, bool exact) {
+    SCOPED void *dense = make_dense(f, f->rows, 6, 1);
+    SCOPED double *gram = make_sums((int64_t)f->stride * f->stride);
+    f->table->gram(dense, f->stride, f->part, exact, gram, f->scratch);
+    expect_gram(f, dense, gram, exact);
+}
+
+static void check_rotate_and_widen(const fixture *f) {
+    SCOPED void *before = make_moving(f, 6);
+    SCOPED void *dense = make_moving(f, 6);
+    SCOPED void *square = make_dense(f, f->stride, 7, 1);
+    f->table->rotate(dense, f->stride, f->part, square, f->scratch);
+    double wanted[MOST_K];
+    for (int64_t i = f->part.first; i < range_end(f->part); i++) {
+        memset(wanted, 0, sizeof wanted);
+        for (int c = 0; c < f->k; c++)
+            for (int d = 0; d < f->k; d++)
+                wanted[d] += at(f, before, i, c) * at(f, square, c, d);
+        expect_row(f, "a rotated row", dense, i, wanted, NULL);
+    }
+    expect_others_kept(f, dense, before);
+    f->table->widen(before, f->k, 4, wanted);
+    f->table->narrow(wanted, f->k, 2, dense);
+    for (int c = 0; c < f->k; c++) {
+        expect(f, "a widened number", wanted[c], 4 * at(f, before, 0, c), 0);
+        expect(f, "a narrowed number", at(f, dense, 0, c), 8 * at(f, before, 0, c), 0);
+    }
+}
+
+/* The gradient of the Frobenius row_problem, without its term from the product. */
+static double slope(const fixture *f, const double *h, int c) {
+    return dot(f, h, f->gram, c) + at(f, f->linear, 0, c) + at(f, f->quadratic, 0, c) * h[c];
+}
+
+static double curvature(const fixture *f, int c) {
+    return at(f, f->gram, c, c) + at(f, f->quadratic, 0, c);
+}
+
+static void hals_step(const fixture *f, const double *product, double *h, double *sizes) {
+    for (int c = 0; c < f->k; c++)
+        sizes[c] = (product[c] + slope(f, h, c)) / curvature(f, c);
+    for (int sweep = 0; sweep < SWEEPS; sweep++)
+        for (int i = 0; i < f->k; i++) {
+            int c = sweep % 2 ? f->k - 1 - i : i;
+            h[c] = fmax(0, h[c] + (product[c] - slope(f, h, c)) / curvature(f, c));
+        }
+}
+
+static void frobenius_mu_step(const fixture *f, const double *product, double *h, double *sizes) {
+    for (int c = 0; c < f->k; c++)
+        sizes[c] = h[c] * product[c] / slope(f, h, c);
+    memcpy(h, sizes, (size_t)f->k * sizeof *h);
+}
+
+static void kl_step(const fixture *f, double least_share, const double *product, double *h,
+                    double *sizes) {
+    double total = 0;
+    for (int c = 0; c < f->k; c++)
+        total += h[c] * product[c];
+    for (int c = 0; c < f->k; c++) {
+        double count = fmax(h[c] * product[c], least_share * total), b = at(f, f->linear, 0, c);
+        h[c] = sizes[c] = 2 * count / (b + sqrt(b * b + 4 * at(f, f->quadratic, 0, c) * count));
+    }
+}
+
+static bool is_kl(update_rule rule) {
+    return rule == RULE_MU_KL || rule == RULE_AMU_KL;
+}
+
+/* Checks one updated row, and adds its share of update_sums.fit, and that share's size, to `fit`.
+ */
+static void expect_step(const fixture *f, const update_job *job, int64_t i, const void *last,
+                        const void *start, double fit[2]) {
+    double h[MOST_K], product[MOST_K] = {0}, sizes[MOST_K] = {0};
+    read_row(f, job->rule == RULE_KEEP ? last : start, i, h);
+    if (job->stored_products)
+        read_row(f, job->stored_products, i, product);
+    else
+        add_product(f, &f->x, i, f->fixed, is_kl(job->rule) ? h : NULL, product);
+    if (job->inbox)
+        add_product(f, &f->inbox, i, f->received, NULL, product);
+    if (job->rule == RULE_HALS)
+        hals_step(f, product, h, sizes);
+    else if (job->rule == RULE_MU_FROBENIUS)
+        frobenius_mu_step(f, product, h, sizes);
+    else if (is_kl(job->rule))
+        kl_step(f, job->rule == RULE_AMU_KL ? 1e-7 : 0, product, h, sizes);
+    expect_row(f, "an updated row", job->current, i, h, sizes);
+
+    read_row(f, job->current, i, h);
+    for (int c = 0; job->rule != RULE_KEEP && !is_kl(job->rule) && c < f->k; c++) {
+        fit[0] += h[c] * (dot(f, h, f->gram, c) / 2 - product[c]);
+        fit[1] += h[c] * (dot(f, h, f->gram, c) / 2 + product[c]);
+    }
+    for (int c = 0; c < f->k; c++) {
+        double step = MOMENTUM * (h[c] - at(f, last, i, c));
+        sizes[c] = h[c] + at(f, last, i, c);
+        h[c] = is_kl(job->rule) && step < 0 ? h[c] * h[c] / (h[c] - step) : fmax(0, h[c] + step);
+    }
+    expect_row(f, "an extrapolated row", job->extrapolated, i, h, sizes);
+}
+
+static void expect_component_sums(const fixture *f, const update_job *job, const void *last,
+                                  const double *found) {
+    for (int c = 0; c < f->k; c++) {
+        double sums[COMPONENT_SUMS] = {0};
+        for (int64_t i = f->part.first; i < range_end(f->part); i++) {
+            double further = at(f, job->extrapolated, i, c), now = at(f, job->current, i, c);
+            sums[EXTRAPOLATED_SUM] += further;
+            sums[EXTRAPOLATED_SQUARES] += further * further;
+            sums[CURRENT_SUM] += now;
+            sums[CURRENT_SQUARES] += now * now;
+            sums[MOVED_SQUARES] += (now - at(f, last, i, c)) * (now - at(f, last, i, c));
+        }
+        for (int s = 0; s < COMPONENT_SUMS; s++)
+            expect(f, "a component's sum", found[s * f->stride + c], 1 + sums[s], 1 + sums[s]);
+    }
+}
+
+typedef enum { COMPUTED, WITH_INBOX, STORED, PRODUCT_SOURCES } product_source;
+
+static void check_update(const fixture *f, update_rule rule, product_source source) {
+    SCOPED void *last = make_moving(f, 6);
+    SCOPED void *current = make_moving(f, 6);
+    SCOPED void *start = make_moving(f, 7);
+    SCOPED void *extrapolated = make_moving(f, 7);
+    SCOPED void *stored = make_dense(f, f->rows, 8, 10);
+    SCOPED double *components = make_sums((int64_t)COMPONENT_SUMS * f->stride);
+    SCOPED double *gram = make_sums((int64_t)f->stride * f->stride);
+    update_job job = {.product = describe_product(f, is_kl(rule) ? extrapolated : NULL),
+                      .stored_products = source == STORED ? stored : NULL,
+                      .inbox = source == WITH_INBOX ? &f->inbox : NULL,
+                      .received = f->received,
+                      .rule = rule,
+                      .problem = {f->gram, f->linear, f->quadratic},
+                      .sweeps = SWEEPS,
+                      .momentum = MOMENTUM,
+                      .current = current,
+                      .extrapolated = extrapolated,
+                      .with_gram = source == COMPUTED};
+    update_sums sums = {.fit = 1, .components = components, .gram = gram};
+    f->table->update(&job, f->part, &sums, f->scratch);
+    double fit[2] = {1, 1};
+    for (int64_t i = f->part.first; i < range_end(f->part); i++)
+        expect_step(f, &job, i, last, start, fit);
+    expect_others_kept(f, current, last);
+    expect_others_kept(f, extrapolated, start);
+    expect(f, "the fit", sums.fit, fit[0], fit[1]);
+    expect_component_sums(f, &job, last, components);
+    if (job.with_gram)
+        expect_gram(f, extrapolated, gram, false);
+}
+
+/* The Karush-Kuhn-Tucker conditions: no gradient is negative, and where one is positive the weight
+ * is next to nothing. Each gradient is `rising` less the product. */
+static void expect_optimal(const fixture *f, const solve_job *job, int64_t i) {
+    bool kl = job->loss == PARNMF_KL;
+    double h[MOST_K] = {0}, product[MOST_K] = {0}, total = 0, gap = 0, steepest = 0;
+    read_row(f, job->solutions, i, h);
+    add_product(f, &f->x, i, f->fixed, kl ? h : NULL, product);
+    for (int c = 0; c < f->k; c++) {
+        double rising =
+            kl ? at(f, f->linear, 0, c) + at(f, f->quadratic, 0, c) * h[c] : slope(f, h, c);
+        expect(f, "a solved weight", h[c], fabs(h[c]), 0);
+        steepest = fmax(steepest, product[c] / rising - 1);
+        gap += h[c] * fabs(rising - product[c]);
+        total += h[c] * rising;
+    }
+    double allowed = 20 * job->tol;
+    if (!(steepest <= allowed && gap <= allowed * total))
+        expect(f, "a solved row's distance from the optimum", fmax(steepest, gap / total), 0, 0);
+}
+
+static void check_solve(const fixture *f, parnmf_loss loss) {
+    SCOPED void *before = make_moving(f, 6);
+    SCOPED void *solutions = make_moving(f, 6);
+    SCOPED double *units = make_sums(f->rows);
+    solve_job job = {.product = describe_product(f, NULL),
+                     .loss = loss,
+                     .problem = {f->gram, f->linear, f->quadratic},
+                     .row_units = units,
+                     .penalty_unit = 1,
+                     .tol = 1e-4,
+                     .max_iter = 5000,
+                     .solutions = solutions};
+    int64_t unconverged = f->table->solve(&job, f->part, f->scratch);
+    expect(f, "the count of unconverged rows", (double)unconverged, 0, 0);
+    for (int64_t i = f->part.first; i < range_end(f->part); i++)
+        expect_optimal(f, &job, i);
+    expect_others_kept(f, solutions, before);
+}
+
+static void check_products_and_updates(const fixture *f, update_rule last_rule) {
+    for (product_kind kind = PLAIN; kind < PRODUCT_KINDS; kind++)
+        check_product(f, kind);
+    for (update_rule rule = RULE_KEEP; rule <= last_rule; rule++)
+        check_update(f, rule, COMPUTED);
+}
+
+/* More rows than a Gram block, and no multiple of a tile. */
+static void check_small(const kernel_table *table, int k) {
+    SCOPED_BY(fixture_free) fixture f = make_fixture(table, k, 103, 45);
+    check_products_and_updates(&f, RULE_AMU_KL);
+    for (product_source source = WITH_INBOX; source < PRODUCT_SOURCES; source++) {
+        check_update(&f, RULE_HALS, source);
+        check_update(&f, RULE_AMU_KL, source);
+    }
+    check_entry_sums(&f);
+    check_gram(&f, false);
+    check_gram(&f, true);
+    check_rotate_and_widen(&f);
+}
+
+static void check_shapes(const kernel_table *table, int k) {
+    SCOPED_BY(fixture_free) fixture few = make_fixture(table, k, k < 50 ? 53 : 7, 200);
+    check_solve(&few, PARNMF_FROBENIUS);
+    check_solve(&few, PARNMF_KL);
+    /* Several slabs of rows. */
+    SCOPED_BY(fixture_free) fixture tall = make_fixture(table, k, k < 50 ? 1700 : 600, 9);
+    check_products_and_updates(&tall, RULE_HALS);
+    /* A fixed factor of over 2 MB, which is read by panels, and rows that are summed in pieces. */
+    int64_t row_bytes = kernels_stride(table, k) * (int64_t)real_size(table->precision);
+    SCOPED_BY(fixture_free) fixture wide = make_fixture(table, k, 11, 2200000 / row_bytes);
+    check_products_and_updates(&wide, RULE_HALS);
+}
+
+/* Each k up to a vector and beyond, then each count of vectors up to a strip and beyond. The
+ * emulated tables are compiled without optimization, so they take fewer. */
+static void check_table(const kernel_table *table, bool emulated) {
+    for (int k = 1; k < MOST_K; k += (k < 18 ? 1 : 13) * (emulated ? 5 : 1))
+        check_small(table, k);
+    check_shapes(table, 20);
+    if (!emulated) {
+        check_shapes(table, 3);
+        check_shapes(table, MOST_K);
     }
     printf("%s\n", table->name);
 }
 
-static const kernel_table *named_table(const char *name, parnmf_precision precision) {
-    parnmf_error unsupported = {0};
-    setenv("PARNMF_KERNELS", name, 1);
-    return kernels_select(precision, 1, &unsupported);
-}
-
 int main(void) {
-    graphblas_start(1, &error);
-    const kernel_table *plain = named_table("portable", PARNMF_DOUBLE);
-    const kernel_table *tables[] = {plain,
-                                    named_table("portable", PARNMF_SINGLE),
-                                    named_table("avx2", PARNMF_SINGLE),
-                                    named_table("avx2", PARNMF_DOUBLE),
-                                    named_table("avx512", PARNMF_SINGLE),
-                                    named_table("avx512", PARNMF_DOUBLE),
-                                    &emulated256_single_kernels,
-                                    &emulated256_double_kernels,
-                                    &emulated512_single_kernels,
-                                    &emulated512_double_kernels};
-    for (int i = 0; i < LENGTH_OF(tables); i++)
-        if (tables[i])
-            check_table(tables[i], plain);
+    const char *names[] = {"portable", "avx2", "avx512"};
+    for (int i = 0; i < LENGTH_OF(names); i++)
+        for (parnmf_precision precision = PARNMF_SINGLE; precision <= PARNMF_DOUBLE; precision++) {
+            setenv("PARNMF_KERNELS", names[i], 1);
+            const kernel_table *table = kernels_select(precision, 1, &(parnmf_error){0});
+            if (table)
+                check_table(table, false);
+        }
+    const kernel_table *emulated[] = {&emulated256_single_kernels, &emulated256_double_kernels,
+                                      &emulated512_single_kernels, &emulated512_double_kernels};
+    for (int i = 0; i < LENGTH_OF(emulated); i++)
+        check_table(emulated[i], true);
     fprintf(stderr, "%s\n", error.message);
     return failed(&error);
 }
