@@ -87,8 +87,14 @@ static void gram(workbench *w) {
 /* Two sweeps and the Gram matrix, on products that are already there. */
 static void update(workbench *w) {
     factor_sums sums = factor_sums_at(w->sums, w->workspace.k, true);
-    dist_update(&(half_step){RULE_HALS, 2, 0, NULL, &w->spare, w->gram, w->zeros, w->zeros,
-                             &w->factors[PARNMF_W], &w->factors[PARNMF_W]},
+    dist_update(&(half_step){.rule = RULE_HALS,
+                             .sweeps = 2,
+                             .stored_products = &w->spare,
+                             .gram = w->gram,
+                             .linear = w->zeros,
+                             .quadratic = w->zeros,
+                             .current = &w->factors[PARNMF_W],
+                             .extrapolated = &w->factors[PARNMF_W]},
                 &sums);
 }
 
