@@ -21,12 +21,16 @@ BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 SET_ASIDE = "PARNMF_BENCH_SET_ASIDE"
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
-    """A parser that takes the corpora folder. Call it first: it may restart the script."""
+def argument_parser(description: str | None, many: bool = False) -> argparse.ArgumentParser:
+    """A parser that takes the corpora folder, or `many` folders of matrices. Call it first: it may
+    restart the script."""
     restart_without_blas_overrides()
     parser = argparse.ArgumentParser(description=description,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpora", type=Path, help="the folder that corpora.py filled")
+    if many:
+        parser.add_argument("folders", type=Path, nargs="+", help="they hold NAME.npz or NAME.mtx")
+    else:
+        parser.add_argument("corpora", type=Path, help="the folder that corpora.py filled")
     return parser
 
 
@@ -57,13 +61,18 @@ class Run:
     result: dict[str, Any]  # what --json printed
 
 
-def parnmf(*words: object, ranks: int = 1, wrapper: Sequence[object] = ()) -> Run:
+def parnmf(*words: object, ranks: int = 1, wrapper: Sequence[object] = (),
+           program: Path = PARNMF) -> Run:
     """Runs a command, each rank under `wrapper`. It may replace its output."""
-    command = [*launcher(ranks), *wrapper, PARNMF, *words, "--json", "--quiet", "--force"]
+    command = [*launcher(ranks), *wrapper, program, *words, "--json", "--quiet", "--force"]
     began = time.perf_counter()
     done = subprocess.run([str(word) for word in command], env=system_environment(), check=True,
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
     return Run(time.perf_counter() - began, json.loads(done.stdout))
+
+
+def help_of(program: Path, command: str) -> str:
+    return subprocess.check_output([program, command, "--help"], text=True)
 
 
 def parnmf_with_peaks(*words: object, ranks: int = 1) -> tuple[Run, list[int]]:

@@ -1,4 +1,4 @@
-"""The other solvers in the race. Each reports (seconds, quality) after every iteration."""
+"""The other solvers in the races. Each reports its time and its loss after every iteration."""
 
 import io
 import re
@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 from unittest import mock
 
 import numpy as np
@@ -19,41 +19,40 @@ import scipy.io
 import scipy.sparse
 import sklearn
 from sklearn.decomposition import NMF, _nmf
+from threadpoolctl import threadpool_limits
 
 import common
+from problems import Problem, new_file
 
 MANY_ITERATIONS = 2000
-Report = Callable[[float, float], None]  # it ends the run by raising
+SKLEARN_LOSSES: dict[str, dict[str, str]] = {
+    "frobenius": {}, "kl": {"beta_loss": "kullback-leibler", "solver": "mu"}}
 
 
 @dataclass
-class Problem:
-    path: Path
-    k: int
-    scratch: Path
+class Run:
+    seed: int
+    # Takes the seconds so far and a function that gives the loss. It ends the run by raising.
+    report: Callable[[float, Callable[[], float]], None]
+    tuning: bool  # on one thread, and by CPU time
 
-    @cached_property
-    def x(self) -> scipy.sparse.csr_matrix:
-        return scipy.sparse.csr_matrix(scipy.io.mmread(self.path), dtype=np.float64)
-
-    @cached_property
-    def squared_norm(self) -> float:
-        return float(self.x.data @ self.x.data)
-
-    def quality(self, w: np.ndarray, h: np.ndarray) -> float:
-        """The explained share, 1 - |X - WH|^2 / |X|^2."""
-        w, h = w.astype(np.float64), h.astype(np.float64)
-        explained = 2 * np.vdot(self.x @ h.T, w) - np.vdot(w.T @ w, h @ h.T)
-        return float(explained) / self.squared_norm
+    @property
+    def threads(self) -> int:
+        return 1 if self.tuning else common.CORES
 
 
-Runner = Callable[[Problem, int, Report], None]  # the int is the seed
+Runner = Callable[[Run], None]
 
 
 @dataclass
 class Peer:
     name: str
-    variants: dict[str, Runner]  # the settings worth trying
+    settings: Callable[[Problem], dict[str, Runner]]  # those worth trying; none if it cannot run
+
+
+def storages(problem: Problem) -> list[str]:
+    """Between a tenth full and half full, either can be the faster."""
+    return ["dense"] * (problem.density > 0.1) + ["sparse"] * (problem.density <= 0.5)
 
 
 @contextmanager
@@ -71,93 +70,144 @@ def output_of(command: Sequence[object], settings: Mapping[str, str]) -> Iterato
         raise subprocess.CalledProcessError(process.returncode, process.args)
 
 
-def run_sklearn(dtype: type, init: str, problem: Problem, seed: int, report: Report) -> None:
-    """It has no callback, so this wraps its half-step, and stops the clock while it measures."""
-    x = problem.x.astype(dtype)
-    half_step, half_steps = _nmf._update_coordinate_descent, 0
+def run_sklearn(problem: Problem, storage: str, init: str, run: Run) -> None:
+    """It has no callback, so this wraps its updates, and stops the clock while it reports."""
+    x = problem.x.astype(np.float32)
+    x = x.toarray() if storage == "dense" else x
+    clock = time.process_time if run.tuning else time.perf_counter
+    descend, multiply = _nmf._update_coordinate_descent, _nmf._multiplicative_update_h
+    half_steps = 0
 
-    def watched(matrix: object, updated: np.ndarray, fixed: np.ndarray, *rest: object) -> float:
-        nonlocal began, half_steps
-        violation = half_step(matrix, updated, fixed, *rest)
+    def report(w: np.ndarray, h: np.ndarray) -> None:
+        nonlocal began
+        elapsed = clock() - began
+        run.report(elapsed, partial(problem.loss_of, w, h))
+        began = clock() - elapsed
+
+    def watched_descend(matrix: object, updated: np.ndarray, fixed: np.ndarray,
+                        *rest: object) -> float:
+        nonlocal half_steps
+        violation = descend(matrix, updated, fixed, *rest)
         half_steps += 1
         if half_steps % 2 == 0:
-            elapsed = time.perf_counter() - began
-            report(elapsed, problem.quality(fixed, updated.T))
-            began = time.perf_counter() - elapsed
+            report(fixed, updated.T)
         return violation
 
-    with mock.patch.object(_nmf, "_update_coordinate_descent", watched):
-        began = time.perf_counter()
-        NMF(problem.k, init=init, random_state=seed, tol=0, max_iter=MANY_ITERATIONS).fit(x)
+    def watched_multiply(matrix: object, w: np.ndarray, *rest: object, **named: object) -> Any:
+        h = multiply(matrix, w, *rest, **named)
+        report(w, h)
+        return h
+
+    nmf = NMF(problem.k, init=init, random_state=run.seed, tol=0, max_iter=MANY_ITERATIONS,
+              **SKLEARN_LOSSES[problem.loss])
+    with (mock.patch.multiple(_nmf, _update_coordinate_descent=watched_descend,
+                              _multiplicative_update_h=watched_multiply),
+          threadpool_limits(run.threads)):
+        began = clock()
+        nmf.fit(x)
 
 
-def scikit_learn() -> Peer:
-    settings = [(np.float32, "nndsvda"), (np.float64, "nndsvda"), (np.float32, "random")]
-    return Peer(f"scikit-learn {sklearn.__version__}",
-                {f"{dtype.__name__}, {init}": partial(run_sklearn, dtype, init)
-                 for dtype, init in settings})
+def sklearn_settings(problem: Problem) -> dict[str, Runner]:
+    """nndsvda fills the zeros of nndsvd with the mean of X, so they differ little if X is very
+    sparse. Multiplicative updates cannot leave a zero."""
+    also_nndsvd = problem.loss == "frobenius" and problem.density > 0.01
+    return {f"{storage}, {init}": partial(run_sklearn, problem, storage, init)
+            for storage in storages(problem)
+            for init in ["nndsvd"] * also_nndsvd + ["nndsvda", "random"]}
+
+
+SCIKIT_LEARN = Peer(f"scikit-learn {sklearn.__version__}", sklearn_settings)
+
+
+def sklearn_default_fit(x: Any, k: int, loss: str) -> tuple[np.ndarray, np.ndarray]:
+    nmf = NMF(k, random_state=0, **SKLEARN_LOSSES[loss])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the iteration cap
+        return nmf.fit_transform(x), nmf.components_
+
+
+def sklearn_default_loss(problem: Problem) -> float:
+    x = problem.x.astype(np.float32)
+    x = x if "sparse" in storages(problem) else x.toarray()
+    return problem.loss_of(*sklearn_default_fit(x, problem.k, problem.loss))
 
 
 def sklearn_job(matrix: str, k: str, model: str) -> None:
     """From a file to a file, as a user would write it: default options, in single precision."""
     x = scipy.sparse.csr_matrix(scipy.io.mmread(matrix), dtype=np.float32)
-    nmf = NMF(int(k), random_state=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of the iteration cap
-        np.savez(model, W=nmf.fit_transform(x), H=nmf.components_)
+    w, h = sklearn_default_fit(x, int(k), "frobenius")
+    np.savez(model, W=w, H=h)
 
 
-def run_rcppml(library: Path, solver: str, start: str, problem: Problem, seed: int,
-               report: Report) -> None:
+def run_rcppml(library: Path, problem: Problem, storage: str, solver: str, start: str,
+               run: Run) -> None:
     x, path = problem.x, problem.scratch / "rcppml.bin"
     if not path.exists():
         integers = np.concatenate([[*x.shape, x.nnz], x.indptr, x.indices]).astype(np.int32)
-        path.write_bytes(integers.tobytes() + x.data.tobytes())
-    command = ["Rscript", Path(__file__).with_name("rcppml.R"), library, path, problem.k, solver,
-               start, seed, common.CORES, MANY_ITERATIONS]
-    with output_of(command, {"OPENBLAS_NUM_THREADS": "1"}) as lines:
-        for line in lines:
-            report(*map(float, line.split()))
+        with new_file(path) as partial_path:
+            partial_path.write_bytes(integers.tobytes() + x.data.tobytes())
+    command = ["Rscript", Path(__file__).with_name("rcppml.R"), library, path, storage, problem.k,
+               solver, start, run.seed, "cpu" if run.tuning else "wall", run.threads,
+               MANY_ITERATIONS]
+    with output_of(command, {"OPENBLAS_NUM_THREADS": "1",
+                             "OMP_NUM_THREADS": str(run.threads)}) as lines:
+        for seconds, loss in map(str.split, lines):
+            run.report(float(seconds), partial(float, loss))
 
 
 def rcppml(library: Path) -> Peer:
-    settings = [("cd", "random"), ("cholesky", "random"), ("cd", "lanczos")]
-    return Peer("RcppML", {f"{solver}, {start}": partial(run_rcppml, library, solver, start)
-                           for solver, start in settings})
+    def settings(problem: Problem) -> dict[str, Runner]:
+        methods = [("cd", "random"), ("cd", "lanczos"), ("cholesky", "random")]
+        return {", ".join([storage, *method]): partial(run_rcppml, library, problem, storage,
+                                                       *method)
+                for storage in storages(problem) for method in methods
+                if problem.loss == "frobenius"}
+
+    return Peer("RcppML", settings)
 
 
-def write_planc_blocks(problem: Problem, stem: Path) -> None:
-    """Shuffled blocks of the longer axis, one for each rank, as triplets that count from 1."""
+def planc_input(problem: Problem, dense: bool) -> list[object]:
+    """Writes X with its longer axis as rows, and gives the options that read it. Dense X is
+    doubles by column. Sparse X is a shuffled block for each rank, as triplets that count from 1."""
     x = problem.x if problem.x.shape[0] >= problem.x.shape[1] else problem.x.T.tocsr()
-    order = np.random.default_rng(0).permutation(x.shape[0])
-    for rank in range(common.CORES):
-        text = io.BytesIO()
-        scipy.io.mmwrite(text, x[order[rank::common.CORES]], precision=8)
-        triplets = re.sub(rb"\A(%.*\n)+.*\n", b"", text.getvalue())
-        Path(f"{stem}{rank}_0").write_bytes(triplets)
-
-
-def run_planc(program: Path, problem: Problem, seed: int, report: Report) -> None:
-    """HALS, on a rank for each core. Its clock leaves out its set-up and its error's cost."""
-    stem, ranks = problem.scratch / "planc", common.CORES
-    if not Path(f"{stem}0_0").exists():
-        write_planc_blocks(problem, stem)
-    cols, rows = sorted(problem.x.shape)
+    (rows, cols), ranks = x.shape, common.CORES
+    stem = problem.scratch / f"planc{ranks}-"
+    if dense:
+        x.T.toarray().tofile(stem)
+        return ["-i", stem, "-d", f"{rows} {cols}"]
+    order = np.random.default_rng(0).permutation(rows)
+    for rank in range(ranks):
+        block = Path(f"{stem}{rank}_0")
+        if not block.exists():
+            text = io.BytesIO()
+            scipy.io.mmwrite(text, x[order[rank::ranks]], precision=8, symmetry="general")
+            with new_file(block) as path:
+                path.write_bytes(re.sub(rb"\A(%.*\n)+.*\n", b"", text.getvalue()))
     padded = f"{(rows // ranks + 2) * ranks} {cols + 1}"  # it counts from 0
-    command = [*common.launcher(ranks), program, "-a", 1, "-e", 1, "-k", problem.k, "-i", stem,
-               "-d", padded, "-p", f"{ranks} 1", "--unpartitioned", 0, "--seed", 1 + 100 * seed,
-               "-t", MANY_ITERATIONS]
-    quality = 0.0
+    return ["-i", stem, "-d", padded, "--unpartitioned", 0]
+
+
+def run_planc(folder: Path, problem: Problem, storage: str, run: Run) -> None:
+    """HALS, on a rank for each core. Its clock leaves out its set-up and its error's cost."""
+    command = [*common.launcher(common.CORES), folder / f"{storage}_distnmf", "-a", 1, "-e", 1,
+               "-k", problem.k, *planc_input(problem, storage == "dense"),
+               "-p", f"{common.CORES} 1", "--seed", 1 + 100 * run.seed, "-t", MANY_ITERATIONS]
+    loss = problem.zero_loss
     with output_of(command, {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}) as lines:
         for line in lines:
             if error := re.search(r"::relative error::([\d.e-]+)", line):
-                quality = 1 - float(error[1]) ** 2
+                loss = problem.zero_loss * float(error[1]) ** 2
             if seconds := re.search(r"completed it=\d+::taken::([\d.e-]+)", line):
-                report(float(seconds[1]), quality)
+                run.report(float(seconds[1]), partial(float, loss))
 
 
-def planc(program: Path) -> Peer:
-    return Peer("PLANC", {"HALS": partial(run_planc, program)})
+def planc(folder: Path) -> Peer:
+    def settings(problem: Problem) -> dict[str, Runner]:
+        storage = storages(problem)[0]
+        runner = partial(run_planc, folder, problem, storage)
+        return {f"{storage}, HALS": runner} if problem.loss == "frobenius" else {}
+
+    return Peer("PLANC", settings)
 
 
 if __name__ == "__main__":

@@ -1,211 +1,120 @@
-"""The race: the time to reach 99% of the best known quality, from the matrix in memory.
+"""The race on text: the time to 99% of the best known quality, beside the peers.
 
-Quality is the explained share, 1 - |X - WH|^2 / |X|^2. Every solver has all the cores, and parnmf
-runs on its defaults. A peer tries each of its settings on the first seed, and runs the other
-seeds with its best one unless another peer was far faster. Times are medians over the seeds.
+Quality is the explained share, 1 - |X - WH|^2 / |X|^2, of the TF-IDF matrix. racing.py says how
+the solvers are timed.
 """
 
 import argparse
-import math
-import statistics
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import common
 import peers
-from peers import Peer, Problem
+import racing
+from problems import Problem
+from racing import GOAL, Entry, Program, Race, Scale
 
 # The usual k of each corpus, and the highest quality that any solver has reached there.
 BEST_KNOWN = {"wordnet": (20, 0.03890), "kdocs": (32, 0.18353), "gcide": (64, 0.06328),
               "ksource": (64, 0.14723)}
-GOAL = 0.99
-FAR_BEHIND = 1.5  # times the fastest peer so far
-THREADS, RANKS = "parnmf", f"parnmf, {common.CORES} ranks"
+TARGET_LEAD = 40
+THREADS, RANKS = Program("parnmf"), Program(f"as {common.CORES} ranks", ranks=common.CORES)
 
 
 @dataclass
-class Curve:
-    """One run. `finish` is the time at which it met the goal."""
-    seconds: list[float] = field(default_factory=list)
-    quality: list[float] = field(default_factory=list)
-    finish: float = math.inf
-
-
-@dataclass
-class Entry:
-    name: str
-    setting: str
-    curves: list[Curve]
+class Result:
+    title: str
+    scale: Scale
+    own: list[Entry]
+    rivals: list[Entry]
 
     @property
-    def median(self) -> Curve:
-        ordered = sorted(self.curves, key=lambda curve: (curve.finish, -max(curve.quality)))
-        return ordered[len(ordered) // 2]
+    def goal(self) -> float:
+        return self.scale.loss(GOAL)
 
 
-@dataclass
-class Race:
-    title: str
-    best: float
-    own: list[Entry]
-    peers: list[Entry]
-
-    def lead(self, entry: Entry) -> float:
-        """Over the fastest peer; a lower bound if no peer met the goal."""
-        curves = [peer.median for peer in self.peers]
-        fastest = min((curve.finish for curve in curves), default=math.nan)
-        if math.isinf(fastest):
-            fastest = min(curve.seconds[-1] for curve in curves)
-        return fastest / entry.median.finish
-
-
-def fit(problem: Problem, *options: object, ranks: int = 1) -> tuple[common.Run, Curve]:
-    """The curve's last quality is recomputed from the factors."""
-    path = problem.scratch / "model.h5"
-    path.unlink(missing_ok=True)
-    run = common.parnmf("fit", problem.path, "-k", problem.k, "-o", path, *options, ranks=ranks)
-    with h5py.File(path) as model:
-        quality = 1 - 2 * model["history/loss"][:] / problem.squared_norm
-        quality[-1] = problem.quality(model["W"][:], model["H"][:])
-        return run, Curve(list(model["history/seconds"]), list(quality))
-
-
-def confirm_finish(problem: Problem, seed: int, ranks: int, curve: Curve, goal: float) -> None:
-    """The history only says where to look: a fit cut off there must meet the goal."""
-    for index in np.flatnonzero(np.array(curve.quality) >= goal):
-        _, cut_off = fit(problem, "--seed", seed, "--max-iter", index + 1, ranks=ranks)
-        if cut_off.quality[-1] >= goal:
-            curve.finish = curve.seconds[index]
-            return
-
-
-class RunOver(Exception):
-    pass
-
-
-def run_peer(runner: peers.Runner, problem: Problem, seed: int, goal: float, limit: float) -> Curve:
-    curve = Curve()
-
-    def report(seconds: float, quality: float) -> None:
-        curve.seconds.append(seconds)
-        curve.quality.append(quality)
-        if quality >= goal:
-            curve.finish = seconds
-        if quality >= goal or seconds > limit:
-            raise RunOver
-
-    with suppress(RunOver):
-        runner(problem, seed, report)
-    return curve
-
-
-def race_peers(field_of_peers: list[Peer], problem: Problem, seeds: int, goal: float,
-               limit: float) -> list[Entry]:
-    entries, fastest = [], math.inf
-    for peer in field_of_peers:
-        trials, cut_off = [], min(limit, FAR_BEHIND * fastest)
-        for setting, runner in peer.variants.items():
-            trials.append(Entry(peer.name, setting, [run_peer(runner, problem, 0, goal, cut_off)]))
-            cut_off = min(cut_off, trials[-1].median.finish)
-        entries.append(min(trials, key=lambda t: (t.median.finish, -max(t.median.quality))))
-        fastest = min(fastest, entries[-1].median.finish)
-    cut_off = min(limit, 2 * FAR_BEHIND * fastest)
-    for peer, entry in zip(field_of_peers, entries):
-        if entry.median.finish < FAR_BEHIND * fastest:
-            entry.curves += [run_peer(peer.variants[entry.setting], problem, seed, goal, cut_off)
-                             for seed in range(1, seeds)]
-    return entries
-
-
-def best_of_many(problem: Problem, entries: list[Entry]) -> float:
-    """Where no best quality is known: of those runs, one from the SVD, and ten from random."""
+def best_of_many(problem: Problem) -> float:
+    """The least loss of ten default fits, one from the SVD, and ten from random starts."""
     starts = [("nndsvd", 0), *(("random", seed) for seed in range(10))]
-    curves = [fit(problem, "--init", init, "--seed", seed, "--tol", 1e-5)[1]
-              for init, seed in starts]
-    curves += [curve for entry in entries for curve in entry.curves]
-    return max(curve.quality[-1] for curve in curves)
+    return min(*(THREADS.fit(problem, "--seed", seed).losses[-1] for seed in range(10)),
+               *(THREADS.plain_fit(problem, init, seed, "--tol", 1e-5) for init, seed in starts))
 
 
-def run_race(name: str, problem: Problem, arguments: argparse.Namespace) -> Race:
-    layouts = {THREADS: 1, RANKS: common.CORES}
-    own = [Entry(label, "defaults", [fit(problem, "--seed", seed, ranks=ranks)[1]
-                                     for seed in range(arguments.seeds)])
-           for label, ranks in layouts.items()]
-    usual_k, best = BEST_KNOWN.get(name, (0, 0.0))
-    if problem.k != usual_k:
-        best = best_of_many(problem, own)
-    for entry in own:
-        for seed, curve in enumerate(entry.curves):
-            confirm_finish(problem, seed, layouts[entry.name], curve, GOAL * best)
-    rivals = race_peers(chosen_peers(arguments), problem, arguments.peer_seeds or arguments.seeds,
-                        GOAL * best, arguments.limit)
-    return Race(f"{name}, k={problem.k}", best, own, rivals)
+def scale_of(problem: Problem) -> Scale:
+    usual_k, quality = BEST_KNOWN.get(problem.name.removesuffix(".tfidf"), (0, 0.0))
+    if problem.k == usual_k:
+        return Scale(problem.zero_loss, problem.zero_loss * (1 - quality))
+    return Scale(problem.zero_loss,
+                 problem.cache.get_or_compute("best of many", lambda: best_of_many(problem)))
 
 
-def chosen_peers(arguments: argparse.Namespace) -> list[Peer]:
-    return [*([] if arguments.no_sklearn else [peers.scikit_learn()]),
-            *([peers.rcppml(arguments.rcppml)] if arguments.rcppml else []),
-            *([peers.planc(arguments.planc)] if arguments.planc else [])]
+def run_race(race: Race) -> Result:
+    result = Result(race.problem.title.replace(".tfidf", ""), scale_of(race.problem),
+                    race.run_programs([THREADS, RANKS]), [])
+    for program, entry in zip([THREADS, RANKS], result.own):
+        program.confirm(race.problem, entry, result.goal)
+    result.rivals = race.run_peers(result.goal)
+    racing.print_entries(result.title, result.own + result.rivals, result.scale)
+    return result
 
 
-def describe_finish(curve: Curve, best: float) -> str:
-    if math.isinf(curve.finish):
-        return f"> {curve.seconds[-1]:.3g} (at {max(curve.quality) / best:.1%})"
-    return f"{curve.finish:.3g} ({curve.seconds.index(curve.finish) + 1})"
+def print_summary(results: list[Result]) -> None:
+    names, rows = racing.peer_names([result.rivals for result in results]), []
+    for result in results:
+        loss, seconds, _ = result.own[0].at_stop()
+        rows.append([result.title,
+                     *racing.finish_times([THREADS.name, *names], result.own + result.rivals,
+                                          result.scale),
+                     *(racing.describe_lead(own, result.rivals, result.goal) for own in result.own),
+                     f"{result.scale.share(loss):.2%} in {seconds:.2g} s"])
+    means = [racing.geometric_mean([racing.lead(result.own[layout], result.rivals, result.goal)
+                                    for result in results]) for layout in range(2)]
+    rows.append(["geometric mean", "", *[""] * len(names), *(f"{mean:.3g}×" for mean in means), ""])
+    common.print_table(["seconds (iterations)", THREADS.name, *names, "lead", RANKS.name,
+                        "quality at the default stop"], rows)
+    print(f"\nThe target, a lead of {TARGET_LEAD}×, is",
+          "met." if means[0] >= TARGET_LEAD else "MISSED.")
 
 
-def print_race(race: Race) -> None:
-    common.print_table([race.title, "setting", "seeds", "seconds (iterations)", "each seed"],
-                       [[entry.name, entry.setting, len(entry.curves),
-                         describe_finish(entry.median, race.best),
-                         " ".join(f"{curve.finish:.3g}" for curve in entry.curves)]
-                        for entry in race.own + race.peers])
+def whole_process(problem: Problem) -> list[object]:
+    def quality(w: np.ndarray, h: np.ndarray) -> str:
+        return f"{1 - problem.loss_of(w, h) / problem.zero_loss:.5f}"
+
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs = Path(folder) / "model.h5", Path(folder) / "model.npz"
+
+        def fit() -> None:
+            ours.unlink(missing_ok=True)
+            common.parnmf("fit", problem.source, "-k", problem.k, "-o", ours)
+
+        seconds = common.median_seconds(fit)
+        job = [sys.executable, peers.__file__, problem.source, str(problem.k), theirs]
+        peer_seconds = common.seconds_of(lambda: subprocess.run(job, check=True))
+        with h5py.File(ours) as model, np.load(theirs) as peer:
+            return [problem.title, seconds, quality(model["W"][:], model["H"][:]), peer_seconds,
+                    quality(peer["W"], peer["H"]), peer_seconds / seconds]
 
 
-def print_summary(races: list[Race]) -> None:
-    rows, leads = [], np.array([[race.lead(entry) for entry in race.own] for race in races])
-    for race, lead in zip(races, leads):
-        curves = race.own[0].curves
-        quality = statistics.median(curve.quality[-1] for curve in curves) / race.best
-        seconds = statistics.median(curve.seconds[-1] for curve in curves)
-        iterations = statistics.median(len(curve.seconds) for curve in curves)
-        rows.append([race.title, *lead, f"{quality:.2%}", f"{seconds:.3g} ({iterations:g})"])
-    common.print_table(["corpus", "lead over the fastest peer", f"as {common.CORES} ranks",
-                        "quality at the default stop", "seconds (iterations) to it"],
-                       [*rows, ["geometric mean", *leads.prod(axis=0) ** (1 / len(races)), "", ""]])
-
-
-def whole_process(name: str, problem: Problem) -> list[object]:
-    runs = sorted((fit(problem) for _ in range(3)), key=lambda pair: pair[0].seconds)
-    run, curve = runs[1]
-    path = problem.scratch / "model.npz"
-    job = [sys.executable, peers.__file__, problem.path, str(problem.k), path]
-    seconds = common.seconds_of(lambda: subprocess.run(job, check=True))
-    with np.load(path) as model:
-        quality = problem.quality(model["W"], model["H"])
-    return [f"{name}, k={problem.k}", run.seconds, f"{curve.quality[-1]:.5f}", seconds,
-            f"{quality:.5f}", seconds / run.seconds]
-
-
-def plot(races: list[Race], path: Path) -> None:
+def plot(results: list[Result], path: Path) -> None:
     from matplotlib.figure import Figure  # only --plot needs it
 
-    figure = Figure(figsize=(3.2 * len(races), 3.4), layout="constrained")
-    panels = figure.subplots(1, len(races), sharey=True, squeeze=False)[0]
-    for panel, race in zip(panels, races):
-        for entry in [race.own[0], *race.peers]:
-            curve = entry.median
-            panel.plot(curve.seconds, 100 * np.array(curve.quality) / race.best, label=entry.name,
-                       linewidth=2.5 if entry.name == THREADS else 1.5)
+    figure = Figure(figsize=(3.2 * len(results), 3.4), layout="constrained")
+    panels = figure.subplots(1, len(results), sharey=True, squeeze=False)[0]
+    for panel, result in zip(panels, results):
+        for entry in [result.own[0], *result.rivals]:
+            curve = entry.median(result.goal)
+            percent = [100 * result.scale.share(loss) for loss in curve.losses]
+            panel.plot(curve.seconds, percent, label=entry.name,
+                       linewidth=2.5 if entry.name == THREADS.name else 1.5)
         panel.axhline(100 * GOAL, color="gray", linestyle=":", linewidth=1)
-        panel.set(title=race.title, xscale="log", xlabel="seconds", ylim=(90, 100.5))
+        panel.set(title=result.title, xscale="log", xlabel="seconds", ylim=(90, 100.5))
         panel.xaxis.set_major_formatter("{x:g}")
         panel.tick_params(axis="x", which="minor", labelbottom=False)
     panels[0].set_ylabel("% of the best known quality")
@@ -219,15 +128,10 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", nargs="+", default=list(BEST_KNOWN), metavar="NAME", help="these corpora")
     add("-k", type=int, nargs="+", help="instead of the usual k")
-    add("--seeds", type=int, default=5)
-    add("--peer-seeds", type=int, help="fewer seeds for the peers, who take most of the time")
-    add("--limit", type=float, default=90, metavar="SECONDS", help="for one run of a peer")
-    add("--no-sklearn", action="store_true")
-    add("--rcppml", type=Path, metavar="FOLDER", help="the R library that holds RcppML 1.0")
-    add("--planc", type=Path, metavar="PROGRAM", help="PLANC's sparse_distnmf")
     add("--plot", type=Path, metavar="FILE", help="draw quality against time")
     add("--whole-process", action="store_true",
         help="instead, time the job from .mtx to model with default options, beside scikit-learn")
+    racing.add_arguments(parser)
     arguments = parser.parse_args()
     if not arguments.k and not set(arguments.only) <= set(BEST_KNOWN):
         parser.error("a corpus of your own needs -k")
@@ -236,23 +140,20 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    races, jobs = [], []
-    cases = [(name, k) for name in arguments.only for k in arguments.k or [BEST_KNOWN[name][0]]]
-    for name, k in cases:
-        with tempfile.TemporaryDirectory() as scratch:
-            problem = Problem(arguments.corpora / f"{name}.tfidf.mtx", k, Path(scratch))
-            if arguments.whole_process:
-                jobs.append(whole_process(name, problem))
-            else:
-                races.append(run_race(name, problem, arguments))
-                print_race(races[-1])
-    if jobs:
+    threadpool_limits(1)  # numpy's idle threads would spin while parnmf is timed
+    problems = (Problem(f"{name}.tfidf", k, "frobenius", [arguments.corpora], arguments.scratch)
+                for name in arguments.only for k in arguments.k or [BEST_KNOWN[name][0]])
+    if arguments.whole_process:
         common.print_table(["corpus", "parnmf seconds", "quality", "scikit-learn seconds",
-                            "quality", "ratio"], jobs)
-    if races:
-        print_summary(races)
-    if races and arguments.plot:
-        plot(races, arguments.plot)
+                            "quality", "ratio"], [whole_process(problem) for problem in problems])
+    elif arguments.prepare:
+        for problem in problems:
+            Race(problem, arguments).prepare(scale_of(problem))
+    else:
+        results = [run_race(Race(problem, arguments)) for problem in problems]
+        print_summary(results)
+        if arguments.plot:
+            plot(results, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-# Runs RcppML for peers.py, and prints the seconds and the quality after each iteration.
+# Runs RcppML for peers.py, and prints the seconds and the loss after each iteration.
 given <- as.list(commandArgs(trailingOnly = TRUE))
-names(given) <- c("library", "matrix", "k", "solver", "start", "seed", "threads", "iterations")
+names(given) <- c("library", "matrix", "storage", "k", "solver", "start", "seed", "clock",
+                  "threads", "iterations")
 suppressMessages(library(RcppML, lib.loc = given$library))
 
 # The rows of X become columns, which is where RcppML expects the samples.
@@ -12,6 +13,7 @@ x <- new("dgCMatrix", Dim = sizes[2:1], p = offsets, i = indices,
          x = readBin(input, "double", sizes[3]))
 close(input)
 squared_norm <- sum(x@x^2)
+if (given$storage == "dense") x <- as.matrix(x)
 
 fit <- function(iterations, start, on_iteration) {
   set.seed(as.integer(given$seed))
@@ -26,8 +28,12 @@ w <- model@w %*% diag(model@d)
 explained <- 2 * sum(w * (x %*% t(model@h))) - sum(crossprod(w) * tcrossprod(model@h))
 its_squared_norm <- last_loss + explained
 
-began <- Sys.time()
-invisible(fit(as.integer(given$iterations), given$start, function(iteration, loss, ...) {
-  cat(difftime(Sys.time(), began, units = "secs"), (its_squared_norm - loss) / squared_norm, "\n")
+now <- function() if (given$clock == "cpu") sum(proc.time()[1:2]) else as.numeric(Sys.time())
+print_iteration <- compiler::cmpfun(function(iteration, loss, ...) {
+  cat(sprintf("%.6f %.10g\n", now() - began, (loss - its_squared_norm + squared_norm) / 2))
   flush(stdout())
-}))
+})
+invisible(compiler::enableJIT(0))  # or R would compile functions on the clock
+invisible(gc())
+began <- now()
+invisible(fit(as.integer(given$iterations), given$start, print_iteration))
