@@ -16,7 +16,7 @@ typedef struct {
 
 /* Collective. Streams the matrix, which may have negative values, through a buffer; entries that
  * must be sorted and do not fit it wait in $TMPDIR. */
-bool matrix_describe(MPI_Comm comm, int threads, int count, char *const *paths,
+bool matrix_describe(MPI_Comm comm, int threads, const parnmf_input *input,
                      const input_options *options, int64_t buffer_bytes, matrix_description *d,
                      parnmf_error *error);
 

@@ -8,7 +8,8 @@
 
 static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
     loader *in = &stream->in;
-    row_stream_take(stream, 0, &data->block.local, error);
+    if (!(data->borrowed = row_stream_borrow(stream, &data->block.local)))
+        row_stream_take(stream, 0, &data->block.local, error);
     if (!agree(in->comm, error) ||
         (in->has_row_names &&
          !name_runs_collect(in->comm, &in->row_names, 0, routing_rows(&stream->routing, 0),
@@ -25,31 +26,32 @@ static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error)
     return true;
 }
 
-bool input_read_like(MPI_Comm comm, int threads, int count, char *const *paths,
+bool input_read_like(MPI_Comm comm, int threads, const parnmf_input *input,
                      const input_options *options, const dataset *trained, dataset *data,
                      int64_t *matched_columns, parnmf_error *error) {
     *data = (dataset){0};
     row_stream stream;
-    bool read = row_stream_open(comm, threads, count, paths, options,
-                                &(stream_setup){.trained = trained}, &stream, error) &&
+    bool read = row_stream_open(comm, threads, input, options, &(stream_setup){.trained = trained},
+                                &stream, error) &&
                 take_dataset(&stream, data, error);
     *matched_columns = stream.plan.matched;
     row_stream_close(&stream);
     if (!read)
         dataset_free(data);
-    if (data->block.entries >= LARGE_ENTRIES)
+    if (read && input->paths && data->block.entries >= LARGE_ENTRIES)
         malloc_trim(0); /* or the heap would keep the pieces' pages through the fit */
     return read;
 }
 
-bool input_read(MPI_Comm comm, int threads, int count, char *const *paths,
-                const input_options *options, dataset *data, parnmf_error *error) {
+bool input_read(MPI_Comm comm, int threads, const parnmf_input *input, const input_options *options,
+                dataset *data, parnmf_error *error) {
     int64_t matched = 0;
-    return input_read_like(comm, threads, count, paths, options, NULL, data, &matched, error);
+    return input_read_like(comm, threads, input, options, NULL, data, &matched, error);
 }
 
 void dataset_free(dataset *data) {
-    row_block_free(&data->block);
+    if (!data->borrowed)
+        row_block_free(&data->block);
     names_free(&data->row_names);
     names_free(&data->column_names);
     names_free(&data->notes);

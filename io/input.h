@@ -1,4 +1,4 @@
-/* The one way in: any supported files, as a checked row block with its names. */
+/* The one way in: files, a matrix in memory or texts, as a checked row block with its names. */
 #pragma once
 
 #include "base/names.h"
@@ -40,6 +40,7 @@ typedef struct {
 
 typedef struct {
     row_block block;        /* every value is finite and positive */
+    bool borrowed;          /* on this rank, the block points into the caller's CSR arrays */
     bool has_row_names;     /* the same on every rank */
     name_list row_names;    /* of this rank's rows */
     name_list column_names; /* all of them on every rank, or none */
@@ -51,13 +52,13 @@ typedef struct {
 /* From here on, freed memory is worth more to the system than its reuse is to the job. */
 enum { LARGE_ENTRIES = 4000000 };
 
-/* Collective. Reads the shards as one matrix and prepares it as the options say. */
-bool input_read(MPI_Comm comm, int threads, int count, char *const *paths,
-                const input_options *options, dataset *data, parnmf_error *error);
+/* Collective. Reads the input as one matrix and prepares it as the options say. */
+bool input_read(MPI_Comm comm, int threads, const parnmf_input *input, const input_options *options,
+                dataset *data, parnmf_error *error);
 
 /* Collective. Reads new rows into the columns of a model, by its recipe. Of `trained` it uses
  * block.cols, column_names, recipe and column_weights. Counts the model's columns that it found. */
-bool input_read_like(MPI_Comm comm, int threads, int count, char *const *paths,
+bool input_read_like(MPI_Comm comm, int threads, const parnmf_input *input,
                      const input_options *options, const dataset *trained, dataset *data,
                      int64_t *matched_columns, parnmf_error *error);
 

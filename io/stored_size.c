@@ -19,11 +19,12 @@ static stored_size size_of_shard(const char *path, const input_options *options)
                               : (stored_size){s.rows, s.cols, entries};
 }
 
-stored_size stored_size_of(MPI_Comm comm, int count, char *const *paths,
-                           const input_options *options) {
+stored_size stored_size_of(MPI_Comm comm, const parnmf_input *input, const input_options *options) {
     stored_size own = {0};
-    for (int i = comm_rank(comm); i < count; i += comm_size(comm)) {
-        stored_size part = size_of_shard(paths[i], options);
+    for (int i = comm_rank(comm); input && input->paths && i < input->path_count;
+         i += comm_size(comm)) {
+        stored_size part =
+            input->paths[i] ? size_of_shard(input->paths[i], options) : (stored_size){0};
         own = (stored_size){own.rows + part.rows, max64(own.cols, part.cols),
                             own.entries + part.entries};
     }

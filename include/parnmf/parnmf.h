@@ -6,6 +6,8 @@
 #ifndef PARNMF_PARNMF_H
 #define PARNMF_PARNMF_H
 
+#include "input.h"
+
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,18 +34,6 @@ typedef struct {
     parnmf_status status;
     char message[1024];
 } parnmf_error;
-
-/* This rank's rows of X, which may be none. The ranks' blocks are stacked in rank order. Set one
- * of each pair of arrays. Columns count from 0 and come in any order; duplicates are summed. */
-typedef struct {
-    int64_t rows;
-    int64_t cols;
-    const int64_t *offsets; /* rows + 1 of them, from 0 */
-    const int32_t *columns32;
-    const int64_t *columns64;
-    const float *values32;
-    const double *values64;
-} parnmf_csr;
 
 /* Consecutive rows of W, or consecutive columns of H: `count` runs of k numbers. */
 typedef struct {

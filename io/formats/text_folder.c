@@ -130,19 +130,15 @@ static bool read_folder(shard *s, parnmf_error *error) {
     if (!share_files(s, &files, error))
         return false;
     range mine = even_share(files.batches, comm_size(s->comm), comm_rank(s->comm));
-    _Atomic int64_t failed_batch = INT64_MAX;
+    first_failure failure = NO_FAILURE;
 #pragma omp parallel for num_threads(s->threads) schedule(monotonic : dynamic) if (mine.count > 1)
     for (int64_t batch = mine.first; batch < range_end(mine); batch++) {
         parnmf_error own = {0};
-        if (batch > failed_batch ||
-            count_batch(&counters[omp_get_thread_num()], &files, batch, &own))
-            continue;
-#pragma omp critical
-        if (batch < failed_batch) {
-            failed_batch = batch;
-            *error = own;
-        }
+        if (batch < failure.order)
+            count_batch(&counters[omp_get_thread_num()], &files, batch, &own);
+        keep_first_failure(&failure, batch, &own);
     }
+    *error = failure.error;
     return !failed(error);
 }
 

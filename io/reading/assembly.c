@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { ENTRIES_PER_THREAD = 1 << 15 };
-
 typedef struct {
     spill_buffer *spill;
     stored_piece **pieces;
@@ -35,8 +33,9 @@ static bool adopt_only_piece(const bucket *b, int64_t cols, csr *rows) {
     if (!b->consume || b->count != 1)
         return false;
     piece *p = &b->pieces[0]->piece;
-    if (p->by_column || p->indices || b->pieces[0]->shift != 0 || p->first != b->rows.first ||
-        p->lines.rows != b->rows.count || (cols > INT32_MAX) != (p->lines.columns64 != NULL))
+    if (p->borrowed || p->by_column || p->indices || b->pieces[0]->piece.shift != 0 ||
+        p->first != b->rows.first || p->lines.rows != b->rows.count ||
+        (cols > INT32_MAX) != (p->lines.columns64 != NULL))
         return false;
     *rows = p->lines;
     rows->cols = cols;
@@ -56,7 +55,8 @@ static bool overlap(range a, range b) {
 static void count_piece(const stored_piece *stored, range rows, int64_t *lengths) {
     const piece p = stored->piece;
     for (int64_t i = 0; i < (p.by_column ? stored->entries : p.lines.rows); i++) {
-        int64_t row = p.by_column ? stored->shift + csr_column(&p.lines, i) : line_index(&p, i);
+        int64_t row =
+            p.by_column ? stored->piece.shift + csr_column(&p.lines, i) : line_index(&p, i);
         if (holds(rows, row))
             lengths[row - rows.first] +=
                 p.by_column ? 1 : p.lines.offsets[i + 1] - p.lines.offsets[i];
@@ -80,7 +80,7 @@ static void copy_run(const csr *from, range run, int64_t shift, const csr *to, i
 
 static void copy_piece(const stored_piece *stored, range rows, int64_t *cursors, const csr out) {
     const piece p = stored->piece;
-    for (int64_t line = 0, shift = stored->shift; line < p.lines.rows; line++) {
+    for (int64_t line = 0, shift = stored->piece.shift; line < p.lines.rows; line++) {
         range run = {p.lines.offsets[line], p.lines.offsets[line + 1] - p.lines.offsets[line]};
         int64_t index = line_index(&p, line);
         if (!p.by_column && holds(rows, index)) {
@@ -164,7 +164,8 @@ bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t col
     if (!pieces || !fetch_bucket(&b, routing_bucket(r, round), error))
         return false;
     qsort(pieces, (size_t)b.count, sizeof(stored_piece *), compare_pieces);
-    threads = (int)min64(threads, 1 + b.entries / ENTRIES_PER_THREAD);
+    threads = threads_for(b.entries, threads);
+    bool clean = b.count == 1 && pieces[0]->piece.clean && !pieces[0]->piece.indices;
     if (!adopt_only_piece(&b, cols, rows) &&
         !(csr_allocate(rows, b.rows.count, cols, b.entries, b.precision, error) &&
           copy_pieces(&b, threads, rows, error)))
@@ -174,6 +175,6 @@ bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t col
             spill_discard(p, pieces[i]);
         else
             spill_put_back(p, pieces[i], false, error);
-    return csr_canonicalize(rows, threads, error) &&
-           (csr_entries(rows) == b.entries || check_sums(rows, b.rows.first, error));
+    return clean || (csr_canonicalize(rows, threads, error) &&
+                     (csr_entries(rows) == b.entries || check_sums(rows, b.rows.first, error)));
 }

@@ -6,6 +6,7 @@
 #include "io/text/numbers.h"
 
 #include <string.h>
+#include <zlib.h>
 
 static bool all_whole_numbers(const name_list *names) {
     for (int64_t i = 0; i < names->count; i++)
@@ -16,6 +17,17 @@ static bool all_whole_numbers(const name_list *names) {
 
 bool keys_sort(name_list *names, bool numeric, int64_t *places, parnmf_error *error) {
     return names_sort(names, numeric && all_whole_numbers(names), places, error);
+}
+
+bool same_on_all_ranks(MPI_Comm comm, int64_t value) {
+    int64_t greatest[] = {value, ~value};
+    all_reduce(comm, greatest, 2, MPI_INT64_T, MPI_MAX);
+    return greatest[0] == ~greatest[1];
+}
+
+bool names_same_on_all_ranks(MPI_Comm comm, const name_list *names) {
+    return comm_size(comm) == 1 ||
+           same_on_all_ranks(comm, (int64_t)crc32_z(0, (Bytef *)names->text, (size_t)names->bytes));
 }
 
 bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error) {

@@ -16,5 +16,9 @@ bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error);
 /* Collective. The other ranks' lists begin empty. */
 bool names_broadcast(MPI_Comm comm, int root, name_list *names, parnmf_error *error);
 
+/* Collective. */
+bool same_on_all_ranks(MPI_Comm comm, int64_t value);
+bool names_same_on_all_ranks(MPI_Comm comm, const name_list *names);
+
 /* Sorts as keys_unite does. `places` takes each name's new position. */
 bool keys_sort(name_list *names, bool numeric, int64_t *places, parnmf_error *error);

@@ -4,6 +4,7 @@
 #include "comm/collective.h"
 #include "io/reading/format_table.h"
 #include "io/reading/join.h"
+#include "io/reading/keys.h"
 #include "io/reading/recipe.h"
 #include "io/reading/shard_schedule.h"
 #include "io/text/name_file.h"
@@ -14,7 +15,7 @@
 typedef struct {
     loader *in;
     int count;
-    char *const *paths;
+    const char *const *paths;
     input_options options; /* with what a model's recipe adds */
     column_join join;
     name_list vocabulary;
@@ -98,6 +99,8 @@ static bool stack(shard *s, void *context, parnmf_error *error) {
         in->details = s->details ? json_incref(s->details) : json_object();
         in->recipe = s->recipe ? json_incref(s->recipe) : json_object();
         st->turned = s->sink->turned;
+        in->keeps_own_rows = s->input && !st->turned;
+        in->own_rows = s->own_rows;
     }
     st->saw_index_zero |= s->saw_index_zero;
     st->open_rows = s->open_rows && st->count == 1;
@@ -169,11 +172,12 @@ static bool name_columns(stacking *st, parnmf_error *error) {
     return true;
 }
 
-/* A few new rows may be as wide as their model. */
+/* Guards against a damaged header or index. A few new rows may be as wide as their model. */
 static bool check_dimensions(const stacking *st, int64_t entries, parnmf_error *error) {
     const loader *in = st->in;
     int64_t limit = dimension_limit(entries);
-    if (in->rows <= limit && in->cols <= max64(limit, known_width(st)))
+    if (in->format == &arrays_format ||
+        (in->rows <= limit && in->cols <= max64(limit, known_width(st))))
         return true;
     return fail(error, PARNMF_BAD_INPUT,
                 "%s: %lld rows and %lld columns for only %lld entries; the limit on each is 2^25, "
@@ -256,7 +260,7 @@ static bool choose_format(stacking *st, parnmf_error *error) {
     const json_t *recipe = in->trained ? in->trained->recipe : NULL;
     input_options asking = st->options;
     recipe_follow(recipe, &text_csv_format, &asking);
-    if (!(in->format = format_choose(in->comm, st->paths[0], &asking, error)))
+    if (!in->format && !(in->format = format_choose(in->comm, st->paths[0], &asking, error)))
         return false;
     recipe_follow(recipe, in->format, &st->options);
     if (in->format == &text_format && !asking.format &&
@@ -268,7 +272,42 @@ static bool choose_format(stacking *st, parnmf_error *error) {
     return true;
 }
 
-bool loader_read(loader *in, int count, char *const *paths, parnmf_error *error) {
+/* Collective. */
+static bool check_input(MPI_Comm comm, const parnmf_input *input, const input_options *options,
+                        parnmf_error *error) {
+    const parnmf_input x = input ? *input : (parnmf_input){0};
+    unsigned sources = (x.paths || x.path_count) | !!x.csr << 1 | !!x.csc << 2 | !!x.dense << 3 |
+                       !!x.read_text << 4;
+    if (__builtin_popcount(sources) != 1)
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "the input needs exactly one of paths, csr, csc, dense and read_text");
+    if ((x.paths || x.read_text) && (x.row_names || x.column_names))
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "row_names and column_names go with a matrix in memory");
+    if (options->format && !(sources & 1))
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "--from names a format of files, and the input is in memory");
+    SCOPED_BY(names_free) name_list paths = {0};
+    for (int i = 0; x.paths && i < x.path_count && x.paths[i]; i++)
+        names_append(&paths, x.paths[i], strlen(x.paths[i]), error);
+    if ((sources & 1) && paths.count != max64(x.path_count, 1))
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "the input needs path_count paths, at least one");
+    if (!agree(comm, error))
+        return false;
+    if (!same_on_all_ranks(comm, sources))
+        return fail(error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the kind of input");
+    return names_same_on_all_ranks(comm, &paths) ||
+           fail(error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the input's paths");
+}
+
+bool loader_read(loader *in, const parnmf_input *input, parnmf_error *error) {
+    static const char *const in_memory[] = {"the input"};
+    if (!check_input(in->comm, input, in->options, error))
+        return false;
+    int count = input->paths ? input->path_count : 1;
+    const char *const *paths = input->paths ? input->paths : in_memory;
+    in->format = input->paths ? NULL : input->read_text ? &texts_format : &arrays_format;
     SCOPED_BY(stacking_free) stacking st = {in, count, paths, *in->options};
     st.nameless = allocate(count, sizeof(range), error);
     if (!choose_format(&st, error))
@@ -276,11 +315,13 @@ bool loader_read(loader *in, int count, char *const *paths, parnmf_error *error)
     st.base = st.options.index_base;
     const shard pattern = {.comm = in->comm,
                            .threads = in->threads,
+                           .input = input->paths ? NULL : input,
                            .options = &st.options,
                            .piece_entries = in->piece_entries,
                            .signed_values = in->signed_values,
                            .sink = &(piece_sink){&in->spill, &in->row_names, in->statistics}};
-    if (!read_given_names(&st, error) || !read_shards(&pattern, count, paths, stack, &st, error))
+    if (!read_given_names(&st, error) ||
+        !read_shards(&pattern, in->format, count, paths, stack, &st, error))
         return false;
     finish_stack(&st, count_entries(in), error);
     return agree(in->comm, error);

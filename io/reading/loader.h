@@ -18,6 +18,8 @@ typedef struct {
     /* What was read. */
     int64_t rows, cols;
     const matrix_format *format; /* of the first shard */
+    bool keeps_own_rows;         /* the input is in memory, and was not transposed */
+    range own_rows;              /* those that this rank gave, if so */
     bool has_row_names;
     name_list column_names;
     double *column_weights;
@@ -27,6 +29,6 @@ typedef struct {
 } loader;
 
 /* Collective. */
-bool loader_read(loader *in, int count, char *const *paths, parnmf_error *error);
+bool loader_read(loader *in, const parnmf_input *input, parnmf_error *error);
 
 void loader_free(loader *in);

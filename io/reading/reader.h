@@ -6,6 +6,7 @@
  * rows to their ranks, summing duplicates, and spilling to disk when the matrix is streamed. */
 #pragma once
 
+#include "base/integers.h"
 #include "base/name_table.h"
 #include "io/input.h"
 #include "io/reading/file_head.h"
@@ -19,6 +20,9 @@ typedef struct {
     bool by_column;   /* never with IN_SEQUENCE */
     int64_t first;    /* line i is row (or column) first + i, and no other piece has any of it... */
     int64_t *indices; /* ...unless this is set: then it is first + indices[i], and may recur */
+    int64_t shift;    /* to be added to the indices within its lines */
+    bool borrowed;    /* `lines` are the caller's arrays, which are neither changed nor freed */
+    bool clean;       /* set by shard_add: its lines are sorted, with no repeats and no zeros */
     int64_t order;    /* with IN_SEQUENCE: unique in the shard, over all ranks */
     name_list names;  /* with IN_SEQUENCE: a name for each row, or none */
     int thread;       /* whose key tables its indices refer to, if the shard has keys */
@@ -28,7 +32,8 @@ typedef struct {
     /* Given to the format. */
     MPI_Comm comm;
     int threads;
-    const char *path;
+    const char *path;          /* "the input" for one in memory */
+    const parnmf_input *input; /* if it is in memory, or else NULL */
     const input_options *options;
     int64_t piece_entries; /* the most that a piece should hold, unless one line is longer */
     bool signed_values;    /* negative values pass: the matrix is only being described */
@@ -39,6 +44,7 @@ typedef struct {
      * if it is known by then. It is counted for the format along an axis that is keyed or
      * IN_SEQUENCE. */
     int64_t rows, cols;
+    range own_rows;                 /* in memory: those that this rank gave */
     bool keyed_rows, keyed_columns; /* indices refer to key tables; the axis gets sorted by key */
     bool open_rows, open_columns;   /* only a lower bound: the largest index in the file, plus 1 */
     bool saw_index_zero;            /* on an open axis, whose indices are handed over as written */
@@ -59,6 +65,11 @@ bool shard_add(shard *s, piece *p, parnmf_error *error);
 
 void piece_free(piece *p);
 
+/* How many threads repay their start on a pass over so many entries. */
+static inline int threads_for(int64_t entries, int threads) {
+    return (int)min64(threads, 1 + entries / (1 << 16));
+}
+
 typedef struct {
     const char *name;                          /* as --from takes it */
     const char *title;                         /* as `info` shows it */
@@ -74,4 +85,4 @@ typedef struct {
 
 extern const matrix_format tenx_h5_format, h5ad_format, npz_format, tenx_folder_format,
     matrix_market_format, jsonl_format, uci_format, svmlight_format, csv_format, triplets_format,
-    table_format, text_csv_format, text_folder_format, text_format;
+    table_format, text_csv_format, text_folder_format, text_format, arrays_format, texts_format;

@@ -55,7 +55,8 @@ static const char *text_of(const json_t *recipe, const char *key) {
 bool recipe_has_format(const json_t *recipe, const matrix_format *format) {
     const char *name = text_of(recipe, "format");
     const matrix_format *recorded = name ? format_named(name) : NULL;
-    return recorded && strcmp(recorded->title, format->title) == 0;
+    return recorded ? strcmp(recorded->title, format->title) == 0
+                    : name && strcmp(name, format->name) == 0;
 }
 
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {

@@ -24,7 +24,8 @@ static void survey_piece(stored_piece *stored, const row_histogram *h) {
     const piece *p = &stored->piece;
     int64_t low = INT64_MAX, high = -1;
     for (int64_t i = 0; i < (p->by_column ? stored->entries : p->lines.rows); i++) {
-        int64_t row = p->by_column ? stored->shift + csr_column(&p->lines, i) : line_index(p, i);
+        int64_t row =
+            p->by_column ? stored->piece.shift + csr_column(&p->lines, i) : line_index(p, i);
         h->entries[row >> h->shift] +=
             p->by_column ? 1 : p->lines.offsets[i + 1] - p->lines.offsets[i];
         low = min64(low, row);
@@ -136,7 +137,8 @@ static void unpack(const stored_piece *stored, range entries, triplet *out) {
     for (int64_t i = entries.first; i < range_end(entries); i++) {
         while (p->lines.offsets[line + 1] <= i)
             line++;
-        int64_t along = line_index(p, line), across = stored->shift + csr_column(&p->lines, i);
+        int64_t along = line_index(p, line),
+                across = stored->piece.shift + csr_column(&p->lines, i);
         *out++ = (triplet){p->by_column ? across : along, p->by_column ? along : across,
                            csr_value(&p->lines, i)};
     }
@@ -246,6 +248,21 @@ bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_e
     for (int64_t moved = 0; moved < moving; moved += slice)
         if (!move_slice(&m, slice, error))
             return false;
+    return true;
+}
+
+bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
+                    parnmf_error *error) {
+    *r = (routing){comm, 1, allocate_zeroed(comm_size(comm) + 1, sizeof(int64_t), error)};
+    if (!agree(comm, error))
+        return false;
+    int64_t end = range_end(own_rows);
+    MPI_Allgather(&end, 1, MPI_INT64_T, r->starts + 1, 1, MPI_INT64_T, comm);
+    for (int64_t i = 0; i < p->count; i++) {
+        const piece *given = &p->pieces[i].piece;
+        p->pieces[i].bucket = routing_bucket(r, 0);
+        p->pieces[i].rows = given->by_column ? own_rows : (range){given->first, given->lines.rows};
+    }
     return true;
 }
 

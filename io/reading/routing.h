@@ -17,6 +17,10 @@ typedef struct {
 bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
                   parnmf_error *error);
 
+/* Collective. The same, in one round, where each rank has read just the rows that it is to keep. */
+bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
+                    parnmf_error *error);
+
 /* This rank's bucket in a round. */
 int64_t routing_bucket(const routing *r, int64_t round);
 range routing_rows(const routing *r, int64_t round);

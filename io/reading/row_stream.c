@@ -91,10 +91,10 @@ static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_e
     return agree(in->comm, error);
 }
 
-bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
+bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
                      const input_options *options, const stream_setup *setup, row_stream *stream,
                      parnmf_error *error) {
-    bool moves = count > 1 || options->transpose ||
+    bool moves = (input && input->path_count > 1) || options->transpose ||
                  (setup->trained && recipe_transposes(setup->trained->recipe));
     bool as_read = !moves && !prepare_options_any(&options->prepare);
     int64_t buffer = setup->buffer_bytes ? setup->buffer_bytes : INT64_MAX;
@@ -109,9 +109,13 @@ bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
                             .row_names = spill_create(buffer / NAMES_SHARE, setup->spill_folder),
                             .statistics = as_read ? setup->statistics : NULL}};
     loader *in = &stream->in;
-    return loader_read(in, count, paths, error) &&
-           route_pieces(comm, &in->spill, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
-                        &stream->routing, error) &&
+    if (!loader_read(in, input, error))
+        return false;
+    stream->in_place = in->keeps_own_rows && setup->buffer_bytes == 0;
+    return (stream->in_place
+                ? route_in_place(comm, &in->spill, in->own_rows, &stream->routing, error)
+                : route_pieces(comm, &in->spill, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
+                               &stream->routing, error)) &&
            plan_columns(stream, setup, error);
 }
 
@@ -120,6 +124,16 @@ bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error 
     stream->kept = (csr){0};
     return (rows->offsets || assemble(stream, batch, true, rows, error)) &&
            preparation_apply(&stream->plan, rows, stream->in.threads, error);
+}
+
+bool row_stream_borrow(const row_stream *stream, csr *rows) {
+    const spill_buffer *spill = &stream->in.spill;
+    const piece *p = spill->count == 1 ? &spill->pieces[0].piece : NULL;
+    bool as_given = stream->in_place && !stream->plan.targets && !stream->plan.factors && p &&
+                    p->borrowed && p->clean && !p->by_column;
+    if (as_given)
+        *rows = p->lines;
+    return as_given;
 }
 
 void row_stream_close(row_stream *stream) {

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     loader in;       /* its columns' names and weights are the prepared ones */
     routing routing; /* routing.rounds is the number of batches */
+    bool in_place;   /* each rank keeps the rows that it gave from memory */
     preparation plan;
     csr kept;        /* the only batch, if counting has assembled it */
     int64_t entries; /* of this rank */
@@ -25,11 +26,14 @@ typedef struct {
 } row_stream;
 
 /* Collective. */
-bool row_stream_open(MPI_Comm comm, int threads, int count, char *const *paths,
+bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
                      const input_options *options, const stream_setup *setup, row_stream *stream,
                      parnmf_error *error);
 
 /* Local. Each batch can be taken once. */
 bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error *error);
+
+/* Local. If this rank's rows are the caller's CSR arrays just as they are, points to those. */
+bool row_stream_borrow(const row_stream *stream, csr *rows);
 
 void row_stream_close(row_stream *stream);

@@ -7,14 +7,16 @@
 #include "io/reading/recipe.h"
 #include "io/text/sequence.h"
 
-enum { ENTRIES_FOR_THREADS = 1 << 20 };
+#include <omp.h>
 
 static bool check_offsets(const shard *s, const piece *p, parnmf_error *error) {
-    bool ascend = p->lines.offsets[0] == 0;
-    for (int64_t line = 0; line < p->lines.rows; line++)
-        ascend &= p->lines.offsets[line] <= p->lines.offsets[line + 1];
-    return ascend || fail(error, PARNMF_BAD_INPUT, "%s: the offsets of its %s do not ascend",
-                          s->path, p->by_column ? "columns" : "rows");
+    const csr lines = p->lines;
+    for (int64_t line = 0; line < lines.rows; line++)
+        if (lines.offsets[line + 1] < lines.offsets[line])
+            return fail(error, PARNMF_BAD_INPUT,
+                        "%s: the offsets fall at %s %lld (counting from 0)", s->path,
+                        p->by_column ? "column" : "row", (long long)line_index(p, line));
+    return true;
 }
 
 static bool entry_passes(const shard *s, const csr *lines, int64_t entry) {
@@ -25,10 +27,22 @@ static bool entry_passes(const shard *s, const csr *lines, int64_t entry) {
 static bool refuse_entry(shard *s, const piece *p, int64_t entry, parnmf_error *error) {
     int64_t line = lower_bound(p->lines.offsets, p->lines.rows, entry + 1) - 1;
     long long along = p->first == IN_SEQUENCE ? line : line_index(p, line);
-    long long across = csr_column(&p->lines, entry);
+    long long index = csr_column(&p->lines, entry);
+    bool outside = index < 0 || index >= p->lines.cols;
+    long long across = outside ? index : index + p->shift;
     long long row = p->by_column ? across : along, column = p->by_column ? along : across;
     double value = csr_value(&p->lines, entry);
-    if (across < 0 || across >= p->lines.cols)
+    if (s->input && outside)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s %lld has the %s %lld, but there are %lld (counting from 0)",
+                    p->by_column ? "column" : "row", along, p->by_column ? "row" : "column", across,
+                    (long long)p->lines.cols);
+    if (s->input)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "row %lld, column %lld (counting from 0) is %g: values must be finite and not "
+                    "negative",
+                    row, column, value);
+    if (outside)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s: row %lld, column %lld (counting from 0) is outside the matrix, which has "
                     "%lld %s",
@@ -39,14 +53,14 @@ static bool refuse_entry(shard *s, const piece *p, int64_t entry, parnmf_error *
                 s->path, row, column, value, value_fault(value));
 }
 
-static bool check_entries(shard *s, const piece *p, parnmf_error *error) {
+static bool check_entries(shard *s, piece *p, parnmf_error *error) {
     const shard given = {.signed_values = s->signed_values};
     const csr lines = p->lines;
     int64_t entries = csr_entries(&lines);
-    int faults = 0;
-#pragma omp parallel for num_threads(s->threads)                                                   \
-    reduction(|                                                                                    \
-              : faults) if (entries > ENTRIES_FOR_THREADS)
+    int threads = omp_in_parallel() ? 1 : threads_for(entries, s->threads), faults = 0;
+    if ((p->clean = entries == 0 || csr_is_clean(&lines, threads)))
+        return true;
+#pragma omp parallel for num_threads(threads) reduction(| : faults)
     for (int64_t entry = 0; entry < entries; entry++)
         faults |= !entry_passes(&given, &lines, entry);
     for (int64_t entry = 0; faults && entry < entries; entry++)
@@ -56,9 +70,9 @@ static bool check_entries(shard *s, const piece *p, parnmf_error *error) {
 }
 
 static bool can_be_counted_now(const shard *s, const piece *p) {
-    return s->sink->statistics && !p->by_column && !p->indices && p->first != IN_SEQUENCE &&
-           !s->keyed_columns && !s->open_columns && p->lines.cols == s->cols &&
-           s->cols <= TRUSTED_DIMENSION;
+    return s->sink->statistics && (p->clean || !p->borrowed) && !p->by_column && !p->indices &&
+           p->first != IN_SEQUENCE && !s->keyed_columns && !s->open_columns &&
+           p->lines.cols == s->cols && s->cols <= TRUSTED_DIMENSION;
 }
 
 static bool count_now(const shard *s, piece *p, parnmf_error *error) {

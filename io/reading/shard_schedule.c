@@ -10,8 +10,9 @@
 
 typedef struct {
     const shard *pattern;
+    const matrix_format *first_format;
     int count;
-    char *const *paths;
+    const char *const *paths;
     shard_taker take;
     void *context;
 } shard_list;
@@ -35,8 +36,10 @@ static void begin_shard(const shard_list *list, int index, shard_result *result)
     result->shard.sink = &result->sink;
 }
 
-static bool read_on(MPI_Comm comm, shard *s, parnmf_error *error) {
-    const matrix_format *format = format_choose(comm, s->path, s->options, error);
+static bool read_on(MPI_Comm comm, const shard_list *list, int index, shard *s,
+                    parnmf_error *error) {
+    const matrix_format *format =
+        index == 0 ? list->first_format : format_choose(comm, s->path, s->options, error);
     s->comm = comm;
     return format && shard_read(s, format, error);
 }
@@ -44,7 +47,7 @@ static bool read_on(MPI_Comm comm, shard *s, parnmf_error *error) {
 static bool read_together(const shard_list *list, int index, parnmf_error *error) {
     SCOPED_BY(result_free) shard_result result = {0};
     begin_shard(list, index, &result);
-    if (read_on(list->pattern->comm, &result.shard, error))
+    if (read_on(list->pattern->comm, list, index, &result.shard, error))
         list->take(&result.shard, list->context, error);
     return agree(list->pattern->comm, error);
 }
@@ -75,7 +78,7 @@ static bool read_wave(const shard_list *list, int first, parnmf_error *error) {
     SCOPED_BY(result_free) shard_result own = {0};
     if (rank < shards) {
         begin_shard(list, first + rank, &own);
-        read_on(MPI_COMM_SELF, &own.shard, error);
+        read_on(MPI_COMM_SELF, list, first + rank, &own.shard, error);
     }
     for (int owner = 0; owner < shards && agree(comm, error); owner++) {
         SCOPED_BY(result_free) shard_result other = {0};
@@ -89,7 +92,7 @@ static bool read_wave(const shard_list *list, int first, parnmf_error *error) {
 
 /* Ranks take whole shards if there are enough of about one size: small and compressed ones do not
  * split well. HDF5 files do, and only they carry weights and a recipe. */
-static bool suits_waves(MPI_Comm comm, int count, char *const *paths) {
+static bool suits_waves(MPI_Comm comm, int count, const char *const *paths) {
     int ranks = comm_size(comm);
     bool suits = ranks > 1 && count >= ranks;
     int64_t total = 0, largest = 0;
@@ -102,9 +105,9 @@ static bool suits_waves(MPI_Comm comm, int count, char *const *paths) {
     return all_reduce_int64(comm, suits && largest <= 3 * total / ranks / 2, MPI_MIN);
 }
 
-bool read_shards(const shard *pattern, int count, char *const *paths, shard_taker take,
-                 void *context, parnmf_error *error) {
-    const shard_list list = {pattern, count, paths, take, context};
+bool read_shards(const shard *pattern, const matrix_format *first_format, int count,
+                 const char *const *paths, shard_taker take, void *context, parnmf_error *error) {
+    const shard_list list = {pattern, first_format, count, paths, take, context};
     bool in_waves = suits_waves(pattern->comm, count, paths);
     for (int i = 0; i < count; i += in_waves ? comm_size(pattern->comm) : 1)
         if (!(in_waves ? read_wave : read_together)(&list, i, error))

@@ -9,5 +9,5 @@ typedef bool (*shard_taker)(shard *s, void *context, parnmf_error *error);
 
 /* Collective. Reads each file as a shard like `pattern`, which has its given part but for the path,
  * and hands them to `take` in order. */
-bool read_shards(const shard *pattern, int count, char *const *paths, shard_taker take,
-                 void *context, parnmf_error *error);
+bool read_shards(const shard *pattern, const matrix_format *first_format, int count,
+                 const char *const *paths, shard_taker take, void *context, parnmf_error *error);

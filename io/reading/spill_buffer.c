@@ -51,6 +51,8 @@ static void free_arrays(stored_piece *stored) {
 }
 
 void piece_free(piece *p) {
+    if (p->borrowed)
+        p->lines = (csr){0};
     csr_free(&p->lines);
     names_free(&p->names);
     release(&p->indices);
@@ -129,7 +131,7 @@ static bool spill(spill_buffer *p, stored_piece *stored, parnmf_error *error) {
 
 bool spill_add(spill_buffer *p, stored_piece *stored, parnmf_error *error) {
     stored->entries = stored->piece.lines.offsets ? csr_entries(&stored->piece.lines) : 0;
-    stored->extent.count = measure(stored);
+    stored->extent.count = stored->piece.borrowed ? 0 : measure(stored);
     pthread_mutex_lock(&p->lock);
     p->name_bytes += stored->piece.names.bytes + 8 * stored->piece.names.count;
     for (int64_t i = 0; i < stored->piece.names.count; i++)
@@ -176,7 +178,8 @@ static bool numbers_lines(const piece *p, parnmf_factor axis) {
 void spill_shift(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t shift) {
     for (int64_t i = first; i < p->count; i++) {
         stored_piece *stored = &p->pieces[i];
-        *(numbers_lines(&stored->piece, axis) ? &stored->piece.first : &stored->shift) += shift;
+        *(numbers_lines(&stored->piece, axis) ? &stored->piece.first : &stored->piece.shift) +=
+            shift;
     }
 }
 
@@ -194,14 +197,15 @@ static bool renumber_lines(piece *p, const int64_t *map, parnmf_error *error) {
 
 static void renumber_entries(stored_piece *stored, const int64_t *map, int threads) {
     const csr lines = stored->piece.lines;
-    int64_t shift = stored->shift;
+    int64_t shift = stored->piece.shift;
 #pragma omp parallel for num_threads(threads) if (stored->entries > 1 << 15)
     for (int64_t i = 0; i < stored->entries; i++)
         if (lines.columns32)
             lines.columns32[i] = (int32_t)map[shift + lines.columns32[i]];
         else
             lines.columns64[i] = map[shift + lines.columns64[i]];
-    stored->shift = 0;
+    stored->piece.shift = 0;
+    stored->piece.clean = false;
 }
 
 bool spill_renumber(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t *const *maps,

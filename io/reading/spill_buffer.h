@@ -11,7 +11,6 @@ enum { PIECE_ARRAYS = 8 };
 typedef struct {
     piece piece; /* without its arrays while it is on disk */
     int64_t entries;
-    int64_t shift;  /* to be added to the indices within its lines */
     range rows;     /* that its entries lie in, once the matrix is whole */
     int64_t bucket; /* once it has been routed */
 

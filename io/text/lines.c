@@ -5,7 +5,6 @@
 #include "comm/collective.h"
 
 #include <omp.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -183,14 +182,22 @@ bool text_next_block(text_file *file, text_block *block, parnmf_error *error) {
     return take_lines(file, text_block_bytes(), block, error);
 }
 
+void keep_first_failure(first_failure *first, int64_t order, const parnmf_error *error) {
+    pthread_mutex_lock(&first->lock);
+    if (failed(error) && order < first->order) {
+        first->order = order;
+        first->error = *error;
+    }
+    pthread_mutex_unlock(&first->lock);
+}
+
 typedef struct {
     text_file *file;
     int rank, ranks;
     int64_t block_bytes;
     int64_t start;     /* the offset of block 0 */
     int64_t next, end; /* this rank's blocks */
-    int64_t failed_block;
-    parnmf_error *error;
+    first_failure failure;
     pthread_mutex_t lock;
 } scan;
 
@@ -256,7 +263,7 @@ static bool next_block(scan *s, text_buffer *buffer, text_block *block, parnmf_e
     bool streamed = s->file->stream.compressed;
     pthread_mutex_lock(&s->lock);
     *block = (text_block){.order = s->next};
-    bool more = s->failed_block == INT64_MAX &&
+    bool more = s->failure.order == INT64_MAX &&
                 (streamed ? take_streamed_block(s, buffer, block, error) : s->next++ < s->end);
     pthread_mutex_unlock(&s->lock);
     return more && (streamed || load_block(s, buffer, block, error));
@@ -272,24 +279,18 @@ static void parse_blocks(scan *s, block_parser parse, void *context) {
             parse(&block, context, &error);
     }
     free(buffer.bytes);
-    pthread_mutex_lock(&s->lock);
-    if (failed(&error) && block.order < s->failed_block) {
-        s->failed_block = block.order;
-        *s->error = error;
-    }
-    pthread_mutex_unlock(&s->lock);
+    keep_first_failure(&s->failure, block.order, &error);
 }
 
 bool text_scan(text_file *file, MPI_Comm comm, int threads, block_parser parse, void *context,
                parnmf_error *error) {
     if (!agree(comm, error))
         return false;
-    scan s = {file,
-              comm_rank(comm),
-              comm_size(comm),
-              text_block_bytes(),
-              .failed_block = INT64_MAX,
-              .error = error,
+    scan s = {.file = file,
+              .rank = comm_rank(comm),
+              .ranks = comm_size(comm),
+              .block_bytes = text_block_bytes(),
+              .failure = NO_FAILURE,
               .lock = PTHREAD_MUTEX_INITIALIZER};
     bool parallel = !file->at_end;
     if (!file->stream.compressed) {
@@ -302,7 +303,7 @@ bool text_scan(text_file *file, MPI_Comm comm, int threads, block_parser parse, 
     }
 #pragma omp parallel num_threads(threads) if (parallel)
     parse_blocks(&s, parse, context);
-    if (all_reduce_int64(comm, s.failed_block, MPI_MIN) < s.failed_block)
-        *error = (parnmf_error){0};
+    if (all_reduce_int64(comm, s.failure.order, MPI_MIN) == s.failure.order)
+        *error = s.failure.error;
     return agree(comm, error);
 }

@@ -7,6 +7,7 @@
 
 #include "io/text/byte_stream.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -54,6 +55,19 @@ bool text_next_block(text_file *file, text_block *block, parnmf_error *error);
 int64_t text_block_bytes(void);
 
 int64_t count_lines_in(const text_block *block);
+
+/* Of the failures of several threads, the one that comes first in the input. */
+typedef struct {
+    _Atomic int64_t order; /* INT64_MAX while there is none */
+    parnmf_error error;
+    pthread_mutex_t lock;
+} first_failure;
+
+#define NO_FAILURE                                                                                 \
+    { .order = INT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER }
+
+/* Thread-safe. Does nothing unless `error` holds a failure. */
+void keep_first_failure(first_failure *first, int64_t order, const parnmf_error *error);
 
 /* Runs on many threads at once. `error` is the call's own. */
 typedef bool (*block_parser)(const text_block *block, void *context, parnmf_error *error);

@@ -15,6 +15,10 @@ static const char *find_bad_byte(const char *text, size_t length) {
     return NULL;
 }
 
+bool is_utf8(const char *name) {
+    return !find_bad_byte(name, strlen(name));
+}
+
 void replace_bad_bytes(char *name) {
     while ((name = (char *)find_bad_byte(name, strlen(name))))
         *name = '?';

@@ -3,6 +3,8 @@
 
 #include "io/text/lines.h"
 
+bool is_utf8(const char *name);
+
 /* Turns each byte that is no part of valid UTF-8 into '?'. For the name of a file, which need not
  * be text, as the name of a row. */
 void replace_bad_bytes(char *name);

@@ -69,7 +69,7 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
                  const char *line, parnmf_error *error) {
     if (!find_words(&counter->finder, text, end, error)) {
         const char *bad = counter->finder.bad_byte;
-        return bad && refuse_byte(block, line ? line : bad, *bad, error);
+        return bad && block && refuse_byte(block, line ? line : bad, *bad, error);
     }
     if (!make_room(counter, error))
         return false;
@@ -90,7 +90,7 @@ bool end_document(word_counter *counter, const char *name, size_t length, parnmf
                  error))
         return false;
     counter->ends[counter->documents++] = counter->entries;
-    return names_append(&counter->names, name, length, error);
+    return !name || names_append(&counter->names, name, length, error);
 }
 
 bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error) {

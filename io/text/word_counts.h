@@ -26,7 +26,8 @@ word_counter *word_counters_create(shard *s, parnmf_error *error);
 void word_counters_free(word_counter **counters);
 
 /* Adds text, which has WORD_PADDING after it, to the current document. A fault in it is reported at
- * `line` of the block, or if that is NULL where it lies. */
+ * `line` of the block, or if that is NULL where it lies. Without a block it is left to the caller
+ * to report. */
 bool count_words(word_counter *counter, const char *text, const char *end, const text_block *block,
                  const char *line, parnmf_error *error);
 

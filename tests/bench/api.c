@@ -71,7 +71,8 @@ int main(int argc, char **argv) {
     dataset data = {0};
     bool timed = false;
     if (argc == 7 &&
-        input_read(MPI_COMM_WORLD, 1, 1, argv + 1, &(input_options){0}, &data, &error)) {
+        input_read(MPI_COMM_WORLD, 1, &(parnmf_input){1, (const char *const *)(argv + 1)},
+                   &(input_options){0}, &data, &error)) {
         parnmf_options options = parnmf_default_options();
         options.k = number(argv[2]);
         options.max_iter = number(argv[3]);

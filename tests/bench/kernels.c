@@ -152,7 +152,8 @@ int main(int argc, char **argv) {
     dist_matrix *matrix = NULL;
     static workbench w;
     if (options.k > 0 && graphblas_start(1, &error) &&
-        input_read(MPI_COMM_SELF, 1, 1, argv + 1, &(input_options){0}, &data, &error) &&
+        input_read(MPI_COMM_SELF, 1, &(parnmf_input){1, (const char *const *)(argv + 1)},
+                   &(input_options){0}, &data, &error) &&
         (matrix = dist_matrix_create(&data.block, false, &options, &error)) &&
         workspace_create(&w.workspace, matrix, options.k, &error)) {
         factor_create(&w.factors[PARNMF_W], &w.workspace, PARNMF_W, true, &error);

@@ -68,19 +68,22 @@ static void read_both_ways(char *path, const input_options *options) {
     parnmf_error error = {0};
     SCOPED_BY(matrix_description_free) matrix_description d = {0};
     unsetenv("PARNMF_TRANSFER_LIMIT");
-    bool described = matrix_describe(MPI_COMM_SELF, 1, 1, &path, options, 10000, &d, &error);
+    bool described =
+        matrix_describe(MPI_COMM_SELF, 1, &(parnmf_input){1, (const char *const *)&path}, options,
+                        10000, &d, &error);
     assert(described == !failed(&error));
     if (!described)
         return;
     SCOPED_BY(dataset_free) dataset data = {0};
     setenv("PARNMF_TRANSFER_LIMIT", "61", 1);
-    if (!input_read(MPI_COMM_SELF, 1, 1, &path, options, &data, &error)) {
+    if (!input_read(MPI_COMM_SELF, 1, &(parnmf_input){1, (const char *const *)&path}, options,
+                    &data, &error)) {
         assert(strstr(error.message, "negative"));
         return;
     }
     check_sound(&data);
     assert(data.block.rows == d.stream.in.rows && data.block.cols == d.stream.in.cols &&
-           data.block.entries == d.census.entries);
+           data.block.entries == d.statistics.entries);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

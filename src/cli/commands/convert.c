@@ -76,8 +76,9 @@ static bool run_convert(session *s, const void *given) {
         return false;
     stream_setup setup = {buffer_bytes(settings->buffer), dirname(folder), .measure = true};
     SCOPED_BY(row_stream_close) row_stream stream = {0};
-    if (!row_stream_open(s->comm, s->threads, s->operand_count, s->operands, &settings->input,
-                         &setup, &stream, &s->error))
+    if (!row_stream_open(s->comm, s->threads,
+                         &(parnmf_input){s->operand_count, (const char *const *)s->operands},
+                         &settings->input, &setup, &stream, &s->error))
         return false;
     say_notes(s, &stream.in.notes);
     if (!write_file(s, &stream, &out) || !output_commit(&out, &s->error))

@@ -73,8 +73,8 @@ static json_t *matrix_json(const matrix_description *d, int shards, bool transpo
 static json_t *describe_matrix(session *s, const info_settings *settings, int count,
                                char *const *paths) {
     SCOPED_BY(matrix_description_free) matrix_description d = {0};
-    if (!matrix_describe(s->comm, s->threads, count, paths, &settings->input,
-                         buffer_bytes(settings->buffer), &d, &s->error))
+    if (!matrix_describe(s->comm, s->threads, &(parnmf_input){count, (const char *const *)paths},
+                         &settings->input, buffer_bytes(settings->buffer), &d, &s->error))
         return NULL;
     say_notes(s, &d.stream.in.notes);
     return matrix_json(&d, count, settings->input.transpose);

@@ -39,8 +39,9 @@ static void set_defaults(void *given) {
 static bool profile_input(session *s, const plan_settings *settings, matrix_profile *x) {
     input_options reading = reading_for_loss(&settings->input, settings->fitting.loss);
     SCOPED_BY(matrix_description_free) matrix_description d = {0};
-    if (!matrix_describe(s->comm, s->threads, s->operand_count, s->operands, &reading,
-                         buffer_bytes(settings->buffer), &d, &s->error))
+    if (!matrix_describe(s->comm, s->threads,
+                         &(parnmf_input){s->operand_count, (const char *const *)s->operands},
+                         &reading, buffer_bytes(settings->buffer), &d, &s->error))
         return false;
     say_notes(s, &d.stream.in.notes);
     if (d.statistics.negatives > 0 || d.statistics.entries == 0)

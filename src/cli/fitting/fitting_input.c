@@ -17,7 +17,9 @@ input_options reading_for_loss(const input_options *options, parnmf_loss loss) {
 bool read_for_fitting(session *s, const input_options *options, parnmf_loss loss, dataset *data) {
     double begun = clock_seconds();
     input_options reading = reading_for_loss(options, loss);
-    if (!input_read(s->comm, s->threads, s->operand_count, s->operands, &reading, data, &s->error))
+    if (!input_read(s->comm, s->threads,
+                    &(parnmf_input){s->operand_count, (const char *const *)s->operands}, &reading,
+                    data, &s->error))
         return false;
     const row_block *x = &data->block;
     SCOPED char *prepared = preparation_describe(data->recipe);
@@ -33,8 +35,10 @@ bool read_like_model(session *s, const model_file *model, const input_options *o
     SCOPED_BY(dataset_free) dataset trained = {0};
     model_read_training(model, &trained, &s->error);
     if (!agree(s->comm, &s->error) ||
-        !input_read_like(s->comm, s->threads, s->operand_count - 1, s->operands + 1, options,
-                         &trained, data, matched, &s->error))
+        !input_read_like(
+            s->comm, s->threads,
+            &(parnmf_input){s->operand_count - 1, (const char *const *)(s->operands + 1)}, options,
+            &trained, data, matched, &s->error))
         return false;
     say_notes(s, &data->notes);
     return true;

@@ -63,7 +63,8 @@ static matrix_profile rough_profile_of(const row_block *block) {
 }
 
 bool check_reading_memory(session *s, const input_options *input, const parnmf_options *options) {
-    stored_size size = stored_size_of(s->comm, s->operand_count, s->operands, input);
+    stored_size size = stored_size_of(
+        s->comm, &(parnmf_input){s->operand_count, (const char *const *)s->operands}, input);
     if (size.entries == 0)
         return true;
     node here = this_node(s->comm);
