@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { ALL_TO_ALL_TAG = 1 };
+enum { POINT_TO_POINT_TAG = 1, PEERS_AT_ONCE = 1024 };
 
 int comm_rank(MPI_Comm comm) {
     int rank = 0;
@@ -62,11 +62,30 @@ void broadcast(MPI_Comm comm, int root, void *elements, int64_t count, size_t si
         MPI_Bcast((char *)elements + done, (int)min64(limit, bytes - done), MPI_BYTE, root, comm);
 }
 
+static int64_t clamp(int64_t value, int64_t most) {
+    return max64(0, min64(value, most));
+}
+
+void all_gather_in_place(MPI_Comm comm, void *all, const int64_t *offsets, size_t size,
+                         int *scratch) {
+    int ranks = comm_size(comm), *counts = scratch, *starts = scratch + ranks;
+    int64_t width = (int64_t)size, limit = transfer_limit(size) * width;
+    for (int64_t done = 0; done < offsets[ranks] * width; done += limit) {
+        for (int r = 0; r < ranks; r++) {
+            starts[r] = (int)clamp(offsets[r] * width - done, limit);
+            counts[r] = (int)clamp(offsets[r + 1] * width - done, limit) - starts[r];
+        }
+        MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, (char *)all + done, counts, starts, MPI_BYTE,
+                       comm);
+    }
+}
+
 void *all_gather(MPI_Comm comm, const void *elements, int64_t count, size_t size, int64_t *total,
                  parnmf_error *error) {
     int ranks = comm_size(comm);
     *total = all_reduce_int64(comm, count, MPI_SUM);
     SCOPED int64_t *offsets = allocate(ranks + 1, sizeof *offsets, error);
+    SCOPED int *scratch = allocate(ranks, 2 * sizeof *scratch, error);
     char *all = allocate(*total, size, error);
     if (!agree(comm, error)) {
         free(all);
@@ -76,40 +95,76 @@ void *all_gather(MPI_Comm comm, const void *elements, int64_t count, size_t size
     sizes_to_offsets(offsets, ranks);
     if (count > 0)
         memcpy(all + (size_t)offsets[comm_rank(comm)] * size, elements, (size_t)count * size);
-    for (int r = 0; r < ranks; r++)
-        broadcast(comm, r, all + (size_t)offsets[r] * size, offsets[r + 1] - offsets[r], size);
+    all_gather_in_place(comm, all, offsets, size, scratch);
     return all;
 }
 
-/* Pairwise, in as many steps as there are ranks: it needs no memory, and so cannot fail. */
+/* A binomial tree to the first rank, and a broadcast from there. */
+bool all_merge(MPI_Comm comm, void *elements, int64_t count, size_t size, merge_function merge,
+               void *context, parnmf_error *error) {
+    SCOPED char *other = allocate(count, size, error);
+    if (!agree(comm, error))
+        return false;
+    int rank = comm_rank(comm), ranks = comm_size(comm);
+    int64_t bytes = count * (int64_t)size, limit = transfer_limit(size) * (int64_t)size;
+    for (int distance = 1; distance < ranks && rank % distance == 0; distance *= 2) {
+        bool sends = rank & distance, receives = !sends && rank + distance < ranks;
+        for (int64_t done = 0; done < bytes; done += limit) {
+            int piece = (int)min64(limit, bytes - done);
+            MPI_Sendrecv((char *)elements + done, piece, MPI_BYTE,
+                         sends ? rank - distance : MPI_PROC_NULL, POINT_TO_POINT_TAG, other + done,
+                         piece, MPI_BYTE, receives ? rank + distance : MPI_PROC_NULL,
+                         POINT_TO_POINT_TAG, comm, MPI_STATUS_IGNORE);
+        }
+        if (receives)
+            merge(context, other);
+    }
+    broadcast(comm, 0, elements, count, size);
+    return true;
+}
+
+/* The bytes of the next piece of a message, of which `done` elements have travelled. */
+static range next_piece(const int64_t *offsets, int peer, int64_t done, int64_t limit,
+                        size_t size) {
+    int64_t first = offsets[peer] + done;
+    return (range){first * (int64_t)size, clamp(offsets[peer + 1] - first, limit) * (int64_t)size};
+}
+
+/* Only peers with something to exchange get a message. The requests are on the stack, so it cannot
+ * fail. Each rank begins with its neighbours, so that no rank is everyone's first. */
 void all_to_all(MPI_Comm comm, const void *send, const int64_t *send_offsets, void *receive,
                 const int64_t *receive_offsets, size_t size) {
     int rank = comm_rank(comm), ranks = comm_size(comm);
-    int64_t width = (int64_t)size, limit = transfer_limit(size) * width;
-    for (int step = 0; step < ranks; step++) {
-        int to = (rank + step) % ranks, from = (rank + ranks - step) % ranks;
-        int64_t sent = send_offsets[to] * width, send_end = send_offsets[to + 1] * width;
-        int64_t got = receive_offsets[from] * width, get_end = receive_offsets[from + 1] * width;
-        while (sent < send_end || got < get_end) {
-            int out = (int)min64(limit, send_end - sent), in = (int)min64(limit, get_end - got);
-            MPI_Sendrecv(out ? (const char *)send + sent : NULL, out, MPI_BYTE,
-                         out ? to : MPI_PROC_NULL, ALL_TO_ALL_TAG,
-                         in ? (char *)receive + got : NULL, in, MPI_BYTE, in ? from : MPI_PROC_NULL,
-                         ALL_TO_ALL_TAG, comm, MPI_STATUS_IGNORE);
-            sent += out;
-            got += in;
+    int64_t limit = transfer_limit(size);
+    MPI_Request requests[2 * PEERS_AT_ONCE];
+    for (int nearest = 0; nearest < ranks; nearest += PEERS_AT_ONCE)
+        for (int64_t done = 0, pending = 1; pending > 0; done += limit) {
+            pending = 0;
+            for (int step = nearest; step < min64(ranks, nearest + PEERS_AT_ONCE); step++) {
+                int to = (rank + step) % ranks, from = (rank + ranks - step) % ranks;
+                range in = next_piece(receive_offsets, from, done, limit, size);
+                range out = next_piece(send_offsets, to, done, limit, size);
+                if (in.count > 0)
+                    MPI_Irecv((char *)receive + in.first, (int)in.count, MPI_BYTE, from,
+                              POINT_TO_POINT_TAG, comm, &requests[pending++]);
+                if (out.count > 0)
+                    MPI_Isend((const char *)send + out.first, (int)out.count, MPI_BYTE, to,
+                              POINT_TO_POINT_TAG, comm, &requests[pending++]);
+            }
+            MPI_Waitall((int)pending, requests, MPI_STATUSES_IGNORE);
         }
-    }
 }
 
 void *all_to_allv(MPI_Comm comm, const void *send, const int64_t *send_offsets,
                   int64_t *receive_offsets, size_t size, parnmf_error *error) {
+    int ranks = comm_size(comm);
+    SCOPED int64_t *counts = allocate(ranks, sizeof *counts, error);
     if (!agree(comm, error))
         return NULL;
-    int ranks = comm_size(comm);
     for (int r = 0; r < ranks; r++)
-        receive_offsets[r] = send_offsets[r + 1] - send_offsets[r];
-    MPI_Alltoall(MPI_IN_PLACE, 1, MPI_INT64_T, receive_offsets, 1, MPI_INT64_T, comm);
+        counts[r] = send_offsets[r + 1] - send_offsets[r];
+    /* Not in place, which Open MPI does in as many steps as there are ranks. */
+    MPI_Alltoall(counts, 1, MPI_INT64_T, receive_offsets, 1, MPI_INT64_T, comm);
     void *received = allocate(sizes_to_offsets(receive_offsets, ranks), size, error);
     if (!agree(comm, error)) {
         free(received);

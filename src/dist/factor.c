@@ -2,8 +2,8 @@
  * not worth a kernel. */
 #include "dist/workspace.h"
 
-#include "base/memory.h"
 #include "comm/collective.h"
+#include "comm/row_transfer.h"
 
 #include <string.h>
 
@@ -11,9 +11,13 @@ int64_t factor_length(const dist_factor *factor) {
     return factor_axis(factor)->length;
 }
 
+static size_t used_bytes(const factor_workspace *workspace) {
+    return (size_t)workspace->k * real_size(workspace->matrix->precision);
+}
+
 void factor_store_row(const dist_factor *factor, int64_t place, const double *row, double scale) {
     const factor_workspace *workspace = factor->workspace;
-    size_t used = (size_t)workspace->k * real_size(workspace->matrix->precision);
+    size_t used = used_bytes(workspace);
     workspace->kernels->narrow(row, workspace->k, scale, factor_row(factor, place));
     memset(factor_row(factor, place) + used, 0, workspace->row_bytes - used);
 }
@@ -62,93 +66,68 @@ const double *factor_visit(const dist_factor *from, const dist_factor *to, row_v
     return totals;
 }
 
-/* Who owns which rows of the ranges that the ranks ask for. */
+/* A slab of a factor as doubles. A row travels as k numbers of the working precision. */
 typedef struct {
-    int64_t *owned_offsets, *wanted_offsets; /* by rank */
-    int32_t *places;                         /* of the owned rows that others want */
-    int64_t *wanted;                         /* the global indices of this rank's range, by owner */
-    char *owned_rows, *wanted_rows;
-    int ranks;
-} transfer;
+    const dist_factor *factor;
+    double *values;
+} slab_view;
 
-static void transfer_free(transfer *t) {
-    free(t->owned_offsets);
-    free(t->wanted_offsets);
-    free(t->places);
-    free(t->wanted);
-    free(t->owned_rows);
-    free(t->wanted_rows);
+static void pack_owned(const void *context, int64_t position, void *message) {
+    const dist_factor *factor = ((const slab_view *)context)->factor;
+    memcpy(message, factor_row(factor, factor_axis(factor)->owned_places[position]),
+           used_bytes(factor->workspace));
 }
 
-static range owned_within(const axis *a, range rows) {
-    int64_t first = lower_bound(a->owned_lines, a->owned, rows.first);
-    return (range){first, lower_bound(a->owned_lines, a->owned, range_end(rows)) - first};
+static void unpack_owned(const void *context, int64_t position, void *message) {
+    const dist_factor *factor = ((const slab_view *)context)->factor;
+    char *row = factor_row(factor, factor_axis(factor)->owned_places[position]);
+    size_t used = used_bytes(factor->workspace);
+    memcpy(row, message, used);
+    memset(row + used, 0, factor->workspace->row_bytes - used);
 }
 
-static bool transfer_plan(transfer *t, const dist_factor *factor, range rows, parnmf_error *error) {
-    const axis *a = factor_axis(factor);
-    MPI_Comm comm = factor->workspace->matrix->comm;
+static void pack_slab(const void *context, int64_t position, void *message) {
+    const slab_view *slab = context;
+    const factor_workspace *workspace = slab->factor->workspace;
+    workspace->kernels->narrow(slab->values + position * workspace->k, workspace->k,
+                               1 / slab->factor->unit, message);
+}
+
+static void unpack_slab(const void *context, int64_t position, void *message) {
+    const slab_view *slab = context;
+    const factor_workspace *workspace = slab->factor->workspace;
+    workspace->kernels->widen(message, workspace->k, slab->factor->unit,
+                              slab->values + position * workspace->k);
+}
+
+static bool transfer_slab(slab_view slab, range rows, transfer_direction direction,
+                          parnmf_error *error) {
+    const axis *a = factor_axis(slab.factor);
+    const factor_workspace *workspace = slab.factor->workspace;
     if (rows.count != 0 &&
         (rows.first < 0 || rows.count < 0 || rows.first > a->length - rows.count))
         record_failure(error, PARNMF_BAD_ARGUMENT,
                        "%lld rows from row %lld on are not within the factor's %lld",
                        (long long)rows.count, (long long)rows.first, (long long)a->length);
-    t->ranks = comm_size(comm);
-    SCOPED range *ranges = allocate(t->ranks, sizeof *ranges, error);
-    t->owned_offsets = allocate(t->ranks + 1, sizeof(int64_t), error);
-    t->wanted_offsets = allocate(t->ranks + 1, sizeof(int64_t), error);
-    if (!agree(comm, error))
-        return false;
-    MPI_Allgather(&rows, sizeof rows, MPI_BYTE, ranges, sizeof rows, MPI_BYTE, comm);
-    for (int r = 0; r < t->ranks; r++)
-        t->owned_offsets[r] = (ranges[r] = owned_within(a, ranges[r])).count;
-    int64_t count = sizes_to_offsets(t->owned_offsets, t->ranks);
-    SCOPED int64_t *lines = allocate(count, sizeof *lines, error);
-    t->places = allocate(count, sizeof(int32_t), error);
-    t->owned_rows = allocate(count, factor->workspace->row_bytes, error);
-    t->wanted_rows = allocate(rows.count, factor->workspace->row_bytes, error);
-    for (int64_t r = 0, n = 0; !failed(error) && r < t->ranks; r++)
-        for (int64_t i = ranges[r].first; i < range_end(ranges[r]); i++, n++) {
-            lines[n] = a->owned_lines[i];
-            t->places[n] = a->owned_places[i];
-        }
-    t->wanted = all_to_allv(comm, lines, t->owned_offsets, t->wanted_offsets, sizeof *lines, error);
-    return t->wanted != NULL;
+    bool gets = direction == LISTS_TO_SLABS;
+    row_transfer transfer = {.comm = workspace->matrix->comm,
+                             .threads = workspace->matrix->threads,
+                             .slab = rows,
+                             .list = a->owned_lines,
+                             .listed = a->owned,
+                             .row_bytes = used_bytes(workspace),
+                             .pack = gets ? pack_owned : pack_slab,
+                             .unpack = gets ? unpack_slab : unpack_owned,
+                             .context = &slab};
+    return transfer_rows(&transfer, direction, error);
 }
 
 bool factor_get_rows(const dist_factor *factor, range rows, double *values, parnmf_error *error) {
-    SCOPED_BY(transfer_free) transfer t = {0};
-    if (!transfer_plan(&t, factor, rows, error))
-        return false;
-    const factor_workspace *workspace = factor->workspace;
-    size_t bytes = workspace->row_bytes;
-#pragma omp parallel for num_threads(workspace->matrix->threads)
-    for (int64_t i = 0; i < t.owned_offsets[t.ranks]; i++)
-        memcpy(t.owned_rows + (size_t)i * bytes, factor_row(factor, t.places[i]), bytes);
-    all_to_all(workspace->matrix->comm, t.owned_rows, t.owned_offsets, t.wanted_rows,
-               t.wanted_offsets, bytes);
-#pragma omp parallel for num_threads(workspace->matrix->threads)
-    for (int64_t i = 0; i < rows.count; i++)
-        workspace->kernels->widen(t.wanted_rows + (size_t)i * bytes, workspace->k, factor->unit,
-                                  values + (t.wanted[i] - rows.first) * workspace->k);
-    return true;
+    return transfer_slab((slab_view){factor, values}, rows, LISTS_TO_SLABS, error);
 }
 
 bool factor_set_rows(dist_factor *factor, range rows, const double *values, parnmf_error *error) {
-    SCOPED_BY(transfer_free) transfer t = {0};
-    if (!transfer_plan(&t, factor, rows, error))
-        return false;
-    const factor_workspace *workspace = factor->workspace;
-    size_t bytes = workspace->row_bytes;
-    dist_factor outgoing = {factor->workspace, factor->side, t.wanted_rows};
-    for (int64_t i = 0; i < rows.count; i++)
-        factor_store_row(&outgoing, i, values + (t.wanted[i] - rows.first) * workspace->k,
-                         1 / factor->unit);
-    all_to_all(workspace->matrix->comm, t.wanted_rows, t.wanted_offsets, t.owned_rows,
-               t.owned_offsets, bytes);
-    for (int64_t i = 0; i < t.owned_offsets[t.ranks]; i++)
-        memcpy(factor_row(factor, t.places[i]), t.owned_rows + (size_t)i * bytes, bytes);
-    return true;
+    return transfer_slab((slab_view){factor, (double *)values}, rows, SLABS_TO_LISTS, error);
 }
 
 static bool get_from_factor(void *factor, range rows, double *values, parnmf_error *error) {

@@ -64,7 +64,9 @@ grid_plan best_grid(const row_block *block, const layout_statistics *statistics)
         return (grid_plan){1, 1};
     length_histogram histogram[2];
     measure_lengths(block, statistics, histogram);
-    return grid_choose(histogram, ranks);
+    grid_plan grid = grid_choose(histogram, ranks);
+    broadcast(block->comm, 0, &grid, 1, sizeof grid); /* pow() rounds by the CPU */
+    return grid;
 }
 
 void layout_statistics_free(layout_statistics *statistics) {

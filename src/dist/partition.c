@@ -8,7 +8,7 @@
 enum { RUNS_PER_GROUP = 64 };
 
 typedef struct {
-    double lines, entries; /* as shares of the whole */
+    double count, entries; /* as shares of the whole */
     int64_t run;
 } load;
 
@@ -30,36 +30,40 @@ static int64_t cut_runs(range lines, const int64_t *offsets, int64_t most_lines,
 
 static int heavier_first(const void *left, const void *right) {
     const load *a = left, *b = right;
-    double difference = (b->lines + b->entries) - (a->lines + a->entries);
+    double difference = (b->count + b->entries) - (a->count + a->entries);
     return difference != 0 ? (difference > 0) - (difference < 0)
                            : (a->run > b->run) - (a->run < b->run);
 }
 
-/* Heaviest first, each run joins the group where it adds least to the sum of squared loads. */
-static bool assign_runs(const partition *deal, int64_t lines, int64_t entries, int groups,
-                        parnmf_error *error) {
-    SCOPED load *runs = allocate(deal->count, sizeof *runs, error);
-    SCOPED load *loads = allocate_zeroed(groups, sizeof *loads, error);
-    if (!runs || !loads)
-        return false;
-    for (int64_t i = 0; i < deal->count; i++)
-        runs[i] = (load){(double)deal->runs[i].lines.count / (double)lines,
-                         (double)deal->runs[i].entries / (double)max64(entries, 1), i};
-    qsort(runs, (size_t)deal->count, sizeof *runs, heavier_first);
-    for (const load *run = runs; run < runs + deal->count; run++) {
-        int best = 0;
-        double least = HUGE_VAL;
-        for (int g = 0; g < groups; g++) {
-            double added = loads[g].lines * run->lines + loads[g].entries * run->entries;
-            if (added < least) {
-                least = added;
-                best = g;
-            }
-        }
-        loads[best].lines += run->lines;
-        loads[best].entries += run->entries;
-        deal->runs[run->run].group = best;
+/* Recursive bisection of the groups: a run goes to the half where it adds less to the sum of
+ * squared loads. excess[middle] is the mean load of the half below `middle`, less that above. */
+static int lightest_group(load *excess, int groups, const load *run) {
+    int low = 0;
+    for (int high = groups; high - low > 1;) {
+        int middle = (low + high) / 2;
+        bool below = excess[middle].count * run->count + excess[middle].entries * run->entries <= 0;
+        double share = below ? 1.0 / (middle - low) : -1.0 / (high - middle);
+        excess[middle].count += share * run->count;
+        excess[middle].entries += share * run->entries;
+        *(below ? &high : &low) = middle;
     }
+    return low;
+}
+
+/* The heaviest runs go first, and the light ones then even out what they left. */
+static bool assign_runs(const partition *p, int64_t length, int64_t entries, int groups,
+                        parnmf_error *error) {
+    SCOPED load *runs = allocate(p->count, sizeof *runs, error);
+    SCOPED load *excess = allocate_zeroed(groups, sizeof *excess, error);
+    if (!runs || !excess)
+        return false;
+    for (int64_t i = 0; i < p->count; i++)
+        runs[i] = (load){.count = (double)p->runs[i].lines.count / (double)length,
+                         .entries = (double)p->runs[i].entries / (double)max64(entries, 1),
+                         .run = i};
+    qsort(runs, (size_t)p->count, sizeof *runs, heavier_first);
+    for (const load *run = runs; run < runs + p->count; run++)
+        p->runs[run->run].group = lightest_group(excess, groups, run);
     return true;
 }
 

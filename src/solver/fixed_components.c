@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "comm/cores.h"
+#include "comm/row_transfer.h"
 #include "dist/layout_statistics.h"
 #include "solver/caller_input.h"
 
@@ -12,6 +13,12 @@
 
 void *fixed_components_scratch(const fixed_components *f) {
     return f->scratch + (size_t)omp_get_thread_num() * f->kernels->scratch_bytes(f->stride);
+}
+
+void fixed_components_sum_gram(const fixed_components *f, double *gram) {
+    for (int64_t i = 1; i < f->k; i++)
+        memmove(gram + i * f->k, gram + i * f->stride, (size_t)f->k * sizeof *gram);
+    all_reduce(f->comm, gram, (int64_t)f->k * f->k, MPI_DOUBLE, MPI_SUM);
 }
 
 static bool check_coefficients(const char *name, const double *values, int64_t count,
@@ -107,12 +114,12 @@ static char *narrow_slab(const fixed_components *f, parnmf_error *error) {
         }
         f->kernels->gram(slab, f->stride, own, true, grams + share * square, row);
     }
-    for (int64_t i = 0; i < f->threads * square; i++)
-        f->gram[i % square] += grams[i];
-    all_reduce(f->comm, f->gram, square, MPI_DOUBLE, MPI_SUM);
-    for (int64_t i = 0; i < f->stride; i++)
-        for (int64_t j = 0; j < i; j++)
-            f->gram[j * f->stride + i] = f->gram[i * f->stride + j];
+    for (int64_t i = square; i < f->threads * square; i++)
+        grams[i % square] += grams[i];
+    fixed_components_sum_gram(f, grams);
+    for (int64_t i = 0; i < f->k; i++)
+        for (int64_t j = 0; j <= i; j++)
+            f->gram[i * f->stride + j] = f->gram[j * f->stride + i] = grams[i * f->k + j];
     return slab;
 }
 
@@ -127,28 +134,38 @@ static int64_t list_touched(const fixed_components *f, csr x, int64_t *touched) 
     return count;
 }
 
+typedef struct {
+    const char *slab;
+    char *touched;
+    size_t row_bytes, used_bytes;
+} h_rows;
+
+static void pack_row(const void *context, int64_t position, void *message) {
+    const h_rows *h = context;
+    memcpy(message, h->slab + (size_t)position * h->row_bytes, h->used_bytes);
+}
+
+static void unpack_row(const void *context, int64_t position, void *message) {
+    const h_rows *h = context;
+    memcpy(h->touched + (size_t)position * h->row_bytes, message, h->used_bytes);
+}
+
 static bool fetch_touched(fixed_components *f, const csr *x, const char *slab,
                           parnmf_error *error) {
-    int ranks = comm_size(f->comm);
     SCOPED int64_t *touched = allocate(x->cols, sizeof *touched, error);
-    SCOPED int64_t *wanted = allocate(ranks + 1, sizeof *wanted, error);
-    SCOPED int64_t *asked = allocate(ranks + 1, sizeof *asked, error);
-    if (!agree(f->comm, error))
-        return false;
-    int64_t count = list_touched(f, *x, touched);
-    MPI_Allgather(&f->components->h.count, 1, MPI_INT64_T, wanted, 1, MPI_INT64_T, f->comm);
-    sizes_to_offsets(wanted, ranks);
-    for (int r = 0; r <= ranks; r++)
-        wanted[r] = lower_bound(touched, count, wanted[r]);
-    SCOPED int64_t *requests = all_to_allv(f->comm, touched, wanted, asked, sizeof *touched, error);
-    if (!requests)
-        return false;
-    SCOPED char *replies = allocate(asked[ranks], f->row_bytes, error);
-    for (int64_t i = 0; replies && i < asked[ranks]; i++)
-        memcpy(replies + (size_t)i * f->row_bytes,
-               slab + (size_t)(requests[i] - f->components->h.first) * f->row_bytes, f->row_bytes);
-    f->rows = all_to_allv(f->comm, replies, asked, wanted, f->row_bytes, error);
-    return f->rows != NULL;
+    int64_t count = touched ? list_touched(f, *x, touched) : 0;
+    f->rows = allocate_zeroed(count, f->row_bytes, error);
+    h_rows rows = {slab, f->rows, f->row_bytes, (size_t)f->k * real_size(f->kernels->precision)};
+    row_transfer transfer = {.comm = f->comm,
+                             .threads = f->threads,
+                             .slab = {f->components->h.first, f->components->h.count},
+                             .list = touched,
+                             .listed = count,
+                             .row_bytes = rows.used_bytes,
+                             .pack = pack_row,
+                             .unpack = unpack_row,
+                             .context = &rows};
+    return transfer_rows(&transfer, SLABS_TO_LISTS, error);
 }
 
 static bool fetch_components(fixed_components *f, const csr *x, parnmf_error *error) {

@@ -25,5 +25,8 @@ bool fixed_components_fetch(fixed_components *fixed, const row_block *x,
                             parnmf_error *error);
 void fixed_components_free(fixed_components *fixed);
 
+/* Collective. Turns a stride x stride matrix into its k x k sum over the ranks, in place. */
+void fixed_components_sum_gram(const fixed_components *fixed, double *gram);
+
 /* The calling thread's. */
 void *fixed_components_scratch(const fixed_components *fixed);

@@ -143,12 +143,13 @@ static void summarize(const transformer *t, transform_summary *summary) {
     double *sums = t->sums, unit = t->largest_unit;
     for (int64_t i = t->sum_count; i < h->threads * t->sum_count; i++)
         sums[i % t->sum_count] += sums[i];
-    all_reduce(h->comm, sums, t->sum_count, MPI_DOUBLE, MPI_SUM);
+    all_reduce(h->comm, sums, GRAM, MPI_DOUBLE, MPI_SUM);
+    fixed_components_sum_gram(h, sums + GRAM);
     double squared_error = sums[SQUARES] - 2 * sums[CROSS];
     for (int64_t i = 0; i < h->k; i++)
         for (int64_t j = 0; j <= i; j++)
             squared_error +=
-                (i == j ? 1 : 2) * sums[GRAM + i * h->stride + j] * h->gram[i * h->stride + j];
+                (i == j ? 1 : 2) * sums[GRAM + i * h->k + j] * h->gram[i * h->stride + j];
     squared_error = fmax(squared_error, 0);
     bool kl = h->components->loss == PARNMF_KL;
     summary->loss = (kl ? fmax(sums[DIVERGENCE], 0) : squared_error / 2 * unit) * unit;
