@@ -163,7 +163,8 @@ def damage_array(path, name):
 @pytest.mark.parametrize("ranks, damage", [
     (2, lambda: damage_array(NEWEST, "W")),
     (1, lambda: damage_array(NEWEST, "H")),
-    (1, lambda: damage_array(NEWEST, "state/scalars")),
+    (1, lambda: damage_array(NEWEST, "state/momentum")),
+    (2, lambda: damage_array(NEWEST, "state/H_extrapolated")),
     (1, lambda: damage_array(NEWEST, "history/loss")),
     (2, lambda: flip_bit(NEWEST, Path(NEWEST).read_bytes().index(b'"max_iter": 12') + 13)),
     (2, lambda: os.truncate(NEWEST, os.path.getsize(NEWEST) // 2)),
@@ -203,7 +204,7 @@ def test_with_no_sound_checkpoint_only_force_starts_again():
     assert "starting again" in assert_finishes_like_an_unbroken_run("--force")
 
 
-@pytest.mark.parametrize("calls, at", [("write", 30), ("sync", 3), ("rename", 4), ("rename", 5)])
+@pytest.mark.parametrize("calls, at", [("write", 130), ("sync", 3), ("rename", 4), ("rename", 5)])
 def test_a_kill_within_a_save_loses_only_that_save_and_leaves_no_lock(calls, at):
     run(*FIT, *ALWAYS, env=fault(calls, path="m.h5", at=at, signal=9), status=-9)
     messages = assert_finishes_like_an_unbroken_run()

@@ -12,7 +12,7 @@ static const char *const format_names[] = {"parnmf model",
                                            "parnmf sweep fit",
                                            "parnmf planted factors",
                                            NULL};
-static const int format_versions[] = {1, 1, 1, 1, 1, 1};
+static const int format_versions[] = {1, 2, 1, 1, 1, 1};
 
 bool header_write(const h5_file *file, stored_kind kind, json_t *attributes, parnmf_error *error) {
     json_t *header =

@@ -5,13 +5,14 @@
 convergence_state convergence_begin(void) {
     convergence_state convergence = {.momentum = 0.5, .momentum_ceiling = 1};
     for (int i = 0; i < WINDOW; i++)
-        convergence.merits[i] = HUGE_VAL;
+        convergence.window[i] = HUGE_VAL;
     return convergence;
 }
 
-/* After Ang and Gillis (2019): bolder while it pays, and never again as bold as when it failed. */
+/* After Ang and Gillis (2019). Raise the momentum while the objective falls. When that rises, cap
+ * the momentum at the value that failed, and divide it by 1.5. */
 static void adapt_momentum(convergence_state *convergence) {
-    if (convergence->overshot != 0) {
+    if (convergence->overshot) {
         convergence->momentum_ceiling = convergence->momentum;
         convergence->momentum /= 1.5;
     } else {
@@ -26,8 +27,8 @@ static bool has_settled(const convergence_state *convergence, iteration_outcome 
                         double tol) {
     double lowest = HUGE_VAL, highest = 0;
     for (int i = 0; i < WINDOW; i++) {
-        lowest = fmin(lowest, convergence->merits[i]);
-        highest = fmax(highest, convergence->merits[i]);
+        lowest = fmin(lowest, convergence->window[i]);
+        highest = fmax(highest, convergence->window[i]);
     }
     if (exact)
         return sqrt(highest / outcome.size) <= fmax(tol / 100, 8 * outcome.epsilon);
@@ -41,13 +42,15 @@ void convergence_advance(convergence_state *convergence, iteration_outcome outco
     /* A nearly exact fit has an objective that is all rounding; its steps still tell. */
     double noise = outcome.epsilon * outcome.size;
     bool exact = outcome.objective < 16 * noise;
-    double merit = exact ? outcome.moved : outcome.objective, last = convergence->merits[0];
-    convergence->overshot = exact ? merit > 2 * last : merit > last + noise / 4;
+    double latest = exact ? outcome.squared_step : outcome.objective, last = convergence->window[0];
+    convergence->overshot = exact ? latest > 2 * last : latest > last + noise / 4;
     adapt_momentum(convergence);
 
     for (int i = WINDOW - 1; i > 0; i--)
-        convergence->merits[i] = convergence->merits[i - 1];
-    convergence->merits[0] = merit;
+        convergence->window[i] = convergence->window[i - 1];
+    convergence->window[0] = latest;
+    convergence->loss = outcome.loss;
+    convergence->objective = outcome.objective;
     convergence->iterations++;
     convergence->converged = tol > 0 && has_settled(convergence, outcome, exact, tol);
 }

@@ -9,12 +9,10 @@
 #include "dist/svd.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Leaves in s->scales each component's sum in H, or 0 if it is dead. Returns how many are. */
 static int weigh_components(const nmf_solver *s, double *weights) {
-    const double *w_sums = s->sides[PARNMF_W].sums.components[AHEAD_SUM];
-    const double *h_sums = s->sides[PARNMF_H].sums.components[reported_h(s, AHEAD_SUM)];
+    const double *w_sums = reported_sums(s, PARNMF_W), *h_sums = reported_sums(s, PARNMF_H);
     int dead = 0;
     for (int c = 0; c < s->options.k; c++) {
         dead += is_dead(s, c);
@@ -49,51 +47,51 @@ static void sum_row(const void *context, int64_t index, double *row, double *sum
     }
 }
 
-/* Scales and orders a factor. The result goes to `ahead`, which has ghosts, and that then takes the
- * place of `current`. */
+/* Scales and orders a factor. The result goes to the extrapolated copy, which has ghosts, and that
+ * then takes the place of `current`. */
 static void arrange(nmf_solver *s, parnmf_factor which, const int *order) {
     fit_side *side = &s->sides[which];
     int k = s->options.k;
-    bool from_current = which == PARNMF_H && reported_h(s, AHEAD_SUM) == CURRENT_SUM;
-    factor_visit(from_current ? &side->current : side->ahead, side->ahead, arrange_row,
-                 &(arrangement){k, order, s->scales}, 0);
-    if (side->ahead != &side->current) {
+    factor_visit(reports_extrapolated(s, which) ? extrapolated(s, which) : &side->current,
+                 extrapolated(s, which), arrange_row, &(arrangement){k, order, s->scales}, 0);
+    if (side->extrapolated.rows) {
         factor_destroy(&side->current);
         side->current = side->extrapolated;
         side->extrapolated = (dist_factor){0};
-        side->ahead = &side->current;
     }
-    factor_refresh_ghosts(side->ahead);
-    const double *totals = factor_visit(side->ahead, NULL, sum_row, &k, 2 * (int64_t)k);
-    memcpy(side->sums.components[AHEAD_SUM], totals, (size_t)k * sizeof *totals);
-    memcpy(side->sums.components[AHEAD_SQUARES], totals + k, (size_t)k * sizeof *totals);
+    factor_refresh_ghosts(&side->current);
+    const double *totals = factor_visit(&side->current, NULL, sum_row, &k, 2 * (int64_t)k);
+    for (int c = 0; c < k; c++) {
+        side->sums.components[EXTRAPOLATED_SUM][c] = side->sums.components[CURRENT_SUM][c] =
+            totals[c];
+        side->sums.components[EXTRAPOLATED_SQUARES][c] = totals[k + c];
+    }
 }
 
-/* |X - WH|^2 = |X|^2 - 2 <X, WH> + <W'W, HH'>, all in double, since it cancels on a good fit. */
+/* All in double, since the sums cancel on a good fit. */
 static void measure(nmf_solver *s, double *grams) {
-    const fit_side *w = &s->sides[PARNMF_W], *h = &s->sides[PARNMF_H];
-    const dist_matrix *x = s->matrix;
-    int64_t k = s->options.k;
-    bool kl = s->options.loss == PARNMF_KL;
-    entry_sums entries = dist_measure(w->ahead, h->ahead, kl);
-    factor_gram(w->ahead, true, grams);
-    factor_gram(h->ahead, true, grams + k * k);
-    double squared_error = x->squares - 2 * entries.cross;
-    for (int64_t i = 0; i < k * k; i++)
-        squared_error += grams[i] * grams[k * k + i];
-    double divergence = kl_divergence(s, entries.log_term);
-    s->summary.relative_error = sqrt(fmax(squared_error, 0) / x->squares);
-    s->summary.loss = fmax(kl ? divergence : squared_error / 2 * x->unit, 0) * x->unit;
+    const dist_factor *w = solver_factor(s, PARNMF_W), *h = solver_factor(s, PARNMF_H);
+    int k = s->options.k;
+    double *h_gram = grams + (int64_t)k * k;
+    factor_gram(w, true, grams);
+    factor_gram(h, true, h_gram);
+    model_sums sums = {.x_sum = s->matrix->sum,
+                       .x_squares = s->matrix->squares,
+                       .y_sum = model_total(s),
+                       .y_squares = squares_from_grams(grams, h_gram, k, k),
+                       .entries = dist_measure(w, h, s->loss->uses_log_term)};
+    s->summary.relative_error = sqrt(squared_error(&sums) / sums.x_squares);
+    s->summary.loss =
+        times_power(fmax(s->loss->from_sums(&sums), 0), s->matrix->unit, s->loss->degree);
 }
 
 static void convert_to_input_units(nmf_solver *s) {
     double unit = s->sides[PARNMF_W].current.unit = s->matrix->unit;
     pose_row_penalty(s, PARNMF_W, true);
-    for (int c = 0; c < s->options.k; c++)
-        if (s->options.loss == PARNMF_KL)
-            s->quadratic[c] /= unit;
-        else
-            s->linear[c] *= unit;
+    for (int c = 0; c < s->options.k; c++) {
+        s->linear[c] = times_power(s->linear[c], unit, s->loss->degree - 1);
+        s->quadratic[c] = times_power(s->quadratic[c], unit, s->loss->degree - 2);
+    }
 }
 
 /* The last W is extrapolated, and belongs to the H before last. Solving it for the final H makes it
@@ -121,13 +119,14 @@ bool solver_find_bound(nmf_solver *s, svd_watch watch, parnmf_error *error) {
 bool solver_finish(nmf_solver *s, parnmf_error *error) {
     double began = clock_seconds();
     int64_t k = s->options.k;
-    factor_destroy(&s->kl_product);
+    solver_destroy(&s->trial);
+    factor_destroy(&s->stored_products);
     SCOPED double *weights = allocate(k, sizeof *weights, error);
     SCOPED int *order = allocate(k, sizeof *order, error);
     SCOPED double *grams = allocate(2 * k * k, sizeof *grams, error);
     if (!agree(s->matrix->comm, error))
         return false;
-    if (s->rule == RULE_HALS && s->convergence->converged != 0)
+    if (s->rule == RULE_HALS && s->convergence.converged)
         polish_w(s);
     s->summary.dead_parts = weigh_components(s, weights);
     order_by_weight(s->options.k, weights, order);

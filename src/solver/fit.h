@@ -4,37 +4,74 @@
 
 #include "dist/products.h"
 #include "solver/convergence.h"
+#include "solver/loss.h"
 #include "solver/solver.h"
 
-/* A half-step moves `current` to a minimum, then sets `ahead` a little further along. The other
- * side's half-step sees `ahead`. Without extrapolation the two are one. */
+/* A half-step moves `current` toward a minimum, then sets `extrapolated` a little further along
+ * that step. The other factor's half-step sees `extrapolated`. The solver mu has only `current`. */
 typedef struct {
     dist_factor current, extrapolated;
-    dist_factor *ahead;
-    factor_sums sums;
+    factor_sums sums; /* one allocation, which begins at `fit` */
 } fit_side;
 
 struct nmf_solver {
-    const dist_matrix *matrix;
-    parnmf_options options; /* with no AUTO left */
+    parnmf_options options; /* resolved */
+    const loss_operations *loss;
     update_rule rule;
+    double baseline; /* the loss of a model that has learnt nothing */
+
+    /* The model. */
+    const dist_matrix *matrix;
     factor_workspace workspace;
-    fit_side sides[2];      /* by parnmf_factor */
-    dist_factor kl_product; /* for W's next half-step; computing it yields the loss */
-    double *scalars;        /* the convergence, then the sums of both sides */
-    int64_t scalar_count;
-    convergence_state *convergence;
-    double baseline;            /* the loss of a model that has learnt nothing */
+    fit_side sides[2];           /* by parnmf_factor */
+    dist_factor stored_products; /* for W's next half-step, if the loss stores them */
+    convergence_state convergence;
+
     double *linear, *quadratic; /* k each: the row_problem of the half-step at hand */
     double *scales;             /* k, for whoever rescales components */
-    parnmf_progress *history;
+
+    nmf_solver *trial; /* see search.h; may be NULL */
+    void *search_state;
+
+    parnmf_progress *history; /* of summary.iterations records */
     int64_t history_capacity;
     double began; /* by clock_seconds(), less the time spent before */
     parnmf_summary summary;
 };
 
+/* The copy of a factor that the other factor's half-step sees. It has ghosts. */
+static inline dist_factor *extrapolated(const nmf_solver *s, parnmf_factor which) {
+    const fit_side *side = &s->sides[which];
+    return (dist_factor *)(side->extrapolated.rows ? &side->extrapolated : &side->current);
+}
+
+/* Whether the reported loss is that of this factor's `extrapolated`, or of its `current`. */
+static inline bool reports_extrapolated(const nmf_solver *s, parnmf_factor which) {
+    return which == PARNMF_W || s->loss->stores_products;
+}
+
+/* For each component of the factor whose loss is reported: its sum, and its sum of squares. */
+static inline double *reported_sums(const nmf_solver *s, parnmf_factor which) {
+    return s->sides[which]
+        .sums.components[reports_extrapolated(s, which) ? EXTRAPOLATED_SUM : CURRENT_SUM];
+}
+
+static inline double *reported_squares(const nmf_solver *s, parnmf_factor which) {
+    return s->sides[which]
+        .sums.components[reports_extrapolated(s, which) ? EXTRAPOLATED_SQUARES : CURRENT_SQUARES];
+}
+
 static inline bool is_multiplicative(const nmf_solver *s) {
     return s->rule != RULE_HALS;
+}
+
+static inline bool has_search(const nmf_solver *s) {
+    return s->loss->search && s->options.refine != 0;
+}
+
+/* What gives a squared length the units of the loss. */
+static inline double loss_per_square(const nmf_solver *s) {
+    return times_power(1, typical_value(s->matrix), s->loss->degree - 2);
 }
 
 /* Zeros stay. */
@@ -43,25 +80,26 @@ static inline void invert_scales(const nmf_solver *s) {
         s->scales[c] = s->scales[c] > 0 ? 1 / s->scales[c] : 0;
 }
 
+/* iterate.c. All but model_total are collective. */
 typedef struct {
     double momentum;
     bool unpenalized;
     int extra_sweeps;
 } step_style;
 
-/* iterate.c */
-void reset_extrapolation(nmf_solver *s,
-                         parnmf_factor side); /* `ahead` and the sums follow `current` */
+/* `extrapolated` and the sums follow `current`. */
+void reset_extrapolation(nmf_solver *s, parnmf_factor side);
+/* Takes up new values in both `current` factors. */
+void restart_from_current(nmf_solver *s);
+/* Renews the ghosts and the stored products, once the owned rows and the sums are in place. */
+void refresh_model(nmf_solver *s);
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style);
-void take_steps(nmf_solver *s, step_style style);
-double kl_divergence(const nmf_solver *s, double log_term); /* from the sum of x log(x / model) */
-double prepare_kl_step(nmf_solver *s);                      /* returns the divergence */
-bool measure_baseline(nmf_solver *s, parnmf_error *error);
-
-/* The sums of H that belong with W's `ahead` in the reported loss. */
-static inline component_sum reported_h(const nmf_solver *s, component_sum of_ahead) {
-    return s->options.loss == PARNMF_KL ? of_ahead : of_ahead - AHEAD_SUM + CURRENT_SUM;
-}
+void take_steps(nmf_solver *s, step_style style); /* W's, then H's */
+/* Takes an iteration's loss into s->convergence. Fails if a factor is no longer finite. */
+bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error);
+/* One plain iteration: repairs, both half-steps, and their judgement. */
+bool take_iteration(nmf_solver *s, parnmf_error *error);
+double model_total(const nmf_solver *s); /* the sum of all cells of W H */
 
 /* penalty.c */
 bool is_penalized(const parnmf_options *options);

@@ -23,7 +23,7 @@ bool is_penalized(const parnmf_options *options) {
 static strengths penalty_strengths(const nmf_solver *s) {
     const dist_matrix *x = s->matrix;
     const parnmf_options *o = &s->options;
-    double scale = o->loss == PARNMF_KL ? 1 / typical_value(x) : 1;
+    double scale = loss_per_square(s);
     return (strengths){{scale * o->l1_w * sqrt(x->squares / (double)x->axes[PARNMF_W].length),
                         scale * o->l1_h * sqrt(x->squares / (double)x->axes[PARNMF_H].length)},
                        scale * (o->l2_w + o->l2_h)};
@@ -31,29 +31,28 @@ static strengths penalty_strengths(const nmf_solver *s) {
 
 double penalty_value(const nmf_solver *s) {
     strengths a = penalty_strengths(s);
-    double *const *w = s->sides[PARNMF_W].sums.components, *const *h =
-                                                               s->sides[PARNMF_H].sums.components;
-    const double *h_sum = h[reported_h(s, AHEAD_SUM)], *h_squares = h[reported_h(s, AHEAD_SQUARES)];
+    const double *w_sums = reported_sums(s, PARNMF_W), *w_squares = reported_squares(s, PARNMF_W);
+    const double *h_sums = reported_sums(s, PARNMF_H), *h_squares = reported_squares(s, PARNMF_H);
     double value = 0;
     for (int c = 0; c < s->options.k; c++)
-        value += a.l1[PARNMF_W] * w[AHEAD_SUM][c] * sqrt(h_squares[c]) +
-                 a.l1[PARNMF_H] * h_sum[c] * sqrt(w[AHEAD_SQUARES][c]) +
-                 a.l2 / 2 * w[AHEAD_SQUARES][c] * h_squares[c];
+        value += a.l1[PARNMF_W] * w_sums[c] * sqrt(h_squares[c]) +
+                 a.l1[PARNMF_H] * h_sums[c] * sqrt(w_squares[c]) +
+                 a.l2 / 2 * w_squares[c] * h_squares[c];
     return value;
 }
 
-/* The other side's L1 term holds this side's Euclidean norm, which ties its rows together. The
- * parabola that touches the norm from above at the present factor frees them again. */
+/* The other factor's L1 term holds this factor's norm |w|, which couples its rows. The upper bound
+ * |w|^2 / (2 |v|) + |v| / 2, which is exact at the present factor v, is a sum over rows. */
 void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized) {
     strengths a = penalized ? penalty_strengths(s) : (strengths){0};
     double *const *own = s->sides[side].sums.components;
     double *const *other = s->sides[other_factor(side)].sums.components;
     for (int c = 0; c < s->options.k; c++) {
-        double own_norm = sqrt(own[AHEAD_SQUARES][c]);
-        s->linear[c] = a.l1[side] * sqrt(other[AHEAD_SQUARES][c]);
-        s->quadratic[c] = a.l2 * other[AHEAD_SQUARES][c];
+        double own_norm = sqrt(own[EXTRAPOLATED_SQUARES][c]);
+        s->linear[c] = a.l1[side] * sqrt(other[EXTRAPOLATED_SQUARES][c]);
+        s->quadratic[c] = a.l2 * other[EXTRAPOLATED_SQUARES][c];
         if (own_norm > 0)
-            s->quadratic[c] += a.l1[other_factor(side)] * other[AHEAD_SUM][c] / own_norm;
+            s->quadratic[c] += a.l1[other_factor(side)] * other[EXTRAPOLATED_SUM][c] / own_norm;
     }
 }
 

@@ -1,12 +1,11 @@
-/* A solver's life: its memory, and its state for checkpoints. */
-#include "solver/fit.h"
+/* A solver's life: its options and its memory. */
+#include "solver/search.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "comm/collective.h"
 
 #include <math.h>
-#include <string.h>
 
 /* The work of choosing anchors grows as k^3, and is done on one core. */
 enum { MOST_ANCHORS = 512 };
@@ -14,7 +13,7 @@ enum { MOST_ANCHORS = 512 };
 parnmf_options solver_resolve_options(const parnmf_options *options) {
     parnmf_options resolved = *options;
     if (resolved.solver == PARNMF_SOLVER_AUTO)
-        resolved.solver = resolved.loss == PARNMF_KL ? PARNMF_SOLVER_AMU : PARNMF_SOLVER_HALS;
+        resolved.solver = loss_operations_for(resolved.loss)->default_solver;
     if (resolved.init == PARNMF_INIT_AUTO)
         resolved.init = resolved.solver == PARNMF_SOLVER_MU ? PARNMF_INIT_NNDSVDA
                         : resolved.k <= MOST_ANCHORS        ? PARNMF_INIT_ANCHORS
@@ -22,13 +21,9 @@ parnmf_options solver_resolve_options(const parnmf_options *options) {
     /* A multiplicative update could never move NNDSVD's zeros. */
     if (resolved.init == PARNMF_INIT_NNDSVD && resolved.solver != PARNMF_SOLVER_HALS)
         resolved.init = PARNMF_INIT_NNDSVDA;
+    if (resolved.refine == PARNMF_REFINE_AUTO && resolved.solver == PARNMF_SOLVER_MU)
+        resolved.refine = 0;
     return resolved;
-}
-
-static update_rule rule_for(const parnmf_options *options) {
-    if (options->solver == PARNMF_SOLVER_MU)
-        return options->loss == PARNMF_KL ? RULE_MU_KL : RULE_MU_FROBENIUS;
-    return options->solver == PARNMF_SOLVER_AMU ? RULE_AMU_KL : RULE_HALS;
 }
 
 bool solver_check_k(int k, long long rows, long long cols, parnmf_error *error) {
@@ -39,34 +34,42 @@ bool solver_check_k(int k, long long rows, long long cols, parnmf_error *error) 
                 cols, most);
 }
 
-static void create_side(nmf_solver *s, parnmf_factor which, double *sums, parnmf_error *error) {
+static void create_side(nmf_solver *s, parnmf_factor which, parnmf_error *error) {
     fit_side *side = &s->sides[which];
-    bool extrapolates = s->options.solver != PARNMF_SOLVER_MU;
+    bool extrapolates = s->options.solver != PARNMF_SOLVER_MU, with_gram = s->loss->uses_gram;
     factor_create(&side->current, &s->workspace, which, !extrapolates, error);
     if (extrapolates)
         factor_create(&side->extrapolated, &s->workspace, which, true, error);
-    side->ahead = extrapolates ? &side->extrapolated : &side->current;
-    side->sums = factor_sums_at(sums, s->options.k, s->options.loss == PARNMF_FROBENIUS);
+    double *sums = allocate_zeroed(factor_sums_size(s->options.k, with_gram), sizeof *sums, error);
+    if (sums)
+        side->sums = factor_sums_at(sums, s->options.k, with_gram);
 }
 
-static void allocate_solver(nmf_solver *s, parnmf_error *error) {
-    int k = s->options.k;
-    int64_t course_size = sizeof(convergence_state) / (sizeof(double));
-    int64_t sums_size = factor_sums_size(k, s->options.loss == PARNMF_FROBENIUS);
-    s->scalar_count = course_size + 2 * sums_size;
-    s->scalars = allocate_zeroed(s->scalar_count, sizeof(double), error);
-    s->linear = allocate_zeroed(k, sizeof(double), error);
-    s->quadratic = allocate_zeroed(k, sizeof(double), error);
-    s->scales = allocate(k, sizeof(double), error);
-    if (!workspace_create(&s->workspace, s->matrix, k, error))
-        return;
-    s->convergence = (convergence_state *)s->scalars;
-    *s->convergence = convergence_begin();
-    create_side(s, PARNMF_W, s->scalars + course_size, error);
-    create_side(s, PARNMF_H, s->scalars + course_size + sums_size, error);
-    s->sides[PARNMF_W].current.unit = s->matrix->unit;
-    if (s->options.loss == PARNMF_KL)
-        factor_create(&s->kl_product, &s->workspace, PARNMF_W, true, error);
+/* Does not communicate. The options are resolved. */
+static nmf_solver *allocate_solver(const dist_matrix *matrix, const parnmf_options *options,
+                                   parnmf_error *error) {
+    nmf_solver *s = allocate(1, sizeof *s, error);
+    if (!s)
+        return NULL;
+    const loss_operations *loss = loss_operations_for(options->loss);
+    *s = (nmf_solver){
+        .options = *options,
+        .loss = loss,
+        .rule = options->solver == PARNMF_SOLVER_MU ? loss->mu_rule : loss->default_rule,
+        .matrix = matrix,
+        .convergence = convergence_begin(),
+        .linear = allocate_zeroed(options->k, sizeof(double), error),
+        .quadratic = allocate_zeroed(options->k, sizeof(double), error),
+        .scales = allocate(options->k, sizeof(double), error),
+        .search_state = loss->search ? allocate_zeroed(1, loss->search->state_size, error) : NULL,
+        .began = clock_seconds() - matrix->seconds};
+    if (!workspace_create(&s->workspace, matrix, options->k, error))
+        return s;
+    create_side(s, PARNMF_W, error);
+    create_side(s, PARNMF_H, error);
+    if (loss->stores_products)
+        factor_create(&s->stored_products, &s->workspace, PARNMF_W, true, error);
+    return s;
 }
 
 static void describe_setup(nmf_solver *s) {
@@ -84,39 +87,76 @@ static void describe_setup(nmf_solver *s) {
 
 nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *options,
                           parnmf_error *error) {
-    nmf_solver *s = allocate_zeroed(1, sizeof *s, error);
-    if (s && solver_check_options(options, comm_size(matrix->comm), error) &&
+    nmf_solver *s = NULL;
+    if (solver_check_options(options, comm_size(matrix->comm), error) &&
         solver_check_k(options->k, matrix->axes[PARNMF_W].length, matrix->axes[PARNMF_H].length,
                        error)) {
-        s->began = clock_seconds() - matrix->seconds;
-        s->matrix = matrix;
-        s->options = solver_resolve_options(options);
-        s->rule = rule_for(&s->options);
-        allocate_solver(s, error);
+        parnmf_options resolved = solver_resolve_options(options);
+        s = allocate_solver(matrix, &resolved, error);
     }
-    if (agree(matrix->comm, error) && s && measure_baseline(s, error))
-        describe_setup(s);
-    else
+    if (!agree(matrix->comm, error) || !s || !s->loss->baseline(matrix, &s->baseline, error)) {
         solver_destroy(&s);
+        return NULL;
+    }
+    s->sides[PARNMF_W].current.unit = matrix->unit;
+    describe_setup(s);
     return s;
 }
 
-void solver_destroy(nmf_solver **solver) {
-    nmf_solver *s = *solver;
-    if (!s)
-        return;
+nmf_solver *trial_create(const nmf_solver *s, int k, parnmf_error *error) {
+    parnmf_options options = s->options;
+    options.k = k;
+    nmf_solver *trial = allocate_solver(s->matrix, &options, error);
+    if (agree(s->matrix->comm, error) && trial)
+        trial->baseline = s->baseline;
+    else
+        solver_destroy(&trial);
+    return trial;
+}
+
+static void free_model(nmf_solver *s) {
     for (fit_side *side = s->sides; side < s->sides + 2; side++) {
         factor_destroy(&side->current);
         factor_destroy(&side->extrapolated);
+        free(side->sums.fit);
     }
-    factor_destroy(&s->kl_product);
+    factor_destroy(&s->stored_products);
     workspace_destroy(&s->workspace);
-    free(s->scalars);
+}
+
+/* Frees all but the model. */
+static void free_rest(nmf_solver *s) {
     free(s->linear);
     free(s->quadratic);
     free(s->scales);
+    free(s->search_state);
     free(s->history);
-    release(solver);
+    free(s);
+}
+
+void trial_adopt(nmf_solver *s) {
+    nmf_solver *trial = s->trial;
+    free_model(s);
+    s->matrix = trial->matrix;
+    s->workspace = trial->workspace;
+    s->convergence = trial->convergence;
+    s->stored_products = trial->stored_products;
+    s->stored_products.workspace = &s->workspace;
+    for (int side = 0; side < 2; side++) {
+        s->sides[side] = trial->sides[side];
+        s->sides[side].current.workspace = s->sides[side].extrapolated.workspace = &s->workspace;
+    }
+    free_rest(trial);
+    s->trial = NULL;
+}
+
+void solver_destroy(nmf_solver **solver) {
+    for (nmf_solver *s = *solver, *next = NULL; s; s = next) {
+        next = s->trial;
+        free_model(s);
+        free_rest(s);
+    }
+    *solver = NULL;
 }
 
 dist_factor *solver_factor(const nmf_solver *solver, parnmf_factor which) {
@@ -132,31 +172,10 @@ const double *solver_row_penalty(const nmf_solver *solver, bool quadratic) {
 }
 
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count) {
-    *count = (int)solver->convergence->iterations;
+    *count = solver->summary.iterations;
     return solver->history;
 }
 
-solver_state solver_get_state(nmf_solver *solver) {
-    fit_side *w = &solver->sides[PARNMF_W], *h = &solver->sides[PARNMF_H];
-    w->current.unit = 1;
-    return (solver_state){w->ahead == &w->current ? 2 : 4,
-                          {"W", "H", "W_ahead", "H_ahead"},
-                          {&w->current, &h->current, w->ahead, h->ahead},
-                          solver->scalar_count,
-                          solver->scalars};
-}
-
-bool solver_resume(nmf_solver *s, const parnmf_progress *history, int count, parnmf_error *error) {
-    if (count < 1 || count != s->convergence->iterations)
-        record_failure(error, PARNMF_BAD_INPUT, "the saved history does not match the saved state");
-    else if (reserve(&s->history, &s->history_capacity, count, sizeof *history, error))
-        memcpy(s->history, history, (size_t)count * sizeof *history);
-    if (!agree(s->matrix->comm, error))
-        return false;
-    s->began -= history[count - 1].seconds;
-    factor_refresh_ghosts(s->sides[PARNMF_W].ahead);
-    factor_refresh_ghosts(s->sides[PARNMF_H].ahead);
-    if (s->options.loss == PARNMF_KL)
-        prepare_kl_step(s);
-    return true;
+parnmf_precision solver_precision(const nmf_solver *solver) {
+    return solver->matrix->precision;
 }

@@ -1,11 +1,12 @@
 /* One fit, step by step. Every function that takes an error is collective.
  *
- *     create -> start, or start_given, or (fill the state, then) resume -> run -> finish ->
+ *     create -> start, or start_given, or (archive, then) resume -> run -> finish ->
  * find_bound
  */
 #pragma once
 
 #include "dist/svd.h"
+#include "solver/archive.h"
 
 typedef struct nmf_solver nmf_solver;
 
@@ -54,19 +55,23 @@ const double *solver_row_penalty(const nmf_solver *solver, bool quadratic);
 /* One record for each iteration so far, the same on every rank. */
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count);
 
-/* All that the next iteration depends on, beside the history. It may be saved from within the
- * monitor. Factors hold numbers of the options' precision; the first two are "W" and "H". */
-enum { MAX_STATE_FACTORS = 4 };
+/* The precision of the factors at present. */
+parnmf_precision solver_precision(const nmf_solver *solver);
+
+/* Saves or loads all that the next iteration depends on, but for the history and the two factors of
+ * solver_factor, which are loaded after this. It may be saved from within the monitor. */
+bool solver_archive(nmf_solver *solver, state_archive *archive);
+
+/* The size of all the factors that a checkpoint would hold now. */
+double solver_state_bytes(const nmf_solver *solver);
+
 typedef struct {
     int factor_count;
-    const char *names[MAX_STATE_FACTORS];
-    dist_factor *factors[MAX_STATE_FACTORS];
-    int64_t scalar_count;
-    double *scalars; /* the same on every rank, and of a count that no layout changes */
+    dist_factor *factors[4];
 } solver_state;
 
-solver_state solver_get_state(nmf_solver *solver);
+solver_state solver_get_state(const nmf_solver *solver);
 
-/* Goes on from a state that the caller has filled, on any layout. */
+/* Goes on from a state that the caller has loaded, on any layout. */
 bool solver_resume(nmf_solver *solver, const parnmf_progress *history, int count,
                    parnmf_error *error);

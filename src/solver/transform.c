@@ -7,6 +7,7 @@
 #include "dist/layout_statistics.h"
 #include "solver/conditioning.h"
 #include "solver/fixed_components.h"
+#include "solver/loss.h"
 #include "sparse/packing.h"
 
 #include <math.h>
@@ -15,10 +16,11 @@
 enum { BATCH_ROWS = 384 };
 
 /* Sums over rows, in units of the largest row or its square. W's Gram matrix follows them. */
-enum { SQUARES, CROSS, DIVERGENCE, GRAM = 16 };
+enum { X_SUM, X_SQUARES, Y_SUM, CROSS, LOG_TERM, GRAM = 16 };
 
 typedef struct {
     fixed_components h;
+    const loss_operations *loss;
     packed_rows x;     /* each row in units of its own */
     double *row_units; /* so that no row's size can push another out of range */
     double largest_unit;
@@ -68,25 +70,25 @@ static void pack_rows(transformer *t, csr x) {
     t->largest_unit = all_reduce_double(t->h.comm, largest_unit, MPI_MAX);
 }
 
-/* One coefficient of the penalty has units: the linear one under the Frobenius loss, and the
- * quadratic one under KL. It is passed as a pure number and a unit. */
+/* One coefficient of the penalty has units: the linear one under a loss of degree 2, and otherwise
+ * the quadratic one. It is passed as a pure number and a unit. */
 static row_problem pose_problem(const transformer *t, double *unit) {
     const parnmf_parts *components = t->h.components;
-    bool kl = components->loss == PARNMF_KL;
     double *linear = (double *)t->h.scratch, *quadratic = linear + t->h.k, largest = 0;
-    double *with_units = kl ? quadratic : linear;
+    double *with_units = t->loss->degree == 2 ? linear : quadratic;
     for (int c = 0; c < t->h.k; c++) {
         double scale = t->h.component_scales[c];
         linear[c] = (components->linear ? components->linear[c] * scale : 0) +
-                    (kl ? t->h.component_sums[c] : 0);
+                    (t->loss->uses_gram ? 0 : t->h.component_sums[c]);
         quadratic[c] = components->quadratic ? components->quadratic[c] * scale * scale : 0;
         largest = fmax(largest, with_units[c]);
     }
     *unit = largest > 0 ? unit_for(largest) : 1;
     char *square = t->coefficients, *vectors = square + (size_t)t->h.stride * t->h.row_bytes;
     t->h.kernels->narrow(t->h.gram, (int64_t)t->h.stride * t->h.stride, 1, square);
-    t->h.kernels->narrow(linear, t->h.k, kl ? 1 : 1 / *unit, vectors);
-    t->h.kernels->narrow(quadratic, t->h.k, kl ? 1 / *unit : 1, vectors + t->h.row_bytes);
+    t->h.kernels->narrow(linear, t->h.k, with_units == linear ? 1 / *unit : 1, vectors);
+    t->h.kernels->narrow(quadratic, t->h.k, with_units == linear ? 1 : 1 / *unit,
+                         vectors + t->h.row_bytes);
     return (row_problem){square, vectors, vectors + t->h.row_bytes};
 }
 
@@ -96,19 +98,21 @@ static void measure_row(const transformer *t, const solve_job *job, int64_t row,
     const fixed_components *h = &t->h;
     product_job product = job->product;
     product.moving = job->solutions;
-    product.with_loss = job->loss == PARNMF_KL;
+    product.with_loss = t->loss->uses_log_term;
     entry_sums entries =
         h->kernels->measure(&product, (range){row, 1}, fixed_components_scratch(h));
-    double squares = 0, excess = 0, unit = job->row_units[row] / t->largest_unit;
+    double unit = job->row_units[row] / t->largest_unit, x_sum = 0, x_squares = 0, y_sum = 0;
     for (int64_t p = product.x->offsets[row]; p < product.x->offsets[row + 1]; p++) {
-        squares += packed_value(product.x, p) * packed_value(product.x, p);
-        excess -= packed_value(product.x, p);
+        x_sum += packed_value(product.x, p);
+        x_squares += packed_value(product.x, p) * packed_value(product.x, p);
     }
-    for (int c = 0; product.with_loss && c < h->k; c++)
-        excess += w[c] * h->component_sums[c];
-    sums[SQUARES] += squares * unit * unit;
+    for (int c = 0; c < h->k; c++)
+        y_sum += w[c] * h->component_sums[c];
+    sums[X_SUM] += x_sum * unit;
+    sums[X_SQUARES] += x_squares * unit * unit;
+    sums[Y_SUM] += y_sum * unit;
     sums[CROSS] += entries.cross * unit * unit;
-    sums[DIVERGENCE] += (entries.log_term + excess) * unit;
+    sums[LOG_TERM] += entries.log_term * unit;
     h->kernels->narrow(w, h->k, unit, (char *)job->solutions + (size_t)row * h->row_bytes);
 }
 
@@ -145,16 +149,14 @@ static void summarize(const transformer *t, transform_summary *summary) {
         sums[i % t->sum_count] += sums[i];
     all_reduce(h->comm, sums, GRAM, MPI_DOUBLE, MPI_SUM);
     fixed_components_sum_gram(h, sums + GRAM);
-    double squared_error = sums[SQUARES] - 2 * sums[CROSS];
-    for (int64_t i = 0; i < h->k; i++)
-        for (int64_t j = 0; j <= i; j++)
-            squared_error +=
-                (i == j ? 1 : 2) * sums[GRAM + i * h->k + j] * h->gram[i * h->stride + j];
-    squared_error = fmax(squared_error, 0);
-    bool kl = h->components->loss == PARNMF_KL;
-    summary->loss = (kl ? fmax(sums[DIVERGENCE], 0) : squared_error / 2 * unit) * unit;
-    summary->norm = sqrt(sums[SQUARES]) * unit;
-    summary->relative_error = sums[SQUARES] > 0 ? sqrt(squared_error / sums[SQUARES]) : 0;
+    model_sums all = {.x_sum = sums[X_SUM],
+                      .x_squares = sums[X_SQUARES],
+                      .y_sum = sums[Y_SUM],
+                      .y_squares = squares_from_grams(sums + GRAM, h->gram, h->k, h->stride),
+                      .entries = {.cross = sums[CROSS], .log_term = sums[LOG_TERM]}};
+    summary->loss = times_power(fmax(t->loss->from_sums(&all), 0), unit, t->loss->degree);
+    summary->norm = sqrt(all.x_squares) * unit;
+    summary->relative_error = all.x_squares > 0 ? sqrt(squared_error(&all) / all.x_squares) : 0;
 }
 
 static int64_t solve_rows(const transformer *t, const parnmf_options *options, double *w,
@@ -178,9 +180,9 @@ bool transform_rows(const row_block *x, const parnmf_parts *components,
     SCOPED_BY(transformer_free) transformer t = {0};
     if (!fixed_components_fetch(&t.h, x, components, options, error))
         return false;
+    t.loss = loss_operations_for(components->loss);
     allocate_rows(&t, &x->local, error);
-    t.steps_to_go =
-        components->loss == PARNMF_KL ? 1 : steps_to_go(t.h.gram, t.h.k, t.h.stride, error);
+    t.steps_to_go = t.loss->uses_gram ? steps_to_go(t.h.gram, t.h.k, t.h.stride, error) : 1;
     if (!agree(x->comm, error))
         return false;
     pack_rows(&t, x->local);

@@ -2,14 +2,11 @@
 
 #include "base/random.h"
 #include "comm/collective.h"
+#include "workflow/format_1.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { NAME_SIZE = 64 };
-
-static const char scalars_name[] = "state/scalars";
 
 bool checkpoints_open(const output *out, checkpoints *files, parnmf_error *error) {
     *files = (checkpoints){.out = out};
@@ -23,48 +20,82 @@ bool checkpoints_open(const output *out, checkpoints *files, parnmf_error *error
     return true;
 }
 
-/* W and H lie where a model has them, so that whatever reads a model reads a checkpoint. */
-static stored_factor state_form(const solver_state *state, int index, parnmf_precision precision,
-                                char name[NAME_SIZE]) {
-    snprintf(name, NAME_SIZE, index > PARNMF_H ? "state/%s" : "%s", state->names[index]);
-    return (stored_factor){name, index == PARNMF_H, precision};
+/* The solver's state, as arrays under /state. W and H lie where a model has them, so that whatever
+ * reads a model reads a checkpoint. */
+typedef struct {
+    state_archive archive;
+    const h5_file *file;
+    const nmf_solver *solver;
+    uint64_t checksum;
+} state_group;
+
+enum { PATH_SIZE = 80 };
+
+static void transfer_numbers(state_archive *archive, const char *name, double *numbers,
+                             int64_t count) {
+    state_group *group = (state_group *)archive;
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "state/%s", name);
+    if (archive->loading) {
+        SCOPED double *stored =
+            h5_read_whole(group->file, path, H5T_NATIVE_DOUBLE, count, archive->error);
+        if (agree(group->file->comm, archive->error))
+            memcpy(numbers, stored, (size_t)count * sizeof *numbers);
+    } else {
+        h5_write_whole(group->file, path, H5T_NATIVE_DOUBLE, count, H5_VECTOR, numbers,
+                       archive->error);
+    }
+    group->checksum = mix_bits(group->checksum) + checksum_of(numbers, 0, count);
+}
+
+static void transfer_factor(state_archive *archive, const char *name, dist_factor *factor, int k) {
+    state_group *group = (state_group *)archive;
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "state/%s", name);
+    stored_factor form = {.name = path, .precision = solver_precision(group->solver)};
+    if (archive->loading)
+        factor_read(group->file, form, k, factor_length(factor), factor, &group->checksum,
+                    archive->error);
+    else
+        factor_write(group->file, form, source_in_factor(group->file->comm, k, factor),
+                     &group->checksum, archive->error);
+}
+
+/* Returns the checksum of the state. */
+static uint64_t transfer_state(const h5_file *file, nmf_solver *solver, bool loading,
+                               parnmf_error *error) {
+    state_group group = {.archive = {loading, transfer_numbers, transfer_factor, error},
+                         .file = file,
+                         .solver = solver};
+    solver_archive(solver, &group.archive);
+    return group.checksum;
 }
 
 /* HDF5 checks the headers and attributes; this covers the arrays that a resumed fit depends on. */
-static json_t *seal(uint64_t factors, const solver_state *state, const parnmf_progress *history,
-                    int count) {
-    uint64_t sum = mix_bits(factors) + checksum_of(state->scalars, 0, state->scalar_count);
+static json_t *seal(uint64_t checksum, const parnmf_progress *history, int count) {
     for (int i = 0; i < count; i++) {
         const parnmf_progress *step = &history[i];
         double record[] = {step->iteration, step->seconds, step->loss, step->relative_error};
-        sum = mix_bits(sum) + checksum_of(record, 0, LENGTH_OF(record));
+        checksum = mix_bits(checksum) + checksum_of(record, 0, LENGTH_OF(record));
     }
-    return json_fingerprint(sum);
+    return json_fingerprint(checksum);
 }
 
 static bool write_state(const h5_file *file, nmf_solver *solver, const parnmf_options *options,
                         const dataset *data, json_t *attributes, parnmf_error *error) {
-    solver_state state = solver_get_state(solver);
-    uint64_t checksum = 0;
+    uint64_t checksum = transfer_state(file, solver, false, error);
     model_contents contents = {
-        STORED_CHECKPOINT,
-        options->k,
-        options->loss,
-        options->precision,
-        .w = source_in_factor(file->comm, options->k, state.factors[PARNMF_W]),
-        .h = source_in_factor(file->comm, options->k, state.factors[PARNMF_H]),
+        .kind = STORED_CHECKPOINT,
+        .k = options->k,
+        .loss = options->loss,
+        .precision = solver_precision(solver),
+        .w = source_in_factor(file->comm, options->k, solver_factor(solver, PARNMF_W)),
+        .h = source_in_factor(file->comm, options->k, solver_factor(solver, PARNMF_H)),
         .data = data,
         .checksum = &checksum};
     contents.history = solver_history(solver, &contents.history_count);
     model_write(file, &contents, attributes, error);
-    for (int i = PARNMF_H + 1; i < state.factor_count; i++) {
-        char name[NAME_SIZE];
-        factor_write(file, state_form(&state, i, options->precision, name),
-                     source_in_factor(file->comm, options->k, state.factors[i]), &checksum, error);
-    }
-    h5_write_whole(file, scalars_name, H5T_NATIVE_DOUBLE, state.scalar_count, H5_VECTOR,
-                   state.scalars, error);
-    json_t *sum = seal(checksum, &state, contents.history, contents.history_count);
+    json_t *sum = seal(checksum, contents.history, contents.history_count);
     return h5_write_attributes(file, "/", json_pack("{so}", "checksum", sum), error);
 }
 
@@ -90,19 +121,18 @@ bool checkpoints_save(checkpoints *files, nmf_solver *solver, const parnmf_optio
     return agree(comm, error);
 }
 
-static bool read_state(const model_file *model, const solver_state *state, uint64_t *checksum,
-                       parnmf_error *error) {
-    const h5_file *file = &model->file;
-    for (int i = 0; i < state->factor_count; i++) {
-        char name[NAME_SIZE];
-        factor_read(file, state_form(state, i, PARNMF_DOUBLE, name), model->k,
-                    factor_length(state->factors[i]), state->factors[i], checksum, error);
+/* Returns the checksum of all but the history. */
+static uint64_t read_state(const model_file *model, nmf_solver *solver, parnmf_error *error) {
+    if (json_integer_value(json_object_get(model->attributes, "format_version")) == 1)
+        return format_1_read_state(model, solver, error);
+    uint64_t checksum = transfer_state(&model->file, solver, true, error);
+    const stored_factor forms[] = {{.name = "W"}, {.name = "H", .transposed = true}};
+    for (parnmf_factor which = PARNMF_W; which <= PARNMF_H; which++) {
+        dist_factor *factor = solver_factor(solver, which);
+        factor_read(&model->file, forms[which], model->k, factor_length(factor), factor, &checksum,
+                    error);
     }
-    SCOPED double *scalars =
-        h5_read_whole(file, scalars_name, H5T_NATIVE_DOUBLE, state->scalar_count, error);
-    if (scalars)
-        memcpy(state->scalars, scalars, (size_t)state->scalar_count * sizeof *scalars);
-    return !failed(error);
+    return checksum;
 }
 
 bool checkpoints_restore(checkpoints *files, int generation, nmf_solver *solver,
@@ -112,12 +142,10 @@ bool checkpoints_restore(checkpoints *files, int generation, nmf_solver *solver,
     SCOPED_BY(model_close) model_file model = {0};
     if (!model_open(comm, path, &model, error))
         return false;
-    solver_state state = solver_get_state(solver);
-    uint64_t checksum = 0;
+    uint64_t checksum = read_state(&model, solver, error);
     int count = 0;
-    read_state(&model, &state, &checksum, error);
     SCOPED parnmf_progress *history = model_read_history(&model, &count, error);
-    json_auto_t *found = history ? seal(checksum, &state, history, count) : NULL;
+    json_auto_t *found = history ? seal(checksum, history, count) : NULL;
     if (!json_equal(found, json_object_get(model.attributes, "checksum")))
         record_failure(error, PARNMF_BAD_INPUT, "%s: its checksum does not match its contents",
                        path);

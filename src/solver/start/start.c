@@ -85,17 +85,13 @@ static void scale_to_random(nmf_solver *s, parnmf_factor side) {
 
 static void take_up_start(nmf_solver *s) {
     s->sides[PARNMF_W].current.unit = 1;
-    reset_extrapolation(s, PARNMF_W);
-    reset_extrapolation(s, PARNMF_H);
-    if (s->options.loss == PARNMF_KL)
-        prepare_kl_step(s);
+    restart_from_current(s);
 }
 
 static void warm_up(nmf_solver *s) {
     for (int i = 0; i < UNPENALIZED_ITERATIONS; i++) {
         take_steps(s, (step_style){.unpenalized = true});
-        if (s->options.loss == PARNMF_KL)
-            prepare_kl_step(s);
+        s->loss->evaluate(s);
     }
 }
 
@@ -115,15 +111,15 @@ static bool start_hals_from_anchors(nmf_solver *s, parnmf_error *error) {
  * lower divergences than any other start tried. */
 static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
     SCOPED_BY(dist_matrix_drop_entries) dist_matrix root = {0};
-    bool kl = s->options.loss == PARNMF_KL;
-    if (kl && !dist_matrix_root(s->matrix, &root, error))
+    bool on_root = s->loss->starts_from_root;
+    if (on_root && !dist_matrix_root(s->matrix, &root, error))
         return false;
     parnmf_options options = {.k = s->options.k,
                               .precision = s->options.precision,
                               .seed = s->options.seed,
-                              .max_iter = kl ? PILOT_ITERATIONS : 1};
+                              .max_iter = on_root ? PILOT_ITERATIONS : 1};
     SCOPED_BY(solver_destroy)
-    nmf_solver *pilot = solver_create(kl ? &root : s->matrix, &options, error);
+    nmf_solver *pilot = solver_create(on_root ? &root : s->matrix, &options, error);
     if (!pilot || !start_hals_from_anchors(pilot, error) || !solver_run(pilot, error))
         return false;
     const double blend = 0.3; /* lets every component take up any term */
@@ -187,6 +183,8 @@ static bool check_given(nmf_solver *s, parnmf_factor side, parnmf_error *error) 
  * product, and keeps squares within single precision. */
 bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     double began = clock_seconds();
+    if (s->options.refine == PARNMF_REFINE_AUTO) /* the caller wants the optimum near this start */
+        s->options.refine = 0;
     if ((with_w && !check_given(s, PARNMF_W, error)) || !check_given(s, PARNMF_H, error))
         return false;
     scale_to_random(s, PARNMF_H);
