@@ -2,6 +2,8 @@
  * and be checked once. Functions return true on success. */
 #pragma once
 
+#include "base/team.h" /* here, so that no OpenMP region is without it */
+
 #include <parnmf/parnmf.h>
 
 /* Records a failure unless one is recorded already. */

@@ -1,7 +1,13 @@
 /* Starting MPI, alone or under a launcher. */
 #pragma once
 
-#include "cli/session.h"
+#include <parnmf/parnmf.h>
+#include <stdbool.h>
 
-/* Initializes MPI and fills the session's communicator and ranks. */
-bool launch(int *argc, char ***argv, session *s);
+/* Initializes MPI, even if it then fails. `speaks` says whether this process is the one that
+ * prints for the whole job. */
+bool launch(int *argc, char ***argv, parnmf_error *error, bool *speaks);
+
+/* After `launch`: a sentence with the cure if the launcher has left most of this node's cores
+ * idle, or else NULL. */
+const char *launch_idle_cores(void);

@@ -33,6 +33,8 @@ static bool run_command(const command *c, int argc, char **argv, session *s) {
     parse_options(c, argc, argv, s, settings, &helped);
     if (!agree(s->comm, &s->error) || helped)
         return helped;
+    if (s->threads == 0 && launch_idle_cores())
+        say(s, "%s", launch_idle_cores());
     s->threads = thread_share(s->comm, s->threads);
     return c->run(s, settings);
 }
@@ -61,7 +63,11 @@ static int exit_status(const session *s) {
 
 int main(int argc, char **argv) {
     session s = {0};
-    if (launch(&argc, &argv, &s))
+    bool speaks = false, launched = launch(&argc, &argv, &s.error, &speaks);
+    s.comm = MPI_COMM_WORLD;
+    s.ranks = comm_size(s.comm);
+    s.rank = launched ? comm_rank(s.comm) : !speaks;
+    if (launched)
         dispatch(argc, argv, &s);
     if (fflush(stdout) != 0 || ferror(stdout))
         record_failure(&s.error, PARNMF_IO_ERROR, "standard output: %s", strerror(errno));

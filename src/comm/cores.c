@@ -1,8 +1,10 @@
 #include "comm/cores.h"
 
 #include "base/integers.h"
+#include "base/system_files.h"
 #include "comm/collective.h"
 
+#include <math.h>
 #include <omp.h>
 #include <sched.h>
 
@@ -31,11 +33,13 @@ int thread_share(MPI_Comm comm, int wanted) {
     MPI_Comm node = MPI_COMM_NULL;
     MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     MPI_Allreduce(MPI_IN_PLACE, claimants, CPU_SETSIZE, MPI_INT, MPI_SUM, node);
+    double quota = round(cgroup_cpu_limit() / comm_size(node));
     comm_free(&node);
 
     double share = 1e-9; /* so that three thirds make a whole */
     for (size_t core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, &allowed))
             share += 1.0 / claimants[core];
-    return (int)max64(1, min64((int64_t)share, wanted > 0 ? wanted : omp_get_max_threads()));
+    return (int)max64(
+        1, min64((int64_t)fmin(share, quota), wanted > 0 ? wanted : omp_get_max_threads()));
 }

@@ -3,5 +3,5 @@
 #include <mpi.h>
 
 /* Collective. The threads that this rank may run: `wanted`, or OpenMP's default if that is 0, but
- * never more than its share of the cores that it is allowed on. */
+ * never more than its share of the cores that it is allowed on, or of its cgroup's CPU quota. */
 int thread_share(MPI_Comm comm, int wanted);

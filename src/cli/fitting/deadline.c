@@ -3,12 +3,11 @@
 #include "base/clock.h"
 #include "cli/duration.h"
 #include "cli/outputs.h"
+#include "cli/slurm.h"
 #include "comm/collective.h"
 
 #include <math.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* A run ends early by this share of its time, up to a limit, for its launcher's sake. */
@@ -59,22 +58,6 @@ deadline deadline_begin(const session *s, double time_limit) {
     if (time_limit > 0)
         d.limit_end = with_margin(&d, d.begun + time_limit);
     return d;
-}
-
-/* Seconds since 1970, or 0 if unknown. Slurm has set the variable since version 23.02. */
-static long long slurm_end_time(void) {
-    const char *end = getenv("SLURM_JOB_END_TIME"), *job = getenv("SLURM_JOB_ID");
-    if (end || !job)
-        return end ? strtoll(end, NULL, 10) : 0;
-    char line[128];
-    snprintf(line, sizeof line, "SLURM_TIME_FORMAT=%%s squeue -h -j %lld -t R -o %%e 2>/dev/null",
-             strtoll(job, NULL, 10));
-    FILE *reply = popen(line, "re"); // NOLINT(cert-env33-c): only a number enters the command
-    if (!reply)
-        return 0;
-    long long seconds = fgets(line, sizeof line, reply) ? strtoll(line, NULL, 10) : 0;
-    pclose(reply);
-    return seconds;
 }
 
 /* A job that runs past its end has had its limit raised. */
