@@ -25,7 +25,17 @@ typedef struct {
     int64_t rows;
     int64_t *offsets; /* rows + 1 */
     void *entries;
+    void *dense; /* if the rows are mostly full, all their values again, by dense_place; or NULL */
+    int64_t dense_cols;
 } packed_rows;
+
+/* Dense values go in blocks of this many rows, and by column within a block. Zeros fill the last.
+ */
+enum { DENSE_ROWS = 48 };
+
+static inline int64_t dense_place(const packed_rows *x, int64_t row, int64_t column) {
+    return (row / DENSE_ROWS * x->dense_cols + column) * DENSE_ROWS + row % DENSE_ROWS;
+}
 
 static inline size_t real_size(parnmf_precision precision) {
     return precision == PARNMF_SINGLE ? sizeof(float) : sizeof(double);

@@ -148,8 +148,11 @@ static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_
         return false;
     sum_values(matrix);
     axis *columns = &matrix->axes[PARNMF_H];
-    packed_transpose(&matrix->axes[PARNMF_W].x, columns->local, matrix->threads, &columns->x,
-                     error);
+    packed_rows *by_row = &matrix->axes[PARNMF_W].x;
+    if (packed_transpose(by_row, columns->local, matrix->threads, &columns->x, error)) {
+        packed_add_dense(by_row, &columns->x, matrix->threads, error);
+        packed_add_dense(&columns->x, by_row, matrix->threads, error);
+    }
     return agree(matrix->comm, error);
 }
 

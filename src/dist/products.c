@@ -25,6 +25,12 @@ static int64_t ghost_count(const axis *a, int peer) {
     return a->ghost_offsets[peer + 1] - a->ghost_offsets[peer];
 }
 
+/* Each rank sends to the one after it first, so that they do not all send to the same one at once.
+ */
+static int next_peer(const axis *a, int peer) {
+    return (peer + 1) % a->peers;
+}
+
 /* A peer that wants every shared row wants them in their own order, so they need no packing. */
 static const char *rows_for_peer(const dist_factor *factor, int peer) {
     const axis *a = factor_axis(factor);
@@ -41,9 +47,10 @@ static const char *rows_for_peer(const dist_factor *factor, int peer) {
 static void start_refresh(const dist_factor *factor) {
     const axis *a = factor_axis(factor);
     exchange *messages = &factor->workspace->messages;
+    int own = comm_rank(a->comm);
     for (int peer = 0; peer < a->peers; peer++)
         exchange_receive(messages, a->comm, peer, ghosts_of(factor, peer), ghost_count(a, peer));
-    for (int peer = 0; peer < a->peers; peer++)
+    for (int peer = next_peer(a, own); peer != own; peer = next_peer(a, peer))
         exchange_send(messages, a->comm, peer, rows_for_peer(factor, peer), copy_count(a, peer));
 }
 
@@ -89,7 +96,8 @@ static void start_ghost_products(const product_task *task, const dist_factor *ou
                          copy_count(a, peer));
     workspace_run(workspace, &a->x, (range){a->owned, a->local - a->owned}, multiply_rows, task,
                   sum_count);
-    for (int peer = 0; peer < a->peers; peer++)
+    int own = comm_rank(a->comm);
+    for (int peer = next_peer(a, own); peer != own; peer = next_peer(a, peer))
         exchange_send(&workspace->messages, a->comm, peer, ghosts_of(out, peer),
                       ghost_count(a, peer));
 }

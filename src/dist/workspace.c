@@ -70,6 +70,17 @@ double *workspace_totals(const factor_workspace *workspace, int64_t sum_count) {
                   (size_t)sum_count * sizeof(double));
 }
 
+/* Chunks of dense rows end where its blocks do, since a product computes whole tiles. */
+static range chunk_rows(const packed_rows *x, range rows, int64_t row_cost, int chunks, int chunk) {
+    if (x && !x->dense)
+        return share_by_cost(x->offsets, rows, row_cost, chunks, chunk);
+    int64_t block = x ? DENSE_ROWS : 1, skipped = rows.first / block;
+    range blocks = even_share(divide_up(range_end(rows), block) - skipped, chunks, chunk);
+    int64_t first = max64((skipped + blocks.first) * block, rows.first);
+    int64_t end = min64((skipped + range_end(blocks)) * block, range_end(rows));
+    return (range){min64(first, end), max64(end - first, 0)};
+}
+
 void workspace_run(const factor_workspace *workspace, const packed_rows *x, range rows,
                    chunk_task task, const void *job, int64_t sum_count) {
     int64_t row_cost = 8 + workspace->stride / 2, cost = rows.count * row_cost;
@@ -78,11 +89,9 @@ void workspace_run(const factor_workspace *workspace, const packed_rows *x, rang
     int chunks = (int)min64(chunk_limit(workspace, rows.count), divide_up(cost, LEAST_CHUNK_COST));
 #pragma omp parallel for num_threads(workspace->matrix->threads) schedule(dynamic) if (chunks > 1)
     for (int chunk = 0; chunk < chunks; chunk++) {
-        range share = even_share(rows.count, chunks, chunk);
-        share.first += rows.first;
         double *sums = workspace->chunk_sums + chunk * workspace->most_sums;
         memset(sums, 0, (size_t)sum_count * sizeof *sums);
-        task(job, x ? share_by_cost(x->offsets, rows, row_cost, chunks, chunk) : share, sums,
+        task(job, chunk_rows(x, rows, row_cost, chunks, chunk), sums,
              workspace->scratch + (size_t)omp_get_thread_num() * workspace->scratch_bytes);
     }
     double *totals = workspace->chunk_sums + workspace->most_chunks * workspace->most_sums;

@@ -5,6 +5,7 @@
 #include "dist/candidates.h"
 #include "dist/svd.h"
 #include "solver/fit.h"
+#include "sparse/packing.h"
 
 #include <math.h>
 
@@ -64,12 +65,15 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
     if (o.svd_bound)
         peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, true), 1, &o));
 
+    double dense_bytes =
+        real / grid->rows / grid->cols *
+        (double)(packed_dense_cells(rows, cols, entries) + packed_dense_cells(cols, rows, entries));
     double group_lines = (double)rows / grid->rows + (double)cols / grid->cols;
-    return (fit_footprint){/* The second copy of X is made after the row block has gone. */
-                           .layout_bytes = share.entry_bytes + share.index_bytes +
-                                           GROUP_INDEX * group_lines +
-                                           (COLUMN_SURVEY + 8.0 * o.threads) * (double)cols,
-                           .fit_bytes = 2 * share.entry_bytes + share.index_bytes + peak,
-                           .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
-                           .bytes_sent_per_iteration = grid->rows_sent * o.k * real};
+    return (fit_footprint){
+        /* The second copy of X is made after the row block has gone. */
+        .layout_bytes = share.entry_bytes + share.index_bytes + GROUP_INDEX * group_lines +
+                        (COLUMN_SURVEY + 8.0 * o.threads) * (double)cols,
+        .fit_bytes = 2 * share.entry_bytes + dense_bytes + share.index_bytes + peak,
+        .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
+        .bytes_sent_per_iteration = grid->rows_sent * o.k * real};
 }

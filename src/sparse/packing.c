@@ -30,6 +30,7 @@ bool packed_allocate_like(packed_rows *x, parnmf_precision precision, int64_t ro
 void packed_free(packed_rows *x) {
     free(x->offsets);
     free(x->entries);
+    free(x->dense);
     *x = (packed_rows){0};
 }
 
@@ -70,6 +71,41 @@ bool packed_root(const packed_rows *x, int threads, packed_rows *root, parnmf_er
 #pragma omp parallel for num_threads(threads) firstprivate(from, to)
     for (int64_t p = 0; p < from.offsets[from.rows]; p++)
         packed_set(&to, p, packed_index(&from, p), sqrt(packed_value(&from, p)));
+    return true;
+}
+
+int64_t packed_dense_cells(int64_t rows, int64_t cols, int64_t entries) {
+    const double least_density = 0.4; /* below it the dense product is hardly the faster one */
+    double cells = (double)round_up(rows, DENSE_ROWS) * (double)cols;
+    return (double)entries >= least_density * cells ? (int64_t)cells : 0;
+}
+
+static void fill_dense_column(packed_rows x, packed_rows transposed, int64_t column) {
+    size_t size = real_size(x.precision);
+    for (int64_t row = 0; row < x.rows; row += DENSE_ROWS)
+        memset((char *)x.dense + (size_t)dense_place(&x, row, column) * size, 0, DENSE_ROWS * size);
+    transposed.precision = x.precision; /* one test for both, outside the loop */
+    for (int64_t p = transposed.offsets[column]; p < transposed.offsets[column + 1]; p++) {
+        int64_t place = dense_place(&x, packed_index(&transposed, p), column);
+        if (x.precision == PARNMF_SINGLE)
+            ((float *)x.dense)[place] = (float)packed_value(&transposed, p);
+        else
+            ((double *)x.dense)[place] = packed_value(&transposed, p);
+    }
+}
+
+bool packed_add_dense(packed_rows *x, const packed_rows *transposed, int threads,
+                      parnmf_error *error) {
+    int64_t cells = packed_dense_cells(x->rows, transposed->rows, x->offsets[x->rows]);
+    if (cells == 0)
+        return true;
+    x->dense_cols = transposed->rows;
+    x->dense = allocate(cells, real_size(x->precision), error);
+    if (!x->dense)
+        return false;
+#pragma omp parallel for num_threads(threads)
+    for (int64_t column = 0; column < x->dense_cols; column++)
+        fill_dense_column(*x, *transposed, column);
     return true;
 }
 

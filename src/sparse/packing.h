@@ -26,6 +26,13 @@ int64_t packed_copy_row(const packed_rows *from, int64_t row, const packed_rows 
 /* A copy with the square root of each value. */
 bool packed_root(const packed_rows *x, int threads, packed_rows *root, parnmf_error *error);
 
+/* The length of the dense copy that such a matrix gets, or 0 if it is too sparse for one. */
+int64_t packed_dense_cells(int64_t rows, int64_t cols, int64_t entries);
+
+/* Gives `x` that copy. Its entries must not change afterwards. */
+bool packed_add_dense(packed_rows *x, const packed_rows *transposed, int threads,
+                      parnmf_error *error);
+
 /* Replaces each index i with labels[i]. */
 void packed_relabel(const packed_rows *x, const int32_t *labels, int threads);
 

@@ -426,6 +426,20 @@ static void check_products_and_updates(const fixture *f, update_rule last_rule) 
         check_update(f, rule, COMPUTED);
 }
 
+static void check_dense_x(fixture *f) {
+    packed_rows *x = &f->x;
+    size_t size = real_size(x->precision);
+    x->dense_cols = f->cols;
+    x->dense = allocate_zeroed(round_up(f->rows, DENSE_ROWS) * f->cols, size, &error);
+    for (int64_t i = 0; i < f->rows; i++)
+        for (int64_t p = x->offsets[i]; p < x->offsets[i + 1]; p++)
+            f->table->narrow(&(double){packed_value(x, p)}, 1, 1,
+                             (char *)x->dense +
+                                 (size_t)dense_place(x, i, packed_index(x, p)) * size);
+    check_product(f, PLAIN);
+    check_update(f, RULE_HALS, WITH_INBOX);
+}
+
 /* More rows than a Gram block, and no multiple of a tile. */
 static void check_small(const kernel_table *table, int k) {
     SCOPED_BY(fixture_free) fixture f = make_fixture(table, k, 103, 45);
@@ -438,6 +452,7 @@ static void check_small(const kernel_table *table, int k) {
     check_gram(&f, false);
     check_gram(&f, true);
     check_rotate_and_widen(&f);
+    check_dense_x(&f);
 }
 
 static void check_shapes(const kernel_table *table, int k) {
@@ -447,10 +462,12 @@ static void check_shapes(const kernel_table *table, int k) {
     /* Several slabs of rows. */
     SCOPED_BY(fixture_free) fixture tall = make_fixture(table, k, k < 50 ? 1700 : 600, 9);
     check_products_and_updates(&tall, RULE_HALS);
+    check_dense_x(&tall);
     /* A fixed factor of over 2 MB, which is read by panels, and rows that are summed in pieces. */
     int64_t row_bytes = kernels_stride(table, k) * (int64_t)real_size(table->precision);
     SCOPED_BY(fixture_free) fixture wide = make_fixture(table, k, 11, 2200000 / row_bytes);
     check_products_and_updates(&wide, RULE_HALS);
+    check_dense_x(&wide);
 }
 
 /* Each k up to a vector and beyond, then each count of vectors up to a strip and beyond. The

@@ -2,7 +2,8 @@
  * its rows are in cache. */
 #pragma once
 
-#include "dense.h"
+#include "dense_product.h"
+#include "gram.h"
 #include "multiplicative.h"
 #include "ratio.h"
 
@@ -22,11 +23,18 @@ static double product_rows(const product_job *job, range rows, vector *out) {
     int width = job->stride / LANES;
     if (job->moving)
         return ratio_product(job, rows, (const vector *)job->moving + rows.first * width, out);
-    if (panels_pay(job, rows))
+    if (job->x->dense)
+        dense_product(job, rows, out);
+    else if (panels_pay(job, rows))
         panel_product(job, rows, out);
     else
         plain_product(job->x, rows, job->fixed, width, false, out);
     return 0;
+}
+
+/* Otherwise each tile takes its own product, which is then still in the first cache. */
+static bool multiplies_by_slab(const product_job *job, range slab) {
+    return (job->x->dense && !job->moving) || panels_pay(job, slab);
 }
 
 /* `ready` has this rank's own products for the rows, if they have been taken already. */
@@ -157,8 +165,8 @@ static void update(const update_job *job, range rows, update_sums *sums, void *s
         const vector *ready = NULL;
         if (job->stored_products) {
             ready = (const vector *)job->stored_products + first * width;
-        } else if (job->rule != RULE_KEEP && panels_pay(&job->product, slab)) {
-            panel_product(&job->product, slab, slab_products);
+        } else if (job->rule != RULE_KEEP && multiplies_by_slab(&job->product, slab)) {
+            product_rows(&job->product, slab, slab_products);
             ready = slab_products;
         }
         update_slab(job, &t, slab, ready, sums, scratch);
