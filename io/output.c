@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/shared_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -18,15 +20,11 @@ enum { LOCK_TRIES = 150, LOCK_PAUSE_MICROSECONDS = 20000 };
 
 enum { MOST_LINKS = 40 }; /* as in Linux */
 
-static bool cannot_write(const char *path, parnmf_error *error) {
-    return fail(error, PARNMF_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
-}
-
 static bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* With its slash. */
+/* The length of the folder in a path, with its last slash. */
 static int folder_length(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? (int)(slash - path) + 1 : 0;
@@ -56,16 +54,8 @@ static char *follow_links(const char *path, parnmf_error *error) {
     return place;
 }
 
-static void name_files(output *out, parnmf_error *error) {
-    out->target = follow_links(out->path, error);
-    if (!out->target)
-        return;
-    out->temporary = hidden_beside(out->target, "partial", error);
-    out->lock_path = hidden_beside(out->target, "lock", error);
-}
-
-/* A file system without locks cannot refuse one. A lock on a file that its holder has just removed
- * is worth nothing. */
+/* A file system without locks cannot refuse one. A holder removes the file before it unlocks, so a
+ * lock counts only if its file still has the name. */
 static bool holds_lock(const output *out) {
     struct stat opened, named;
     if (flock(out->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -74,12 +64,33 @@ static bool holds_lock(const output *out) {
            same_file(&opened, &named);
 }
 
+/* Removes this output's temporary files, whatever digits end their names. */
+static void remove_temporaries(const output *out, parnmf_error *error) {
+    const char *name = out->temporary + folder_length(out->temporary);
+    size_t stem = strlen(name) - TEMPORARY_DIGITS;
+    SCOPED char *path = path_beside(out->temporary, ".", error);
+    DIR *folder = path ? opendir(path) : NULL;
+    if (!folder)
+        return;
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
+        if (strncmp(entry->d_name, name, stem) == 0 &&
+            !entry->d_name[stem + strspn(entry->d_name + stem, "0123456789abcdef")])
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+}
+
+/* A lock file that nobody holds is a killed job's. Only then is the folder, which may be huge,
+ * searched for what else that job left. */
 static bool take_lock(output *out, parnmf_error *error) {
+    const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
     for (int try = 0; try < LOCK_TRIES; try++) {
-        out->lock = open(out->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (out->lock < 0)
+        out->lock = open(out->lock_path, flags | O_EXCL, 0666);
+        bool was_there = out->lock < 0;
+        if (was_there && (out->lock = open(out->lock_path, flags, 0666)) < 0)
             return cannot_write(out->path, error);
         out->locked = holds_lock(out);
+        if (out->locked && was_there)
+            remove_temporaries(out, error);
         if (out->locked)
             return true;
         close(out->lock);
@@ -98,16 +109,7 @@ static bool check_kind(const char *path, parnmf_error *error) {
                 S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
 }
 
-static bool check_creatable(const output *out, parnmf_error *error) {
-    unlink(out->temporary); /* a killed job's */
-    int descriptor = open(out->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0)
-        return cannot_write(out->path, error);
-    close(descriptor);
-    return true;
-}
-
-/* The file need not exist. */
+/* Whether a file, which need not exist, is in the folder or below it. */
 static bool lies_within(const char *path, const char *folder, parnmf_error *error) {
     SCOPED char *target = follow_links(path, error);
     char inner[PATH_MAX], outer[PATH_MAX];
@@ -132,26 +134,49 @@ bool check_not_input(const char *path, const char *input, parnmf_error *error) {
 }
 
 static bool claim(output *out, bool force, parnmf_error *error) {
-    if (!check_kind(out->path, error) || !take_lock(out, error))
+    if (failed(error) || !check_kind(out->path, error) || !take_lock(out, error))
         return false;
     out->existed = access(out->path, F_OK) == 0;
-    if (out->existed && !force)
-        return fail(error, PARNMF_IO_ERROR, "%s exists; --force replaces it", out->path);
-    return check_creatable(out, error);
+    return !out->existed || force ||
+           fail(error, PARNMF_IO_ERROR, "%s exists; --force replaces it", out->path);
+}
+
+/* Each rank writes one byte, beside its neighbours', as in a save. The first reads them back. */
+static bool try_writing(const output *out, parnmf_error *error) {
+    int rank = comm_rank(out->comm), ranks = comm_size(out->comm);
+    SCOPED char *bytes = allocate_zeroed(rank == 0 ? ranks + 1 : 0, 1, error);
+    SCOPED_BY(shared_close) shared_file file = {0};
+    shared_create(out->comm, out->temporary, out->path, &file, error);
+    shared_write(&file, rank, "x", 1, error);
+    if (shared_finish(&file, false, error) && rank == 0) {
+        int descriptor = open(out->temporary, O_RDONLY | O_CLOEXEC);
+        if (descriptor < 0 || pread(descriptor, bytes, (size_t)ranks, 0) < 0)
+            cannot_write(out->path, error);
+        else if (strlen(bytes) < (size_t)ranks)
+            record_failure(error, PARNMF_IO_ERROR,
+                           "cannot write %s: this file system loses bytes when several ranks write "
+                           "one file; write to another",
+                           out->path);
+        if (descriptor >= 0)
+            close(descriptor);
+    }
+    return agree(out->comm, error);
 }
 
 bool output_open(MPI_Comm comm, const char *path, bool force, int input_count, char *const *inputs,
                  output *out, parnmf_error *error) {
-    *out = (output){.comm = comm, .path = path};
-    name_files(out, error);
+    *out = (output){.comm = comm, .path = path, .target = follow_links(path, error)};
+    if (out->target) {
+        out->temporary = hidden_beside(out->target, "partial00000000", error);
+        out->lock_path = hidden_beside(out->target, "lock", error);
+    }
     if (comm_rank(comm) == 0) {
         for (int i = 0; i < input_count; i++)
             check_not_input(path, inputs[i], error);
-        if (!failed(error))
-            claim(out, force, error);
+        claim(out, force, error);
     }
     broadcast(comm, 0, &out->existed, 1, sizeof out->existed);
-    return agree(comm, error);
+    return agree(comm, error) && try_writing(out, error);
 }
 
 bool output_protect(const output *out, const char *input, parnmf_error *error) {

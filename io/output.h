@@ -3,7 +3,8 @@
  *     SCOPED_BY(output_close) output out = {0};
  *     output_open -> the work -> write out.temporary -> output_commit
  *
- * While it is open, no other job can open it. The lock is the kernel's, so it ends with the job. */
+ * While it is open, no other job can open it. The lock is the kernel's, so it ends with the job.
+ * Once `locked`, a signal handler may unlink `temporary` and then `lock_path` at any moment. */
 #pragma once
 
 #include "base/error.h"
@@ -12,15 +13,15 @@ typedef struct {
     MPI_Comm comm;
     const char *path; /* borrowed */
     char *target;     /* `path` with links followed */
-    char *temporary;  /* a hidden file beside the target */
+    char *temporary;  /* a hidden file beside the target; shared_create renames it in place */
     char *lock_path;
     bool existed; /* when it was opened */
     bool locked;  /* on the first rank */
     int lock;
 } output;
 
-/* Collective. Refuses a path that cannot be written, that another job is writing, that is one of
- * the inputs (of which any may be NULL), or that exists unless `force` is set. */
+/* Collective. Refuses a path that some rank cannot write, that another job is writing, that is one
+ * of the inputs (of which any may be NULL), or that exists unless `force` is set. */
 bool output_open(MPI_Comm comm, const char *path, bool force, int input_count, char *const *inputs,
                  output *out, parnmf_error *error);
 

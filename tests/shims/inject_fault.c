@@ -1,6 +1,7 @@
 /* Preloaded, it makes one call of one rank go wrong.
  *
- *     FAULT_CALLS  the calls to count: allocate, read, write, sync or rename
+ *     FAULT_CALLS  the calls to count: allocate, read, write, sync, rename, or trial, which is the
+ *                  write of one byte with which an output is tried
  *     FAULT_PATH   of calls on files, count only those whose path contains this
  *     FAULT_RANK   the rank (default: 0)
  *     FAULT_AT     which call, from 1. Reads and writes go on failing, as on a broken disk.
@@ -114,7 +115,9 @@ ssize_t preadv(int descriptor, const struct iovec *runs, int count, off_t at) {
 }
 
 ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t at) {
-    return file_fails("write", descriptor) ? -1 : NEXT(pwrite)(descriptor, bytes, count, at);
+    return file_fails(count == 1 ? "trial" : "write", descriptor)
+               ? -1
+               : NEXT(pwrite)(descriptor, bytes, count, at);
 }
 
 ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t at) {

@@ -46,7 +46,7 @@ bool write_topic_lines(session *s, const json_t *topics, table_file *table) {
             write_fields(out, json_object_get(topic, "stability"), !topic, stability_fields);
         putc('\n', out);
     }
-    return table_flush(s, table);
+    return table_flush(table, &s->error);
 }
 
 bool write_term_lines(session *s, const json_t *topics, table_file *table) {
@@ -63,7 +63,7 @@ bool write_term_lines(session *s, const json_t *topics, table_file *table) {
             putc('\n', out);
         }
     }
-    return table_flush(s, table);
+    return table_flush(table, &s->error);
 }
 
 /* Writes the cells after a row's name. It may spoil the row. */
@@ -94,7 +94,7 @@ static bool write_rows(session *s, const scanned_model *model, parnmf_factor whi
                 write_run(&scan, which, &names, even_share(scan.rows.count, table->piece_count, p),
                           cells, table->pieces[p].stream);
         }
-        table_flush(s, table);
+        table_flush(table, &s->error);
     }
     return !failed(&s->error);
 }

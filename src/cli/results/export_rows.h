@@ -1,8 +1,9 @@
 /* What each exported table holds. Every function is collective, and fills a table that is begun. */
 #pragma once
 
-#include "cli/results/table_file.h"
+#include "cli/session.h"
 #include "io/stored/model_scan.h"
+#include "io/table_file.h"
 
 /* From the "topics" of describe_model_topics: a line for each topic, or for each of its terms. */
 bool write_topic_lines(session *s, const json_t *topics, table_file *table);

@@ -22,12 +22,15 @@ typedef struct {
     char *path;
     char *hidden; /* NULL if the folder existed */
     bool made_here;
-    table_file tables[TABLE_COUNT];
+    char *paths[TABLE_COUNT];
+    output tables[TABLE_COUNT];
 } table_folder;
 
 static void close_tables(table_folder *folder) {
-    for (int t = 0; t < TABLE_COUNT; t++)
-        table_close(&folder->tables[t]);
+    for (int t = 0; t < TABLE_COUNT; t++) {
+        release_output(&folder->tables[t]);
+        release(&folder->paths[t]);
+    }
 }
 
 static void folder_close(table_folder *folder) {
@@ -66,9 +69,12 @@ static bool folder_open(session *s, const char *path, table_folder *folder) {
         make_hidden(folder, &s->error);
     if (s->rank == 0 && exists && (stat(folder->path, &status) != 0 || !S_ISDIR(status.st_mode)))
         record_failure(&s->error, PARNMF_IO_ERROR, "%s exists and is not a folder", path);
-    for (int t = 0; t < TABLE_COUNT && agree(s->comm, &s->error); t++)
-        table_open(s, exists ? folder->path : folder->hidden, table_names[t], s->force || !exists,
-                   &folder->tables[t]);
+    for (int t = 0; t < TABLE_COUNT && agree(s->comm, &s->error); t++) {
+        folder->paths[t] =
+            format_text(&s->error, "%s/%s", exists ? folder->path : folder->hidden, table_names[t]);
+        if (agree(s->comm, &s->error))
+            claim_output(s, folder->paths[t], s->force || !exists, NULL, &folder->tables[t]);
+    }
     return !failed(&s->error);
 }
 
@@ -76,7 +82,7 @@ static bool folder_open(session *s, const char *path, table_folder *folder) {
 static bool folder_commit(session *s, table_folder *folder, const bool *wanted) {
     for (int t = 0; t < TABLE_COUNT && !failed(&s->error); t++)
         if (wanted[t])
-            output_commit(&folder->tables[t].out, &s->error);
+            output_commit(&folder->tables[t], &s->error);
         else if (s->rank == 0)
             unlink(folder->tables[t].path);
     close_tables(folder);
@@ -111,10 +117,10 @@ bool export_tables(session *s, const scanned_model *model, const export_settings
         has_components ? describe_model_topics(s, model, (list_lengths){settings->top}, NULL)
                        : NULL;
     for (table_kind t = TOPICS; t < TABLE_COUNT && !failed(&s->error); t++) {
-        table_file *table = &folder.tables[t];
-        if (wanted[t] && table_begin(s, table) &&
-            fill_table(s, model, settings, json_object_get(described, "topics"), t, table) &&
-            table_end(s, table))
+        SCOPED_BY(table_close) table_file table = {0};
+        if (wanted[t] && table_begin(s->comm, s->threads, &folder.tables[t], &table, &s->error) &&
+            fill_table(s, model, settings, json_object_get(described, "topics"), t, &table) &&
+            table_end(&table, &s->error))
             json_array_append_new(written, json_text(table_names[t]));
     }
     return !failed(&s->error) && folder_commit(s, &folder, wanted);
