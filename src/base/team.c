@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <math.h>
 #include <omp.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -25,19 +24,21 @@ static _Thread_local struct {
     double measured_at, grow_at, pause;
 } team = {.limit = INT_MAX};
 
-/* The seconds that this thread has spent ready to run but without a core, since it last asked. */
-static double seconds_queued(void) {
-    static _Thread_local double earlier;
-    double total = 1e-9 * number_in_file("/proc/thread-self/schedstat", 1), since = total - earlier;
-    earlier = total;
+/* The seconds that this thread has spent ready to run but without a core, since the total was
+ * `earlier`, which it updates. */
+static double seconds_queued(double *earlier) {
+    double total = 1e-9 * number_in_file("/proc/thread-self/schedstat", 1);
+    double since = total - *earlier;
+    *earlier = total;
     return since;
 }
 
 /* The mean number of the team's threads that were waiting for a core, since the last measure. */
 static double cores_lacking(int size) {
+    static _Thread_local double earlier;
     double queued = 0, began = team.measured_at;
 #pragma omp parallel num_threads(size) reduction(+ : queued)
-    queued += seconds_queued();
+    queued += seconds_queued(&earlier);
     team.measured_at = clock_seconds();
     return queued / (team.measured_at - began);
 }
@@ -73,4 +74,14 @@ int team_size(int wanted) {
     else if (clock_seconds() - team.measured_at >= interval && !is_fixed())
         adapt(wanted);
     return (int)min64(wanted, team.limit);
+}
+
+bool core_is_shared(void) {
+    static _Thread_local double earlier, measured_at, share_queued;
+    double now = clock_seconds();
+    if (now - measured_at >= interval && !is_fixed()) {
+        share_queued = seconds_queued(&earlier) / (now - measured_at);
+        measured_at = now;
+    }
+    return share_queued > 0.1;
 }

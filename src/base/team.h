@@ -7,8 +7,13 @@
  * asked for, so results do not change. */
 #pragma once
 
+#include <stdbool.h>
+
 /* The threads to run now, from 1 to `wanted`. It is always `wanted` under OMP_DYNAMIC=false. */
 int team_size(int wanted);
 
 /* Applies team_size to every `#pragma omp parallel num_threads(n)`. */
 #define num_threads(wanted) num_threads(team_size(wanted))
+
+/* Whether the calling thread has lately had to wait for its core; never under OMP_DYNAMIC=false. */
+bool core_is_shared(void);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/transfer.h"
+#include "comm/cores.h"
 
 #include <string.h>
 
@@ -31,22 +32,36 @@ void share_failure(MPI_Comm comm, parnmf_error *error) {
         MPI_Bcast(error, sizeof *error, MPI_BYTE, (int)first, comm);
 }
 
+/* A job of a few ranks may share its machine, so it must be able to wait without spinning. A larger
+ * one gains more from the blocking call, which has MPI's best algorithms. */
+static void reduce_in_place(MPI_Comm comm, void *values, int count, MPI_Datatype type,
+                            MPI_Op operation) {
+    enum { FEW_RANKS = 15 };
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (comm_size(comm) == 1 || comm_size(comm) > FEW_RANKS) {
+        MPI_Allreduce(MPI_IN_PLACE, values, count, type, operation, comm);
+        return;
+    }
+    MPI_Iallreduce(MPI_IN_PLACE, values, count, type, operation, comm, &request);
+    wait_for_requests(1, &request);
+}
+
 void all_reduce(MPI_Comm comm, void *values, int64_t count, MPI_Datatype type, MPI_Op operation) {
     int size = 0;
     MPI_Type_size(type, &size);
     int64_t limit = transfer_limit((size_t)size);
     for (int64_t done = 0; done < count; done += limit)
-        MPI_Allreduce(MPI_IN_PLACE, (char *)values + done * size, (int)min64(limit, count - done),
-                      type, operation, comm);
+        reduce_in_place(comm, (char *)values + done * size, (int)min64(limit, count - done), type,
+                        operation);
 }
 
 int64_t all_reduce_int64(MPI_Comm comm, int64_t value, MPI_Op operation) {
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, operation, comm);
+    reduce_in_place(comm, &value, 1, MPI_INT64_T, operation);
     return value;
 }
 
 double all_reduce_double(MPI_Comm comm, double value, MPI_Op operation) {
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, operation, comm);
+    reduce_in_place(comm, &value, 1, MPI_DOUBLE, operation);
     return value;
 }
 
@@ -151,7 +166,7 @@ void all_to_all(MPI_Comm comm, const void *send, const int64_t *send_offsets, vo
                     MPI_Isend((const char *)send + out.first, (int)out.count, MPI_BYTE, to,
                               POINT_TO_POINT_TAG, comm, &requests[pending++]);
             }
-            MPI_Waitall((int)pending, requests, MPI_STATUSES_IGNORE);
+            wait_for_requests((int)pending, requests);
         }
 }
 

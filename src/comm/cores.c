@@ -1,5 +1,6 @@
 #include "comm/cores.h"
 
+#include "base/clock.h"
 #include "base/integers.h"
 #include "base/system_files.h"
 #include "comm/collective.h"
@@ -42,4 +43,19 @@ int thread_share(MPI_Comm comm, int wanted) {
             share += 1.0 / claimants[core];
     return (int)max64(
         1, min64((int64_t)fmin(share, quota), wanted > 0 ? wanted : omp_get_max_threads()));
+}
+
+/* It sleeps rather than yields, since a yield gives a busy neighbour the rest of a time slice. */
+void wait_for_requests(int count, MPI_Request *requests) {
+    const double longest_spin = 30e-6;
+    double began = clock_seconds();
+    for (int done = count == 0; !done;) {
+        if (!core_is_shared()) {
+            MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+            return;
+        }
+        MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE);
+        if (!done && clock_seconds() - began > longest_spin)
+            nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    }
 }

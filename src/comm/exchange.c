@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/transfer.h"
+#include "comm/cores.h"
 
 enum { EXCHANGE_TAG = 2 };
 
@@ -39,6 +40,6 @@ void exchange_receive(exchange *e, MPI_Comm comm, int peer, void *rows, int64_t 
 }
 
 void exchange_wait(exchange *e) {
-    MPI_Waitall(e->pending, e->requests, MPI_STATUSES_IGNORE);
+    wait_for_requests(e->pending, e->requests);
     e->pending = 0;
 }
