@@ -1,7 +1,6 @@
-#include "io/hdf5/h5.h"
+#include "io/hdf5/h5_driver.h"
 
 #include "comm/collective.h"
-#include "io/hdf5/h5_header_writes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,212 +9,171 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CAUSE_SIZE = 200 };
-
 void h5_start(void) {
-    H5dont_atexit();
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    H5_LOCK;
 }
 
 void h5_release(hid_t *handle) {
-    if (*handle > 0)
+    if (*handle > 0) {
+        H5_LOCK;
         H5Idec_ref(*handle);
+    }
     *handle = 0;
 }
 
 /* What HDF5 says of its last failure. */
 typedef struct {
-    char text[CAUSE_SIZE];
-    bool of_system; /* the disk failed, so the file itself may be sound */
-    bool of_reading;
+    char text[200]; /* of the innermost function */
+    bool no_memory, not_hdf5, unreadable;
 } failure_cause;
 
-static herr_t note_innermost(unsigned depth, const H5E_error2_t *entry, void *context) {
+static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *context) {
     failure_cause *cause = context;
     if (depth > 0 || !entry->desc)
         return 0;
-    const char *number = strstr(entry->desc, "errno = ");
-    const char *from_mpi = strstr(entry->desc, "MPI_ERR_");
-    if (number)
-        snprintf(cause->text, CAUSE_SIZE, "%s",
-                 strerror((int)strtol(strchr(number, '=') + 1, NULL, 10)));
-    else if (from_mpi)
-        snprintf(cause->text, CAUSE_SIZE, "%.*s", (int)strcspn(from_mpi, "'\n"), from_mpi);
-    else
-        snprintf(cause->text, CAUSE_SIZE, "%s", entry->desc);
-    cause->of_system = number || from_mpi;
-    cause->of_reading = entry->min_num == H5E_READERROR;
+    snprintf(cause->text, sizeof cause->text, "%s", entry->desc);
+    cause->no_memory = entry->min_num == H5E_NOSPACE || entry->min_num == H5E_CANTALLOC;
+    cause->not_hdf5 = entry->min_num == H5E_NOTHDF5;
+    cause->unreadable = entry->min_num == H5E_READERROR || entry->min_num == H5E_TRUNCATED;
     return 0;
 }
 
 static failure_cause last_failure(void) {
-    failure_cause cause = {"HDF5 gives no cause"};
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_innermost, &cause);
+    failure_cause cause = {.text = "HDF5 gives no cause"};
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, &cause);
     return cause;
 }
 
-bool h5_fail(const h5_file *file, const char *action, const char *name, parnmf_error *error) {
-    failure_cause cause = last_failure();
-    return fail(error, cause.of_system ? PARNMF_IO_ERROR : PARNMF_BAD_INPUT, "%s: cannot %s %s: %s",
-                file->path, action, name, cause.text);
+static bool check_storage(const h5_file *file, parnmf_error *error) {
+    const parnmf_error *failure = &file->storage->failure;
+    return !failed(failure) || fail(error, failure->status, "%s", failure->message);
 }
 
-static bool system_failure(const h5_file *file, int code, parnmf_error *error) {
-    return fail(error, PARNMF_IO_ERROR, "%s: %s", file->path, strerror(code));
-}
-
-/* HDF5's own locks fail on some cluster file systems, and outputs are renamed into place anyway.
- * Without the sieve, a write fails when it is made and not when its array is closed. */
-static hid_t access_properties(MPI_Comm comm) {
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_file_locking(access, false, true);
-    H5Pset_sieve_buf_size(access, 0);
-    if (comm_size(comm) > 1)
-        H5Pset_fapl_mpio(access, comm, MPI_INFO_NULL);
-    return access;
-}
-
-bool h5_is_hdf5(const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-#if H5_VERSION_GE(1, 12, 0)
-    H5_SCOPED hid_t access = access_properties(MPI_COMM_SELF);
-    return H5Fis_accessible(path, access) > 0;
-#else
-    return H5Fis_hdf5(path) > 0;
-#endif
-}
-
-static bool open_on(MPI_Comm comm, h5_file *file, parnmf_error *error) {
-    H5_SCOPED hid_t access = access_properties(comm);
-    file->id = H5Fopen(file->path, H5F_ACC_RDONLY, access);
-    return file->id > 0 ||
-           h5_fail(file, "open", "this HDF5 file, which may be damaged or cut", error);
-}
-
-/* MPI-IO can hang when it fails on some ranks only, so what can go wrong is tried without it. */
-static bool probe(h5_file *file, parnmf_error *error) {
-    struct stat status;
-    if (access(file->path, R_OK) != 0 || stat(file->path, &status) != 0)
-        return system_failure(file, errno, error);
-    if (!S_ISREG(status.st_mode))
-        return fail(error, PARNMF_BAD_INPUT, "%s: not an HDF5 file", file->path);
-    if (comm_rank(file->comm) > 0)
-        return true;
-    parnmf_error opening = {0};
-    if (open_on(MPI_COMM_SELF, file, &opening))
-        return true;
-    if (opening.status == PARNMF_IO_ERROR || h5_is_hdf5(file->path))
-        return fail(error, opening.status, "%s", opening.message);
+static bool not_hdf5(const h5_file *file, parnmf_error *error) {
     return fail(error, PARNMF_BAD_INPUT, "%s: not an HDF5 file", file->path);
 }
 
-bool h5_open(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error) {
-    *file = (h5_file){.comm = comm, .path = path};
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    if (!failed(error))
-        probe(file, error);
-    if (comm_size(comm) > 1) {
-        h5_release(&file->id);
-        if (agree(comm, error))
-            open_on(comm, file, error);
+bool h5_fail(const h5_file *file, const char *action, const char *name, parnmf_error *error) {
+    if (failed(error) || !check_storage(file, error))
+        return false;
+    failure_cause cause = last_failure();
+    if (cause.not_hdf5)
+        return not_hdf5(file, error);
+    parnmf_status status = cause.no_memory          ? PARNMF_NO_MEMORY
+                           : file->storage->writing ? PARNMF_IO_ERROR
+                                                    : PARNMF_BAD_INPUT;
+    return fail(error, status, "%s: cannot %s %s%s: %s", file->path, action, name,
+                cause.unreadable ? ", which is damaged or cut" : "", cause.text);
+}
+
+static bool attach(h5_file *file, parnmf_error *error) {
+    H5_LOCK;
+    H5_SCOPED hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    file->id = h5_attach(file->storage, access);
+    return file->id > 0 ||
+           h5_fail(file, file->storage->writing ? "create" : "open", "the file", error);
+}
+
+/* Merely opening a named pipe would disturb its writer. */
+static bool open_storage(const h5_file *file, parnmf_error *error) {
+    h5_storage *storage = file->storage;
+    struct stat status;
+    if (stat(file->path, &status) == 0 && !S_ISREG(status.st_mode))
+        return not_hdf5(file, error);
+    int descriptor = open_uncached(file->path, O_RDONLY);
+    storage->file =
+        (shared_file){.path = file->path, .is_open = descriptor >= 0, .descriptor = descriptor};
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0) {
+        storage->size = status.st_size;
+        storage->head_size = min64(status.st_size, H5_HEAD_BYTES);
+        if (comm_rank(file->comm) > 0 ||
+            read_at(descriptor, 0, storage->head, (size_t)storage->head_size))
+            return true;
     }
-    return agree(comm, error);
+    return fail(error, PARNMF_IO_ERROR, "%s: %s", file->path, strerror(errno));
 }
 
-static bool open_descriptor(h5_file *file, const char *location, int flags, parnmf_error *error) {
-    file->descriptor = open(location, O_RDWR | O_CLOEXEC | flags, 0666);
-    file->unfinished = file->descriptor >= 0;
-    if (!file->unfinished && errno == ENOENT && !flags)
-        return fail(error, PARNMF_IO_ERROR,
-                    "%s: rank %d does not see this folder's files; write "
-                    "to a file system that all nodes share",
-                    file->path, comm_rank(file->comm));
-    return file->unfinished || system_failure(file, errno, error);
-}
-
-/* Where the file system cannot set space aside, a full disk shows when it is written to. */
-bool h5_reserve(const h5_file *file, range bytes, parnmf_error *error) {
-    if (!failed(error) && comm_rank(file->comm) == 0 && bytes.count > 0 &&
-        fallocate(file->descriptor, 0, bytes.first, bytes.count) != 0 &&
-        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
-        system_failure(file, errno, error);
-    return agree(file->comm, error);
-}
-
-static void check_header_writes(const h5_file *file, parnmf_error *error) {
-    char cause[MPI_MAX_ERROR_STRING];
-    int code = release_write_failures(), length = 0;
-    if (code != MPI_SUCCESS && MPI_Error_string(code, cause, &length) == MPI_SUCCESS)
-        record_failure(error, PARNMF_IO_ERROR, "%s: cannot write its headers: %s", file->path,
-                       cause);
-}
-
-bool h5_create(MPI_Comm comm, const char *location, const char *path, h5_file *file,
-               parnmf_error *error) {
-    *file = (h5_file){.comm = comm, .path = path};
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    bool first = comm_rank(comm) == 0;
-    if (first && !failed(error))
-        open_descriptor(file, location, O_CREAT | O_TRUNC, error);
-    if (agree(comm, error) && !first)
-        open_descriptor(file, location, 0, error);
+bool h5_open(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error) {
+    *file = (h5_file){
+        .comm = comm, .path = path, .storage = allocate_zeroed(1, sizeof(h5_storage), error)};
+    if (!failed(error))
+        open_storage(file, error);
     if (!agree(comm, error))
         return false;
-    H5_SCOPED hid_t access = access_properties(comm);
-    /* The 1.8 format is the first whose headers have checksums. */
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
-    hold_write_failures();
-    file->id = H5Fcreate(location, H5F_ACC_TRUNC, H5P_DEFAULT, access);
-    if (file->id < 0)
-        h5_fail(file, "create", "the file", error);
-    check_header_writes(file, error);
+    if (all_reduce_int64(comm, file->storage->size, MPI_MAX) != file->storage->size)
+        record_failure(error, PARNMF_IO_ERROR, "%s is not the same file on all nodes", path);
+    if (!agree(comm, error))
+        return false;
+    broadcast(comm, 0, file->storage->head, file->storage->head_size, 1);
+    attach(file, error);
     return agree(comm, error);
 }
 
-static bool sync_to_disk(const h5_file *file, parnmf_error *error) {
-    if (fsync(file->descriptor) != 0 && errno != EINVAL)
-        system_failure(file, errno, error);
-    return agree(file->comm, error);
+bool h5_is_hdf5(const char *path) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    return h5_open(MPI_COMM_SELF, path, &file, &(parnmf_error){0});
+}
+
+bool h5_create(MPI_Comm comm, char *temporary, const char *path, h5_file *file,
+               parnmf_error *error) {
+    *file = (h5_file){
+        .comm = comm, .path = path, .storage = allocate_zeroed(1, sizeof(h5_storage), error)};
+    if (!agree(comm, error))
+        return false;
+    file->storage->writing = true;
+    if (shared_create(comm, temporary, path, &file->storage->file, error) && comm_rank(comm) == 0)
+        attach(file, error);
+    return agree(comm, error);
+}
+
+/* HDF5 writes the metadata as it closes the file, which must then have the length that it states.
+ */
+static void write_metadata(h5_file *file, parnmf_error *error) {
+    H5_LOCK;
+    if (H5Fclose(file->id) < 0)
+        h5_fail(file, "finish", "the file", error);
+    file->id = 0;
+    if (check_storage(file, error) &&
+        ftruncate(file->storage->file.descriptor, file->storage->size) != 0)
+        cannot_write(file->path, error);
 }
 
 bool h5_finish(h5_file *file, parnmf_error *error) {
     if (!agree(file->comm, error))
         return false;
-    hold_write_failures();
-    if (H5Fclose(file->id) < 0)
-        h5_fail(file, "finish", "the file", error);
-    check_header_writes(file, error);
-    bool synced = sync_to_disk(file, error);
-    h5_close(file);
-    return synced;
+    if (comm_rank(file->comm) == 0)
+        write_metadata(file, error);
+    return shared_finish(&file->storage->file, true, error);
 }
 
-/* Closing an unfinished file would write to a disk that has just failed. */
 void h5_close(h5_file *file) {
-    if (file->unfinished)
-        close(file->descriptor);
-    else
-        h5_release(&file->id);
-    file->id = 0;
-    file->unfinished = false;
+    if (!file->storage)
+        return;
+    file->storage->failure.status = PARNMF_IO_ERROR; /* so that nothing more is written */
+    h5_release(&file->id);
+    h5_release(&file->storage->driver);
+    shared_close(&file->storage->file);
+    release(&file->storage);
 }
 
 bool h5_exists(const h5_file *file, const char *name) {
+    H5_LOCK;
     H5_SCOPED hid_t object = H5Oopen(file->id, name, H5P_DEFAULT);
     if (object > 0)
         return true;
     failure_cause cause = last_failure();
-    return cause.of_system || cause.of_reading;
+    return cause.unreadable || cause.no_memory ||
+           (file->storage && failed(&file->storage->failure));
 }
 
 bool h5_is_group(const h5_file *file, const char *name) {
+    H5_LOCK;
     H5_SCOPED hid_t object = H5Oopen(file->id, name, H5P_DEFAULT);
     return object > 0 && H5Iget_type(object) == H5I_GROUP;
 }
 
 bool h5_list(const h5_file *file, const char *group, name_list *members, parnmf_error *error) {
+    H5_LOCK;
     H5G_info_t info;
     if (failed(error) || H5Gget_info_by_name(file->id, group, &info, H5P_DEFAULT) < 0)
         return h5_fail(file, "list", group, error);
@@ -230,12 +188,13 @@ bool h5_list(const h5_file *file, const char *group, name_list *members, parnmf_
 }
 
 bool h5_create_group(const h5_file *file, const char *name, parnmf_error *error) {
-    if (!agree(file->comm, error))
-        return false;
-    H5_SCOPED hid_t links = H5Pcreate(H5P_LINK_CREATE);
-    H5Pset_create_intermediate_group(links, true);
-    H5_SCOPED hid_t group = H5Gcreate2(file->id, name, links, H5P_DEFAULT, H5P_DEFAULT);
-    if (group < 0)
-        h5_fail(file, "create", name, error);
+    if (!failed(error) && comm_rank(file->comm) == 0) {
+        H5_LOCK;
+        H5_SCOPED hid_t links = H5Pcreate(H5P_LINK_CREATE);
+        H5Pset_create_intermediate_group(links, true);
+        H5_SCOPED hid_t group = H5Gcreate2(file->id, name, links, H5P_DEFAULT, H5P_DEFAULT);
+        if (group < 0)
+            h5_fail(file, "create", name, error);
+    }
     return agree(file->comm, error);
 }

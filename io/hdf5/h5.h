@@ -1,7 +1,10 @@
-/* Parallel HDF5 in the terms that the file formats need. Objects are named by path ("X/indptr";
- * "/" is the root), and every failure names the file and the object.
+/* HDF5 files that all ranks read or write. Objects are named by path ("X/indptr"; "/" is the root),
+ * and every failure names the file and the object.
  *
- * Calls marked collective begin by agreeing on earlier failures, and end in agreement. The others
+ * MPI-IO is not used. Each rank reads for itself. In a new file the first rank has HDF5 lay out the
+ * arrays, and each rank writes its own rows straight to their offsets.
+ *
+ * Calls marked collective end in agreement on any failure, earlier ones included. The others
  * are local, and do nothing once `error` is set. So a run of calls needs one check, at the end. */
 #pragma once
 
@@ -12,38 +15,37 @@
 #include <hdf5.h>
 #include <jansson.h>
 
-/* Silences HDF5 and keeps it from closing a failed file at exit. Call it before MPI_Init. */
+/* Names such as H5T_NATIVE_FLOAT expand to a call that starts HDF5. This one is safe in threads. */
 void h5_start(void);
-
-/* `H5_SCOPED hid_t space = H5Screate(...)` closes any kind of handle; one below 1 is none. */
-void h5_release(hid_t *handle);
-#define H5_SCOPED SCOPED_BY(h5_release)
+#undef H5OPEN
+#define H5OPEN h5_start(),
 
 /* Files. Declare one as `SCOPED_BY(h5_close) h5_file file = {0}`, before its arrays. */
 
+typedef struct h5_storage h5_storage;
+
 typedef struct {
-    hid_t id;
-    MPI_Comm comm;      /* MPI_COMM_SELF for a file that one rank uses alone */
-    const char *path;   /* borrowed; what messages call the file */
-    int descriptor;     /* of a file being written */
-    bool unfinished;    /* created, and not yet through h5_finish */
+    hid_t id;         /* in a new file, only the first rank has one */
+    MPI_Comm comm;    /* MPI_COMM_SELF for a file that one rank uses alone */
+    const char *path; /* borrowed; what messages call the file */
+    h5_storage *storage;
     bool fixed_strings; /* store attributes' text inside the checksummed headers */
 } h5_file;
 
-/* Local. False for a file that is missing or is not HDF5. */
+/* Local. False unless the file opens as HDF5. */
 bool h5_is_hdf5(const char *path);
 
 /* Collective. Opens for reading. */
 bool h5_open(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error);
 
-/* Collective. Creates a file at `location` (an output's `temporary`) that messages call `path`. */
-bool h5_create(MPI_Comm comm, const char *location, const char *path, h5_file *file,
+/* Collective. Creates a file at an output's `temporary`, as shared_create does. */
+bool h5_create(MPI_Comm comm, char *temporary, const char *path, h5_file *file,
                parnmf_error *error);
 
 /* Collective. Closes a created file, whose arrays must be closed, and syncs it to the disk. */
 bool h5_finish(h5_file *file, parnmf_error *error);
 
-/* Collective. Accepts {0}. An unfinished file is abandoned. */
+/* Local. Accepts {0}. An unfinished file is abandoned. */
 void h5_close(h5_file *file);
 
 /* True also of an object that cannot be read, so that it is not passed over in silence. */
@@ -55,13 +57,6 @@ bool h5_list(const h5_file *file, const char *group, name_list *members, parnmf_
 
 /* Collective. Groups on the way to a new group or array are made as needed. */
 bool h5_create_group(const h5_file *file, const char *name, parnmf_error *error);
-
-/* Collective. Sets disk space aside for a range of the file, so that a full disk shows early. */
-bool h5_reserve(const h5_file *file, range bytes, parnmf_error *error);
-
-/* Records that `action` ("read", "write") failed on an object, with the cause; is false. The status
- * is PARNMF_IO_ERROR if the system failed, and PARNMF_BAD_INPUT if the file is at fault. */
-bool h5_fail(const h5_file *file, const char *action, const char *name, parnmf_error *error);
 
 /* Attributes, as JSON: booleans, integers, reals, strings, and flat arrays of one of those. */
 
@@ -76,22 +71,29 @@ json_t *h5_read_attributes(const h5_file *file, const char *object, parnmf_error
 /* Arrays: datasets of up to two dimensions. `SCOPED_BY(h5_array_close) h5_array array = {0}`. */
 
 typedef struct {
-    hid_t id;
+    hid_t id, type;
     const h5_file *file;
     char name[256];
     int dimensions;
     int64_t rows, cols; /* 1 along a dimension that it lacks */
     H5T_class_t kind;   /* H5T_INTEGER, H5T_FLOAT, H5T_STRING, ... */
     size_t element_size;
+    int64_t chunk_rows, chunk_cols; /* 0 if it is contiguous */
+    int64_t offset;                 /* in the file, of a new contiguous array */
 } h5_array;
 
-enum { H5_VECTOR = -1 }; /* as `cols`: one dimension */
+enum { H5_VECTOR = -1, H5_SCALAR = -2 }; /* as `cols`: one dimension, or none */
 
 bool h5_array_open(const h5_file *file, const char *name, h5_array *array, parnmf_error *error);
 
 /* Collective. Contiguous, of a type such as H5T_NATIVE_FLOAT. Every row must then be written. */
 bool h5_array_create(const h5_file *file, const char *name, hid_t type, int64_t rows, int64_t cols,
                      h5_array *array, parnmf_error *error);
+
+/* Collective. An array in compressed chunks, for h5_write_chunk. What is not written reads as 0. */
+bool h5_array_create_chunked(const h5_file *file, const char *name, hid_t type, int64_t rows,
+                             int64_t cols, int64_t chunk_rows, int64_t chunk_cols, h5_array *array,
+                             parnmf_error *error);
 
 void h5_array_close(h5_array *array);
 
@@ -114,8 +116,8 @@ void *h5_read_whole(const h5_file *file, const char *name, hid_t type, int64_t c
 
 /* Names. */
 
-/* A new type of UTF-8 text, of a size in bytes or H5T_VARIABLE. */
-hid_t h5_string_type(size_t size);
+/* Collective. A single string, which is the same on every rank. */
+bool h5_write_text(const h5_file *file, const char *name, const char *text, parnmf_error *error);
 
 /* Collective. An array of `count` fixed-length names. `longest` is the length of this rank's. */
 bool h5_create_names(const h5_file *file, const char *name, int64_t count, int64_t longest,

@@ -1,4 +1,4 @@
-#include "io/hdf5/h5.h"
+#include "io/hdf5/h5_driver.h"
 
 #include "comm/collective.h"
 
@@ -17,11 +17,6 @@ static hid_t boolean_type(void) {
     H5Tenum_insert(type, "FALSE", &(int8_t){0});
     H5Tenum_insert(type, "TRUE", &(int8_t){1});
     return type;
-}
-
-static bool put(hid_t object, const char *name, hid_t type, hid_t space, const void *values) {
-    H5_SCOPED hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    return attribute > 0 && H5Awrite(attribute, type, values) >= 0;
 }
 
 static hid_t type_of(const json_t *sample) {
@@ -46,63 +41,44 @@ static void fill_cells(const json_t *value, size_t count, const json_t *sample, 
     }
 }
 
-static hsize_t element_count(const json_t *value) {
-    return json_is_array(value) ? json_array_size(value) : 1;
-}
-
 static bool write_value(const h5_file *file, hid_t object, const char *name, const json_t *value,
-                        cell *cells) {
-    hsize_t count = element_count(value);
-    H5_SCOPED hid_t space = H5Screate_simple(json_is_array(value), &count, NULL);
-    if (json_is_string(value) && file->fixed_strings) {
-        H5_SCOPED hid_t text = h5_string_type(json_string_length(value) + 1);
-        return put(object, name, text, space, json_string_value(value));
-    }
+                        parnmf_error *error) {
+    hsize_t count = json_is_array(value) ? json_array_size(value) : 1;
     const json_t *sample = json_is_array(value) ? json_array_get(value, 0) : value;
-    H5_SCOPED hid_t type = type_of(sample);
+    bool fixed = json_is_string(value) && file->fixed_strings;
+    SCOPED cell *cells = allocate((int64_t)count, sizeof *cells, error);
+    if (!cells)
+        return false;
     fill_cells(value, count, sample, cells);
-    return put(object, name, type, space, cells);
+    H5_SCOPED hid_t space = H5Screate_simple(json_is_array(value), &count, NULL);
+    H5_SCOPED hid_t type = fixed ? h5_string_type(json_string_length(value) + 1) : type_of(sample);
+    H5_SCOPED hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    return (attribute > 0 &&
+            H5Awrite(attribute, type, fixed ? (const void *)cells->text : cells) >= 0) ||
+           h5_fail(file, "write the attribute", name, error);
 }
 
-/* Turns nested objects into text. Returns the most elements that a member has, or -1. */
-static int64_t flatten(json_t *values) {
-    int64_t most = 1;
+/* False with no failure recorded is a lack of memory. */
+static bool write_members(const h5_file *file, const char *object, json_t *values,
+                          parnmf_error *error) {
+    H5_LOCK;
+    H5_SCOPED hid_t target = H5Oopen(file->id, object, H5P_DEFAULT);
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(values, name, value) {
-        most = max64(most, (int64_t)element_count(value));
         SCOPED char *text = json_is_object(value) ? json_dumps(value, JSON_SORT_KEYS) : NULL;
-        if (json_is_object(value) && json_object_set_new(values, name, json_string(text)) != 0)
-            return -1;
+        json_auto_t *flat = json_is_object(value) ? json_string(text) : json_incref(value);
+        if (!flat || (!json_is_null(flat) && !write_value(file, target, name, flat, error)))
+            return false;
     }
-    return most;
-}
-
-/* Every rank lays out the file's headers and any may write them, so all must hold the same. */
-static json_t *copy_of_first_ranks(MPI_Comm comm, const json_t *values, parnmf_error *error) {
-    SCOPED char *own = comm_rank(comm) == 0 ? json_dumps(values, JSON_COMPACT) : NULL;
-    int64_t length = 0;
-    SCOPED char *text = all_gather(comm, own, own ? (int64_t)strlen(own) : 0, 1, &length, error);
-    return text ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
+    return values != NULL;
 }
 
 bool h5_write_attributes(const h5_file *file, const char *object, json_t *values,
                          parnmf_error *error) {
-    json_auto_t *flat = copy_of_first_ranks(file->comm, values, error);
-    json_decref(values);
-    int64_t most = flat ? flatten(flat) : -1;
-    if (most < 0)
+    if (!failed(error) && comm_rank(file->comm) == 0 && !write_members(file, object, values, error))
         record_failure(error, PARNMF_NO_MEMORY, "out of memory for the attributes of %s", object);
-    SCOPED cell *cells = allocate(most, sizeof *cells, error);
-    if (!agree(file->comm, error))
-        return false;
-    H5_SCOPED hid_t target = H5Oopen(file->id, object, H5P_DEFAULT);
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(flat, name, value) {
-        if (!json_is_null(value) && !write_value(file, target, name, value, cells))
-            h5_fail(file, "write the attribute", name, error);
-    }
+    json_decref(values);
     return agree(file->comm, error);
 }
 
@@ -162,6 +138,7 @@ static herr_t read_one(hid_t object, const char *name, const H5A_info_t *info, v
 json_t *h5_read_attributes(const h5_file *file, const char *object, parnmf_error *error) {
     if (failed(error))
         return NULL;
+    H5_LOCK;
     attribute_reading reading = {json_object(), error};
     if (reading.values && H5Aiterate_by_name(file->id, object, H5_INDEX_NAME, H5_ITER_INC, NULL,
                                              read_one, &reading, H5P_DEFAULT) >= 0)

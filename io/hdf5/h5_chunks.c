@@ -1,5 +1,7 @@
 #include "io/hdf5/h5_chunks.h"
 
+#include "io/hdf5/h5_driver.h"
+
 #include <errno.h>
 #include <libdeflate.h>
 #include <limits.h>
@@ -35,9 +37,14 @@ static size_t undo_lzf(unsigned flags, size_t count, const unsigned parameters[]
     return 0;
 }
 
-void h5_register_lzf(void) {
-    H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, LZF_FILTER, .decoder_present = true,
-                                .name = "lzf", .filter = undo_lzf});
+bool h5_provide_filter(H5Z_filter_t filter) {
+    static const H5Z_class2_t lzf = {.version = H5Z_CLASS_T_VERS,
+                                     .id = LZF_FILTER,
+                                     .decoder_present = true,
+                                     .name = "lzf",
+                                     .filter = undo_lzf};
+    H5_LOCK;
+    return H5Zfilter_avail(filter) > 0 || (filter == LZF_FILTER && H5Zregister(&lzf) >= 0);
 }
 
 static H5Z_filter_t filter_at(hid_t layout, int position) {
@@ -47,19 +54,18 @@ static H5Z_filter_t filter_at(hid_t layout, int position) {
 void h5_vector_start(h5_vector *vector, hid_t type, int threads) {
     vector->type = type;
     vector->threads = threads;
+    H5_LOCK;
     H5_SCOPED hid_t layout = H5Dget_create_plist(vector->array.id);
-    H5_SCOPED hid_t stored = H5Dget_type(vector->array.id);
     int filters = H5Pget_nfilters(layout);
-    hsize_t length = 0;
-    if (filters < 1 || H5Pget_chunk(layout, 1, &length) != 1 || H5Tequal(stored, type) <= 0)
+    if (filters < 1 || H5Tequal(vector->array.type, type) <= 0)
         return;
     H5Z_filter_t codec = filter_at(layout, filters - 1);
     vector->shuffled = filter_at(layout, 0) == H5Z_FILTER_SHUFFLE;
     vector->lzf = codec == LZF_FILTER;
-    size_t bytes = length * vector->array.element_size;
+    size_t bytes = h5_chunk_bytes(&vector->array);
     if (filters == 1 + vector->shuffled && (vector->lzf || codec == H5Z_FILTER_DEFLATE) &&
         bytes >= MIN_CHUNK_BYTES && bytes <= MAX_CHUNK_BYTES)
-        vector->chunk_length = (int64_t)length;
+        vector->chunk_length = vector->array.chunk_rows;
 }
 
 typedef struct {
@@ -70,6 +76,7 @@ typedef struct {
 
 static bool fetch(const h5_vector *vector, int64_t first, stored_chunk *chunk,
                   parnmf_error *error) {
+    H5_LOCK;
     hid_t id = vector->array.id;
     hsize_t offset = (hsize_t)first;
     if (H5Dget_chunk_storage_size(id, &offset, &chunk->bytes) < 0 ||
@@ -125,7 +132,7 @@ static bool decode(const h5_vector *vector, const stored_chunk *chunk, char *ele
     return true;
 }
 
-/* Decodes the chunks from the one with element `at`. Only this thread may call HDF5, and so MPI. */
+/* Decodes the chunks from the one with element `at`. One thread fetches, and all inflate. */
 static bool load_batch(h5_vector *vector, int64_t at, parnmf_error *error) {
     int64_t length = vector->chunk_length, bytes = length * (int64_t)vector->array.element_size;
     int64_t most = max64(BATCH_BYTES / bytes, min64(vector->threads, 8));

@@ -4,8 +4,8 @@
 
 #include "io/hdf5/h5.h"
 
-/* Teaches HDF5 to read h5py's LZF. */
-void h5_register_lzf(void);
+/* Whether HDF5 can undo a filter. It is taught h5py's LZF, unless it knows that already. */
+bool h5_provide_filter(H5Z_filter_t filter);
 
 /* Open `array`, of one dimension, then call h5_vector_start. {0} may be closed. */
 typedef struct {

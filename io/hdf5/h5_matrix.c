@@ -2,19 +2,18 @@
 
 #include "comm/collective.h"
 #include "io/hdf5/h5_chunks.h"
+#include "io/hdf5/h5_driver.h"
 #include "io/reading/compressed_arrays.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    LARGE_CHUNK_BYTES = 8 << 20,
     DENSE_BLOCK = 1 << 18,    /* numbers read at a time... */
     MAX_DENSE_BLOCK = 1 << 25 /* ...or up to this many, to take chunks whole */
 };
 
 bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error) {
-    h5_register_lzf();
     return h5_open(s->comm, s->path, file, error);
 }
 
@@ -24,23 +23,13 @@ bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file)) {
            (!h5_open(MPI_COMM_SELF, head->path, &file, &(parnmf_error){0}) || test(&file));
 }
 
-/* False if the array is not in chunks. */
-static bool chunk_shape(const h5_array *array, int64_t *rows, int64_t *cols) {
-    H5_SCOPED hid_t layout = H5Dget_create_plist(array->id);
-    hsize_t shape[2] = {1, 1};
-    bool chunked = H5Pget_layout(layout) == H5D_CHUNKED && H5Pget_chunk(layout, 2, shape) > 0;
-    *rows = max64(1, (int64_t)shape[0]);
-    *cols = max64(1, (int64_t)shape[1]);
-    return chunked;
-}
-
 static bool check_filters(const h5_array *array, parnmf_error *error) {
     H5_SCOPED hid_t layout = H5Dget_create_plist(array->id);
     for (int i = 0; i < H5Pget_nfilters(layout); i++) {
         char name[64] = "";
         H5Z_filter_t filter =
             H5Pget_filter2(layout, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
-        if (H5Zfilter_avail(filter) <= 0)
+        if (!h5_provide_filter(filter))
             return fail(error, PARNMF_BAD_INPUT,
                         "%s: %s needs HDF5 filter %d (%s); set HDF5_PLUGIN_PATH to its plugin, or "
                         "save the file with gzip or LZF",
@@ -50,47 +39,30 @@ static bool check_filters(const h5_array *array, parnmf_error *error) {
 }
 
 /* HDF5 reads what was never written as zeros, so a tiny file can declare any length. */
-static bool is_stored(const h5_array *array) {
-    int64_t rows = 0, cols = 0;
-    double declared = (double)array->rows * (double)array->cols;
-    if (declared == 0)
+static bool check_stored(const h5_array *array, parnmf_error *error) {
+    double rows = (double)array->rows, cols = (double)array->cols;
+    if (rows * cols == 0)
         return true;
-    if (!chunk_shape(array, &rows, &cols)) {
-        hsize_t file_bytes = 0;
-        H5Fget_filesize(array->file->id, &file_bytes);
-        return H5Dget_storage_size(array->id) > 0 && declared <= (double)file_bytes;
-    }
     H5_SCOPED hid_t space = H5Dget_space(array->id);
     hsize_t chunks = 0;
-    return H5Dget_num_chunks(array->id, space, &chunks) >= 0 &&
-           (double)chunks >=
-               ceil((double)array->rows / (double)rows) * ceil((double)array->cols / (double)cols);
-}
-
-/* R writes a whole array as one chunk. Unless the cache holds it, each read would inflate it. */
-static void cache_whole_chunks(h5_array *array) {
-    int64_t rows = 0, cols = 0;
-    chunk_shape(array, &rows, &cols);
-    size_t bytes = (size_t)rows * (size_t)cols * array->element_size;
-    if (bytes < LARGE_CHUNK_BYTES)
-        return;
-    H5_SCOPED hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT, 2 * bytes, 1);
-    h5_array_close(array);
-    array->id = H5Dopen2(array->file->id, array->name, access);
+    if (array->chunk_rows > 0 && H5Dget_num_chunks(array->id, space, &chunks) < 0)
+        return h5_fail(array->file, "read", array->name, error);
+    bool stored = array->chunk_rows > 0
+                      ? (double)chunks >= ceil(rows / (double)array->chunk_rows) *
+                                              ceil(cols / (double)array->chunk_cols)
+                      : H5Dget_storage_size(array->id) > 0 &&
+                            rows * cols <= (double)array->file->storage->size;
+    return stored ||
+           fail(error, PARNMF_BAD_INPUT, "%s: %s declares %.0f elements that were not all written",
+                array->file->path, array->name, rows * cols);
 }
 
 bool h5_open_stored(const h5_file *file, const char *group, const char *member, h5_array *array,
                     parnmf_error *error) {
+    H5_LOCK;
     SCOPED char *name = format_text(error, member ? "%s/%s" : "%s", group, member);
-    if (!name || !h5_array_open(file, name, array, error) || !check_filters(array, error))
-        return false;
-    if (!is_stored(array))
-        return fail(error, PARNMF_BAD_INPUT,
-                    "%s: %s declares %.0f elements that were not all written", file->path, name,
-                    (double)array->rows * (double)array->cols);
-    cache_whole_chunks(array);
-    return true;
+    return name && h5_array_open(file, name, array, error) && check_filters(array, error) &&
+           check_stored(array, error);
 }
 
 static hid_t native_type(number_type type) {
@@ -105,8 +77,8 @@ static bool find_type(const h5_array *array, number_type *type, parnmf_error *er
     if (array->kind != H5T_INTEGER && array->kind != H5T_FLOAT && array->kind != H5T_ENUM)
         return fail(error, PARNMF_BAD_INPUT, "%s: %s does not hold real numbers", array->file->path,
                     array->name);
-    H5_SCOPED hid_t stored = H5Dget_type(array->id);
-    const char *kind = array->kind == H5T_FLOAT ? "f" : H5Tget_sign(stored) ? "i" : "u";
+    H5_LOCK;
+    const char *kind = array->kind == H5T_FLOAT ? "f" : H5Tget_sign(array->type) ? "i" : "u";
     if (!number_type_of(*kind, array->element_size, type))
         *type = NUMBER_DOUBLE;
     return true;
@@ -167,9 +139,8 @@ bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error) {
     if (!find_type(matrix, &type, error) || s->cols == 0)
         return !failed(error);
     bool single = type == NUMBER_FLOAT || number_size(type) <= 2;
-    int64_t chunk_rows = 0, chunk_cols = 0;
-    chunk_shape(matrix, &chunk_rows, &chunk_cols);
-    int64_t height = round_up(divide_up(min64(DENSE_BLOCK, s->piece_entries), s->cols), chunk_rows);
+    int64_t height = round_up(divide_up(min64(DENSE_BLOCK, s->piece_entries), s->cols),
+                              max64(1, matrix->chunk_rows));
     range mine = even_share(s->rows, comm_size(s->comm), comm_rank(s->comm));
     height = max64(1, min64(min64(height, MAX_DENSE_BLOCK / s->cols), mine.count));
     SCOPED void *values =

@@ -5,7 +5,7 @@
 #include "io/hdf5/h5.h"
 #include "io/reading/reader.h"
 
-/* Collective. As h5_open, and teaches HDF5 the LZF filter of h5py. */
+/* Collective. As h5_open, for the shard's file. */
 bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error);
 
 /* Local. Whether a file is HDF5 and `test` holds for it. One that cannot be opened matches too, so

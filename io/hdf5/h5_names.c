@@ -1,4 +1,4 @@
-#include "io/hdf5/h5.h"
+#include "io/hdf5/h5_driver.h"
 
 #include "comm/collective.h"
 #include "io/text/numbers.h"
@@ -6,10 +6,24 @@
 enum { BUFFER_BYTES = 1 << 20 };
 
 hid_t h5_string_type(size_t size) {
+    H5_LOCK;
     hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, size);
     H5Tset_cset(type, H5T_CSET_UTF8);
     return type;
+}
+
+/* Names fill their width, with no room kept for a terminator. */
+static hid_t padded_type(int64_t width) {
+    H5_LOCK;
+    hid_t type = h5_string_type((size_t)width);
+    H5Tset_strpad(type, H5T_STR_NULLPAD);
+    return type;
+}
+
+bool h5_write_text(const h5_file *file, const char *name, const char *text, parnmf_error *error) {
+    H5_SCOPED hid_t type = h5_string_type(strlen(text) + 1);
+    return h5_write_whole(file, name, type, 1, H5_SCALAR, text, error);
 }
 
 static int64_t batch_length(int64_t count, size_t width) {
@@ -18,9 +32,7 @@ static int64_t batch_length(int64_t count, size_t width) {
 
 bool h5_create_names(const h5_file *file, const char *name, int64_t count, int64_t longest,
                      h5_array *array, parnmf_error *error) {
-    int64_t width = all_reduce_int64(file->comm, max64(longest, 1), MPI_MAX);
-    H5_SCOPED hid_t type = h5_string_type((size_t)width);
-    H5Tset_strpad(type, H5T_STR_NULLPAD);
+    H5_SCOPED hid_t type = padded_type(all_reduce_int64(file->comm, max64(longest, 1), MPI_MAX));
     return h5_array_create(file, name, type, count, H5_VECTOR, array, error);
 }
 
@@ -28,7 +40,6 @@ bool h5_write_name_run(const h5_array *array, range rows, const name_list *names
                        int64_t first_name, parnmf_error *error) {
     if (failed(error))
         return false;
-    H5_SCOPED hid_t type = H5Dget_type(array->id);
     size_t width = array->element_size;
     int64_t batch = batch_length(rows.count, width);
     SCOPED char *padded = allocate(batch, width, error);
@@ -40,7 +51,7 @@ bool h5_write_name_run(const h5_array *array, range rows, const name_list *names
                 memcpy(padded + (size_t)i * width, names_get(names, n), names_length(names, n));
             else
                 write_digits(padded + (size_t)i * width, n);
-        h5_write_rows(array, part, type, padded, error);
+        h5_write_rows(array, part, array->type, padded, error);
     }
     return !failed(error);
 }
@@ -80,9 +91,10 @@ static void append_variable(char **texts, int64_t count, name_list *names, parnm
     }
 }
 
-/* An `element` in memory is a `string`, or a record of nothing else. */
+/* `element` is the type to read as: the `string` type, or a record with it as its only member. */
 static bool read_strings(const h5_array *array, range rows, hid_t element, hid_t string,
                          name_list *names, parnmf_error *error) {
+    H5_LOCK;
     size_t width = H5Tget_size(string);
     int64_t batch = batch_length(rows.count, width);
     SCOPED void *buffer = allocate(batch, width, error);
@@ -104,15 +116,14 @@ bool h5_read_names(const h5_array *array, range rows, name_list *names, parnmf_e
     if (array->kind != H5T_STRING || array->cols != 1)
         return fail(error, PARNMF_BAD_INPUT, "%s: %s is not a list of names", array->file->path,
                     array->name);
-    H5_SCOPED hid_t type = H5Dget_type(array->id);
-    return read_strings(array, rows, type, type, names, error);
+    return read_strings(array, rows, array->type, array->type, names, error);
 }
 
 bool h5_read_member_names(const h5_array *array, const char *member, range rows, name_list *names,
                           parnmf_error *error) {
-    H5_SCOPED hid_t record = H5Dget_type(array->id);
-    int index = H5Tget_member_index(record, member);
-    H5_SCOPED hid_t field = index < 0 ? 0 : H5Tget_member_type(record, (unsigned)index);
+    H5_LOCK;
+    int index = H5Tget_member_index(array->type, member);
+    H5_SCOPED hid_t field = index < 0 ? 0 : H5Tget_member_type(array->type, (unsigned)index);
     if (index < 0 || H5Tget_class(field) != H5T_STRING)
         return !failed(error);
     H5_SCOPED hid_t only_field = H5Tcreate(H5T_COMPOUND, H5Tget_size(field));

@@ -162,8 +162,6 @@ bool h5ad_begin_array(h5ad_writer *writer, h5ad_axis axis, const char *name, int
                       parnmf_precision precision, parnmf_error *error) {
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "%sm/%s", frame_names[axis], name);
-    if (!agree(writer->file.comm, error))
-        return false;
     h5_array_close(&writer->array);
     return h5_array_create(&writer->file, path, real_type(precision), writer->lengths[axis], width,
                            &writer->array, error) &&
@@ -176,19 +174,10 @@ bool h5ad_write_array_rows(h5ad_writer *writer, range rows, const double *values
 }
 
 bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, parnmf_error *error) {
-    const h5_file *file = &writer->file;
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "uns/%s", name);
-    if (!agree(file->comm, error))
-        return false;
-    H5_SCOPED hid_t type = h5_string_type(strlen(text) + 1);
-    H5_SCOPED hid_t scalar = H5Screate(H5S_SCALAR);
-    H5_SCOPED hid_t note =
-        H5Dcreate2(file->id, path, type, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    if (note < 0 || (comm_rank(file->comm) == 0 &&
-                     H5Dwrite(note, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text) < 0))
-        h5_fail(file, "write", path, error);
-    return set_encoding(writer, path, "string", "0.2.0", error);
+    return h5_write_text(&writer->file, path, text, error) &&
+           set_encoding(writer, path, "string", "0.2.0", error);
 }
 
 bool h5ad_write_recipe(h5ad_writer *writer, const json_t *recipe, const double *column_weights,

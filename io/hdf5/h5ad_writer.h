@@ -1,5 +1,5 @@
-/* Writes AnnData files with parallel HDF5: the matrix file, with X in CSR form, and exports, with
- * no X. What a file holds does not depend on the rank count. Every call is collective, and agrees
+/* Writes AnnData files: the matrix file, with X in CSR form, and exports, with no X.
+ * What a file holds does not depend on the rank count. Every call is collective, and agrees
  * on failure, unless it says otherwise.
  *
  *     h5ad_create
