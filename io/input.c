@@ -4,8 +4,6 @@
 #include "comm/collective.h"
 #include "io/reading/row_stream.h"
 
-#include <malloc.h>
-
 static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
     loader *in = &stream->in;
     if (!(data->borrowed = row_stream_borrow(stream, &data->block.local)))
@@ -38,8 +36,6 @@ bool input_read_like(MPI_Comm comm, int threads, const parnmf_input *input,
     row_stream_close(&stream);
     if (!read)
         dataset_free(data);
-    if (read && input->paths && data->block.entries >= LARGE_ENTRIES)
-        malloc_trim(0); /* or the heap would keep the pieces' pages through the fit */
     return read;
 }
 

@@ -13,6 +13,10 @@ typedef enum { BASE_AUTO, BASE_ZERO, BASE_ONE, BASE_NAMES } index_base;
 typedef enum { ANSWER_AUTO, ANSWER_YES, ANSWER_NO } answer;
 typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } decimal_mark;
 
+typedef struct {
+    int64_t rows, cols, entries;
+} stored_size;
+
 /* {0} reads a file as it is. */
 typedef struct {
     const char *format;     /* NULL: tell from the file */
@@ -33,9 +37,14 @@ typedef struct {
 
     bool no_transpose; /* whatever a model's recipe says */
 
-    /* Taken from a model's recipe, and so not for a file to which `convert` has applied them. */
+    /* Collective, or NULL. Called before any entry is read, with the stacked size of those files
+     * whose headers state one, if there are any. A failure ends the reading. */
+    bool (*check_size)(stored_size size, void *context, parnmf_error *error);
+    void *check_context;
+
+    /* Taken from a model's recipe, and so not applied again to a file from `convert`. */
     bool inherited_transpose, inherited_layer;
-    bool model_turned_back; /* its --transpose undid that of `convert` */
+    bool model_turned_back; /* the model's --transpose undid that of `convert` */
 } input_options;
 
 typedef struct {

@@ -3,10 +3,6 @@
 
 #include "io/input.h"
 
-typedef struct {
-    int64_t rows, cols, entries;
-} stored_size;
-
 /* Collective. Of those shards whose headers state it, stacked as the options say. Any other counts
  * as empty, as does an input in memory, and what is wrong with one is left for its reader to say.
  */

@@ -89,6 +89,13 @@ def test_a_model_passes_on_its_field_and_any_field_names_rows(tmp_path):
     assert list(found.obs_names) == ["Ann", "Bo"]
 
 
+@needs_libcsv
+@pytest.mark.parametrize("options", [[], ["--from", "csv"]])
+def test_documents_below_a_title_are_not_taken_for_names(options):
+    saved(Path("x.csv"), "Reviews of 2020\nid,review,stars\n0,red fish,1\n1,blue fish,2\n")
+    assert "--text-field, one of: id, review, stars" in refusal("info", "x.csv", *options)
+
+
 def test_a_greeting_is_no_header(tmp_path):
     saved(Path("x.txt"), "Dear Ann,\n" + "the river and the boat " * 9 + ", yours\n")
     assert converted(tmp_path, "x.txt").n_obs == 2

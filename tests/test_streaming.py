@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from harness import PARNMF, SANITIZED, refusal, run, run_json
 from matrix_files import assert_same_matrix, converted, random_counts
-from text_files import SMALL_BLOCKS, saved
+from text_files import SMALL_BLOCKS, needs_libcsv, saved
 
 
 def write_entries(path, shape, entries):
@@ -132,3 +132,20 @@ def test_info_of_a_model_beside_its_matrix(tmp_path):
         assert model["relative_error"] == file.attrs["relative_error"] and matrix["rows"] == 23
     text = run("info", "x.mtx", "--vocab", terms, cwd=tmp_path).stdout
     assert "Matrix Market" in text and "\\x1b[" in text and "\x1b" not in text
+
+
+@needs_libcsv
+@pytest.mark.parametrize("ranks", [1, 2, 3, 5])
+def test_ranks_that_read_whole_shards_join_them_as_one_rank_does(tmp_path, ranks):
+    frames = [pd.DataFrame(random_counts(i, 7, 4, 0.9).toarray(),
+                           [f"r{i}.{row}" for row in range(7)], list(names))
+              for i, names in enumerate(["qbcd", "qbcd", "dxqy", "zyxw", "zmno", "qbcd", "oaqe"])]
+    paths = [saved(tmp_path / f"{i}.csv", frame.to_csv()) for i, frame in enumerate(frames)]
+    expected = pd.concat(frames).fillna(0)
+    data = converted(tmp_path, *paths, ranks=ranks)
+    assert_same_matrix(data.X, expected.values)
+    assert list(data.obs_names) == list(expected.index)
+    assert list(data.var_names) == list(expected.columns)
+    assert "4.csv shares 1 of its 4 column names" in run("info", *paths, ranks=ranks).stderr
+    saved(paths[5], frames[5].rename(columns=str.upper).to_csv())
+    assert "5.csv shares 0 of its 4" in refusal("info", *paths, ranks=ranks)

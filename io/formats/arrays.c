@@ -30,13 +30,13 @@ static bool check_dense(const parnmf_dense *x, parnmf_error *error) {
 }
 
 static bool add_compressed(shard *s, const parnmf_csr *x, bool by_column, parnmf_error *error) {
-    piece p = {.lines = {.rows = x->rows,
-                         .cols = x->cols,
-                         .offsets = (int64_t *)x->offsets,
-                         .columns32 = (int32_t *)x->columns32,
-                         .columns64 = (int64_t *)x->columns64,
-                         .values32 = (float *)x->values32,
-                         .values64 = (double *)x->values64},
+    piece p = {.matrix = {.rows = x->rows,
+                          .cols = x->cols,
+                          .offsets = (int64_t *)x->offsets,
+                          .columns32 = (int32_t *)x->columns32,
+                          .columns64 = (int64_t *)x->columns64,
+                          .values32 = (float *)x->values32,
+                          .values64 = (double *)x->values64},
                .borrowed = true,
                .by_column = by_column};
     *(by_column ? &p.shift : &p.first) = s->own_rows.first;
@@ -75,7 +75,8 @@ static void copy_tiles(const parnmf_dense x, range rows, const int64_t *offsets,
         }
 }
 
-static bool add_dense_rows(shard *s, const parnmf_dense *x, range rows, parnmf_error *error) {
+static bool add_dense_rows(shard *s, const parnmf_dense *x, range rows, int64_t first_row,
+                           parnmf_error *error) {
     SCOPED int64_t *offsets = allocate_zeroed(rows.count + 1, sizeof *offsets, error);
     if (!offsets)
         return false;
@@ -83,22 +84,22 @@ static bool add_dense_rows(shard *s, const parnmf_dense *x, range rows, parnmf_e
 #pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS)
         count_tiles(*x, (range){rows.first + i, min64(TILE_ROWS, rows.count - i)}, offsets + i);
-    piece p = {.first = s->own_rows.first + rows.first};
-    if (!csr_allocate(&p.lines, rows.count, x->cols, sizes_to_offsets(offsets, rows.count),
+    piece p = {.first = first_row + rows.first};
+    if (!csr_allocate(&p.matrix, rows.count, x->cols, sizes_to_offsets(offsets, rows.count),
                       x->values32 ? PARNMF_SINGLE : PARNMF_DOUBLE, error))
         return false;
-    memcpy(p.lines.offsets, offsets, (size_t)(rows.count + 1) * sizeof *offsets);
+    memcpy(p.matrix.offsets, offsets, (size_t)(rows.count + 1) * sizeof *offsets);
 #pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS)
         copy_tiles(*x, (range){rows.first + i, min64(TILE_ROWS, rows.count - i)}, offsets + i,
-                   p.lines);
+                   p.matrix);
     return shard_add(s, &p, error);
 }
 
-static bool add_dense(shard *s, const parnmf_dense *x, parnmf_error *error) {
+bool shard_add_dense(shard *s, const parnmf_dense *x, int64_t first_row, parnmf_error *error) {
     int64_t step = min64(x->rows, max64(1, s->piece_entries / max64(x->cols, 1)));
     for (int64_t first = 0; first < x->rows && !failed(error); first += step)
-        add_dense_rows(s, x, (range){first, min64(step, x->rows - first)}, error);
+        add_dense_rows(s, x, (range){first, min64(step, x->rows - first)}, first_row, error);
     return !failed(error);
 }
 
@@ -130,7 +131,7 @@ static bool read_arrays(shard *s, parnmf_error *error) {
         return false;
     if (!names_same_on_all_ranks(s->comm, &s->column_names))
         return fail(error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the names of the columns");
-    return x->dense ? add_dense(s, x->dense, error)
+    return x->dense ? shard_add_dense(s, x->dense, s->own_rows.first, error)
                     : add_compressed(s, x->csr ? x->csr : x->csc, !x->csr, error);
 }
 

@@ -17,21 +17,21 @@ static bool recognizes(const file_head *head) {
 
 static bool refuse_field(const document_line *line, json_t *record, const char *field,
                          const char *option, parnmf_error *error) {
-    char fields[400] = "";
+    char fields[LIST_BYTES] = "";
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(record, key, value) {
-        size_t used = strlen(fields);
-        snprintf(fields + used, sizeof fields - used, "%s%s", used ? ", " : "", key);
-    }
+    json_object_foreach(record, key, value) add_to_list(fields, key);
     return fail_at(line->block, line->begin, error, "there is no field '%s'; %s takes one of: %s",
                    field, option, fields);
 }
 
-/* A decoded string is never longer than its line, so it is counted there, ahead of the padding. */
+/* count_words needs padding after a text. A decoded string is never longer than its line, so it is
+ * copied over the line, which has that padding. */
 static bool count_text(word_counter *counter, const document_line *line, json_t *record,
                        parnmf_error *error) {
-    const char *field = counter->s->options->text_field ? counter->s->options->text_field : "text";
+    const char *field = counter->builder.shard->options->text_field
+                            ? counter->builder.shard->options->text_field
+                            : "text";
     const json_t *text = json_object_get(record, field);
     if (!text)
         return refuse_field(line, record, field, "--text-field", error);
@@ -48,7 +48,7 @@ static bool count_text(word_counter *counter, const document_line *line, json_t 
 
 static bool name_document(word_counter *counter, const document_line *line, json_t *record,
                           parnmf_error *error) {
-    const char *field = counter->s->options->id_field;
+    const char *field = counter->builder.shard->options->id_field;
     const json_t *name = json_object_get(record, field ? field : "id");
     if (field && !name)
         return refuse_field(line, record, field, "--id-field", error);
@@ -79,7 +79,6 @@ static bool count_record(word_counter *counter, const document_line *line, parnm
 }
 
 static bool read_jsonl(shard *s, parnmf_error *error) {
-    json_object_seed(0); /* jansson seeds its hashing once, which threads would race to do */
     return count_by_lines(s, count_record, &(int64_t){0}, error);
 }
 

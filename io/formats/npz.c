@@ -60,8 +60,8 @@ static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, pie
     int64_t lines = 1;
     for (int64_t i = 1; i < count; i++)
         lines += rows[i] != rows[i - 1];
-    free(p->lines.offsets);
-    int64_t *offsets = p->lines.offsets = allocate(lines + 1, sizeof *offsets, error);
+    free(p->matrix.offsets);
+    int64_t *offsets = p->matrix.offsets = allocate(lines + 1, sizeof *offsets, error);
     if (!offsets || !(p->indices = allocate(lines, sizeof *p->indices, error)))
         return false;
     for (int64_t line = 0, i = 0; line < lines; line++) {
@@ -73,7 +73,7 @@ static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, pie
             i++;
     }
     offsets[lines] = count;
-    p->lines.rows = lines;
+    p->matrix.rows = lines;
     return true;
 }
 
@@ -81,8 +81,8 @@ static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, pie
 static bool add_coordinates(shard *s, const compressed_arrays *arrays, range part, int64_t *rows,
                             parnmf_error *error) {
     SCOPED_BY(piece_free) piece p = {0};
-    return csr_allocate(&p.lines, 0, s->cols, part.count, PARNMF_SINGLE, error) &&
-           read_entries(arrays, part, s->threads, &p.lines, rows, error) &&
+    return csr_allocate(&p.matrix, 0, s->cols, part.count, PARNMF_SINGLE, error) &&
+           read_entries(arrays, part, s->threads, &p.matrix, rows, error) &&
            group_by_row(s, rows, part.count, &p, error) && shard_add(s, &p, error);
 }
 

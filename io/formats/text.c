@@ -50,7 +50,6 @@ static bool count_line(word_counter *counter, const document_line *line, parnmf_
 }
 
 static bool read_text(shard *s, parnmf_error *error) {
-    s->lines_are_documents = true;
     return count_by_lines(s, count_line, &s->blank_lines, error);
 }
 

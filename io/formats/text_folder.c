@@ -5,6 +5,8 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/reading/keys.h"
+#include "io/text/c_locale.h"
 #include "io/text/utf8.h"
 
 #include <errno.h>
@@ -90,20 +92,19 @@ static bool check_not_shards(const char *folder, const name_list *names, parnmf_
 
 /* Collective. One rank walks the folder, which spares a cluster's file server. */
 static bool share_files(const shard *s, file_list *files, parnmf_error *error) {
-    SCOPED_BY(file_list_free) file_list found = {0};
-    if (comm_rank(s->comm) == 0 && !failed(error) && list_files(s->path, &found, error) &&
+    if (comm_rank(s->comm) == 0 && !failed(error) && list_files(s->path, files, error) &&
         !s->options->format)
-        check_not_shards(s->path, &found.names, error);
-    int64_t bytes = 0;
-    SCOPED char *text = all_gather(s->comm, found.names.text, found.names.bytes, 1, &bytes, error);
+        check_not_shards(s->path, &files->names, error);
+    SCOPED int64_t *own_starts = files->starts;
     files->starts =
-        all_gather(s->comm, found.starts, found.batches, sizeof(int64_t), &files->batches, error);
-    return files->starts && names_append_all(&files->names, text, bytes, error);
+        all_gather(s->comm, own_starts, files->batches, sizeof(int64_t), &files->batches, error);
+    return files->starts && names_all_gather(s->comm, &files->names, error);
 }
 
 /* An empty name stands for the input itself. */
 static bool count_file(word_counter *counter, const char *name, parnmf_error *error) {
-    SCOPED char *path = format_text(error, "%s%s%s", counter->s->path, *name ? "/" : "", name);
+    SCOPED char *path =
+        format_text(error, "%s%s%s", counter->builder.shard->path, *name ? "/" : "", name);
     SCOPED_BY(text_close) text_file file = {0};
     if (!path || !text_open(&file, path, error))
         return false;
@@ -133,6 +134,7 @@ static bool read_folder(shard *s, parnmf_error *error) {
     first_failure failure = NO_FAILURE;
 #pragma omp parallel for num_threads(s->threads) schedule(monotonic : dynamic) if (mine.count > 1)
     for (int64_t batch = mine.first; batch < range_end(mine); batch++) {
+        SCOPED_BY(restore_locale) locale_t before = use_c_locale();
         parnmf_error own = {0};
         if (batch < failure.order)
             count_batch(&counters[omp_get_thread_num()], &files, batch, &own);

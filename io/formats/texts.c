@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/text/c_locale.h"
 #include "io/text/utf8.h"
 
 #include <omp.h>
@@ -38,10 +39,11 @@ static bool refuse_text(const text_batch *batch, int64_t before, const char *fau
 }
 
 /* Returns whether more texts may follow. */
-static bool fill_batch(const parnmf_input *input, text_batch *batch, parnmf_error *error) {
+static bool fill_batch(parnmf_text_reader reader, void *context, text_batch *batch,
+                       parnmf_error *error) {
     for (int64_t full = text_block_bytes(); batch->texts.bytes < full;) {
         parnmf_text next = {0};
-        int given = input->read_text(&next, input->text_context);
+        int given = reader(&next, context);
         if (given == 0)
             return false;
         if (given < 0 || (!next.text && next.length > 0))
@@ -66,36 +68,45 @@ static bool count_batch(word_counter *counter, const text_batch *batch, parnmf_e
     return flush_documents(counter, batch->order, error);
 }
 
-static void finish_batch(word_counter *counters, text_batch batch, first_failure *failure) {
+static void finish_batch(word_counter *counters, text_batch batch, bool counted,
+                         first_failure *failure) {
+    SCOPED_BY(restore_locale) locale_t before = use_c_locale();
     parnmf_error error = {0};
-    count_batch(&counters[omp_get_thread_num()], &batch, &error);
+    if (counted)
+        count_batch(&counters[omp_get_thread_num()], &batch, &error);
     keep_first_failure(failure, batch.order, &error);
     names_free(&batch.texts);
     names_free(&batch.names);
 }
 
-static bool read_texts(shard *s, parnmf_error *error) {
+int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool shared,
+                    parnmf_error *error) {
     SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
-    int rank = comm_rank(s->comm);
-    text_batch batch = {.order = (int64_t)rank << ORDER_BITS, .rank = rank};
+    int rank = comm_rank(s->comm), ranks = comm_size(s->comm);
+    text_batch batch = {.order = shared ? 0 : (int64_t)rank << ORDER_BITS, .rank = rank};
     first_failure failure = NO_FAILURE;
-    bool more = counters && fill_batch(s->input, &batch, error);
+    bool more = counters && fill_batch(reader, context, &batch, error);
 #pragma omp parallel num_threads(s->threads) if (more)
 #pragma omp master
     while (counters) {
 #pragma omp task firstprivate(batch) if (more)
-        finish_batch(counters, batch, &failure);
+        finish_batch(counters, batch, !shared || batch.order % ranks == rank, &failure);
         batch = (text_batch){batch.order + 1, rank, batch.first + batch.texts.count};
         if (batch.order % (BATCHES_PER_THREAD * (int64_t)s->threads) == 0) {
 #pragma omp taskwait /* or a quick reader would fill the memory with batches */
         }
         if (!more || failure.order < INT64_MAX)
             break;
-        more = fill_batch(s->input, &batch, error);
+        more = fill_batch(reader, context, &batch, error);
     }
     if (failed(&failure.error))
         *error = failure.error;
-    s->own_rows = (range){sum_below(s->comm, batch.first), batch.first};
+    return batch.first;
+}
+
+static bool read_texts(shard *s, parnmf_error *error) {
+    int64_t count = count_texts(s, s->input->read_text, s->input->text_context, false, error);
+    s->own_rows = (range){sum_below(s->comm, count), count};
     return !failed(error);
 }
 

@@ -121,15 +121,16 @@ static bool add_dense_rows(shard *s, int64_t first, const csr *block, parnmf_err
     for (int64_t at = 0; at < block->rows * block->cols; at++)
         entries += csr_value(block, at) != 0;
     piece p = {.first = first};
-    if (!csr_allocate(&p.lines, block->rows, block->cols, entries + 1, csr_precision(block), error))
+    if (!csr_allocate(&p.matrix, block->rows, block->cols, entries + 1, csr_precision(block),
+                      error))
         return false;
     for (int64_t row = 0, kept = 0; row < block->rows; row++) {
         for (int64_t column = 0; column < block->cols; column++) {
             double value = csr_value(block, row * block->cols + column);
-            csr_set(&p.lines, kept, column, value);
+            csr_set(&p.matrix, kept, column, value);
             kept += value != 0;
         }
-        p.lines.offsets[row + 1] = kept;
+        p.matrix.offsets[row + 1] = kept;
     }
     return shard_add(s, &p, error);
 }

@@ -1,4 +1,5 @@
-#include "io/reading/assembly.h"
+/* From a bucket's pieces to its rows, by a counting sort. */
+#include "io/reading/routing.h"
 
 #include "base/memory.h"
 
@@ -23,23 +24,24 @@ static bool fetch_bucket(bucket *b, int64_t index, parnmf_error *error) {
             return false;
         b->pieces[b->count++] = stored;
         b->entries += stored->entries;
-        if (stored->piece.lines.values64)
+        if (stored->piece.matrix.values64)
             b->precision = PARNMF_DOUBLE;
     }
     return true;
 }
 
+/* If one piece is just the rows that are wanted, takes its arrays. */
 static bool adopt_only_piece(const bucket *b, int64_t cols, csr *rows) {
     if (!b->consume || b->count != 1)
         return false;
     piece *p = &b->pieces[0]->piece;
     if (p->borrowed || p->by_column || p->indices || b->pieces[0]->piece.shift != 0 ||
-        p->first != b->rows.first || p->lines.rows != b->rows.count ||
-        (cols > INT32_MAX) != (p->lines.columns64 != NULL))
+        p->first != b->rows.first || p->matrix.rows != b->rows.count ||
+        (cols > INT32_MAX) != (p->matrix.columns64 != NULL))
         return false;
-    *rows = p->lines;
+    *rows = p->matrix;
     rows->cols = cols;
-    p->lines = (csr){0};
+    p->matrix = (csr){0};
     return true;
 }
 
@@ -51,16 +53,18 @@ static bool overlap(range a, range b) {
     return a.first < range_end(b) && b.first < range_end(a);
 }
 
-/* `lengths` begins at the first of `rows`, as `cursors` does below. */
-static void count_piece(const stored_piece *stored, range rows, int64_t *lengths) {
+range count_row_entries(const stored_piece *stored, range rows, int bits, int64_t *counts) {
     const piece p = stored->piece;
-    for (int64_t i = 0; i < (p.by_column ? stored->entries : p.lines.rows); i++) {
-        int64_t row =
-            p.by_column ? stored->piece.shift + csr_column(&p.lines, i) : line_index(&p, i);
+    int64_t low = INT64_MAX, high = -1;
+    for (int64_t i = 0; i < (p.by_column ? stored->entries : p.matrix.rows); i++) {
+        int64_t row = p.by_column ? p.shift + csr_column(&p.matrix, i) : major_index(&p, i);
         if (holds(rows, row))
-            lengths[row - rows.first] +=
-                p.by_column ? 1 : p.lines.offsets[i + 1] - p.lines.offsets[i];
+            counts[(row - rows.first) >> bits] +=
+                p.by_column ? 1 : p.matrix.offsets[i + 1] - p.matrix.offsets[i];
+        low = min64(low, row);
+        high = max64(high, row);
     }
+    return (range){low, high + 1 - low};
 }
 
 static void copy_run(const csr *from, range run, int64_t shift, const csr *to, int64_t place) {
@@ -78,33 +82,44 @@ static void copy_run(const csr *from, range run, int64_t shift, const csr *to, i
         csr_set(to, place++, shift + csr_column(from, i), csr_value(from, i));
 }
 
+/* Copies those entries that lie in `rows`. `cursors` has the next free place of each of these. */
 static void copy_piece(const stored_piece *stored, range rows, int64_t *cursors, const csr out) {
     const piece p = stored->piece;
-    for (int64_t line = 0, shift = stored->piece.shift; line < p.lines.rows; line++) {
-        range run = {p.lines.offsets[line], p.lines.offsets[line + 1] - p.lines.offsets[line]};
-        int64_t index = line_index(&p, line);
+    for (int64_t major = 0, shift = stored->piece.shift; major < p.matrix.rows; major++) {
+        range run = {p.matrix.offsets[major],
+                     p.matrix.offsets[major + 1] - p.matrix.offsets[major]};
+        int64_t index = major_index(&p, major);
         if (!p.by_column && holds(rows, index)) {
-            copy_run(&p.lines, run, shift, &out, cursors[index - rows.first]);
+            copy_run(&p.matrix, run, shift, &out, cursors[index - rows.first]);
             cursors[index - rows.first] += run.count;
         }
         for (int64_t i = run.first; p.by_column && i < range_end(run); i++) {
-            int64_t row = shift + csr_column(&p.lines, i);
+            int64_t row = shift + csr_column(&p.matrix, i);
             if (holds(rows, row))
-                csr_set(&out, cursors[row - rows.first]++, index, csr_value(&p.lines, i));
+                csr_set(&out, cursors[row - rows.first]++, index, csr_value(&p.matrix, i));
         }
     }
 }
 
-/* The order of the file, as near as can be told, in which rows most often come out sorted. */
+/* By their first entries. That is usually the order of the file, which leaves the rows sorted. */
 static int compare_pieces(const void *left, const void *right) {
     int64_t keys[2][2];
     for (int side = 0; side < 2; side++) {
         const stored_piece *stored = *(stored_piece *const *)(side ? right : left);
-        keys[side][0] = line_index(&stored->piece, 0);
-        keys[side][1] = csr_column(&stored->piece.lines, 0);
+        keys[side][0] = major_index(&stored->piece, 0);
+        keys[side][1] = csr_column(&stored->piece.matrix, 0);
     }
     int key = keys[0][0] == keys[1][0];
     return (keys[0][key] > keys[1][key]) - (keys[0][key] < keys[1][key]);
+}
+
+static void finish_piece(const bucket *b, stored_piece *stored) {
+    if (b->consume && b->entries >= LARGE_ENTRIES)
+        spill_release_pages(stored);
+    if (b->consume)
+        spill_discard(b->spill, stored);
+    else
+        spill_put_back(b->spill, stored, false, &(parnmf_error){0});
 }
 
 /* Each thread takes a run of the rows, and from every piece what belongs to them. While entries are
@@ -123,7 +138,7 @@ static bool copy_pieces(const bucket *b, int threads, const csr *out, parnmf_err
         range rows = {b->rows.first + share.first, share.count};
         for (int64_t i = 0; i < b->count; i++)
             if (overlap(rows, spans[i]))
-                count_piece(b->pieces[i], rows, out->offsets + share.first);
+                count_row_entries(b->pieces[i], rows, 0, out->offsets + share.first);
     }
     sizes_to_offsets(out->offsets, out->rows);
     for (int t = threads - 1; t >= 0; t--) {
@@ -139,8 +154,8 @@ static bool copy_pieces(const bucket *b, int threads, const csr *out, parnmf_err
             if (!overlap(rows, spans[i]))
                 continue;
             copy_piece(b->pieces[i], rows, out->offsets + 1 + shares[t].first, *out);
-            if (b->consume && holds(rows, spans[i].first) && holds(rows, range_end(spans[i]) - 1))
-                spill_discard(b->spill, b->pieces[i]);
+            if (holds(rows, spans[i].first) && holds(rows, range_end(spans[i]) - 1))
+                finish_piece(b, b->pieces[i]); /* no other thread needs it */
         }
     }
     return true;
@@ -171,10 +186,7 @@ bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t col
           copy_pieces(&b, threads, rows, error)))
         return false;
     for (int64_t i = 0; i < b.count; i++)
-        if (consume)
-            spill_discard(p, pieces[i]);
-        else
-            spill_put_back(p, pieces[i], false, error);
+        finish_piece(&b, pieces[i]);
     return clean || (csr_canonicalize(rows, threads, error) &&
                      (csr_entries(rows) == b.entries || check_sums(rows, b.rows.first, error)));
 }

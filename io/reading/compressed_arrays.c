@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/transfer.h"
 #include "comm/collective.h"
+#include "io/text/c_locale.h"
 
 #include <string.h>
 
@@ -86,15 +87,20 @@ bool read_entries(const compressed_arrays *arrays, range part, int threads, csr 
                   int64_t *rows, parnmf_error *error) {
     parnmf_error data_error = {0};
     bool both = arrays->concurrent && threads > 1 && part.count >= ENTRIES_WORTH_A_THREAD;
-#pragma omp parallel sections num_threads(2) if (both)
+#pragma omp parallel num_threads(2) if (both)
     {
+        SCOPED_BY(restore_locale) locale_t before = use_c_locale();
+#pragma omp sections
+        {
 #pragma omp section
-        if (numbers_read_indices(&arrays->indices, part, lines->columns32, lines->columns64,
-                                 error) &&
-            rows)
-            numbers_read_indices(&arrays->indptr, part, NULL, rows, error);
+            if (numbers_read_indices(&arrays->indices, part, lines->columns32, lines->columns64,
+                                     error) &&
+                rows)
+                numbers_read_indices(&arrays->indptr, part, NULL, rows, error);
 #pragma omp section
-        numbers_read_values(&arrays->data, part, &lines->values32, &lines->values64, &data_error);
+            numbers_read_values(&arrays->data, part, &lines->values32, &lines->values64,
+                                &data_error);
+        }
     }
     if (failed(&data_error) && !failed(error))
         *error = data_error;
@@ -128,12 +134,12 @@ static bool add_piece(shard *s, const compressed_arrays *arrays, int64_t first,
                       const offset_run *run, parnmf_error *error) {
     range entries = {run->offsets[0], run->offsets[run->lines] - run->offsets[0]};
     SCOPED_BY(piece_free) piece p = {.by_column = arrays->by_column, .first = first};
-    if (!csr_allocate(&p.lines, run->lines, arrays->by_column ? s->rows : s->cols, entries.count,
+    if (!csr_allocate(&p.matrix, run->lines, arrays->by_column ? s->rows : s->cols, entries.count,
                       PARNMF_SINGLE, error))
         return false;
     for (int64_t line = 1; line <= run->lines; line++)
-        p.lines.offsets[line] = run->offsets[line] - entries.first;
-    return read_entries(arrays, entries, s->threads, &p.lines, NULL, error) &&
+        p.matrix.offsets[line] = run->offsets[line] - entries.first;
+    return read_entries(arrays, entries, s->threads, &p.matrix, NULL, error) &&
            shard_add(s, &p, error);
 }
 

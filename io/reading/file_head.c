@@ -63,9 +63,9 @@ static bool read_start(file_head *head, text_buffer *text, parnmf_error *error) 
     return text->length > 0 || fail(error, PARNMF_BAD_INPUT, "%s is empty", head->path);
 }
 
-bool head_read(const char *path, file_head *head, parnmf_error *error) {
+bool head_read(file_head *head, parnmf_error *error) {
     struct stat status;
-    *head = (file_head){path, .is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode)};
+    head->is_folder = stat(head->path, &status) == 0 && S_ISDIR(status.st_mode);
     find_extension(head);
     text_buffer text = {0};
     if (append(&text, "", 0, error) && !head->is_folder)

@@ -1,19 +1,17 @@
-#include "io/reading/format_table.h"
+/* The table of formats, and which of them a file has. */
+#include "io/reading/reader.h"
 
 #include "base/memory.h"
-#include "comm/collective.h"
-#include "io/formats/csv/documents.h"
 #include "io/stored/header.h"
 
-#include <stdio.h>
-#include <string.h>
+/* In the order in which they are asked. The last two are the inputs in memory. */
+const matrix_format *const matrix_formats[] = {
+    &tenx_h5_format,       &h5ad_format,  &npz_format,      &tenx_folder_format,
+    &matrix_market_format, &jsonl_format, &uci_format,      &svmlight_format,
+    &text_csv_format,      &csv_format,   &triplets_format, &table_format,
+    &text_folder_format,   &text_format,  &arrays_format,   &texts_format};
 
-/* In the order in which they are asked. */
-static const matrix_format *const formats[] = {
-    &tenx_h5_format,       &h5ad_format,     &npz_format,   &tenx_folder_format,
-    &matrix_market_format, &jsonl_format,    &uci_format,   &svmlight_format,
-    &csv_format,           &triplets_format, &table_format, &text_csv_format,
-    &text_folder_format,   &text_format};
+enum { FILE_FORMATS = LENGTH_OF(matrix_formats) - 2 };
 
 /* Files that users have, and that are not read. */
 typedef struct {
@@ -51,26 +49,27 @@ static bool check_not_refused(const file_head *head, parnmf_error *error) {
     return true;
 }
 
-static int row_of(const matrix_format *format) {
-    int row = 0;
-    while (formats[row] != format)
-        row++;
-    return row;
+int format_named(const char *name) {
+    for (int i = 0; name && i < LENGTH_OF(matrix_formats); i++)
+        if (strcmp(matrix_formats[i]->name, name) == 0)
+            return i;
+    return -1;
 }
 
+/* Under --from csv, the question that is left is whether the fields are documents. */
 static int recognize(const char *path, const input_options *options, parnmf_error *error) {
-    SCOPED_BY(head_free) file_head head = {0};
-    if (!head_read(path, &head, error) || !check_not_refused(&head, error))
+    SCOPED_BY(head_free) file_head head = {.path = path, .options = options};
+    if (!head_read(&head, error))
         return -1;
-    const matrix_format *found = NULL;
-    for (int row = 0; !found && row < LENGTH_OF(formats); row++)
-        if (formats[row]->recognizes && formats[row]->recognizes(&head))
-            found = formats[row];
-    if ((!found || found == &csv_format || found == &text_format) &&
-        holds_documents(&head, options, found == &csv_format))
-        found = &text_csv_format;
-    if (found)
-        return row_of(found);
+    if (options->format)
+        return format_named(options->text_field || text_csv_format.recognizes(&head)
+                                ? text_csv_format.name
+                                : options->format);
+    if (!check_not_refused(&head, error))
+        return -1;
+    for (int i = 0; i < FILE_FORMATS; i++)
+        if (matrix_formats[i]->recognizes && matrix_formats[i]->recognizes(&head))
+            return i;
     record_failure(error, PARNMF_BAD_INPUT,
                    head.binary ? "%s is in no format that parnmf knows; if it is, name that with "
                                  "--from"
@@ -80,29 +79,21 @@ static int recognize(const char *path, const input_options *options, parnmf_erro
     return -1;
 }
 
-const matrix_format *format_named(const char *name) {
-    for (int row = 0; row < LENGTH_OF(formats); row++)
-        if (strcmp(formats[row]->name, name) == 0)
-            return formats[row];
-    return NULL;
-}
-
-static void refuse_name(const char *wanted, parnmf_error *error) {
+int format_detect(const parnmf_input *input, const char *path, const input_options *options,
+                  parnmf_error *error) {
+    if (!input->paths && options->format)
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "--from is for files, and the input is in memory");
+    if (!input->paths)
+        return format_named(input->read_text ? texts_format.name : arrays_format.name);
+    int named = format_named(options->format);
+    if (!options->format || named == format_named(csv_format.name))
+        return recognize(path, options, error);
+    if (named >= 0 && named < FILE_FORMATS)
+        return named;
     char names[256] = "", *end = names;
-    for (int row = 0; row < LENGTH_OF(formats); row++)
-        end = stpcpy(stpcpy(end, row > 0 ? "|" : ""), formats[row]->name);
-    record_failure(error, PARNMF_BAD_ARGUMENT, "--from takes %s, not '%s'", names, wanted);
-}
-
-const matrix_format *format_choose(MPI_Comm comm, const char *path, const input_options *options,
-                                   parnmf_error *error) {
-    const char *wanted = options->format;
-    if (wanted && options->text_field && format_named(wanted) == &csv_format)
-        wanted = text_csv_format.name;
-    if (wanted && !format_named(wanted))
-        refuse_name(wanted, error);
-    int row = !wanted && comm_rank(comm) == 0 ? recognize(path, options, error) : -1;
-    if (!agree(comm, error))
-        return NULL;
-    return wanted ? format_named(wanted) : formats[all_reduce_int64(comm, row, MPI_MAX)];
+    for (int i = 0; i < FILE_FORMATS; i++)
+        end = stpcpy(stpcpy(end, i > 0 ? "|" : ""), matrix_formats[i]->name);
+    record_failure(error, PARNMF_BAD_ARGUMENT, "--from takes %s, not '%s'", names, options->format);
+    return -1;
 }

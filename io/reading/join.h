@@ -1,4 +1,4 @@
-/* The columns of several shards as one set. */
+/* The columns of several shards as one set: the union of their names, or else a common width. */
 #pragma once
 
 #include "io/reading/shard.h"
@@ -7,20 +7,21 @@
 typedef struct {
     const char *first_path;
     int64_t cols;
-    bool open;        /* the width is a lower bound, and indices are as written */
-    bool all_keyed;   /* so the names are to be sorted, as one file's would be */
-    name_list names;  /* in the order of their first appearance */
-    name_table known; /* the same, made unique, from when a shard first differs */
-    double *weights;  /* which all shards must share, or NULL */
-    char *warning;    /* of the first shard that shares few names, or NULL */
+    bool named, open;     /* as the first shard's columns are, and so all others' */
+    bool all_keyed;       /* then the names are sorted at the end, as one file's would be */
+    name_list names;      /* in the order of their first appearance */
+    name_table known;     /* the same, made unique; empty while all shards have the same names */
+    double *weights;      /* which all shards must share, or NULL */
+    parnmf_error warning; /* about the first shard that shares few names with those before it */
 } column_join;
 
-/* Local, with the same outcome on every rank. Adds a shard's columns, and renumbers its pieces.
- * It may take the shard's names and weights. */
-bool join_add(column_join *join, shard *s, parnmf_error *error);
+/* Collective; the caller agrees afterwards. Adds the columns of `count` shards, of which rank i has
+ * read shard i as `own`, and renumbers its pieces. It may take the names and weights of `own`. */
+bool join_add(column_join *join, MPI_Comm comm, const shard *shards, int64_t count, shard *own,
+              parnmf_error *error);
 
 /* Local. `numeric` is as for keys_sort. */
-bool join_finish(column_join *join, spill_buffer *p, bool numeric, int threads,
+bool join_finish(column_join *join, spill_buffer *pieces, bool numeric, int threads,
                  parnmf_error *error);
 
 void join_free(column_join *join);

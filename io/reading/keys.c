@@ -31,6 +31,8 @@ bool names_same_on_all_ranks(MPI_Comm comm, const name_list *names) {
 }
 
 bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error) {
+    if (comm_size(comm) == 1)
+        return !failed(error);
     int64_t bytes = 0;
     SCOPED char *text = all_gather(comm, names->text, names->bytes, 1, &bytes, error);
     names_free(names);
@@ -39,17 +41,17 @@ bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error) {
     return agree(comm, error);
 }
 
-bool names_broadcast(MPI_Comm comm, int root, name_list *names, parnmf_error *error) {
-    int64_t bytes = names->bytes;
-    broadcast(comm, root, &bytes, 1, sizeof bytes);
-    bool is_root = comm_rank(comm) == root;
-    SCOPED char *text = is_root ? NULL : allocate(bytes, 1, error);
-    if (!agree(comm, error))
-        return false;
-    broadcast(comm, root, is_root ? names->text : text, bytes, 1);
-    if (!is_root)
-        names_append_all(names, text, bytes, error);
-    return agree(comm, error);
+bool names_copy_unique(const name_list *names, name_list *copy, parnmf_error *error) {
+    return names_append_all(copy, names->text, names->bytes, error) &&
+           names_make_unique(copy, error);
+}
+
+bool append_name_or_number(name_list *list, const name_list *names, int64_t index,
+                           parnmf_error *error) {
+    char digits[MOST_DIGITS];
+    return names->count > 0
+               ? names_append(list, names_get(names, index), names_length(names, index), error)
+               : names_append(list, digits, (size_t)(write_digits(digits, index) - digits), error);
 }
 
 static bool add_text(name_table *table, const char *text, int64_t bytes, parnmf_error *error) {
@@ -64,7 +66,7 @@ static bool add_text(name_table *table, const char *text, int64_t bytes, parnmf_
 
 /* Each rank takes in the keys of the rank `distance` above it, for distances that double. So after
  * log(ranks) steps it has everyone's, and it never holds more than two vocabularies. */
-static bool spread_keys(MPI_Comm comm, name_table *all, parnmf_error *error) {
+bool keys_spread(MPI_Comm comm, name_table *all, parnmf_error *error) {
     int rank = comm_rank(comm), ranks = comm_size(comm);
     SCOPED int64_t *sent = allocate(ranks + 1, sizeof *sent, error);
     SCOPED int64_t *received = allocate(ranks + 1, sizeof *received, error);
@@ -84,7 +86,7 @@ bool keys_unite(MPI_Comm comm, const name_table *tables, int count, bool numeric
     for (int t = 0; t < count && !failed(error); t++)
         if ((maps[t] = allocate(tables[t].names.count, sizeof(int64_t), error)))
             name_table_add_all(&all, &tables[t].names, maps[t], error);
-    if (!spread_keys(comm, &all, error))
+    if (!keys_spread(comm, &all, error))
         return false;
     *names = all.names;
     all.names = (name_list){0};

@@ -1,4 +1,5 @@
-/* Names as indices: one sorted list from the keys that many threads and ranks have met. */
+/* Lists of names across threads and ranks. A key is a name that a file gives in place of an index.
+ */
 #pragma once
 
 #include "base/name_table.h"
@@ -13,8 +14,16 @@ bool keys_unite(MPI_Comm comm, const name_table *tables, int count, bool numeric
  * order. */
 bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error);
 
-/* Collective. The other ranks' lists begin empty. */
-bool names_broadcast(MPI_Comm comm, int root, name_list *names, parnmf_error *error);
+/* Collective, and begins by agreeing. Adds all other ranks' keys to each rank's table. Rank 0 then
+ * has them in the order of their first appearance, by rank. */
+bool keys_spread(MPI_Comm comm, name_table *all, parnmf_error *error);
+
+/* Into an empty list, with repeats renamed as by names_make_unique. */
+bool names_copy_unique(const name_list *names, name_list *copy, parnmf_error *error);
+
+/* Appends names[index], or the index itself if there are no names. */
+bool append_name_or_number(name_list *list, const name_list *names, int64_t index,
+                           parnmf_error *error);
 
 /* Collective. */
 bool same_on_all_ranks(MPI_Comm comm, int64_t value);

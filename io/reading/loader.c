@@ -2,38 +2,34 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/format_table.h"
 #include "io/reading/join.h"
-#include "io/reading/keys.h"
 #include "io/reading/recipe.h"
-#include "io/reading/shard_schedule.h"
+#include "io/reading/shard_list.h"
 #include "io/text/name_file.h"
 
-#include <string.h>
-
-/* An loader at work. */
+/* What is known while the shards are being stacked. */
 typedef struct {
     loader *in;
-    int count;
-    const char *const *paths;
+    shard_list shards;
     input_options options; /* with what a model's recipe adds */
     column_join join;
-    name_list vocabulary;
-    spill_buffer given_names; /* by --row-names */
+    name_list vocabulary;     /* from --vocab */
+    spill_buffer given_names; /* from --row-names */
     int64_t given_rows;
     range *nameless; /* the rows of the shards that name none */
     int nameless_count;
-    index_base base; /* that of the options, until the shards show it */
+    index_base base; /* of the open axes: that of the options, until the shards show it */
     bool saw_index_zero, open_rows, any_open_axis;
 
     /* For the notes. */
-    bool turned;        /* the first shard */
+    bool transposed;    /* the first shard */
     bool restarts_rows; /* shards of triplets, which a user may expect to be merged */
-    int64_t blank_lines;
     bool lines_are_documents;
+    int64_t blank_lines;
 } stacking;
 
 static void stacking_free(stacking *st) {
+    shard_list_free(&st->shards);
     join_free(&st->join);
     names_free(&st->vocabulary);
     spill_free(&st->given_names);
@@ -53,7 +49,8 @@ static int64_t known_width(const stacking *st) {
     return preparation_source_width(&facts);
 }
 
-/* An index 0 shows one base, and an index that is too large for that base shows the other. */
+/* An index 0 shows that indices count from 0. One that is too large for that shows they count
+ * from 1. */
 static bool settle_base(stacking *st, const char *path, bool too_large, parnmf_error *error) {
     if (st->base == BASE_AUTO && (st->saw_index_zero || too_large))
         st->base = st->saw_index_zero ? BASE_ZERO : BASE_ONE;
@@ -67,53 +64,80 @@ static bool settle_base(stacking *st, const char *path, bool too_large, parnmf_e
                 path);
 }
 
-/* The next shard's rows follow this one's, so their base cannot wait as that of the columns does.
- */
-static bool close_rows(stacking *st, const shard *s, parnmf_error *error) {
-    int64_t width = s->open_columns ? known_width(st) : 0;
+/* Puts a shard's rows below the earlier ones. The base of open rows must be settled now, since the
+ * next shard's first row depends on it. `own` tells whether this rank has the shard's pieces. */
+static bool stack_rows(stacking *st, const shard *s, bool own, parnmf_error *error) {
+    loader *in = st->in;
+    st->saw_index_zero |= s->saw_index_zero;
+    int64_t width = s->open_rows && s->open_columns ? known_width(st) : 0;
     bool too_large =
         (st->options.row_names && s->rows > st->given_rows) || (width > 0 && s->cols > width);
-    return settle_base(st, s->path, too_large, error);
-}
-
-static bool stack_rows(stacking *st, const shard *s, parnmf_error *error) {
-    loader *in = st->in;
-    if (s->open_rows && !close_rows(st, s, error))
+    if (s->open_rows && !settle_base(st, s->path, too_large, error))
         return false;
     int64_t base = s->open_rows && st->base == BASE_ONE;
     range rows = {in->rows, max64(s->rows - base, 0)};
     if (__builtin_add_overflow(rows.first, rows.count, &in->rows))
         return fail(error, PARNMF_BAD_INPUT, "%s: too many rows", s->path);
-    spill_shift(&in->spill, s->sink->first_piece, PARNMF_W, rows.first - base);
-    spill_shift(&in->row_names, s->sink->first_run, PARNMF_W, rows.first);
-    in->has_row_names |= s->sink->has_row_names;
-    if (!s->sink->has_row_names)
+    if (own) {
+        spill_shift(&in->spill, s->first_piece, PARNMF_W, rows.first - base);
+        spill_shift(&in->row_names, s->first_run, PARNMF_W, rows.first);
+    }
+    in->has_row_names |= s->has_row_names;
+    if (!s->has_row_names)
         st->nameless[st->nameless_count++] = rows;
+    bool several = st->shards.count > 1;
+    st->open_rows = s->open_rows && !several;
+    st->any_open_axis |= s->open_rows || s->open_columns;
+    st->restarts_rows |= several && !st->options.transpose && (s->open_rows || s->keyed_rows);
+    st->blank_lines += s->blank_lines;
     return true;
 }
 
-static bool stack(shard *s, void *context, parnmf_error *error) {
-    stacking *st = context;
+/* Collective. Reads and stacks consecutive shards: one that all ranks split, or one for each rank.
+ * In the second case every rank gets a copy of each `shard`, for its shape and flags only. */
+static bool read_shards(stacking *st, const parnmf_input *input, range round, parnmf_error *error) {
     loader *in = st->in;
-    if (!in->details) {
-        in->details = s->details ? json_incref(s->details) : json_object();
-        in->recipe = s->recipe ? json_incref(s->recipe) : json_object();
-        st->turned = s->sink->turned;
-        in->keeps_own_rows = s->input && !st->turned;
-        in->own_rows = s->own_rows;
+    const shard_list *list = &st->shards;
+    MPI_Comm across_shards = list->read_whole ? in->comm : MPI_COMM_SELF;
+    int own_place = comm_rank(across_shards);
+    SCOPED_BY(shard_free)
+    shard own = {.comm = list->read_whole ? MPI_COMM_SELF : in->comm,
+                 .threads = in->threads,
+                 .input = input->paths ? NULL : input,
+                 .options = &st->options,
+                 .piece_entries = in->piece_entries,
+                 .signed_values = in->signed_values,
+                 .pieces = &in->spill,
+                 .name_runs = &in->row_names,
+                 .first_piece = in->spill.count,
+                 .first_run = in->row_names.count,
+                 .statistics = in->statistics};
+    if (own_place < round.count) {
+        own.path = list->paths[round.first + own_place];
+        shard_read(&own, matrix_formats[list->formats[round.first + own_place]], error);
     }
-    st->saw_index_zero |= s->saw_index_zero;
-    st->open_rows = s->open_rows && st->count == 1;
-    st->any_open_axis |= s->open_rows || s->open_columns;
-    st->restarts_rows |= st->count > 1 && !st->options.transpose && (s->open_rows || s->keyed_rows);
-    st->blank_lines += s->blank_lines;
-    st->lines_are_documents |= s->lines_are_documents;
-    return stack_rows(st, s, error) && join_add(&st->join, s, error);
+    if (round.first == 0) {
+        in->details = json_incref(own.details);
+        in->recipe = own.recipe ? json_incref(own.recipe) : json_object();
+        in->keeps_own_rows = own.input && !own.transposed;
+        in->own_rows = own.own_rows;
+        st->transposed = own.transposed;
+    }
+    SCOPED shard *all =
+        all_gather(across_shards, &own, own_place < round.count, sizeof own, &round.count, error);
+    for (int64_t i = 0; all && i < round.count && !failed(error); i++) {
+        all[i].path = list->paths[round.first + i];
+        st->lines_are_documents |= matrix_formats[list->formats[round.first + i]] == &text_format;
+        stack_rows(st, &all[i], i == own_place, error);
+    }
+    if (all && !failed(error))
+        join_add(&st->join, across_shards, all, round.count, &own, error);
+    return agree(in->comm, error);
 }
 
 /* svmlight counts from 1 by definition. If such a file did count from 0, all that is lost is an
  * empty first column, unless names or a model would be shifted against the columns. */
-static bool close_columns(stacking *st, parnmf_error *error) {
+static bool settle_open_columns(stacking *st, parnmf_error *error) {
     loader *in = st->in;
     int64_t width = known_width(st);
     bool harmless = in->format == &svmlight_format && width == 0;
@@ -121,7 +145,7 @@ static bool close_columns(stacking *st, parnmf_error *error) {
         note(in,
              "no index is 0, so they count from 1, as svmlight's do; --index-base 0 says otherwise",
              error);
-    if (!settle_base(st, st->paths[0], harmless || (width > 0 && in->cols > width), error))
+    if (!settle_base(st, st->shards.paths[0], harmless || (width > 0 && in->cols > width), error))
         return false;
     int64_t base = st->base == BASE_ONE;
     spill_shift(&in->spill, 0, PARNMF_H, -base);
@@ -152,7 +176,7 @@ static bool name_rows(stacking *st, parnmf_error *error) {
     for (int i = 0; in->has_row_names && i < st->nameless_count; i++) {
         range share = even_share(st->nameless[i].count, comm_size(in->comm), comm_rank(in->comm));
         share.first += st->nameless[i].first;
-        if (!name_runs_number(&in->row_names, share, error))
+        if (!name_runs_copy(&in->row_names, share, &(name_list){0}, error))
             return false;
     }
     return true;
@@ -164,7 +188,7 @@ static bool name_columns(stacking *st, parnmf_error *error) {
     if (st->options.vocab && st->join.all_keyed)
         return fail(error, PARNMF_BAD_ARGUMENT,
                     "--vocab names numbered columns, and those of %s are words already",
-                    st->paths[0]);
+                    st->shards.paths[0]);
     if (st->options.vocab && names->count != in->cols)
         return refuse_name_count(st, PARNMF_H, names->count, error);
     in->column_names = *names;
@@ -182,7 +206,7 @@ static bool check_dimensions(const stacking *st, int64_t entries, parnmf_error *
     return fail(error, PARNMF_BAD_INPUT,
                 "%s: %lld rows and %lld columns for only %lld entries; the limit on each is 2^25, "
                 "plus %d for each entry",
-                st->paths[0], (long long)in->rows, (long long)in->cols, (long long)entries,
+                st->shards.paths[0], (long long)in->rows, (long long)in->cols, (long long)entries,
                 DIMENSION_PER_ENTRY);
 }
 
@@ -192,18 +216,18 @@ static void add_notes(const stacking *st, parnmf_error *error) {
                                      "blank lines (%lld) are kept as empty documents, so that rows "
                                      "and lines have the same numbers",
                                      (long long)st->blank_lines);
-    if (st->lines_are_documents && st->count > 1 && !st->options.format)
+    if (st->lines_are_documents && st->shards.count > 1 && !st->options.format)
         note(in,
              "each line of the text files is taken as a document; --from text-folder takes each "
              "file as one",
              error);
-    if (st->join.warning)
-        note(in, st->join.warning, error);
+    if (failed(&st->join.warning))
+        note(in, st->join.warning.message, error);
     if (blank && st->blank_lines > 0)
         note(in, blank, error);
     if (st->options.inherited_layer && json_object_size(in->recipe) == 0)
         note(in, "reading the same --layer as the model was fitted on", error);
-    if (st->options.inherited_transpose && st->turned)
+    if (st->options.inherited_transpose && st->transposed)
         note(in, "reading with --transpose, as the model was fitted; --no-transpose says otherwise",
              error);
     if (st->restarts_rows)
@@ -213,7 +237,8 @@ static void add_notes(const stacking *st, parnmf_error *error) {
              error);
 }
 
-/* Triplets that are keyed by names may hold only numbers in another file. */
+/* The --index-base that a model passes on. If its triplets were keyed by names, new triplets are
+ * too, even where those hold only numbers. */
 static index_base base_for_new_rows(const stacking *st) {
     bool keyed_triplets = st->join.all_keyed && !st->in->format->is_raw_text;
     return st->any_open_axis ? st->base : keyed_triplets ? BASE_NAMES : BASE_AUTO;
@@ -229,8 +254,9 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     if (st->open_rows)
         in->rows = max64(in->rows, st->given_rows);
     add_notes(st, error);
-    return (!st->join.open || close_columns(st, error)) && check_dimensions(st, entries, error) &&
-           name_columns(st, error) && name_rows(st, error) &&
+    return (!st->join.open || settle_open_columns(st, error)) &&
+           check_dimensions(st, entries, error) && name_columns(st, error) &&
+           name_rows(st, error) &&
            recipe_record_reading(in->recipe, in->format, &st->options, base_for_new_rows(st),
                                  error);
 }
@@ -254,75 +280,38 @@ static int64_t count_entries(const loader *in) {
     return all_reduce_int64(in->comm, entries, MPI_SUM);
 }
 
-/* Collective. A model's --text-field is part of what tells a table of documents. */
-static bool choose_format(stacking *st, parnmf_error *error) {
+/* Collective. Finds the shards' formats, and adds to the options what a model of the first shard's
+ * format was read with. A model's --text-field also helps to recognize a CSV of documents. */
+static bool list_shards(stacking *st, const parnmf_input *input, parnmf_error *error) {
     loader *in = st->in;
     const json_t *recipe = in->trained ? in->trained->recipe : NULL;
-    input_options asking = st->options;
-    recipe_follow(recipe, &text_csv_format, &asking);
-    if (!in->format && !(in->format = format_choose(in->comm, st->paths[0], &asking, error)))
+    input_options for_detection = st->options;
+    recipe_follow(recipe, &text_csv_format, &for_detection);
+    if (!shard_list_create(in->comm, input, &for_detection, &st->shards, error))
         return false;
+    in->format = matrix_formats[st->shards.formats[0]];
     recipe_follow(recipe, in->format, &st->options);
-    if (in->format == &text_format && !asking.format &&
+    st->base = st->options.index_base;
+    if (in->format == &text_format && !st->options.format &&
         recipe_has_format(recipe, &text_folder_format))
         return fail(error, PARNMF_BAD_INPUT,
                     "the model's documents were whole files, and %s may be one document or one on "
                     "each line; say which with --from text-folder (one) or --from text (lines)",
-                    st->paths[0]);
+                    st->shards.paths[0]);
     return true;
 }
 
-/* Collective. */
-static bool check_input(MPI_Comm comm, const parnmf_input *input, const input_options *options,
-                        parnmf_error *error) {
-    const parnmf_input x = input ? *input : (parnmf_input){0};
-    unsigned sources = (x.paths || x.path_count) | !!x.csr << 1 | !!x.csc << 2 | !!x.dense << 3 |
-                       !!x.read_text << 4;
-    if (__builtin_popcount(sources) != 1)
-        record_failure(error, PARNMF_BAD_ARGUMENT,
-                       "the input needs exactly one of paths, csr, csc, dense and read_text");
-    if ((x.paths || x.read_text) && (x.row_names || x.column_names))
-        record_failure(error, PARNMF_BAD_ARGUMENT,
-                       "row_names and column_names go with a matrix in memory");
-    if (options->format && !(sources & 1))
-        record_failure(error, PARNMF_BAD_ARGUMENT,
-                       "--from names a format of files, and the input is in memory");
-    SCOPED_BY(names_free) name_list paths = {0};
-    for (int i = 0; x.paths && i < x.path_count && x.paths[i]; i++)
-        names_append(&paths, x.paths[i], strlen(x.paths[i]), error);
-    if ((sources & 1) && paths.count != max64(x.path_count, 1))
-        record_failure(error, PARNMF_BAD_ARGUMENT,
-                       "the input needs path_count paths, at least one");
-    if (!agree(comm, error))
-        return false;
-    if (!same_on_all_ranks(comm, sources))
-        return fail(error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the kind of input");
-    return names_same_on_all_ranks(comm, &paths) ||
-           fail(error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the input's paths");
-}
-
 bool loader_read(loader *in, const parnmf_input *input, parnmf_error *error) {
-    static const char *const in_memory[] = {"the input"};
-    if (!check_input(in->comm, input, in->options, error))
+    SCOPED_BY(stacking_free) stacking st = {.in = in, .options = *in->options};
+    if (!list_shards(&st, input, error))
         return false;
-    int count = input->paths ? input->path_count : 1;
-    const char *const *paths = input->paths ? input->paths : in_memory;
-    in->format = input->paths ? NULL : input->read_text ? &texts_format : &arrays_format;
-    SCOPED_BY(stacking_free) stacking st = {in, count, paths, *in->options};
+    int count = st.shards.count, step = st.shards.read_whole ? comm_size(in->comm) : 1;
     st.nameless = allocate(count, sizeof(range), error);
-    if (!choose_format(&st, error))
+    if (!read_given_names(&st, error))
         return false;
-    st.base = st.options.index_base;
-    const shard pattern = {.comm = in->comm,
-                           .threads = in->threads,
-                           .input = input->paths ? NULL : input,
-                           .options = &st.options,
-                           .piece_entries = in->piece_entries,
-                           .signed_values = in->signed_values,
-                           .sink = &(piece_sink){&in->spill, &in->row_names, in->statistics}};
-    if (!read_given_names(&st, error) ||
-        !read_shards(&pattern, in->format, count, paths, stack, &st, error))
-        return false;
+    for (int first = 0; first < count; first += step)
+        if (!read_shards(&st, input, (range){first, min64(step, count - first)}, error))
+            return false;
     finish_stack(&st, count_entries(in), error);
     return agree(in->comm, error);
 }

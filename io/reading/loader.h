@@ -3,6 +3,7 @@
 #pragma once
 
 #include "io/reading/shard.h"
+#include "io/reading/statistics.h"
 
 typedef struct {
     /* Set by the caller. */
@@ -13,7 +14,7 @@ typedef struct {
     bool signed_values;
     int64_t piece_entries;
     spill_buffer spill, row_names;
-    matrix_statistics *statistics; /* as in a piece_sink */
+    matrix_statistics *statistics; /* as in a shard */
 
     /* What was read. */
     int64_t rows, cols;

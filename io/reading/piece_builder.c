@@ -12,10 +12,10 @@ typedef struct {
     int64_t row_runs, column_runs;
     int64_t last_row, last_column; /* the greatest */
     parnmf_precision precision;
-} outline;
+} triplet_summary;
 
-static outline outline_of(const triplet *entries, int64_t count) {
-    outline o = {.last_row = -1, .last_column = -1};
+static triplet_summary summarize(const triplet *entries, int64_t count) {
+    triplet_summary o = {.last_row = -1, .last_column = -1};
     triplet before = {-1, -1};
     bool wide = false;
     for (int64_t i = 0; i < count; before = entries[i++]) {
@@ -30,25 +30,25 @@ static outline outline_of(const triplet *entries, int64_t count) {
 }
 
 bool piece_from_triplets(const triplet *entries, int64_t count, piece *p, parnmf_error *error) {
-    outline o = outline_of(entries, count);
+    triplet_summary o = summarize(entries, count);
     bool by_column = 2 * o.column_runs < o.row_runs;
     int64_t runs = by_column ? o.column_runs : o.row_runs;
     *p = (piece){.by_column = by_column, .indices = allocate(runs, sizeof(int64_t), error)};
-    if (!p->indices || !csr_allocate(&p->lines, runs, 1 + (by_column ? o.last_row : o.last_column),
+    if (!p->indices || !csr_allocate(&p->matrix, runs, 1 + (by_column ? o.last_row : o.last_column),
                                      count, o.precision, error)) {
         piece_free(p);
         return false;
     }
-    const csr lines = p->lines;
+    const csr matrix = p->matrix;
     for (int64_t i = 0, run = 0, current = -1; i < count; i++) {
-        int64_t line = by_column ? entries[i].column : entries[i].row;
-        if (line != current) {
-            lines.offsets[run] = i;
-            p->indices[run++] = current = line;
+        int64_t major = by_column ? entries[i].column : entries[i].row;
+        if (major != current) {
+            matrix.offsets[run] = i;
+            p->indices[run++] = current = major;
         }
-        csr_set(&lines, i, by_column ? entries[i].row : entries[i].column, entries[i].value);
+        csr_set(&matrix, i, by_column ? entries[i].row : entries[i].column, entries[i].value);
     }
-    lines.offsets[runs] = count;
+    matrix.offsets[runs] = count;
     return true;
 }
 
@@ -85,14 +85,14 @@ bool builder_make_room(piece_builder *b, parnmf_error *error) {
 }
 
 bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_error *error) {
-    outline o = outline_of(b->entries, b->count);
+    triplet_summary o = summarize(b->entries, b->count);
     piece p = {.first = IN_SEQUENCE, .order = order, .thread = b->thread};
-    if (!csr_allocate(&p.lines, rows, o.last_column + 1, b->count, o.precision, error))
+    if (!csr_allocate(&p.matrix, rows, o.last_column + 1, b->count, o.precision, error))
         return false;
-    const csr lines = p.lines;
-    for (int64_t row = 0, i = 0; row < rows; lines.offsets[++row] = i)
+    const csr matrix = p.matrix;
+    for (int64_t row = 0, i = 0; row < rows; matrix.offsets[++row] = i)
         for (; i < b->count && b->entries[i].row == row; i++)
-            csr_set(&lines, i, b->entries[i].column, b->entries[i].value);
+            csr_set(&matrix, i, b->entries[i].column, b->entries[i].value);
     p.names = b->names;
     b->names = (name_list){0};
     b->count = 0;

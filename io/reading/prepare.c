@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/reading/keys.h"
 #include "io/text/numbers.h"
 #include "io/text/stop_words.h"
 #include "io/text/words.h"
@@ -39,9 +40,13 @@ bool parse_stop_list(const char *text, void *field) {
     return *text && has_source(lists, text);
 }
 
-bool prepare_options_any(const prepare_options *options) {
-    return options->tfidf || options->min_df.kind || options->max_df.kind || options->max_terms ||
+static bool drops_columns(const prepare_options *options) {
+    return options->min_df.kind || options->max_df.kind || options->max_terms ||
            options->stop_words.count || options->drop_numbers;
+}
+
+bool prepare_options_any(const prepare_options *options) {
+    return options->tfidf || drops_columns(options);
 }
 
 prepare_options prepare_options_for_text(prepare_options options) {
@@ -151,6 +156,8 @@ static bool drop_beyond_cap(int64_t cap, const column_counts *counts, int64_t *t
 
 static bool choose_columns(const prepare_options *options, const column_facts *source,
                            const column_counts *counts, preparation *plan, parnmf_error *error) {
+    if (!drops_columns(options))
+        return true;
     int64_t *targets = plan->targets = allocate_zeroed(source->cols, sizeof *targets, error);
     if (!targets || !drop_by_name(options, source, targets, error) ||
         !drop_by_frequency(options, counts, targets, error) ||
@@ -169,21 +176,14 @@ static bool choose_columns(const prepare_options *options, const column_facts *s
 static bool name_columns(const column_facts *source, preparation *plan, parnmf_error *error) {
     if (!has_column_names(source) && !plan->targets)
         return true;
-    for (int64_t j = 0; j < source->cols && !failed(error); j++) {
-        if (preparation_target(plan, j) == DROPPED)
-            continue;
-        char position[MOST_DIGITS];
-        if (has_column_names(source))
-            names_append(&plan->names, names_get(source->names, j), names_length(source->names, j),
-                         error);
-        else
-            names_append(&plan->names, position, (size_t)(write_digits(position, j) - position),
-                         error);
-    }
+    for (int64_t j = 0; j < source->cols && !failed(error); j++)
+        if (preparation_target(plan, j) != DROPPED)
+            append_name_or_number(&plan->names, source->names, j, error);
     return !failed(error);
 }
 
-/* scikit-learn's smoothed IDF. Values that are weighted already keep their weights. */
+/* idf = 1 + ln((1 + rows) / (1 + rows that have the column)), as in scikit-learn. Values that are
+ * weighted already keep their weights. */
 static bool choose_weights(const column_facts *source, const column_counts *counts,
                            preparation *plan, parnmf_error *error) {
     plan->weights = allocate(plan->cols, sizeof *plan->weights, error);
@@ -254,8 +254,6 @@ static bool record(const prepare_options *options, const column_facts *source,
 
 static bool sum_over_ranks(MPI_Comm comm, int64_t cols, column_counts *counts,
                            parnmf_error *error) {
-    if (!counts->documents && !failed(error))
-        column_counts_add(counts, &(csr){.cols = cols}, 1, error);
     if (!agree(comm, error))
         return false;
     counts->rows = all_reduce_int64(comm, counts->rows, MPI_SUM);

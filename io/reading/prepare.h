@@ -45,7 +45,7 @@ bool parse_df_limit(const char *text, void *limit);
 /* An option's parser, which adds to a stop_lists. "none" undoes those before it. */
 bool parse_stop_list(const char *text, void *lists);
 
-/* Adds a note if raw text of so many rows goes without some of its preset, since options are set.
+/* Any option turns the preset for raw text off. This adds a note with the options that were lost.
  */
 bool note_lost_defaults(const prepare_options *given, int64_t rows, name_list *notes,
                         parnmf_error *error);
@@ -59,13 +59,13 @@ bool prepare_options_any(const prepare_options *options);
 /* What is known of a matrix's columns, alike on every rank. All of it is borrowed. */
 typedef struct {
     int64_t cols;
-    const name_list *names; /* NULL or empty if there are none */
+    const name_list *names; /* empty if there are none */
     const double *weights;  /* the IDF weights that its values carry already, or NULL */
     const json_t *recipe;   /* of a model; unused for a source */
 } column_facts;
 
 static inline bool has_column_names(const column_facts *facts) {
-    return facts->names && facts->names->count > 0;
+    return facts->names->count > 0;
 }
 
 enum { DROPPED = -1 };
@@ -99,8 +99,8 @@ bool preparation_match(const column_facts *source, const column_facts *model, pr
 /* How many columns a nameless input must have to suit a model. */
 int64_t preparation_source_width(const column_facts *model);
 
-/* The last step of both kinds of plan: sets `factors` to what turns the weights that the source
- * carries into the plan's. */
+/* The last step of both kinds of plan: factors[j] = the plan's weight / the weight that the
+ * source's values carry already. */
 bool preparation_find_factors(const column_facts *source, preparation *plan, parnmf_error *error);
 
 /* Local. Replaces canonical rows by their prepared form, canonical too. */

@@ -2,14 +2,10 @@
 #include "io/reading/prepare.h"
 
 #include "base/memory.h"
-#include "base/name_table.h"
+#include "io/reading/keys.h"
 #include "io/text/numbers.h"
 
 #include <string.h>
-
-static bool copy_names(const name_list *names, name_list *copy, parnmf_error *error) {
-    return names_append_all(copy, names->text, names->bytes, error);
-}
 
 /* Where a name repeats, the second of the source goes to the second of the model, and so on. */
 static bool match_by_name(const column_facts *source, const column_facts *model, int64_t *targets,
@@ -17,8 +13,8 @@ static bool match_by_name(const column_facts *source, const column_facts *model,
     SCOPED_BY(names_free) name_list wanted = {0};
     SCOPED_BY(names_free) name_list offered = {0};
     SCOPED_BY(name_table_free) name_table places = {0};
-    if (!copy_names(model->names, &wanted, error) || !names_make_unique(&wanted, error) ||
-        !copy_names(source->names, &offered, error) || !names_make_unique(&offered, error) ||
+    if (!names_copy_unique(model->names, &wanted, error) ||
+        !names_copy_unique(source->names, &offered, error) ||
         !name_table_add_all(&places, &wanted, NULL, error))
         return false;
     for (int64_t j = 0; j < source->cols; j++)
@@ -91,7 +87,7 @@ bool preparation_match(const column_facts *source, const column_facts *model, pr
         return fail(error, PARNMF_BAD_INPUT,
                     "the input was converted with --tfidf, but the model was fitted without it");
     if (!match_columns(source, model, plan, error) ||
-        (has_column_names(model) && !copy_names(model->names, &plan->names, error)))
+        !names_append_all(&plan->names, model->names->text, model->names->bytes, error))
         return false;
     if (!model->weights)
         return true;

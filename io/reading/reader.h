@@ -1,9 +1,8 @@
-/* The contract between the reader table and a format, which is a file in formats/.
+/* What a format, which is a file in formats/, must do; and the table of formats.
  *
- * A format reads one file, a shard, on all ranks of shard->comm. Each rank hands over its share of
- * the entries in pieces, in any order and from any thread, and says what it learned of the shape
- * and the names. All else is shared: the checks, --transpose, stacking and joining shards, moving
- * rows to their ranks, summing duplicates, and spilling to disk when the matrix is streamed. */
+ * A format reads one file, called a shard, on all ranks of shard->comm. Each rank hands its share
+ * of the entries to shard_add in pieces, in any order and from any thread, and fills in what it
+ * learns of the shape and the names. The rest is the same for all formats: see row_stream.h. */
 #pragma once
 
 #include "base/integers.h"
@@ -11,23 +10,34 @@
 #include "io/input.h"
 #include "io/reading/file_head.h"
 
-/* As a piece's `first`: its rows follow those of the piece before it, by `order`. */
+/* As a piece's `first`, where the number of its first row is not known yet: its rows follow those
+ * of the piece with the next lower `order`. */
 enum { IN_SEQUENCE = -1 };
 
-/* Some entries of a shard. Within a line they come in any order, and may repeat or be zero. */
+/* Some entries of a shard, compressed by rows or by columns. As in scipy, the compressed axis is
+ * called major and the other minor. Minor indices may be in any order and repeat, and values may
+ * be zero. */
 typedef struct {
-    csr lines;        /* rows, or columns if `by_column`; its indices lie below lines.cols */
+    csr matrix;       /* the entries; their transpose if `by_column` */
     bool by_column;   /* never with IN_SEQUENCE */
-    int64_t first;    /* line i is row (or column) first + i, and no other piece has any of it... */
-    int64_t *indices; /* ...unless this is set: then it is first + indices[i], and may recur */
-    int64_t shift;    /* to be added to the indices within its lines */
-    bool borrowed;    /* `lines` are the caller's arrays, which are neither changed nor freed */
-    bool clean;       /* set by shard_add: its lines are sorted, with no repeats and no zeros */
+    int64_t first;    /* row i of `matrix` has the major index first + i... */
+    int64_t *indices; /* ...or, if this is set, first + indices[i]; only then may an index recur */
+    int64_t shift;    /* to be added to the minor indices */
     int64_t order;    /* with IN_SEQUENCE: unique in the shard, over all ranks */
     name_list names;  /* with IN_SEQUENCE: a name for each row, or none */
     int thread;       /* whose key tables its indices refer to, if the shard has keys */
+    bool borrowed;    /* `matrix` is the caller's arrays, which are neither changed nor freed */
+    bool clean;       /* set by shard_add: minor indices ascend, and all values are positive */
 } piece;
 
+static inline int64_t major_index(const piece *p, int64_t i) {
+    return p->first + (p->indices ? p->indices[i] : i);
+}
+
+void piece_free(piece *p);
+
+/* An axis is "keyed" if the file gives names in place of indices, as text does. It is "open" if the
+ * file gives indices but states neither the axis' length nor whether they count from 0 or 1. */
 typedef struct {
     /* Given to the format. */
     MPI_Comm comm;
@@ -35,35 +45,39 @@ typedef struct {
     const char *path;          /* "the input" for one in memory */
     const parnmf_input *input; /* if it is in memory, or else NULL */
     const input_options *options;
-    int64_t piece_entries; /* the most that a piece should hold, unless one line is longer */
+    int64_t piece_entries; /* the most that a piece should hold, unless one row is longer */
     bool signed_values;    /* negative values pass: the matrix is only being described */
     name_table *row_keys, *column_keys; /* an empty table for each thread */
-    struct piece_sink *sink;
 
     /* Set by the format, alike on all ranks, and freed for it. Set the shape before the first piece
-     * if it is known by then. It is counted for the format along an axis that is keyed or
-     * IN_SEQUENCE. */
+     * if it is known by then. A keyed axis, and rows IN_SEQUENCE, are counted for the format. */
     int64_t rows, cols;
     range own_rows;                 /* in memory: those that this rank gave */
-    bool keyed_rows, keyed_columns; /* indices refer to key tables; the axis gets sorted by key */
-    bool open_rows, open_columns;   /* only a lower bound: the largest index in the file, plus 1 */
-    bool saw_index_zero;            /* on an open axis, whose indices are handed over as written */
+    bool keyed_rows, keyed_columns; /* indices refer to the key tables */
+    bool open_rows, open_columns;   /* indices are as written; the length is the largest plus 1 */
+    bool saw_index_zero;            /* on an open axis */
     name_list column_names;         /* all of them, or none */
     name_list row_names;            /* any run on each rank, so that in rank order they are all */
     json_t *details;                /* an object to add to; `info` shows its members */
     double *column_weights;         /* the IDF weights that the values carry already, or NULL */
     json_t *recipe;                 /* the one that a converted file was made by, or NULL */
-    bool lines_are_documents;
-    int64_t blank_lines; /* that became empty rows */
+    int64_t blank_lines;            /* that became empty rows */
 
     bool refused_negative; /* set by shard_add on the rank where it failed for that reason */
+
+    /* Where the pieces go, and what shard_read adds. None of it concerns the format. */
+    struct spill_buffer *pieces, *name_runs;
+    int64_t first_piece, first_run;       /* where the shard begins in those two */
+    struct matrix_statistics *statistics; /* unless NULL, whole rows are counted here, not kept */
+    bool has_row_names, transposed;
 } shard;
 
 /* Checks the offsets, indices and values of a piece, and takes it over even if it fails. Local and
  * thread-safe. If a rank's only piece holds all its rows, its arrays become the row block. */
 bool shard_add(shard *s, piece *p, parnmf_error *error);
 
-void piece_free(piece *p);
+/* Local. Adds the non-zeros of an array, as the rows from `first_row` on. */
+bool shard_add_dense(shard *s, const parnmf_dense *x, int64_t first_row, parnmf_error *error);
 
 /* How many threads repay their start on a pass over so many entries. */
 static inline int threads_for(int64_t entries, int threads) {
@@ -74,8 +88,8 @@ typedef struct {
     const char *name;                          /* as --from takes it */
     const char *title;                         /* as `info` shows it */
     const char *samples;                       /* what in the file becomes a row: "cells (obs)" */
-    bool is_raw_text;                          /* it gets the preset of prepare_options_for_text */
-    bool (*recognizes)(const file_head *head); /* local */
+    bool is_raw_text;                          /* it gets the default preparation of text */
+    bool (*recognizes)(const file_head *head); /* local; NULL if only --from chooses it */
     /* Collective over s->comm. The caller agrees afterwards, so a last local failure may stand. */
     bool (*read)(shard *s, parnmf_error *error);
     /* Local, on MPI_COMM_SELF; NULL if the format has no such header. Sets the shard's shape, and
@@ -84,5 +98,15 @@ typedef struct {
 } matrix_format;
 
 extern const matrix_format tenx_h5_format, h5ad_format, npz_format, tenx_folder_format,
-    matrix_market_format, jsonl_format, uci_format, svmlight_format, csv_format, triplets_format,
-    table_format, text_csv_format, text_folder_format, text_format, arrays_format, texts_format;
+    matrix_market_format, jsonl_format, uci_format, svmlight_format, text_csv_format, csv_format,
+    triplets_format, table_format, text_folder_format, text_format, arrays_format, texts_format;
+
+extern const matrix_format *const matrix_formats[];
+
+/* Local. The index in that table of the format that the options name, or else of the first that
+ * recognizes the input's shard at `path`; -1 on failure. */
+int format_detect(const parnmf_input *input, const char *path, const input_options *options,
+                  parnmf_error *error);
+
+/* -1 if no format has that name. */
+int format_named(const char *name);

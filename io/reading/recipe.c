@@ -1,7 +1,5 @@
 #include "io/reading/recipe.h"
 
-#include "io/reading/format_table.h"
-
 #include <string.h>
 
 static void record_text(json_t *recipe, const char *key, const char *text) {
@@ -53,10 +51,8 @@ static const char *text_of(const json_t *recipe, const char *key) {
 
 /* By its title, since CSV has several names. */
 bool recipe_has_format(const json_t *recipe, const matrix_format *format) {
-    const char *name = text_of(recipe, "format");
-    const matrix_format *recorded = name ? format_named(name) : NULL;
-    return recorded ? strcmp(recorded->title, format->title) == 0
-                    : name && strcmp(name, format->name) == 0;
+    int recorded = format_named(text_of(recipe, "format"));
+    return recorded >= 0 && strcmp(matrix_formats[recorded]->title, format->title) == 0;
 }
 
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {
@@ -80,12 +76,13 @@ bool recipe_transposes(const json_t *recipe) {
     return json_is_true(json_object_get(recipe, "transpose"));
 }
 
-/* A model passes on its --transpose only to files that lie as its own did. */
-bool recipe_needs_turning(const json_t *recipe, const input_options *options) {
+/* A model passes its --transpose on only to a file in the state that its own input was in: both
+ * from `convert --transpose`, or neither. */
+bool recipe_needs_transposing(const json_t *recipe, const input_options *options) {
     return options->transpose && (!options->inherited_transpose ||
                                   recipe_transposes(recipe) == options->model_turned_back);
 }
 
-json_t *recipe_after_turning(const json_t *recipe) {
+json_t *recipe_after_transposing(const json_t *recipe) {
     return recipe_transposes(recipe) ? json_pack("{sb}", "turned_back", true) : NULL;
 }

@@ -19,7 +19,7 @@ void recipe_follow(const json_t *recipe, const matrix_format *format, input_opti
 bool recipe_transposes(const json_t *recipe);
 
 /* Whether the options transpose a file that has this recipe. */
-bool recipe_needs_turning(const json_t *recipe, const input_options *options);
+bool recipe_needs_transposing(const json_t *recipe, const input_options *options);
 
 /* What is left of a file's recipe once the file is transposed; new, or NULL. */
-json_t *recipe_after_turning(const json_t *recipe);
+json_t *recipe_after_transposing(const json_t *recipe);

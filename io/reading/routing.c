@@ -20,33 +20,17 @@ typedef struct {
     int64_t *entries;
 } row_histogram;
 
-static void survey_piece(stored_piece *stored, const row_histogram *h) {
-    const piece *p = &stored->piece;
-    int64_t low = INT64_MAX, high = -1;
-    for (int64_t i = 0; i < (p->by_column ? stored->entries : p->lines.rows); i++) {
-        int64_t row =
-            p->by_column ? stored->piece.shift + csr_column(&p->lines, i) : line_index(p, i);
-        h->entries[row >> h->shift] +=
-            p->by_column ? 1 : p->lines.offsets[i + 1] - p->lines.offsets[i];
-        low = min64(low, row);
-        high = max64(high, row);
-    }
-    stored->rows = (range){low, high + 1 - low};
-}
-
-static bool survey(spill_buffer *p, const row_histogram *h, parnmf_error *error) {
-    for (stored_piece *stored = p->pieces; stored != NULL && stored < p->pieces + p->count;
-         stored++) {
+/* Also finds the rows that each piece spans. */
+static void fill_histogram(spill_buffer *p, const row_histogram *h, parnmf_error *error) {
+    for (int64_t i = 0; i < p->count; i++) {
+        stored_piece *stored = &p->pieces[i];
         if (stored->entries == 0) {
             spill_discard(p, stored);
-            continue;
+        } else if (spill_fetch(p, stored, error)) {
+            stored->rows = count_row_entries(stored, (range){0, INT64_MAX}, h->shift, h->entries);
+            spill_put_back(p, stored, false, error);
         }
-        if (!spill_fetch(p, stored, error))
-            return false;
-        survey_piece(stored, h);
-        spill_put_back(p, stored, false, error);
     }
-    return true;
 }
 
 /* A row costs as much as an entry, for its offset. */
@@ -88,7 +72,7 @@ static bool choose_buckets(routing *r, spill_buffer *p, int64_t rows, int64_t bu
     h.bins = (rows >> h.shift) + 1;
     SCOPED int64_t *entries = h.entries = allocate_zeroed(h.bins, sizeof *entries, error);
     if (entries)
-        survey(p, &h, error);
+        fill_histogram(p, &h, error);
     if (!agree(r->comm, error) || !entries)
         return false;
     all_reduce(r->comm, entries, h.bins, MPI_INT64_T, MPI_SUM);
@@ -114,15 +98,15 @@ static int64_t find_start(const int64_t *starts, int64_t count, int64_t stride, 
     return low;
 }
 
-/* Moving a slice of entries at a time. */
+/* Sends the entries to their buckets, a slice at a time. */
 typedef struct {
     const routing *routing;
     spill_buffer *spill;
-    int64_t ranks, buckets;
+    int64_t ranks, buckets, bucket_entries;
     int64_t next_piece, next_entry, piece_count; /* among the pieces that were read */
 } mover;
 
-/* Settles the piece if it lies in one of this rank's buckets. */
+/* Whether the piece lies within one of this rank's buckets, which it then notes. */
 static bool stays(const mover *m, stored_piece *stored) {
     if (stored->entries == 0)
         return true;
@@ -133,14 +117,14 @@ static bool stays(const mover *m, stored_piece *stored) {
 
 static void unpack(const stored_piece *stored, range entries, triplet *out) {
     const piece *p = &stored->piece;
-    int64_t line = lower_bound(p->lines.offsets, p->lines.rows, entries.first + 1) - 1;
+    int64_t major = lower_bound(p->matrix.offsets, p->matrix.rows, entries.first + 1) - 1;
     for (int64_t i = entries.first; i < range_end(entries); i++) {
-        while (p->lines.offsets[line + 1] <= i)
-            line++;
-        int64_t along = line_index(p, line),
-                across = stored->piece.shift + csr_column(&p->lines, i);
-        *out++ = (triplet){p->by_column ? across : along, p->by_column ? along : across,
-                           csr_value(&p->lines, i)};
+        while (p->matrix.offsets[major + 1] <= i)
+            major++;
+        int64_t major_at = major_index(p, major),
+                minor_at = stored->piece.shift + csr_column(&p->matrix, i);
+        *out++ = (triplet){p->by_column ? minor_at : major_at, p->by_column ? major_at : minor_at,
+                           csr_value(&p->matrix, i)};
     }
 }
 
@@ -216,20 +200,35 @@ static bool keep_arrivals(const mover *m, const triplet *entries, const int64_t 
     return true;
 }
 
-static bool move_slice(mover *m, int64_t capacity, parnmf_error *error) {
+/* Collective. The most entries that any rank would receive. */
+static int64_t fullest_receiver(const mover *m, const int64_t *sent, int64_t *totals) {
+    int64_t most = 0;
+    memcpy(totals, sent, (size_t)(m->ranks + 1) * sizeof *sent);
+    all_reduce(m->routing->comm, totals, m->ranks + 1, MPI_INT64_T, MPI_SUM);
+    for (int64_t r = 0; r < m->ranks; r++)
+        most = max64(most, totals[r + 1] - totals[r]);
+    return most;
+}
+
+/* Collective. Sends the entries at once, or in halves if some rank would get more than a bucket. */
+static bool send_entries(const mover *m, const triplet *entries, int64_t count,
+                         parnmf_error *error) {
+    MPI_Comm comm = m->routing->comm;
     SCOPED int64_t *sent = allocate(m->ranks + 2, sizeof *sent, error);
     SCOPED int64_t *received = allocate(m->ranks + 1, sizeof *received, error);
-    SCOPED triplet *slice = allocate(capacity, sizeof *slice, error);
-    int64_t count = failed(error) ? 0 : take_slice(m, slice, capacity, error);
-    if (m->ranks == 1)
-        return !failed(error) && keep_by_round(m, slice, count, error);
-    SCOPED triplet *outgoing = failed(error) ? NULL : group(m, slice, count, true, sent, error);
-    release(&slice);
-    slice = all_to_allv(m->routing->comm, outgoing, sent, received, sizeof(triplet), error);
+    SCOPED triplet *outgoing = failed(error) ? NULL : group(m, entries, count, true, sent, error);
+    if (!agree(comm, error))
+        return false;
+    if (fullest_receiver(m, sent, received) > m->bucket_entries + m->ranks) {
+        release(&outgoing);
+        return send_entries(m, entries, count / 2, error) &&
+               send_entries(m, entries + count / 2, count - count / 2, error);
+    }
+    SCOPED triplet *arrived = all_to_allv(comm, outgoing, sent, received, sizeof *arrived, error);
     release(&outgoing);
-    if (slice)
-        keep_arrivals(m, slice, received, error);
-    return agree(m->routing->comm, error);
+    if (arrived)
+        keep_arrivals(m, arrived, received, error);
+    return agree(comm, error);
 }
 
 bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
@@ -237,18 +236,26 @@ bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_e
     *r = (routing){.comm = comm};
     if (!choose_buckets(r, p, rows, bucket_entries, error))
         return false;
-    mover m = {r, p, comm_size(comm), r->rounds * comm_size(comm), .piece_count = p->count};
+    mover m = {.routing = r,
+               .spill = p,
+               .ranks = comm_size(comm),
+               .buckets = r->rounds * comm_size(comm),
+               .bucket_entries = bucket_entries,
+               .piece_count = p->count};
     int64_t moving = 0;
     for (int64_t i = 0; i < p->count; i++)
         moving += stays(&m, &p->pieces[i]) ? 0 : p->pieces[i].entries;
     moving = all_reduce_int64(comm, moving, MPI_MAX);
-    /* All ranks' slices may be bound for one, so together they must fit a bucket. */
-    int64_t slice = min64(min64(moving, 1 + bucket_entries / m.ranks),
-                          min64(MAX_SLICE, SLICE_PER_BUCKET * m.buckets));
-    for (int64_t moved = 0; moved < moving; moved += slice)
-        if (!move_slice(&m, slice, error))
+    int64_t capacity = min64(min64(moving, 1 + bucket_entries / 2),
+                             min64(MAX_SLICE, SLICE_PER_BUCKET * m.buckets));
+    SCOPED triplet *slice = allocate(capacity, sizeof *slice, error);
+    for (int64_t moved = 0; moved < moving; moved += capacity) {
+        int64_t count = slice ? take_slice(&m, slice, capacity, error) : 0;
+        if (m.ranks == 1 ? failed(error) || !keep_by_round(&m, slice, count, error)
+                         : !send_entries(&m, slice, count, error))
             return false;
-    return true;
+    }
+    return agree(comm, error);
 }
 
 bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
@@ -261,7 +268,7 @@ bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
     for (int64_t i = 0; i < p->count; i++) {
         const piece *given = &p->pieces[i].piece;
         p->pieces[i].bucket = routing_bucket(r, 0);
-        p->pieces[i].rows = given->by_column ? own_rows : (range){given->first, given->lines.rows};
+        p->pieces[i].rows = given->by_column ? own_rows : (range){given->first, given->matrix.rows};
     }
     return true;
 }

@@ -1,6 +1,6 @@
 /* Brings the entries of each row together. The rows are cut into buckets of about equal cost, and
- * each rank gets a run of them, one for each round. A matrix that is read into memory takes one
- * round. */
+ * each rank gets consecutive buckets, which it assembles in as many rounds. A matrix that is read
+ * into memory takes one round. */
 #pragma once
 
 #include "io/reading/spill_buffer.h"
@@ -29,3 +29,12 @@ range routing_rows(const routing *r, int64_t round);
 range routing_all_rows(const routing *r);
 
 void routing_free(routing *r);
+
+/* Local. This rank's rows in a round, canonical. With `consume` the pieces are freed as they are
+ * copied, or not copied at all if one of them is the result; without it they can be used again. */
+bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t cols, int threads,
+                   bool consume, csr *rows, parnmf_error *error);
+
+/* Adds each entry of a piece that lies in `rows` to counts[(row - rows.first) >> bits]. Returns
+ * the range of rows that the piece spans. */
+range count_row_entries(const stored_piece *stored, range rows, int bits, int64_t *counts);

@@ -2,41 +2,25 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/text/numbers.h"
+#include "io/reading/keys.h"
 
 #include <string.h>
 
-bool name_runs_add(spill_buffer *runs, int64_t first_row, name_list *names, parnmf_error *error) {
-    stored_piece run = {.piece = {.first = first_row, .names = *names}};
+bool name_runs_add(spill_buffer *runs, piece place, name_list *names, parnmf_error *error) {
+    if (names->count == 0)
+        return true;
+    place.names = *names;
     *names = (name_list){0};
-    return run.piece.names.count == 0 || spill_add(runs, &run, error);
+    return spill_add(runs, &(stored_piece){.piece = place}, error);
 }
 
-static bool add_if_full(spill_buffer *runs, int64_t end_row, name_list *run, bool last,
-                        parnmf_error *error) {
-    return (run->count < NAMES_PER_RUN && !last) ||
-           name_runs_add(runs, end_row - run->count, run, error);
-}
-
-bool name_runs_copy(spill_buffer *runs, int64_t first_row, const name_list *names, range which,
-                    parnmf_error *error) {
+bool name_runs_copy(spill_buffer *runs, range rows, const name_list *all, parnmf_error *error) {
     SCOPED_BY(names_free) name_list run = {0};
-    for (int64_t i = which.first; i < range_end(which); i++)
-        if (!names_append(&run, names_get(names, i), names_length(names, i), error) ||
-            !add_if_full(runs, ++first_row, &run, i + 1 == range_end(which), error))
-            return false;
-    return true;
-}
-
-bool name_runs_number(spill_buffer *runs, range rows, parnmf_error *error) {
-    SCOPED_BY(names_free) name_list run = {0};
-    for (int64_t row = rows.first; row < range_end(rows); row++) {
-        char number[MOST_DIGITS];
-        if (!names_append(&run, number, (size_t)(write_digits(number, row) - number), error) ||
-            !add_if_full(runs, row + 1, &run, row + 1 == range_end(rows), error))
-            return false;
-    }
-    return true;
+    for (int64_t row = rows.first; row < range_end(rows) && !failed(error); row++)
+        if (append_name_or_number(&run, all, row, error) &&
+            (run.count == NAMES_PER_RUN || row + 1 == range_end(rows)))
+            name_runs_add(runs, (piece){.first = row + 1 - run.count}, &run, error);
+    return !failed(error);
 }
 
 int64_t name_runs_count(const spill_buffer *runs, int64_t first_run) {
@@ -51,7 +35,7 @@ static int compare_runs(const void *left, const void *right) {
     return (a->piece.first > b->piece.first) - (a->piece.first < b->piece.first);
 }
 
-/* Into one list, with each name's row in `rows`, which then ascend. */
+/* Moves the runs into one list, sorted by row, and writes each name's row to `rows`. */
 static bool drain(spill_buffer *runs, int64_t first_run, name_list *names, int64_t *rows,
                   parnmf_error *error) {
     if (runs->count > first_run)

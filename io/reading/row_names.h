@@ -6,15 +6,11 @@
 
 enum { NAMES_PER_RUN = 1 << 12 };
 
-/* Takes the list over, and leaves it empty. */
-bool name_runs_add(spill_buffer *runs, int64_t first_row, name_list *names, parnmf_error *error);
+/* Takes the list over, unless it is empty. `place` has the run's `first`, and maybe its `order`. */
+bool name_runs_add(spill_buffer *runs, piece place, name_list *names, parnmf_error *error);
 
-/* Adds a copy of a range of a list, as the names of the rows from `first_row` on. */
-bool name_runs_copy(spill_buffer *runs, int64_t first_row, const name_list *names, range which,
-                    parnmf_error *error);
-
-/* Names rows by their numbers. */
-bool name_runs_number(spill_buffer *runs, range rows, parnmf_error *error);
+/* Names some rows from the list of all rows' names, or by their numbers if that is empty. */
+bool name_runs_copy(spill_buffer *runs, range rows, const name_list *all, parnmf_error *error);
 
 /* How many names the runs from `first_run` on hold. */
 int64_t name_runs_count(const spill_buffer *runs, int64_t first_run);

@@ -2,17 +2,22 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/assembly.h"
 #include "io/reading/recipe.h"
 
 #include <string.h>
 
 /* How a buffer is spent. Pieces wait in a quarter of it. An entry on its way to another rank takes
  * 52 bytes, and one in a batch up to 28 as a piece and 12 in its row, before it is prepared. */
-enum { PILE_SHARE = 4, NAMES_SHARE = 16, BYTES_PER_BATCH_ENTRY = 96, BYTES_PER_PIECE_ENTRY = 128 };
+enum {
+    PIECES_SHARE = 4,
+    NAMES_SHARE = 16,
+    BYTES_PER_BATCH_ENTRY = 96,
+    BYTES_PER_PIECE_ENTRY = 128
+};
 
 enum { PIECE_ENTRIES = 1 << 22 };
 
+/* In memory, rows that will not move are best read as one piece, which becomes the row block. */
 static int64_t choose_piece_entries(const stream_setup *setup, int threads, bool moves) {
     if (setup->buffer_bytes == 0)
         return moves ? PIECE_ENTRIES : INT64_MAX;
@@ -25,12 +30,15 @@ static bool assemble(row_stream *stream, int64_t batch, bool consume, csr *rows,
                          stream->in.threads, consume, rows, error);
 }
 
-static bool count_columns(row_stream *stream, column_counts *counts, parnmf_error *error) {
+/* A pass over the batches before they are taken. It finds this rank's entries and precision, and
+ * the columns' counts unless `counts` is NULL. */
+static bool count_batches(row_stream *stream, column_counts *counts, parnmf_error *error) {
     bool only = stream->routing.rounds == 1;
     for (int64_t batch = 0; batch < stream->routing.rounds; batch++) {
         if (!assemble(stream, batch, only, &stream->kept, error) ||
-            !column_counts_add(counts, &stream->kept, stream->in.threads, error))
+            (counts && !column_counts_add(counts, &stream->kept, stream->in.threads, error)))
             return false;
+        stream->entries += csr_entries(&stream->kept);
         if (stream->kept.values64)
             stream->precision = PARNMF_DOUBLE;
         if (!only)
@@ -39,12 +47,13 @@ static bool count_columns(row_stream *stream, column_counts *counts, parnmf_erro
     return true;
 }
 
-/* Preparation drops whole columns and nothing else. */
+/* Collective. Brings `entries` and `precision` to what they will be after the preparation, which
+ * drops whole columns and nothing else. `own_documents` counts this rank's entries in each. */
 static void measure(row_stream *stream, const double *own_documents) {
     const preparation *plan = &stream->plan;
-    for (int64_t j = 0; j < plan->source_cols; j++)
-        if (preparation_target(plan, j) != DROPPED)
-            stream->entries += (int64_t)own_documents[j];
+    for (int64_t j = 0; own_documents && j < plan->source_cols; j++)
+        if (preparation_target(plan, j) == DROPPED)
+            stream->entries -= (int64_t)own_documents[j];
     bool wide = plan->factors || stream->precision == PARNMF_DOUBLE;
     stream->precision =
         all_reduce_int64(stream->in.comm, wide, MPI_MAX) ? PARNMF_DOUBLE : PARNMF_SINGLE;
@@ -59,14 +68,16 @@ static bool plan_own_columns(row_stream *stream, const column_facts *source, boo
         options = prepare_options_for_text(options);
     }
     SCOPED_BY(column_counts_free) column_counts counts = {0};
-    SCOPED double *own_documents = measuring ? allocate(in->cols, sizeof(double), error) : NULL;
-    if ((measuring || prepare_options_any(&options)) && !failed(error) &&
-        count_columns(stream, &counts, error) && own_documents)
+    bool prepares = prepare_options_any(&options);
+    SCOPED double *own_documents =
+        measuring && prepares ? allocate(in->cols, sizeof(double), error) : NULL;
+    if ((measuring || prepares) && !failed(error) &&
+        count_batches(stream, prepares ? &counts : NULL, error) && own_documents)
         memcpy(own_documents, counts.documents, (size_t)in->cols * sizeof(double));
     if (!agree(in->comm, error) ||
         !preparation_plan(in->comm, &options, source, &counts, &stream->plan, in->recipe, error))
         return false;
-    if (own_documents)
+    if (measuring)
         measure(stream, own_documents);
     return true;
 }
@@ -105,7 +116,7 @@ bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
                             .trained = setup->trained,
                             .signed_values = setup->statistics && !options->prepare.tfidf,
                             .piece_entries = choose_piece_entries(setup, threads, moves),
-                            .spill = spill_create(buffer / PILE_SHARE, setup->spill_folder),
+                            .spill = spill_create(buffer / PIECES_SHARE, setup->spill_folder),
                             .row_names = spill_create(buffer / NAMES_SHARE, setup->spill_folder),
                             .statistics = as_read ? setup->statistics : NULL}};
     loader *in = &stream->in;
@@ -132,7 +143,7 @@ bool row_stream_borrow(const row_stream *stream, csr *rows) {
     bool as_given = stream->in_place && !stream->plan.targets && !stream->plan.factors && p &&
                     p->borrowed && p->clean && !p->by_column;
     if (as_given)
-        *rows = p->lines;
+        *rows = p->matrix;
     return as_given;
 }
 

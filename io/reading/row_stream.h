@@ -1,5 +1,14 @@
 /* The prepared rows of any input, a batch at a time: what reading into memory, `convert` and `info`
- * have in common. Each rank has a run of the rows, cut into as many batches as the buffer needs. */
+ * have in common. Each rank has a run of the rows, cut into as many batches as the buffer needs.
+ *
+ * From the bytes to the rows:
+ *   1. shard_list.c finds each file's format, and which ranks read it.
+ *   2. The format (formats/) parses the file into pieces, which shard.c checks and keeps in a
+ *      spill_buffer. shard.c then numbers the rows and the keys, and applies --transpose.
+ *   3. loader.c stacks the shards, and join.c unites their columns.
+ *   4. routing.c sends each entry to the rank that is to have its row.
+ *   5. assembly.c sorts a rank's pieces into CSR rows, and sums duplicates.
+ *   6. prepare.c drops and weights columns, or prepare_match.c brings them into a model's. */
 #pragma once
 
 #include "io/reading/loader.h"

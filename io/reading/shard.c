@@ -5,38 +5,39 @@
 #include "io/reading/keys.h"
 #include "io/reading/piece_builder.h"
 #include "io/reading/recipe.h"
+#include "io/reading/statistics.h"
 #include "io/text/sequence.h"
 
 #include <omp.h>
 
 static bool check_offsets(const shard *s, const piece *p, parnmf_error *error) {
-    const csr lines = p->lines;
-    for (int64_t line = 0; line < lines.rows; line++)
-        if (lines.offsets[line + 1] < lines.offsets[line])
+    const csr matrix = p->matrix;
+    for (int64_t major = 0; major < matrix.rows; major++)
+        if (matrix.offsets[major + 1] < matrix.offsets[major])
             return fail(error, PARNMF_BAD_INPUT,
                         "%s: the offsets fall at %s %lld (counting from 0)", s->path,
-                        p->by_column ? "column" : "row", (long long)line_index(p, line));
+                        p->by_column ? "column" : "row", (long long)major_index(p, major));
     return true;
 }
 
-static bool entry_passes(const shard *s, const csr *lines, int64_t entry) {
-    return (uint64_t)csr_column(lines, entry) < (uint64_t)lines->cols &&
-           value_passes(s, csr_value(lines, entry));
+static bool entry_passes(const shard *s, const csr *matrix, int64_t entry) {
+    return (uint64_t)csr_column(matrix, entry) < (uint64_t)matrix->cols &&
+           value_passes(s, csr_value(matrix, entry));
 }
 
 static bool refuse_entry(shard *s, const piece *p, int64_t entry, parnmf_error *error) {
-    int64_t line = lower_bound(p->lines.offsets, p->lines.rows, entry + 1) - 1;
-    long long along = p->first == IN_SEQUENCE ? line : line_index(p, line);
-    long long index = csr_column(&p->lines, entry);
-    bool outside = index < 0 || index >= p->lines.cols;
-    long long across = outside ? index : index + p->shift;
-    long long row = p->by_column ? across : along, column = p->by_column ? along : across;
-    double value = csr_value(&p->lines, entry);
+    int64_t major = lower_bound(p->matrix.offsets, p->matrix.rows, entry + 1) - 1;
+    long long major_at = p->first == IN_SEQUENCE ? major : major_index(p, major);
+    long long index = csr_column(&p->matrix, entry);
+    bool outside = index < 0 || index >= p->matrix.cols;
+    long long minor_at = outside ? index : index + p->shift;
+    long long row = p->by_column ? minor_at : major_at, column = p->by_column ? major_at : minor_at;
+    double value = csr_value(&p->matrix, entry);
     if (s->input && outside)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s %lld has the %s %lld, but there are %lld (counting from 0)",
-                    p->by_column ? "column" : "row", along, p->by_column ? "row" : "column", across,
-                    (long long)p->lines.cols);
+                    p->by_column ? "column" : "row", major_at, p->by_column ? "row" : "column",
+                    minor_at, (long long)p->matrix.cols);
     if (s->input)
         return fail(error, PARNMF_BAD_INPUT,
                     "row %lld, column %lld (counting from 0) is %g: values must be finite and not "
@@ -46,7 +47,7 @@ static bool refuse_entry(shard *s, const piece *p, int64_t entry, parnmf_error *
         return fail(error, PARNMF_BAD_INPUT,
                     "%s: row %lld, column %lld (counting from 0) is outside the matrix, which has "
                     "%lld %s",
-                    s->path, row, column, (long long)p->lines.cols,
+                    s->path, row, column, (long long)p->matrix.cols,
                     p->by_column ? "rows" : "columns");
     __atomic_store_n(&s->refused_negative, value < 0 && value >= -DBL_MAX, __ATOMIC_RELAXED);
     return fail(error, PARNMF_BAD_INPUT, "%s: row %lld, column %lld (counting from 0) is %g: %s",
@@ -55,31 +56,32 @@ static bool refuse_entry(shard *s, const piece *p, int64_t entry, parnmf_error *
 
 static bool check_entries(shard *s, piece *p, parnmf_error *error) {
     const shard given = {.signed_values = s->signed_values};
-    const csr lines = p->lines;
-    int64_t entries = csr_entries(&lines);
+    const csr matrix = p->matrix;
+    int64_t entries = csr_entries(&matrix);
     int threads = omp_in_parallel() ? 1 : threads_for(entries, s->threads), faults = 0;
-    if ((p->clean = entries == 0 || csr_is_clean(&lines, threads)))
+    if ((p->clean = entries == 0 || csr_is_clean(&matrix, threads)))
         return true;
 #pragma omp parallel for num_threads(threads) reduction(| : faults)
     for (int64_t entry = 0; entry < entries; entry++)
-        faults |= !entry_passes(&given, &lines, entry);
+        faults |= !entry_passes(&given, &matrix, entry);
     for (int64_t entry = 0; faults && entry < entries; entry++)
-        if (!entry_passes(s, &lines, entry))
+        if (!entry_passes(s, &matrix, entry))
             return refuse_entry(s, p, entry, error);
     return true;
 }
 
+/* Whether the piece holds whole rows, in their final columns, which `info` need not keep. */
 static bool can_be_counted_now(const shard *s, const piece *p) {
-    return s->sink->statistics && (p->clean || !p->borrowed) && !p->by_column && !p->indices &&
+    return s->statistics && (p->clean || !p->borrowed) && !p->by_column && !p->indices &&
            p->first != IN_SEQUENCE && !s->keyed_columns && !s->open_columns &&
-           p->lines.cols == s->cols && s->cols <= TRUSTED_DIMENSION;
+           p->matrix.cols == s->cols && s->cols <= TRUSTED_DIMENSION;
 }
 
 static bool count_now(const shard *s, piece *p, parnmf_error *error) {
-    pthread_mutex_lock(&s->sink->spill->lock);
-    bool counted = csr_canonicalize(&p->lines, s->threads, error) &&
-                   statistics_add(s->sink->statistics, &p->lines, s->threads, error);
-    pthread_mutex_unlock(&s->sink->spill->lock);
+    pthread_mutex_lock(&s->pieces->lock);
+    bool counted = (p->clean || csr_canonicalize(&p->matrix, s->threads, error)) &&
+                   statistics_add(s->statistics, &p->matrix, s->threads, error);
+    pthread_mutex_unlock(&s->pieces->lock);
     return counted;
 }
 
@@ -90,16 +92,12 @@ bool shard_add(shard *s, piece *p, parnmf_error *error) {
         return false;
     if (can_be_counted_now(s, &taken))
         return count_now(s, &taken, error);
-    stored_piece run = {
-        .piece = {.first = IN_SEQUENCE, .order = taken.order, .names = taken.names}};
-    taken.names = (name_list){0};
-    if (run.piece.names.count == 0)
-        piece_free(&run.piece);
-    else if (!spill_add(s->sink->row_names, &run, error))
+    if (!name_runs_add(s->name_runs, (piece){.first = IN_SEQUENCE, .order = taken.order},
+                       &taken.names, error))
         return false;
     stored_piece stored = {.piece = taken};
     taken = (piece){0};
-    return spill_add(s->sink->spill, &stored, error);
+    return spill_add(s->pieces, &stored, error);
 }
 
 static void place_pieces(const spill_buffer *p, int64_t first, const sequence *starts) {
@@ -108,32 +106,33 @@ static void place_pieces(const spill_buffer *p, int64_t first, const sequence *s
             p->pieces[i].piece.first = sequence_start(starts, p->pieces[i].piece.order);
 }
 
+/* Collective. Gives the pieces that are IN_SEQUENCE, and their names, their first rows. */
 static bool place_sequence(shard *s, parnmf_error *error) {
-    const piece_sink *sink = s->sink;
     int64_t blocks = 0;
-    SCOPED block_count *mine =
-        allocate(sink->spill->count - sink->first_piece, sizeof *mine, error);
-    for (int64_t i = sink->first_piece; mine && i < sink->spill->count; i++) {
-        const piece *p = &sink->spill->pieces[i].piece;
+    SCOPED block_count *mine = allocate(s->pieces->count - s->first_piece, sizeof *mine, error);
+    for (int64_t i = s->first_piece; mine && i < s->pieces->count; i++) {
+        const piece *p = &s->pieces->pieces[i].piece;
         if (p->first == IN_SEQUENCE)
-            mine[blocks++] = (block_count){p->order, p->lines.rows};
+            mine[blocks++] = (block_count){p->order, p->matrix.rows};
     }
     SCOPED_BY(sequence_free) sequence starts = {0};
     if (!sequence_create(s->comm, mine, blocks, &starts, error))
         return false;
     if (starts.blocks > 0)
         s->rows = starts.total;
-    place_pieces(sink->spill, sink->first_piece, &starts);
-    place_pieces(sink->row_names, sink->first_run, &starts);
+    place_pieces(s->pieces, s->first_piece, &starts);
+    place_pieces(s->name_runs, s->first_run, &starts);
     return true;
 }
 
-static bool settle_keys(shard *s, const matrix_format *format, parnmf_factor axis, name_list *names,
-                        parnmf_error *error) {
+/* Collective. Replaces each thread's numbers for the keys of an axis by their places in `names`,
+ * the sorted list of all keys. */
+static bool sort_keys(shard *s, const matrix_format *format, parnmf_factor axis, name_list *names,
+                      parnmf_error *error) {
     const name_table *tables = axis == PARNMF_W ? s->row_keys : s->column_keys;
     SCOPED int64_t **maps = allocate_zeroed(s->threads, sizeof *maps, error);
     if (keys_unite(s->comm, tables, s->threads, !format->is_raw_text, names, maps, error))
-        spill_renumber(s->sink->spill, s->sink->first_piece, axis, maps, NULL, s->threads, error);
+        spill_renumber(s->pieces, s->first_piece, axis, maps, NULL, s->threads, error);
     for (int t = 0; maps && t < s->threads; t++)
         free(maps[t]);
     *(axis == PARNMF_W ? &s->rows : &s->cols) = names->count;
@@ -143,21 +142,20 @@ static bool settle_keys(shard *s, const matrix_format *format, parnmf_factor axi
 /* From a list that every rank has. */
 static bool name_rows(const shard *s, const name_list *all, parnmf_error *error) {
     range share = even_share(all->count, comm_size(s->comm), comm_rank(s->comm));
-    name_runs_copy(s->sink->row_names, share.first, all, share, error);
+    name_runs_copy(s->name_runs, share, all, error);
     return agree(s->comm, error);
 }
 
-static bool settle_names(shard *s, const matrix_format *format, parnmf_error *error) {
-    piece_sink *sink = s->sink;
+static bool finish_names(shard *s, const matrix_format *format, parnmf_error *error) {
     SCOPED_BY(names_free) name_list keys = {0};
-    if ((s->keyed_columns && !settle_keys(s, format, PARNMF_H, &s->column_names, error)) ||
+    if ((s->keyed_columns && !sort_keys(s, format, PARNMF_H, &s->column_names, error)) ||
         (s->keyed_rows &&
-         !(settle_keys(s, format, PARNMF_W, &keys, error) && name_rows(s, &keys, error))))
+         !(sort_keys(s, format, PARNMF_W, &keys, error) && name_rows(s, &keys, error))))
         return false;
-    name_runs_add(sink->row_names, sum_below(s->comm, s->row_names.count), &s->row_names, error);
-    int64_t named =
-        all_reduce_int64(s->comm, name_runs_count(sink->row_names, sink->first_run), MPI_SUM);
-    sink->has_row_names = named > 0;
+    name_runs_add(s->name_runs, (piece){.first = sum_below(s->comm, s->row_names.count)},
+                  &s->row_names, error);
+    int64_t named = all_reduce_int64(s->comm, name_runs_count(s->name_runs, s->first_run), MPI_SUM);
+    s->has_row_names = named > 0;
     if ((named && named != s->rows) || (s->column_names.count && s->column_names.count != s->cols))
         record_failure(error, PARNMF_BAD_INPUT,
                        "%s has %lld rows and %lld columns, but names for %lld and %lld", s->path,
@@ -167,23 +165,22 @@ static bool settle_names(shard *s, const matrix_format *format, parnmf_error *er
 }
 
 static bool transpose_names(shard *s, parnmf_error *error) {
-    piece_sink *sink = s->sink;
     SCOPED_BY(names_free) name_list old_columns = s->column_names;
     s->column_names = (name_list){0};
     range share = even_share(s->rows, comm_size(s->comm), comm_rank(s->comm));
-    if (sink->has_row_names && !(name_runs_collect(s->comm, sink->row_names, sink->first_run, share,
-                                                   &s->column_names, error) &&
-                                 names_all_gather(s->comm, &s->column_names, error)))
+    if (s->has_row_names &&
+        !(name_runs_collect(s->comm, s->name_runs, s->first_run, share, &s->column_names, error) &&
+          names_all_gather(s->comm, &s->column_names, error)))
         return false;
-    sink->has_row_names = old_columns.count > 0;
+    s->has_row_names = old_columns.count > 0;
     return name_rows(s, &old_columns, error);
 }
 
 static bool transpose(shard *s, parnmf_error *error) {
     if (!transpose_names(s, error))
         return false;
-    for (int64_t i = s->sink->first_piece; i < s->sink->spill->count; i++)
-        s->sink->spill->pieces[i].piece.by_column ^= true;
+    for (int64_t i = s->first_piece; i < s->pieces->count; i++)
+        s->pieces->pieces[i].piece.by_column ^= true;
     const shard old = *s;
     s->rows = old.cols;
     s->cols = old.rows;
@@ -192,8 +189,8 @@ static bool transpose(shard *s, parnmf_error *error) {
     s->open_rows = old.open_columns;
     s->open_columns = old.open_rows;
     release(&s->column_weights);
-    s->recipe = recipe_after_turning(old.recipe);
-    s->sink->turned = true;
+    s->recipe = recipe_after_transposing(old.recipe);
+    s->transposed = true;
     json_decref(old.recipe);
     return true;
 }
@@ -206,8 +203,8 @@ bool shard_read(shard *s, const matrix_format *format, parnmf_error *error) {
     if (!agree(s->comm, error))
         return false;
     format->read(s, error);
-    return agree(s->comm, error) && place_sequence(s, error) && settle_names(s, format, error) &&
-           (!recipe_needs_turning(s->recipe, s->options) || transpose(s, error));
+    return agree(s->comm, error) && place_sequence(s, error) && finish_names(s, format, error) &&
+           (!recipe_needs_transposing(s->recipe, s->options) || transpose(s, error));
 }
 
 void shard_free(shard *s) {

@@ -5,55 +5,59 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+enum { PIECE_ARRAYS = 8 };
 
 typedef struct {
     void *address; /* of the pointer */
     int64_t bytes;
+    char *data; /* the pointer itself */
 } array_view;
 
-static void view_arrays(stored_piece *stored, array_view views[PIECE_ARRAYS]) {
-    csr *lines = &stored->piece.lines;
-    name_list *names = &stored->piece.names;
-    views[0] = (array_view){&lines->offsets, 8 * (lines->rows + 1)};
-    views[1] = (array_view){&stored->piece.indices, 8 * lines->rows};
-    views[2] = (array_view){&lines->columns32, 4 * stored->entries};
-    views[3] = (array_view){&lines->columns64, 8 * stored->entries};
-    views[4] = (array_view){&lines->values32, 4 * stored->entries};
-    views[5] = (array_view){&lines->values64, 8 * stored->entries};
-    views[6] = (array_view){&names->starts, 8 * names->count};
-    views[7] = (array_view){&names->text, names->bytes};
-}
-
-static char *array_of(array_view view) {
-    char *array = NULL;
-    memcpy(&array, view.address, sizeof array);
-    return array;
+static array_view view_array(stored_piece *stored, int which) {
+    piece *p = &stored->piece;
+    array_view view = (array_view[PIECE_ARRAYS]){
+        {&p->matrix.offsets, 8 * (p->matrix.rows + 1)}, {&p->indices, 8 * p->matrix.rows},
+        {&p->matrix.columns32, 4 * stored->entries},    {&p->matrix.columns64, 8 * stored->entries},
+        {&p->matrix.values32, 4 * stored->entries},     {&p->matrix.values64, 8 * stored->entries},
+        {&p->names.starts, 8 * p->names.count},         {&p->names.text, p->names.bytes}}[which];
+    memcpy(&view.data, view.address, sizeof view.data);
+    return view;
 }
 
 /* Notes which arrays the piece has, and returns their size. */
 static int64_t measure(stored_piece *stored) {
-    array_view views[PIECE_ARRAYS];
-    view_arrays(stored, views);
     int64_t total = 0;
-    for (int a = 0; a < PIECE_ARRAYS; a++) {
-        stored->array_bytes[a] = array_of(views[a]) ? views[a].bytes : -1;
-        total += max64(stored->array_bytes[a], 0);
-    }
+    stored->arrays = 0;
+    for (int a = 0; a < PIECE_ARRAYS && !stored->piece.borrowed; a++)
+        if (view_array(stored, a).data) {
+            stored->arrays |= 1U << a;
+            total += view_array(stored, a).bytes;
+        }
     return total;
 }
 
 static void free_arrays(stored_piece *stored) {
-    array_view views[PIECE_ARRAYS];
-    view_arrays(stored, views);
     for (int a = 0; a < PIECE_ARRAYS; a++)
-        release(views[a].address);
+        release(view_array(stored, a).address);
+}
+
+void spill_release_pages(stored_piece *stored) {
+    int64_t page = getpagesize();
+    for (int a = 0; a < PIECE_ARRAYS && !stored->piece.borrowed; a++) {
+        array_view view = view_array(stored, a);
+        int64_t to_page = -(intptr_t)view.data & (page - 1), pages = (view.bytes - to_page) / page;
+        if (view.data && pages > 0)
+            madvise(view.data + to_page, (size_t)(pages * page), MADV_DONTNEED);
+    }
 }
 
 void piece_free(piece *p) {
     if (p->borrowed)
-        p->lines = (csr){0};
-    csr_free(&p->lines);
+        p->matrix = (csr){0};
+    csr_free(&p->matrix);
     names_free(&p->names);
     release(&p->indices);
 }
@@ -100,15 +104,14 @@ static bool transfer(const spill_buffer *p, bool writing, char *bytes, range ext
 
 static bool transfer_arrays(const spill_buffer *p, stored_piece *stored, bool writing,
                             parnmf_error *error) {
-    array_view views[PIECE_ARRAYS];
-    view_arrays(stored, views);
     range extent = {stored->extent.first, 0};
     for (int a = 0; a < PIECE_ARRAYS; a++) {
-        if (stored->array_bytes[a] < 0)
+        if (!(stored->arrays >> a & 1))
             continue;
-        extent = (range){range_end(extent), views[a].bytes};
-        char *array = writing ? array_of(views[a]) : allocate(extent.count, 1, error);
-        memcpy(views[a].address, &array, sizeof array);
+        array_view view = view_array(stored, a);
+        extent = (range){range_end(extent), view.bytes};
+        char *array = writing ? view.data : allocate(extent.count, 1, error);
+        memcpy(view.address, &array, sizeof array);
         if (!array || !transfer(p, writing, array, extent, error))
             return false;
     }
@@ -130,8 +133,8 @@ static bool spill(spill_buffer *p, stored_piece *stored, parnmf_error *error) {
 }
 
 bool spill_add(spill_buffer *p, stored_piece *stored, parnmf_error *error) {
-    stored->entries = stored->piece.lines.offsets ? csr_entries(&stored->piece.lines) : 0;
-    stored->extent.count = stored->piece.borrowed ? 0 : measure(stored);
+    stored->entries = stored->piece.matrix.offsets ? csr_entries(&stored->piece.matrix) : 0;
+    stored->extent.count = measure(stored);
     pthread_mutex_lock(&p->lock);
     p->name_bytes += stored->piece.names.bytes + 8 * stored->piece.names.count;
     for (int64_t i = 0; i < stored->piece.names.count; i++)
@@ -171,39 +174,38 @@ void spill_discard(spill_buffer *p, stored_piece *stored) {
     *stored = (stored_piece){0};
 }
 
-static bool numbers_lines(const piece *p, parnmf_factor axis) {
+static bool is_major(const piece *p, parnmf_factor axis) {
     return p->by_column == (axis == PARNMF_H);
 }
 
 void spill_shift(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t shift) {
     for (int64_t i = first; i < p->count; i++) {
         stored_piece *stored = &p->pieces[i];
-        *(numbers_lines(&stored->piece, axis) ? &stored->piece.first : &stored->piece.shift) +=
-            shift;
+        *(is_major(&stored->piece, axis) ? &stored->piece.first : &stored->piece.shift) += shift;
     }
 }
 
-static bool renumber_lines(piece *p, const int64_t *map, parnmf_error *error) {
-    int64_t *indices = allocate(p->lines.rows, sizeof *indices, error);
+static bool renumber_major(piece *p, const int64_t *map, parnmf_error *error) {
+    int64_t *indices = allocate(p->matrix.rows, sizeof *indices, error);
     if (!indices)
         return false;
-    for (int64_t line = 0; line < p->lines.rows; line++)
-        indices[line] = map[line_index(p, line)];
+    for (int64_t major = 0; major < p->matrix.rows; major++)
+        indices[major] = map[major_index(p, major)];
     free(p->indices);
     p->indices = indices;
     p->first = 0;
     return true;
 }
 
-static void renumber_entries(stored_piece *stored, const int64_t *map, int threads) {
-    const csr lines = stored->piece.lines;
+static void renumber_minor(stored_piece *stored, const int64_t *map, int threads) {
+    const csr matrix = stored->piece.matrix;
     int64_t shift = stored->piece.shift;
 #pragma omp parallel for num_threads(threads) if (stored->entries > 1 << 15)
     for (int64_t i = 0; i < stored->entries; i++)
-        if (lines.columns32)
-            lines.columns32[i] = (int32_t)map[shift + lines.columns32[i]];
+        if (matrix.columns32)
+            matrix.columns32[i] = (int32_t)map[shift + matrix.columns32[i]];
         else
-            lines.columns64[i] = map[shift + lines.columns64[i]];
+            matrix.columns64[i] = map[shift + matrix.columns64[i]];
     stored->piece.shift = 0;
     stored->piece.clean = false;
 }
@@ -217,9 +219,9 @@ bool spill_renumber(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t 
             continue;
         if (!spill_fetch(p, stored, error))
             return false;
-        if (!numbers_lines(&stored->piece, axis))
-            renumber_entries(stored, numbers, threads);
-        else if (!renumber_lines(&stored->piece, numbers, error))
+        if (!is_major(&stored->piece, axis))
+            renumber_minor(stored, numbers, threads);
+        else if (!renumber_major(&stored->piece, numbers, error))
             return false;
         if (!spill_put_back(p, stored, true, error))
             return false;

@@ -1,12 +1,10 @@
-/* The pieces that a rank holds: in memory up to a budget, and in a nameless file beyond it. */
+/* The pieces that a rank holds: in memory up to a budget, and in a temporary file beyond it. */
 #pragma once
 
 #include "base/integers.h"
 #include "io/reading/reader.h"
 
 #include <pthread.h>
-
-enum { PIECE_ARRAYS = 8 };
 
 typedef struct {
     piece piece; /* without its arrays while it is on disk */
@@ -15,11 +13,11 @@ typedef struct {
     int64_t bucket; /* once it has been routed */
 
     bool on_disk;
-    range extent;                      /* in the file */
-    int64_t array_bytes[PIECE_ARRAYS]; /* -1 for an array that it lacks */
+    range extent;    /* in the file */
+    unsigned arrays; /* a bit for each array that it has */
 } stored_piece;
 
-typedef struct {
+typedef struct spill_buffer {
     stored_piece *pieces;
     int64_t count, capacity;
     int64_t name_bytes, longest_name; /* over all that were added; bytes as in a name_list */
@@ -43,10 +41,9 @@ bool spill_put_back(spill_buffer *p, stored_piece *stored, bool changed, parnmf_
 /* Leaves it with no entries. Thread-safe. */
 void spill_discard(spill_buffer *p, stored_piece *stored);
 
-/* The row, or the column if the piece is by column, of one of its lines. */
-static inline int64_t line_index(const piece *p, int64_t line) {
-    return p->first + (p->indices ? p->indices[line] : line);
-}
+/* Gives the memory of its arrays back to the system, ahead of spill_discard. Otherwise the heap
+ * would keep their pages through the fit. */
+void spill_release_pages(stored_piece *stored);
 
 /* Adds to the rows, or the columns, of the pieces from `first` on. */
 void spill_shift(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t shift);

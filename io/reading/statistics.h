@@ -5,7 +5,7 @@
 #include "sparse/histogram.h"
 
 /* {0} is empty. */
-typedef struct {
+typedef struct matrix_statistics {
     int64_t entries, negatives;
     int64_t filled_rows;          /* those with an entry */
     double sum, least, greatest;  /* of the entries */

@@ -98,39 +98,31 @@ int64_t bytes_read_at(const byte_stream *stream, int64_t offset, char *buffer, i
     return done;
 }
 
+/* This and the next return some bytes' count, 0 at the end, or -1 on failure. */
 static int64_t gunzip(byte_stream *stream, char *buffer, int64_t count, parnmf_error *error) {
-    int64_t done = 0;
-    for (int got = 1, status = Z_OK; got != 0 && done < count; done += got) {
-        got = gzread(stream->gzip, buffer + done, (unsigned)min64(count - done, MOST_GZIP_BYTES));
-        const char *cause = strchr(gzerror(stream->gzip, &status), ' '); /* past "<fd:3>:" */
-        if (status == Z_ERRNO)
-            fail_in_system(stream, errno, error);
-        if (status != Z_OK) {
-            fail_in_codec(stream, cause ? cause + 1 : NULL, error);
-            return -1;
-        }
-    }
-    return done;
+    int status = Z_OK, got = gzread(stream->gzip, buffer, (unsigned)min64(count, MOST_GZIP_BYTES));
+    const char *cause = strchr(gzerror(stream->gzip, &status), ' '); /* past "<fd:3>:" */
+    if (status == Z_ERRNO)
+        fail_in_system(stream, errno, error);
+    return status == Z_OK || fail_in_codec(stream, cause ? cause + 1 : NULL, error) ? got : -1;
 }
 
 static int64_t decompress(byte_stream *stream, char *buffer, int64_t count, parnmf_error *error) {
-    int64_t done = 0;
     if (archive_format(stream->archive) == ARCHIVE_FORMAT_EMPTY)
         return 0;
-    for (la_ssize_t got = 1; got != 0 && done < count; done += got) {
-        got = archive_read_data(stream->archive, buffer + done, (size_t)(count - done));
-        if (got < 0) {
-            fail_in_archive(stream, error);
-            return -1;
-        }
-    }
-    return done;
+    la_ssize_t got = archive_read_data(stream->archive, buffer, (size_t)count);
+    return got >= 0 || fail_in_archive(stream, error) ? got : -1;
 }
 
 int64_t bytes_read(byte_stream *stream, char *buffer, int64_t count, parnmf_error *error) {
-    int64_t got = stream->gzip      ? gunzip(stream, buffer, count, error)
-                  : stream->archive ? decompress(stream, buffer, count, error)
-                                    : bytes_read_at(stream, stream->position, buffer, count, error);
-    stream->position += got > 0 ? got : 0;
-    return got;
+    int64_t done = 0;
+    for (int64_t got = 1; got > 0 && done < count; done += got, stream->position += got) {
+        got = stream->gzip ? gunzip(stream, buffer + done, count - done, error)
+              : stream->archive
+                  ? decompress(stream, buffer + done, count - done, error)
+                  : bytes_read_at(stream, stream->position, buffer + done, count - done, error);
+        if (got < 0)
+            return -1;
+    }
+    return done;
 }

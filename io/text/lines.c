@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/transfer.h"
 #include "comm/collective.h"
+#include "io/text/c_locale.h"
 
 #include <omp.h>
 #include <stdarg.h>
@@ -201,7 +202,8 @@ typedef struct {
     pthread_mutex_t lock;
 } scan;
 
-/* Compressed data has no places to start from, so every rank reads it all and keeps its turns. */
+/* Compressed data cannot be entered in the middle, so each of P ranks reads it all and keeps every
+ * P-th block. */
 static bool take_streamed_block(scan *s, text_buffer *buffer, text_block *block,
                                 parnmf_error *error) {
     do {
@@ -270,6 +272,7 @@ static bool next_block(scan *s, text_buffer *buffer, text_block *block, parnmf_e
 }
 
 static void parse_blocks(scan *s, block_parser parse, void *context) {
+    SCOPED_BY(restore_locale) locale_t before = use_c_locale();
     text_buffer buffer = {0};
     text_block block;
     parnmf_error error = {0};

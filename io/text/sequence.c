@@ -31,21 +31,23 @@ typedef struct {
     int64_t (*count_items)(const text_block *block);
     block_count *counts;
     int64_t blocks, capacity;
+    pthread_mutex_t lock;
 } counting;
 
 static bool count_block(const text_block *block, void *context, parnmf_error *error) {
     counting *c = context;
     block_count counted = {block->order, c->count_items(block)};
-#pragma omp critical(block_counts)
+    pthread_mutex_lock(&c->lock);
     if (reserve(&c->counts, &c->capacity, c->blocks + 1, sizeof counted, error))
         c->counts[c->blocks++] = counted;
+    pthread_mutex_unlock(&c->lock);
     return !failed(error);
 }
 
 bool sequence_of_blocks(text_file *file, MPI_Comm comm, int threads,
                         int64_t (*count_items)(const text_block *block), sequence *s,
                         parnmf_error *error) {
-    counting c = {count_items};
+    counting c = {count_items, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (text_scan(file, comm, threads, count_block, &c, error))
         sequence_create(comm, c.counts, c.blocks, s, error);
     free(c.counts);

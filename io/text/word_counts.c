@@ -1,13 +1,10 @@
 #include "io/text/word_counts.h"
 
-#include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/text/numbers.h"
 #include "io/text/sequence.h"
 #include "io/text/utf8.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,51 +15,50 @@ _Static_assert((int)TEXT_PADDING >= (int)WORD_PADDING, "blocks are read as they 
 word_counter *word_counters_create(shard *s, parnmf_error *error) {
     word_counter *counters = allocate_zeroed(s->threads + 1, sizeof *counters, error);
     for (int t = 0; counters && t < s->threads; t++)
-        counters[t] = (word_counter){.s = s, .thread = t, .finder.words = &s->column_keys[t]};
+        counters[t] = (word_counter){.builder = {.shard = s, .thread = t},
+                                     .finder.words = &s->column_keys[t]};
     s->keyed_columns = true;
     return counters;
 }
 
 void word_counters_free(word_counter **counters) {
-    for (word_counter *counter = *counters; counter && counter->s; counter++) {
+    for (word_counter *counter = *counters; counter && counter->builder.shard; counter++) {
         word_finder_free(&counter->finder);
-        names_free(&counter->names);
+        names_free(&counter->builder.names);
+        free(counter->builder.entries);
         free(counter->latest);
-        free(counter->words);
-        free(counter->counts);
-        free(counter->ends);
     }
     release(counters);
 }
 
 static bool make_room(word_counter *c, parnmf_error *error) {
     int64_t words = c->finder.words->names.count;
-    int64_t entries = c->entries + min64(c->finder.found_count, words) + 1;
+    int64_t entries = c->builder.count + min64(c->finder.found_count, words) + 1;
     if (!reserve(&c->latest, &c->latest_capacity, words, sizeof *c->latest, error) ||
-        !reserve(&c->words, &c->words_capacity, entries, sizeof *c->words, error) ||
-        !reserve(&c->counts, &c->counts_capacity, entries, sizeof *c->counts, error))
+        !reserve(&c->builder.entries, &c->builder.capacity, entries, sizeof(triplet), error))
         return false;
     while (c->known_words < words)
         c->latest[c->known_words++] = 0;
     return true;
 }
 
-/* Without a branch, since whether a word is new to its document cannot be predicted. */
+/* Counts the words that were found. It always writes a new entry, and keeps it only if the word is
+ * new to the document: a branch on that could not be predicted. */
 static void tally(word_counter *c) {
-    int64_t first = c->documents ? c->ends[c->documents - 1] : 0;
-    int64_t entries = c->entries, base = c->earlier_entries + 1;
+    triplet *entries = c->builder.entries;
+    const int64_t row = c->documents, first = c->document_start, base = c->earlier_entries + 1;
+    int64_t count = c->builder.count;
     for (int64_t i = 0; i < c->finder.found_count; i++) {
         int32_t word = c->finder.found[i];
         int64_t latest = c->latest[word] - base;
         bool is_new = latest < first;
-        int64_t entry = is_new ? entries : latest;
-        c->words[entries] = word;
-        c->counts[entries] = 0;
-        c->counts[entry]++;
+        int64_t entry = is_new ? count : latest;
+        entries[count] = (triplet){row, word, 0};
+        entries[entry].value++;
         c->latest[word] = entry + base;
-        entries += is_new;
+        count += is_new;
     }
-    c->entries = entries;
+    c->builder.count = count;
 }
 
 bool count_words(word_counter *counter, const char *text, const char *end, const text_block *block,
@@ -86,37 +82,32 @@ size_t document_name_length(const char *name) {
 }
 
 bool end_document(word_counter *counter, const char *name, size_t length, parnmf_error *error) {
-    if (!reserve(&counter->ends, &counter->ends_capacity, counter->documents + 1, sizeof(int64_t),
-                 error))
-        return false;
-    counter->ends[counter->documents++] = counter->entries;
-    return !name || names_append(&counter->names, name, length, error);
+    counter->documents++;
+    counter->document_start = counter->builder.count;
+    return !name || names_append(&counter->builder.names, name, length, error);
 }
 
 bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error) {
-    if (counter->documents == 0)
-        return true;
-    bool fits_floats = true;
-    for (int64_t i = 0; i < counter->entries; i++)
-        fits_floats &= counter->counts[i] <= 0x1p24;
-    piece p = {.first = IN_SEQUENCE, .order = order, .thread = counter->thread};
-    if (!csr_allocate(&p.lines, counter->documents, counter->finder.words->names.count,
-                      counter->entries, fits_floats ? PARNMF_SINGLE : PARNMF_DOUBLE, error))
-        return false;
-    memcpy(p.lines.offsets + 1, counter->ends, (size_t)counter->documents * sizeof(int64_t));
-    for (int64_t i = 0; i < counter->entries; i++)
-        csr_set(&p.lines, i, counter->words[i], counter->counts[i]);
-    p.names = counter->names;
-    counter->names = (name_list){0};
-    counter->earlier_entries += counter->entries;
-    counter->entries = counter->documents = 0;
-    return shard_add(counter->s, &p, error);
+    int64_t documents = counter->documents;
+    counter->earlier_entries += counter->builder.count;
+    counter->documents = counter->document_start = 0;
+    return documents == 0 || builder_end_block(&counter->builder, order, documents, error);
+}
+
+char *begin_line_name(const char *path, char name[LINE_NAME_BYTES]) {
+    int length = snprintf(name, LINE_NAME_BYTES, "%.*s:", NAME_MAX, basename(path));
+    replace_bad_bytes(name);
+    return name + length;
+}
+
+void add_to_list(char list[LIST_BYTES], const char *item) {
+    size_t used = strlen(list);
+    snprintf(list + used, LIST_BYTES - used, "%s%s", used ? ", " : "", item);
 }
 
 typedef struct {
     word_counter *counters;
     line_counter count;
-    char file_name[NAME_MAX + 1];
     sequence lines; /* of a plain file's blocks; those of a compressed one know their lines */
     _Atomic int64_t blank_lines;
 } line_scan;
@@ -127,8 +118,7 @@ static bool count_block(const text_block *block, void *context, parnmf_error *er
     word_counter *counter = &scan->counters[block->thread];
     int64_t number =
         block->first_line ? block->first_line : sequence_start(&scan->lines, block->order) + 1;
-    char name[sizeof scan->file_name + MOST_DIGITS];
-    char *digits = stpcpy(stpcpy(name, scan->file_name), ":");
+    char name[LINE_NAME_BYTES], *digits = begin_line_name(block->file->stream.path, name);
     document_line line = {block, block->begin, .name = name};
     for (; line.begin < block->end; line.begin = line.end + 1) {
         line.end = memchr(line.begin, '\n', (size_t)(block->end - line.begin));
@@ -147,8 +137,6 @@ bool count_by_lines(shard *s, line_counter count, int64_t *blank_lines, parnmf_e
     SCOPED_BY(text_close) text_file file = {0};
     SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
     line_scan scan = {counters, count};
-    snprintf(scan.file_name, sizeof scan.file_name, "%s", basename(s->path));
-    replace_bad_bytes(scan.file_name);
     if (counters)
         text_open(&file, s->path, error);
     if (agree(s->comm, error) && !file.stream.compressed)

@@ -1,24 +1,21 @@
 /* Turns documents into rows of word counts, for the formats of raw text. */
 #pragma once
 
-#include "io/reading/reader.h"
-#include "io/text/lines.h"
+#include "io/reading/piece_builder.h"
+#include "io/text/numbers.h"
 #include "io/text/words.h"
 
-/* One thread's documents since its last piece. Counters do not share cache lines. */
+#include <limits.h>
+
+/* One thread's documents since its last piece. */
 typedef struct {
-    _Alignas(64) shard *s;
-    int thread;
+    piece_builder builder;
     word_finder finder;
-    int64_t *latest; /* for each word, one past its latest entry, counted over all pieces */
+    int64_t documents;      /* that are finished */
+    int64_t document_start; /* the current document's first entry */
+    int64_t *latest;        /* for each word, one past its latest entry, counted over all pieces */
     int64_t known_words, latest_capacity;
     int64_t earlier_entries; /* in the pieces that were handed over */
-    int32_t *words;
-    double *counts;
-    int64_t entries, words_capacity, counts_capacity;
-    int64_t *ends; /* of each finished document's entries */
-    int64_t documents, ends_capacity;
-    name_list names;
 } word_counter;
 
 /* A counter for each of the shard's threads, and then one that is all zeros. NULL on failure. */
@@ -38,6 +35,20 @@ bool end_document(word_counter *counter, const char *name, size_t length, parnmf
 
 /* Hands the finished documents to the shard as a piece. */
 bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error);
+
+/* Local. Counts the words of the texts that `reader` gives on the calling thread, on all threads,
+ * and returns how many texts there were. If `shared`, all ranks are given the same texts, and each
+ * counts its share. Otherwise each has its own. */
+int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool shared,
+                    parnmf_error *error);
+
+enum { LINE_NAME_BYTES = NAME_MAX + MOST_DIGITS + 2, LIST_BYTES = 400 };
+
+/* A document without a name is called FILE:LINE. Writes "FILE:", and returns its end. */
+char *begin_line_name(const char *path, char name[LINE_NAME_BYTES]);
+
+/* For a message: appends to a list with commas, as far as it has room. */
+void add_to_list(char list[LIST_BYTES], const char *item);
 
 /* A line of a file that holds a document on each. */
 typedef struct {

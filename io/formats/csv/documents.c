@@ -1,17 +1,12 @@
 /* CSV or TSV with a header, and a document in one field of each row. A quoted cell may hold line
  * breaks, so the file has no places to start from: every rank splits it all, and counts the words
- * of its turns. */
-#include "io/formats/csv/documents.h"
+ * of every P-th batch of rows. */
+#include "io/formats/csv/csv.h"
 
 #include "base/memory.h"
-#include "comm/collective.h"
-#include "io/formats/csv/headings.h"
-#include "io/formats/csv/record.h"
-#include "io/text/utf8.h"
 #include "io/text/word_counts.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 enum {
     HEADER_LINES = 20, /* within which it lies, below any titles */
@@ -25,6 +20,10 @@ typedef struct {
     record header, row;
     text_file file;
     text_block place; /* of the row, for messages */
+    int64_t text_field, id_field;
+    char name[LINE_NAME_BYTES]; /* of a row that has no id: its file and line */
+    char *name_digits;
+    parnmf_error *error;
 } document_table;
 
 static void table_close(document_table *t) {
@@ -53,17 +52,27 @@ static char choose_delimiter(record *r, const text_block *line) {
     return best;
 }
 
-/* The header is the first line that has the `wanted` field, or if that is NULL any field. */
-static bool table_open(document_table *t, const char *path, char delimiter, const char *wanted,
+/* Whether a line has the field `wanted`, or without one, a heading that is usual for documents. */
+static bool heads_documents(const record *line, const char *wanted) {
+    for (int64_t field = 0; !wanted && field < line->count; field++)
+        if (names_documents(record_field(line, field)))
+            return true;
+    return wanted && field_named(line, wanted, 0) >= 0;
+}
+
+/* Opens the file at its header. With `seek` that is the first line that heads documents, which
+ * passes over titles; without, the first line that has any field. */
+static bool table_open(document_table *t, const char *path, const input_options *options, bool seek,
                        parnmf_error *error) {
     text_block line;
+    table_close(t);
     text_open(&t->file, path, error);
     while (!failed(error) && t->file.lines < HEADER_LINES &&
            text_next_line(&t->file, &line, error)) {
-        char mark = (char)(delimiter ? delimiter : choose_delimiter(&t->header, &line));
-        if (record_split(&t->header, mark, &line, line.begin,
-                         wanted ? &(parnmf_error){0} : error) &&
-            (wanted ? field_named(&t->header, wanted, 0) >= 0 : t->header.filled > 0))
+        char mark =
+            (char)(options->delimiter ? options->delimiter : choose_delimiter(&t->header, &line));
+        if (record_split(&t->header, mark, &line, line.begin, seek ? &(parnmf_error){0} : error) &&
+            (seek ? heads_documents(&t->header, options->text_field) : t->header.filled > 0))
             return true;
     }
     return false;
@@ -83,7 +92,7 @@ static bool next_row(document_table *t, parnmf_error *error) {
                    (long long)t->header.count);
 }
 
-/* As numbers that are set apart by spaces do not. */
+/* Whether a letter follows a space, as in prose and not in a list of numbers. */
 static bool has_second_word(const char *cell) {
     while ((cell = strchr(cell, ' ')) && !isalpha((unsigned char)cell[1]) && !(cell[1] & 0x80))
         cell++;
@@ -103,42 +112,44 @@ static bool row_has_document(const document_table *t) {
     return false;
 }
 
-/* Whether short headings stand above rows of as many fields, of which most hold prose. */
-static bool shows_documents(const char *path, char delimiter, bool delimited) {
+/* Whether a line may be a header though no heading is a usual one for documents. */
+static bool is_short_headings(const record *line, bool delimited) {
+    for (int64_t field = 0; field < line->count; field++)
+        if (strlen(record_field(line, field)) > HEADING_BYTES)
+            return false;
+    return count_numbers(line) == 0 && (line->filled > 1 || delimited);
+}
+
+/* A file holds documents if it has the field that --text-field names, or else if a header stands
+ * above rows of as many fields, of which most hold prose. */
+static bool recognizes(const file_head *head) {
+    const input_options *options = head->options;
+    bool delimited = options->format || looks_delimited(head);
+    if (head->is_folder || (head->binary && !delimited) || options->triplet || options->name_column)
+        return false;
+    if (options->text_field && (delimited || head->bytes[strcspn(head->bytes, "\t\n")] == '\t'))
+        return true;
     parnmf_error error = {0};
     SCOPED_BY(table_close) document_table t = {0};
-    if (!table_open(&t, path, delimiter, NULL, &error) || count_numbers(&t.header) > 0 ||
-        (t.header.filled == 1 && !delimited))
+    bool headed =
+        (options->text_field || delimited) && table_open(&t, head->path, options, true, &error);
+    if (headed && options->text_field)
+        return true;
+    if (!headed && !(table_open(&t, head->path, options, false, &error) &&
+                     is_short_headings(&t.header, delimited)))
         return false;
-    for (int64_t field = 0; field < t.header.count; field++)
-        if (strlen(record_field(&t.header, field)) > HEADING_BYTES)
-            return false;
     int rows = 0, documents = 0;
     for (; rows < SAMPLED_ROWS && next_row(&t, &error); rows++)
         documents += row_has_document(&t);
-    /* Prose may have as many commas for a few lines, but hardly tabs. */
-    return (!failed(&error) || t.header.delimiter == '\t') && 2 * documents > rows;
-}
-
-bool holds_documents(const file_head *head, const input_options *options, bool delimited) {
-    if (head->is_folder || (head->binary && !delimited) || options->triplet || options->name_column)
-        return false;
-    SCOPED_BY(table_close) document_table t = {0};
-    if (options->text_field &&
-        (delimited || head->bytes[strcspn(head->bytes, "\t\n")] == '\t' ||
-         table_open(&t, head->path, options->delimiter, options->text_field, &(parnmf_error){0})))
-        return true;
-    return shows_documents(head->path, options->delimiter, delimited);
+    /* Prose may have equally many commas on a few lines before that fails, but hardly tabs. */
+    return (!failed(&error) || headed || t.header.delimiter == '\t') && 2 * documents > rows;
 }
 
 static bool refuse_field(const shard *s, const record *header, const char *wanted,
                          const char *option, parnmf_error *error) {
-    char fields[400] = "";
-    for (int64_t field = 0; field < header->count; field++) {
-        size_t used = strlen(fields);
-        snprintf(fields + used, sizeof fields - used, "%s%s", used ? ", " : "",
-                 record_field(header, field));
-    }
+    char fields[LIST_BYTES] = "";
+    for (int64_t field = 0; field < header->count; field++)
+        add_to_list(fields, record_field(header, field));
     if (wanted)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s: the header has no field '%s'; %s takes one of: %s", s->path, wanted,
@@ -149,56 +160,44 @@ static bool refuse_field(const shard *s, const record *header, const char *wante
                 s->path, option, fields);
 }
 
-static bool find_fields(const shard *s, document_table *t, int64_t *text, int64_t *id,
-                        parnmf_error *error) {
+static bool find_fields(const shard *s, document_table *t, parnmf_error *error) {
     const input_options *o = s->options;
-    if (!o->text_field || !table_open(t, s->path, o->delimiter, o->text_field, error)) {
-        table_close(t);
-        table_open(t, s->path, o->delimiter, NULL, error);
+    bool headed = table_open(t, s->path, o, true, error);
+    if (!headed)
+        table_open(t, s->path, o, false, error);
+    if (!headed || !o->text_field)
         return refuse_field(s, &t->header, o->text_field, "--text-field", error);
-    }
-    *text = field_named(&t->header, o->text_field, 0);
-    *id = field_named(&t->header, o->id_field ? o->id_field : "id", 0);
-    if (field_named(&t->header, o->text_field, *text + 1) >= 0)
+    t->text_field = field_named(&t->header, o->text_field, 0);
+    t->id_field = field_named(&t->header, o->id_field ? o->id_field : "id", 0);
+    if (field_named(&t->header, o->text_field, t->text_field + 1) >= 0)
         return fail(error, PARNMF_BAD_INPUT, "%s: the header has two fields '%s'; rename one",
                     s->path, o->text_field);
-    return *id >= 0 || !o->id_field ||
+    return t->id_field >= 0 || !o->id_field ||
            refuse_field(s, &t->header, o->id_field, "--id-field", error);
 }
 
-static bool count_row(word_counter *counter, const document_table *t, const char *text,
-                      const char *id, parnmf_error *error) {
-    SCOPED char *place = *id ? NULL
-                             : format_text(error, "%s:%lld", basename(counter->s->path),
-                                           (long long)t->place.first_line);
-    if (place)
-        replace_bad_bytes(place);
-    const char *name = place ? place : id;
-    return !failed(error) &&
-           count_words(counter, text, strchr(text, '\0'), &t->place, t->place.begin, error) &&
-           end_document(counter, name, document_name_length(name), error);
+static int next_document(parnmf_text *next, void *table) {
+    document_table *t = table;
+    if (!next_row(t, t->error))
+        return failed(t->error) ? -1 : 0;
+    const char *text = record_field(&t->row, t->text_field),
+               *id = record_field(&t->row, t->id_field);
+    *write_digits(t->name_digits, t->place.first_line) = '\0';
+    *next = (parnmf_text){text, strlen(text), *id ? id : t->name};
+    return 1;
 }
 
 static bool read_documents(shard *s, parnmf_error *error) {
-    SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
-    SCOPED_BY(table_close) document_table t = {0};
-    int64_t text = 0, id = 0, turn = 0, bytes = 0, turn_bytes = text_block_bytes();
-    if (!counters || !find_fields(s, &t, &text, &id, error))
-        return false;
-    int rank = comm_rank(s->comm), ranks = comm_size(s->comm);
-    while (!failed(error) && next_row(&t, error)) {
-        if (turn % ranks == rank)
-            count_row(counters, &t, record_field(&t.row, text), record_field(&t.row, id), error);
-        if ((bytes += t.row.text.length) >= turn_bytes && !failed(error)) {
-            flush_documents(counters, turn++, error);
-            bytes = 0;
-        }
-    }
-    return !failed(error) && flush_documents(counters, turn, error);
+    SCOPED_BY(table_close) document_table t = {.error = error};
+    t.name_digits = begin_line_name(s->path, t.name);
+    if (find_fields(s, &t, error))
+        count_texts(s, next_document, &t, true, error);
+    return !failed(error);
 }
 
 const matrix_format text_csv_format = {.name = "text-csv",
                                        .title = "CSV or TSV of documents",
                                        .samples = "rows",
                                        .is_raw_text = true,
+                                       .recognizes = recognizes,
                                        .read = read_documents};

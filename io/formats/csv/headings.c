@@ -1,4 +1,4 @@
-#include "io/formats/csv/headings.h"
+#include "io/formats/csv/csv.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "io/formats/csv/layout.h"
+#include "io/formats/csv/csv.h"
 
 #include "base/memory.h"
 #include "io/text/numbers.h"
@@ -119,25 +119,7 @@ static bool column_ascends(const csv_sample *sample, int first, int64_t field) {
     return sample->count - first >= TELLING_RUN;
 }
 
-static bool has_words(const char *field) {
-    return strchr(field, ' ');
-}
-
-/* Whole documents would pass for the names of columns, or of rows. */
-static bool check_not_documents(const csv_sample *sample, parnmf_error *error) {
-    for (int64_t field = sample->width > 2; field < sample->width; field++)
-        if (names_documents(cell(sample, 0, field)) &&
-            2 * count_in_column(sample, 1, field, has_words) >= sample->count)
-            return fail(error, PARNMF_BAD_INPUT,
-                        "%s: the column '%s' seems to hold documents, which --text-field reads. "
-                        "If they are names, add --from table or --from triplets",
-                        sample->path, cell(sample, 0, field));
-    return true;
-}
-
 static bool find_kind(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    if (!check_not_documents(sample, error))
-        return false;
     int64_t first = first_triplet_field(sample), unused[TRIPLET_FIELDS];
     bool three = sample->width - first == TRIPLET_FIELDS, named = find_roles(sample, first, unused);
     int data = sample->count > 1;

@@ -1,9 +1,9 @@
 /* CSV and TSV: a dense table, or triplets of row, column and value. */
-#include "io/formats/csv/layout.h"
+#include "io/formats/csv/csv.h"
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/formats/csv/recognition.h"
+#include "io/formats/csv/csv.h"
 #include "io/reading/piece_builder.h"
 #include "io/text/numbers.h"
 #include "io/text/utf8.h"

@@ -1,4 +1,4 @@
-#include "io/formats/csv/recognition.h"
+#include "io/formats/csv/csv.h"
 
 #include "io/text/numbers.h"
 

@@ -1,4 +1,4 @@
-#include "io/formats/csv/sample.h"
+#include "io/formats/csv/csv.h"
 
 #include "base/integers.h"
 #include "base/memory.h"
