@@ -258,7 +258,7 @@ static bool read_h5ad(shard *s, parnmf_error *error) {
     SCOPED_BY(layout_close) matrix_layout layout = {0};
     SCOPED_BY(names_free) name_list layers = {0};
     layer_place place = {0};
-    if (!h5_open_shard(s, &file, error))
+    if (!h5_open(s->comm, s->path, &file, error))
         return false;
     if (check_version(&file, error) && list_layers(&file, &layers, error) &&
         (find_layer(&file, wanted_layer(s, &file, error), &place) ||
@@ -279,7 +279,7 @@ static bool read_h5ad(shard *s, parnmf_error *error) {
 static int64_t read_size(shard *s, parnmf_error *error) {
     SCOPED_BY(h5_close) h5_file file = {0};
     layer_place place;
-    if (!h5_open_shard(s, &file, error) || !find_layer(&file, s->options->layer, &place))
+    if (!h5_open(s->comm, s->path, &file, error) || !find_layer(&file, s->options->layer, &place))
         return 0;
     json_auto_t *attributes = h5_read_attributes(&file, place.matrix, error);
     bool sparse = describe_sparse(s, attributes, place.matrix, &(matrix_layout){0}, error);

@@ -54,26 +54,26 @@ static bool read_shape(shard *s, parnmf_error *error) {
     return true;
 }
 
-/* Makes a line of each run of entries that share a row. */
+/* Makes a row of the piece from each run of entries that share a row. */
 static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, piece *p,
                          parnmf_error *error) {
-    int64_t lines = 1;
+    int64_t runs = 1;
     for (int64_t i = 1; i < count; i++)
-        lines += rows[i] != rows[i - 1];
+        runs += rows[i] != rows[i - 1];
     free(p->matrix.offsets);
-    int64_t *offsets = p->matrix.offsets = allocate(lines + 1, sizeof *offsets, error);
-    if (!offsets || !(p->indices = allocate(lines, sizeof *p->indices, error)))
+    int64_t *offsets = p->matrix.offsets = allocate(runs + 1, sizeof *offsets, error);
+    if (!offsets || !(p->indices = allocate(runs, sizeof *p->indices, error)))
         return false;
-    for (int64_t line = 0, i = 0; line < lines; line++) {
-        int64_t row = p->indices[line] = rows[i];
+    for (int64_t run = 0, i = 0; run < runs; run++) {
+        int64_t row = p->indices[run] = rows[i];
         if (row < 0 || row >= s->rows)
             return fail(error, PARNMF_BAD_INPUT, "%s: row index %lld is outside its %lld rows",
                         s->path, (long long)row, (long long)s->rows);
-        for (offsets[line] = i; i < count && rows[i] == row;)
+        for (offsets[run] = i; i < count && rows[i] == row;)
             i++;
     }
-    offsets[lines] = count;
-    p->matrix.rows = lines;
+    offsets[runs] = count;
+    p->matrix.rows = runs;
     return true;
 }
 

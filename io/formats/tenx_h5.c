@@ -68,7 +68,7 @@ static bool read_description(shard *s, const h5_file *file, const char *group,
 static bool read_tenx_h5(shard *s, parnmf_error *error) {
     SCOPED_BY(h5_close) h5_file file = {0};
     SCOPED_BY(names_free) name_list matrices = {0};
-    if (!h5_open_shard(s, &file, error))
+    if (!h5_open(s->comm, s->path, &file, error))
         return false;
     const char *group =
         list_matrices(&file, &matrices, error) ? choose_matrix(s, &matrices, error) : NULL;
@@ -85,7 +85,7 @@ static bool read_tenx_h5(shard *s, parnmf_error *error) {
 static int64_t read_size(shard *s, parnmf_error *error) {
     SCOPED_BY(h5_close) h5_file file = {0};
     SCOPED_BY(names_free) name_list matrices = {0};
-    if (!h5_open_shard(s, &file, error) || !list_matrices(&file, &matrices, error))
+    if (!h5_open(s->comm, s->path, &file, error) || !list_matrices(&file, &matrices, error))
         return 0;
     const char *group = choose_matrix(s, &matrices, error);
     return group && read_shape(s, &file, group, error) ? h5_count_entries(&file, group, error) : 0;

@@ -13,10 +13,6 @@ enum {
     MAX_DENSE_BLOCK = 1 << 25 /* ...or up to this many, to take chunks whole */
 };
 
-bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error) {
-    return h5_open(s->comm, s->path, file, error);
-}
-
 bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file)) {
     SCOPED_BY(h5_close) h5_file file = {0};
     return !head->compressed && has_magic(head, "\x89HDF\r\n\x1a\n") &&
@@ -115,26 +111,6 @@ int64_t h5_count_entries(const h5_file *file, const char *group, parnmf_error *e
     return h5_open_stored(file, group, "data", &data, error) ? data.rows : 0;
 }
 
-/* `block` is dense rows, described as a matrix of which only the values are set. */
-static bool add_dense_rows(shard *s, int64_t first, const csr *block, parnmf_error *error) {
-    int64_t entries = 0;
-    for (int64_t at = 0; at < block->rows * block->cols; at++)
-        entries += csr_value(block, at) != 0;
-    piece p = {.first = first};
-    if (!csr_allocate(&p.matrix, block->rows, block->cols, entries + 1, csr_precision(block),
-                      error))
-        return false;
-    for (int64_t row = 0, kept = 0; row < block->rows; row++) {
-        for (int64_t column = 0; column < block->cols; column++) {
-            double value = csr_value(block, row * block->cols + column);
-            csr_set(&p.matrix, kept, column, value);
-            kept += value != 0;
-        }
-        p.matrix.offsets[row + 1] = kept;
-    }
-    return shard_add(s, &p, error);
-}
-
 bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error) {
     number_type type = NUMBER_DOUBLE;
     if (!find_type(matrix, &type, error) || s->cols == 0)
@@ -146,12 +122,16 @@ bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error) {
     height = max64(1, min64(min64(height, MAX_DENSE_BLOCK / s->cols), mine.count));
     SCOPED void *values =
         allocate(height * s->cols, single ? sizeof(float) : sizeof(double), error);
-    csr block = {.cols = s->cols, .values32 = single ? values : NULL, .values64 = values};
+    parnmf_dense block = {.cols = s->cols,
+                          .row_step = s->cols,
+                          .col_step = 1,
+                          .values32 = single ? values : NULL,
+                          .values64 = values};
     for (int64_t row = mine.first; row < range_end(mine) && !failed(error); row += block.rows) {
         block.rows = min64(height - row % height, range_end(mine) - row);
         if (h5_read_rows(matrix, (range){row, block.rows},
                          single ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE, values, error))
-            add_dense_rows(s, row, &block, error);
+            shard_add_dense(s, &block, row, error);
     }
     return !failed(error);
 }

@@ -5,9 +5,6 @@
 #include "io/hdf5/h5.h"
 #include "io/reading/reader.h"
 
-/* Collective. As h5_open, for the shard's file. */
-bool h5_open_shard(const shard *s, h5_file *file, parnmf_error *error);
-
 /* Local. Whether a file is HDF5 and `test` holds for it. One that cannot be opened matches too, so
  * that reading it says why. */
 bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file));
