@@ -29,10 +29,7 @@ typedef struct {
     const dist_factor *stored_products; /* from dist_multiply, or NULL to compute them on the way */
     const double *gram;                 /* of `fixed`, for the Frobenius rules */
     const double *linear, *quadratic;   /* as in row_problem; NULL for RULE_KEEP */
-    const dist_factor *current;
-    union {
-        const dist_factor *extrapolated, *ahead;
-    };
+    const dist_factor *current, *extrapolated;
 } half_step;
 
 /* The one half-step that serves both factors, both losses and every solver. */

@@ -61,9 +61,7 @@ typedef enum {
     CURRENT_SUM,
     CURRENT_SQUARES,
     MOVED_SQUARES, /* of the change in `current` */
-    COMPONENT_SUMS,
-    AHEAD_SUM = EXTRAPOLATED_SUM,
-    AHEAD_SQUARES = EXTRAPOLATED_SQUARES
+    COMPONENT_SUMS
 } component_sum;
 
 typedef struct {

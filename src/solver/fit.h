@@ -101,6 +101,9 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error);
 bool take_iteration(nmf_solver *s, parnmf_error *error);
 double model_total(const nmf_solver *s); /* the sum of all cells of W H */
 
+/* hals_sweeps.c */
+int hals_sweeps(const nmf_solver *s, parnmf_factor side);
+
 /* penalty.c */
 bool is_penalized(const parnmf_options *options);
 double penalty_value(const nmf_solver *s);

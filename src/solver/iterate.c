@@ -26,12 +26,6 @@ void refresh_model(nmf_solver *s) {
     s->loss->evaluate(s);
 }
 
-/* Where X has many entries for each row of the factor, the sparse product costs far more than a
- * sweep of HALS, and more sweeps save iterations. */
-static int sweeps_for(const nmf_solver *s, parnmf_factor side) {
-    return s->matrix->entries / s->matrix->axes[side].length >= 2 * (int64_t)s->options.k ? 4 : 2;
-}
-
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     fit_side *own = &s->sides[side];
     const factor_sums *other = &s->sides[other_factor(side)].sums;
@@ -41,7 +35,7 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
             other->components[EXTRAPOLATED_SUM][c]; /* the sum of W H is linear in a row */
     bool stored = side == PARNMF_W && s->loss->stores_products;
     half_step step = {.rule = s->rule,
-                      .sweeps = sweeps_for(s, side) + style.extra_sweeps,
+                      .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
                       .momentum = own->extrapolated.rows ? style.momentum : 0,
                       .fixed = extrapolated(s, other_factor(side)),
                       .stored_products = stored ? &s->stored_products : NULL,
