@@ -106,7 +106,13 @@ bool h5_read_block(const h5_array *array, range rows, range cols, hid_t type, vo
 bool h5_write_block(const h5_array *array, range rows, range cols, hid_t type, const void *values,
                     parnmf_error *error);
 
-/* Collective. Creates a small array and writes the first rank's `values` to it. */
+/* Collective. Each rank compresses and writes one whole chunk, in the array's type, whose first
+ * element is at (row, col); or none, if `values` is NULL. */
+bool h5_write_chunk(const h5_array *array, int64_t row, int64_t col, const void *values,
+                    parnmf_error *error);
+
+/* Collective. Creates an array and writes the first rank's `values` to it. A long vector that is
+ * mostly one value, as the weights of hashed columns are, is compressed. */
 bool h5_write_whole(const h5_file *file, const char *name, hid_t type, int64_t rows, int64_t cols,
                     const void *values, parnmf_error *error);
 

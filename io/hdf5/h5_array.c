@@ -4,10 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { CHUNK_CACHE_BYTES = 32 << 20, CHUNK_CACHE_SLOTS = 10007 };
+enum { CHUNK_CACHE_BYTES = 32 << 20, CHUNK_CACHE_SLOTS = 10007, VECTOR_CHUNK = 1 << 17 };
 
 static void name_array(h5_array *array, const h5_file *file, const char *name) {
     *array = (h5_array){.file = file};
@@ -155,6 +156,12 @@ static void *convert(const h5_array *array, hid_t type, const void *values, int6
     H5_LOCK;
     if (H5Tequal(type, array->type) > 0)
         return NULL;
+    if (H5Tequal(type, H5T_NATIVE_DOUBLE) > 0 && H5Tequal(array->type, H5T_NATIVE_FLOAT) > 0) {
+        float *narrow = allocate(count, sizeof *narrow, error); /* far quicker than by HDF5 */
+        for (int64_t i = 0; narrow && i < count; i++)
+            narrow[i] = (float)((const double *)values)[i];
+        return narrow;
+    }
     size_t size = H5Tget_size(type);
     void *copy = allocate(count, size > array->element_size ? size : array->element_size, error);
     if (copy && H5Tconvert(type, array->type, (size_t)count,
@@ -189,11 +196,79 @@ bool h5_write_rows(const h5_array *array, range rows, hid_t type, const void *va
     return h5_write_block(array, rows, (range){0, array->cols}, type, values, error);
 }
 
+/* A compressed chunk. One of no bytes is not stored. */
+typedef struct {
+    hsize_t corner[2];
+    size_t bytes;
+    int64_t offset;
+} chunk_place;
+
+/* On the first rank: has HDF5 find room for each rank's chunk and index it, but not write it. */
+static void place_chunks(const h5_array *array, chunk_place *places, int count, const void *unread,
+                         parnmf_error *error) {
+    H5_LOCK;
+    h5_storage *storage = array->file->storage;
+    storage->placing = true;
+    for (chunk_place *p = places; p < places + count; p++) {
+        if (p->bytes > 0 &&
+            H5Dwrite_chunk(array->id, H5P_DEFAULT, 0, p->corner, p->bytes, unread) < 0)
+            h5_fail(array->file, "write", array->name, error);
+        p->offset = storage->placed;
+    }
+    storage->placing = false;
+}
+
+bool h5_write_chunk(const h5_array *array, int64_t row, int64_t col, const void *values,
+                    parnmf_error *error) {
+    MPI_Comm comm = array->file->comm;
+    int ranks = comm_size(comm);
+    size_t room = libdeflate_zlib_compress_bound(NULL, h5_chunk_bytes(array));
+    SCOPED char *packed = allocate(1, room, error);
+    SCOPED chunk_place *places = allocate(ranks, sizeof *places, error);
+    chunk_place own = {.corner = {(hsize_t)row, (hsize_t)col}};
+    if (values && packed) {
+        struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(1);
+        if (compressor)
+            own.bytes =
+                libdeflate_zlib_compress(compressor, values, h5_chunk_bytes(array), packed, room);
+        else
+            record_failure(error, PARNMF_NO_MEMORY, "out of memory to compress %s", array->name);
+        libdeflate_free_compressor(compressor);
+    }
+    if (!agree(comm, error))
+        return false;
+    MPI_Gather(&own, sizeof own, MPI_BYTE, places, sizeof own, MPI_BYTE, 0, comm);
+    if (comm_rank(comm) == 0)
+        place_chunks(array, places, ranks, packed, error);
+    MPI_Scatter(places, sizeof own, MPI_BYTE, &own, sizeof own, MPI_BYTE, 0, comm);
+    if (agree(comm, error))
+        shared_write(&array->file->storage->file, own.offset, packed, own.bytes, error);
+    return agree(comm, error);
+}
+
+static bool mostly_repeats(hid_t type, const char *values, int64_t count) {
+    H5_LOCK;
+    size_t size = H5Tget_size(type);
+    int64_t repeats = 0;
+    for (int64_t i = 1; i < count; i++, values += size)
+        repeats += memcmp(values, values + size, size) == 0;
+    return repeats > count / 2;
+}
+
 bool h5_write_whole(const h5_file *file, const char *name, hid_t type, int64_t rows, int64_t cols,
                     const void *values, parnmf_error *error) {
+    bool writes = comm_rank(file->comm) == 0 && !failed(error);
+    bool compressed =
+        writes && cols == H5_VECTOR && rows > VECTOR_CHUNK && mostly_repeats(type, values, rows);
     SCOPED_BY(h5_array_close) h5_array array = {0};
-    if (h5_array_create(file, name, type, rows, cols, &array, error) && comm_rank(file->comm) == 0)
-        h5_write_rows(&array, (range){0, rows}, type, values, error);
+    if (h5_array_create_chunked(file, name, type, rows, cols, compressed ? VECTOR_CHUNK : 0,
+                                compressed, &array, error) &&
+        writes) {
+        H5_LOCK;
+        if (H5Dwrite(array.id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) < 0 ||
+            (compressed && H5Dflush(array.id) < 0))
+            h5_fail(file, "write", name, error);
+    }
     return agree(file->comm, error);
 }
 

@@ -1,4 +1,5 @@
-/* Factors to and from HDF5, through a bounded buffer on each rank. */
+/* Factors to and from HDF5, through a bounded buffer on each rank. A factor of which most rows are
+ * empty is stored in compressed chunks. */
 #pragma once
 
 #include "dist/factor.h"

@@ -26,7 +26,15 @@ static bool get_held(void *context, range rows, double *values, parnmf_error *er
 
 factor_source source_in_memory(MPI_Comm comm, int64_t length, held_rows *rows) {
     range own = {rows->slab.first, rows->slab.count};
-    return (factor_source){comm, rows->k, length, own, get_held, rows};
+    int64_t empty = 0;
+    for (int64_t i = 0; rows->slab.values && i < own.count; i++) {
+        int zeros = 0;
+        while (zeros < rows->k && rows->slab.values[i * rows->k + zeros] == 0)
+            zeros++;
+        empty += zeros == rows->k;
+    }
+    return (factor_source){
+        comm, rows->k, length, own, get_held, rows, all_reduce_int64(comm, empty, MPI_SUM)};
 }
 
 /* Odd, since the rows of a transposed step would share cache sets if a power of two apart. */

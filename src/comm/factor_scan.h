@@ -21,6 +21,7 @@ typedef struct {
     range own; /* the rows that this rank scans; the ranks' ranges tile the factor */
     row_getter get;
     void *context;
+    int64_t empty_rows; /* how many of all the rows are known to be zero */
 } factor_source;
 
 /* A source with even shares, whose `get` can give any rank any rows. */
@@ -32,6 +33,7 @@ typedef struct {
     int k;
 } held_rows;
 
+/* Collective. */
 factor_source source_in_memory(MPI_Comm comm, int64_t length, held_rows *rows);
 
 typedef struct {

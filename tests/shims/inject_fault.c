@@ -19,7 +19,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
@@ -35,7 +34,7 @@ static long number_in(const char *variable) {
 
 __attribute__((constructor)) static void configure(void) {
     if (strcmp(program_invocation_short_name, "parnmf") != 0 || !getenv("FAULT_CALLS") ||
-        number_in("PMIX_RANK") != number_in("FAULT_RANK"))
+        number_in(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK") != number_in("FAULT_RANK"))
         return;
     kind = getenv("FAULT_CALLS");
     path_part = getenv("FAULT_PATH") ? getenv("FAULT_PATH") : "";
@@ -67,11 +66,11 @@ static bool strikes(bool lasting, int code) {
     return true;
 }
 
-/* Only the program's own allocations: MPI's and HDF5's are beyond its control. */
+/* Only parnmf's own allocations: MPI's and HDF5's are beyond its control. */
 static bool allocation_fails(const void *caller) {
     Dl_info place;
     return strcmp(kind, "allocate") == 0 && dladdr(caller, &place) &&
-           strcmp(place.dli_fname, program_invocation_name) == 0 && strikes(false, ENOMEM);
+           strstr(basename(place.dli_fname), "parnmf") && strikes(false, ENOMEM);
 }
 
 static bool path_fails(const char *call, const char *path) {
@@ -110,22 +109,10 @@ ssize_t pread64(int descriptor, void *bytes, size_t count, off64_t at) {
     return file_fails("read", descriptor) ? -1 : NEXT(pread64)(descriptor, bytes, count, at);
 }
 
-ssize_t preadv(int descriptor, const struct iovec *runs, int count, off_t at) {
-    return file_fails("read", descriptor) ? -1 : NEXT(preadv)(descriptor, runs, count, at);
-}
-
 ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t at) {
     return file_fails(count == 1 ? "trial" : "write", descriptor)
                ? -1
                : NEXT(pwrite)(descriptor, bytes, count, at);
-}
-
-ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t at) {
-    return file_fails("write", descriptor) ? -1 : NEXT(pwrite64)(descriptor, bytes, count, at);
-}
-
-ssize_t pwritev(int descriptor, const struct iovec *runs, int count, off_t at) {
-    return file_fails("write", descriptor) ? -1 : NEXT(pwritev)(descriptor, runs, count, at);
 }
 
 int fsync(int descriptor) {
