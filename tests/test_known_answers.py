@@ -109,7 +109,8 @@ def test_bad_matrices_are_refused(bench, ranks):
 @pytest.mark.parametrize("loss", ["frobenius", "kl"])
 def test_multiplicative_starts_have_no_zeros(bench, loss):
     x = noisy_counts(30, 20)
-    assert bench.fit(x, 4, loss=loss, solver="mu", init="nndsvd", max_iter=0).H.min() > 0
+    h = bench.fit(x, 4, loss=loss, solver="mu", init="nndsvd", max_iter=0).H
+    assert ((h > 0) == x.any(axis=0)).all()
     start = {"W": np.ones((4, 2)), "H": np.array([[1., 0, 0], [0, 1, 0]])}
     assert bench.fit(S, 2, loss=loss, solver="mu", start=start).relative_error < 0.05
 

@@ -15,8 +15,10 @@ X = noisy_counts(70, 45)
 
 
 def positive_start(k):
+    """Zero where X has an empty row or column, as every factor is."""
     random = np.random.default_rng(1)
-    return {"W": random.uniform(0.1, 1, (len(X), k)), "H": random.uniform(0.1, 1, (k, X.shape[1]))}
+    return {"W": random.uniform(0.1, 1, (len(X), k)) * X.any(axis=1)[:, None],
+            "H": random.uniform(0.1, 1, (k, X.shape[1])) * X.any(axis=0)}
 
 
 @each_loss

@@ -71,7 +71,7 @@ bool candidates_find(candidates *heavy, const dist_matrix *matrix, parnmf_factor
                      uint64_t key, parnmf_error *error) {
     *heavy = (candidates){side};
     SCOPED contender *own = allocate(2 * (int64_t)most, sizeof *own, error);
-    SCOPED double *energies = line_sums(matrix, side, true, error);
+    SCOPED double *energies = margin_sums(matrix, side, true, error);
     if (!energies)
         return false;
     int64_t count =

@@ -110,10 +110,12 @@ static bool transfer_slab(slab_view slab, range rows, transfer_direction directi
                        "%lld rows from row %lld on are not within the factor's %lld",
                        (long long)rows.count, (long long)rows.first, (long long)a->length);
     bool gets = direction == LISTS_TO_SLABS;
+    if (gets && a->nonempty < a->length && rows.count > 0 && !failed(error))
+        memset(slab.values, 0, (size_t)(rows.count * workspace->k) * sizeof(double));
     row_transfer transfer = {.comm = workspace->matrix->comm,
                              .threads = workspace->matrix->threads,
                              .slab = rows,
-                             .list = a->owned_lines,
+                             .list = a->owned_indices,
                              .listed = a->owned,
                              .row_bytes = used_bytes(workspace),
                              .pack = gets ? pack_owned : pack_slab,

@@ -10,7 +10,8 @@ typedef struct dist_factor dist_factor;
 int64_t factor_length(const dist_factor *factor);
 
 /* Collective. Copy a range of rows, in the input's order, as runs of k doubles. Each rank names
- * its own range, which may be empty, so a factor can be streamed through a bounded buffer. */
+ * its own range, which may be empty, so a factor can be streamed through a bounded buffer. Where
+ * X has an empty row or column, the factor is zero, whatever is set. */
 bool factor_get_rows(const dist_factor *factor, range rows, double *values, parnmf_error *error);
 bool factor_set_rows(dist_factor *factor, range rows, const double *values, parnmf_error *error);
 

@@ -4,17 +4,17 @@
 
 #include <math.h>
 
-/* A line whose entries fall at random among `sharers` ranks touches sharers (1 - (1 - 1/sharers) ^
- * length) of them. One of those owns it. */
+/* A row (or column) whose entries fall at random among s ranks touches s (1 - (1 - 1/s)^length) of
+ * them. One of those owns it, and the others hold a ghost. Nobody holds an empty one. */
 static factor_share expected_share(const length_histogram *histogram, int sharers, int ranks) {
-    factor_share share = {histogram->lines[0] / ranks, 0};
+    factor_share share = {0};
     for (int bin = 1; bin < HISTOGRAM_BINS; bin++) {
-        double lines = histogram->lines[bin];
-        if (lines == 0)
+        double count = histogram->lines[bin];
+        if (count == 0)
             continue;
-        double touched = sharers * (1 - pow(1 - 1.0 / sharers, histogram->entries[bin] / lines));
-        share.owned += lines / ranks;
-        share.ghosts += lines * fmax(touched - 1, 0) / ranks;
+        double touched = sharers * (1 - pow(1 - 1.0 / sharers, histogram->entries[bin] / count));
+        share.owned += count / ranks;
+        share.ghosts += count * fmax(touched - 1, 0) / ranks;
     }
     return share;
 }

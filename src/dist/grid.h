@@ -15,7 +15,6 @@ typedef struct {
     double rows_sent;      /* factor rows that a rank sends in an iteration */
 } grid_plan;
 
-/* `histogram` is indexed by parnmf_factor: X's rows, then its columns. Neither call communicates.
- */
+/* `histogram` has X's rows, then its columns. Neither call communicates. */
 grid_plan grid_evaluate(const length_histogram histogram[2], int grid_rows, int grid_cols);
 grid_plan grid_choose(const length_histogram histogram[2], int ranks);

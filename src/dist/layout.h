@@ -32,7 +32,8 @@ static inline double typical_value(const dist_matrix *matrix) {
     return matrix->squares / matrix->sum;
 }
 
+/* Over the rows and columns that have entries. */
 static inline double mean_value(const dist_matrix *matrix) {
-    return matrix->sum / (double)matrix->axes[PARNMF_W].length /
-           (double)matrix->axes[PARNMF_H].length;
+    return matrix->sum / (double)matrix->axes[PARNMF_W].nonempty /
+           (double)matrix->axes[PARNMF_H].nonempty;
 }

@@ -3,9 +3,18 @@
 
 #include "dist/grid.h"
 
+/* The rows, or the columns, that have entries. Empty ones take no part in a fit. */
 typedef struct {
-    int64_t *column_offsets; /* as if X were stored by columns; the same on every rank */
-    double unit;             /* the power of two that brings the largest value near 1 */
+    int64_t count;
+    int64_t *indices; /* in X, ascending */
+    int64_t *offsets; /* count + 1 running sums of their entries */
+} nonempty_list;
+
+typedef struct {
+    nonempty_list rows;    /* of this rank's block */
+    nonempty_list columns; /* of all of X; the same on every rank */
+    uint32_t *by_column;   /* its entries. This is all that an empty column costs. */
+    double unit;           /* the power of two that brings the largest value near 1 */
 } layout_statistics;
 
 /* These are collective. */

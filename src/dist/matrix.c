@@ -9,138 +9,110 @@
 #include "dist/scatter.h"
 #include "sparse/packing.h"
 
-/* What exists only while X is being laid out. Pairs are indexed by parnmf_factor. */
-typedef struct {
-    layout_statistics statistics;
-    partition deals[2];
-    line_group groups[2];
-    column_route *routes;
-} blueprint;
-
-static void blueprint_free(blueprint *plan) {
-    layout_statistics_free(&plan->statistics);
-    for (int side = 0; side < 2; side++) {
-        partition_free(&plan->deals[side]);
-        line_group_free(&plan->groups[side]);
-    }
-    free(plan->routes);
-}
-
-static bool list_group(const partition *deal, int index, line_group *group, parnmf_error *error) {
-    group->members = partition_members(deal, index, &group->count, error);
-    if (group->count > INT32_MAX)
-        return fail(error, PARNMF_BAD_INPUT,
-                    "a rank would index %lld rows or columns, and the limit is 2^31 - 1; use more "
-                    "ranks",
-                    (long long)group->count);
-    group->touched = allocate_zeroed(group->count, sizeof(bool), error);
-    group->labels = allocate(group->count, sizeof(int32_t), error);
-    return !failed(error);
-}
-
-/* The commonest columns come first, so that their rows of H share cache lines and pages. */
-static bool rank_columns(const layout_statistics *statistics, line_group *group,
-                         parnmf_error *error) {
-    group->priority = allocate(group->count, sizeof(uint8_t), error);
-    for (int64_t i = 0; !failed(error) && i < group->count; i++) {
-        const int64_t *offsets = statistics->column_offsets + group->members[i];
-        group->priority[i] = (uint8_t)histogram_bin(offsets[1] - offsets[0]);
-    }
-    return !failed(error);
-}
-
-static bool route_columns(blueprint *plan, int64_t cols, int groups, parnmf_error *error) {
-    plan->routes = allocate(cols, sizeof(column_route), error);
-    SCOPED int32_t *filled = allocate_zeroed(groups, sizeof *filled, error);
-    const partition *deal = &plan->deals[PARNMF_H];
-    for (const index_run *run = deal->runs; !failed(error) && run < deal->runs + deal->count; run++)
-        for (int64_t j = run->lines.first; j < range_end(run->lines); j++)
-            plan->routes[j] = (column_route){(int32_t)run->group, filled[run->group]++};
-    return !failed(error);
-}
-
-static bool draw_grid(dist_matrix *matrix, const row_block *block, blueprint *plan,
-                      parnmf_error *error) {
-    MPI_Comm comm = matrix->comm;
+static void split_grid(dist_matrix *matrix, const row_block *block,
+                       const layout_statistics *statistics) {
     if (matrix->grid_rows == 0) {
-        grid_plan grid = best_grid(block, &plan->statistics);
+        grid_plan grid = best_grid(block, statistics);
         matrix->grid_rows = grid.rows;
         matrix->grid_cols = grid.cols;
     }
-    int rank = comm_rank(comm), row = rank / matrix->grid_cols, column = rank % matrix->grid_cols;
-    MPI_Comm_split(comm, row, column, &matrix->axes[PARNMF_W].comm);
-    MPI_Comm_split(comm, column, row, &matrix->axes[PARNMF_H].comm);
-    range rows = {block->first_row, block->local.rows};
-    range columns = even_share(block->cols, comm_size(comm), rank);
-    if (!partition_create(comm, rows, block->local.offsets, matrix->grid_rows,
-                          &plan->deals[PARNMF_W], error) ||
-        !partition_create(comm, columns, plan->statistics.column_offsets + columns.first,
-                          matrix->grid_cols, &plan->deals[PARNMF_H], error))
-        return false;
-    if (list_group(&plan->deals[PARNMF_W], row, &plan->groups[PARNMF_W], error) &&
-        list_group(&plan->deals[PARNMF_H], column, &plan->groups[PARNMF_H], error) &&
-        rank_columns(&plan->statistics, &plan->groups[PARNMF_H], error))
-        route_columns(plan, block->cols, matrix->grid_cols, error);
-    return agree(comm, error);
+    int rank = comm_rank(matrix->comm);
+    int row = rank / matrix->grid_cols, column = rank % matrix->grid_cols;
+    MPI_Comm_split(matrix->comm, row, column, &matrix->axes[PARNMF_W].comm);
+    MPI_Comm_split(matrix->comm, column, row, &matrix->axes[PARNMF_H].comm);
 }
 
-static bool build_axis(dist_matrix *matrix, parnmf_factor side, const blueprint *plan,
+/* Within a grid column, the columns are sorted by this key: the commonest come first, so that their
+ * rows of H share cache lines and pages. */
+static int64_t sort_key(const nonempty_list *columns, int64_t j) {
+    return HISTOGRAM_BINS - 1 - histogram_bin(columns->offsets[j + 1] - columns->offsets[j]);
+}
+
+static bool check_count(int64_t count, int bits, parnmf_error *error) {
+    return count >> bits == 0 ||
+           fail(error, PARNMF_BAD_INPUT,
+                "a rank would index %lld rows or columns, and the limit is 2^%d - 1; use more "
+                "ranks, or another grid",
+                (long long)count, bits);
+}
+
+/* Fills the routes of all nonempty columns, and lists those of this rank's grid column. Every rank
+ * finds the same routes on its own, by a counting sort of each grid column. */
+static bool route_columns(const dist_matrix *matrix, const nonempty_list *columns,
+                          column_routes routes, axis_members *own, parnmf_error *error) {
+    enum { KEYS = HISTOGRAM_BINS + 1 };
+    int groups = matrix->grid_cols, own_group = comm_rank(matrix->comm) % groups;
+    SCOPED_BY(partition_free) partition p = {0};
+    SCOPED int64_t *cursors = allocate_zeroed(groups, KEYS * sizeof *cursors, error);
+    if (!partition_create(MPI_COMM_SELF, columns, groups, &p, error))
+        return false;
+    for (const index_run *run = p.runs; run < p.runs + p.count; run++)
+        for (int64_t j = run->span.first; j < range_end(run->span); j++)
+            cursors[(int64_t)run->group * KEYS + sort_key(columns, j)]++;
+    for (int64_t group = 0; group < groups; group++)
+        check_count(sizes_to_offsets(cursors + group * KEYS, HISTOGRAM_BINS),
+                    (int)min64(31, 32 - routes.group_bits), error);
+    own->count = cursors[(int64_t)own_group * KEYS + HISTOGRAM_BINS];
+    own->indices = allocate(own->count, sizeof(int64_t), error);
+    int32_t *next = own->ascending = allocate(own->count, sizeof(int32_t), error);
+    for (const index_run *run = p.runs; !failed(error) && run < p.runs + p.count; run++)
+        for (int64_t j = run->span.first; j < range_end(run->span); j++) {
+            int64_t index = cursors[(int64_t)run->group * KEYS + sort_key(columns, j)]++;
+            routes.by_column[columns->indices[j]] =
+                (uint32_t)(index << routes.group_bits | run->group);
+            if (run->group == own_group)
+                own->indices[ *next++ = (int32_t)index] = columns->indices[j];
+        }
+    return !failed(error);
+}
+
+/* Moves the entries to the grid, and lists the rows and the columns that they are indexed by. */
+static bool distribute(dist_matrix *matrix, row_block *block, bool consume, axis_members *rows,
+                       axis_members *columns, parnmf_error *error) {
+    SCOPED_BY(layout_statistics_free) layout_statistics statistics = {0};
+    if (!layout_statistics_measure(block, matrix->threads, &statistics, error))
+        return false;
+    matrix->unit = statistics.unit;
+    matrix->axes[PARNMF_W].nonempty =
+        all_reduce_int64(matrix->comm, statistics.rows.count, MPI_SUM);
+    matrix->axes[PARNMF_H].nonempty = statistics.columns.count;
+    split_grid(matrix, block, &statistics);
+    column_routes routes = {statistics.by_column}; /* they take the place of the counts */
+    while (1 << routes.group_bits < matrix->grid_cols)
+        routes.group_bits++;
+    route_columns(matrix, &statistics.columns, routes, columns, error);
+    rows->indices = scatter_entries(matrix, block, consume, &statistics.rows, routes, error);
+    rows->count = matrix->axes[PARNMF_W].x.rows;
+    check_count(rows->count, 31, error);
+    return agree(matrix->comm, error);
+}
+
+/* Finds the owners, and gives the entries the local indices that follow from them. */
+static bool build_axis(dist_matrix *matrix, parnmf_factor side, axis_members *members,
                        parnmf_error *error) {
-    return axis_build(&matrix->axes[side], matrix->comm, &plan->groups[side], matrix->precision,
-                      error);
-}
-
-/* With one grid row, a rank owns all its columns whichever it touches. Their local indices are
- * then known beforehand, and the entries arrive with them. */
-static bool label_columns_first(dist_matrix *matrix, const blueprint *plan, parnmf_error *error) {
-    const line_group *group = &plan->groups[PARNMF_H];
-    int64_t cols = matrix->axes[PARNMF_H].length;
-    SCOPED int32_t *labels = allocate_zeroed(cols, sizeof *labels, error);
-    if (!build_axis(matrix, PARNMF_H, plan, error))
+    axis *a = &matrix->axes[side];
+    packed_rows *x = &matrix->axes[PARNMF_W].x;
+    a->peers = comm_size(a->comm);
+    if (a->peers > 1 && (members->touched = allocate_zeroed(members->count, 1, error))) {
+        for (int64_t i = 0; side == PARNMF_W && i < x->rows; i++)
+            members->touched[i] = packed_length(x, i) > 0;
+        for (int64_t p = 0; side == PARNMF_H && p < x->offsets[x->rows]; p++)
+            members->touched[packed_index(x, p)] = true;
+    }
+    if (!axis_build(a, matrix->comm, members, matrix->precision, error))
         return false;
-    for (int64_t i = 0; i < group->count; i++)
-        labels[group->members[i]] = group->labels[i];
-    all_reduce(matrix->comm, labels, cols, MPI_INT32_T, MPI_SUM);
-    for (int64_t j = 0; j < cols; j++)
-        plan->routes[j].index = labels[j];
-    return true;
-}
-
-static bool label_columns_after(dist_matrix *matrix, const blueprint *plan, parnmf_error *error) {
-    const packed_rows x = matrix->axes[PARNMF_W].x;
-    const line_group *group = &plan->groups[PARNMF_H];
-    bool *touched = group->touched;
-    for (int64_t p = 0, end = x.offsets[x.rows]; p < end; p++)
-        touched[packed_index(&x, p)] = true;
-    if (!build_axis(matrix, PARNMF_H, plan, error))
-        return false;
-    packed_relabel(&x, group->labels, matrix->threads);
-    return true;
-}
-
-static bool label_rows(dist_matrix *matrix, const blueprint *plan, parnmf_error *error) {
-    axis *rows = &matrix->axes[PARNMF_W];
-    const line_group *group = &plan->groups[PARNMF_W];
-    for (int64_t i = 0; i < group->count; i++)
-        group->touched[i] = packed_length(&rows->x, i) > 0;
-    if (!build_axis(matrix, PARNMF_W, plan, error))
-        return false;
-    if (rows->peers > 1)
-        packed_reorder(&rows->x, group->labels, rows->local, matrix->threads, error);
+    if (members->labels && side == PARNMF_H)
+        packed_relabel(x, members->labels, matrix->threads);
+    else if (members->labels)
+        packed_reorder(x, members->labels, a->local, matrix->threads, error);
     return agree(matrix->comm, error);
 }
 
 static bool lay_out_rows(dist_matrix *matrix, row_block *block, bool consume, parnmf_error *error) {
-    SCOPED_BY(blueprint_free) blueprint plan = {0};
-    if (!layout_statistics_measure(block, matrix->threads, &plan.statistics, error) ||
-        !draw_grid(matrix, block, &plan, error))
-        return false;
-    matrix->unit = plan.statistics.unit;
-    bool one_row = matrix->grid_rows == 1;
-    return (!one_row || label_columns_first(matrix, &plan, error)) &&
-           scatter_entries(matrix, block, consume, &plan.deals[PARNMF_W], plan.routes, error) &&
-           (one_row || label_columns_after(matrix, &plan, error)) &&
-           label_rows(matrix, &plan, error);
+    SCOPED_BY(axis_members_free) axis_members rows = {0}, columns = {0};
+    return distribute(matrix, block, consume, &rows, &columns, error) &&
+           build_axis(matrix, PARNMF_H, &columns, error) &&
+           build_axis(matrix, PARNMF_W, &rows, error);
 }
 
 static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_error *error) {

@@ -13,17 +13,18 @@ typedef struct {
 } load;
 
 /* Returns the number of runs, and stores them unless `runs` is NULL. */
-static int64_t cut_runs(range lines, const int64_t *offsets, int64_t most_lines,
-                        int64_t most_entries, index_run *runs) {
+static int64_t cut_runs(const nonempty_list *list, int64_t most_count, int64_t most_entries,
+                        int rank, index_run *runs) {
+    const int64_t *offsets = list->offsets;
     int64_t count = 0;
-    for (int64_t first = 0, end = 0; first < lines.count; first = end, count++) {
-        int64_t candidates = min64(most_lines, lines.count - first);
-        int64_t fit =
-            lower_bound(offsets + first + 1, candidates, offsets[first] + most_entries + 1);
-        end = first + max64(fit, 1);
+    for (int64_t first = 0, end = 0; first < list->count; first = end, count++) {
+        int64_t fitting = lower_bound(offsets + first + 1, min64(most_count, list->count - first),
+                                      offsets[first] + most_entries + 1);
+        end = first + max64(fitting, 1);
         if (runs)
-            runs[count] =
-                (index_run){{lines.first + first, end - first}, offsets[end] - offsets[first]};
+            runs[count] = (index_run){.span = {first, end - first},
+                                      .entries = offsets[end] - offsets[first],
+                                      .rank = rank};
     }
     return count;
 }
@@ -58,8 +59,8 @@ static bool assign_runs(const partition *p, int64_t length, int64_t entries, int
     if (!runs || !excess)
         return false;
     for (int64_t i = 0; i < p->count; i++)
-        runs[i] = (load){.count = (double)p->runs[i].lines.count / (double)length,
-                         .entries = (double)p->runs[i].entries / (double)max64(entries, 1),
+        runs[i] = (load){.count = (double)p->runs[i].span.count / (double)length,
+                         .entries = (double)p->runs[i].entries / (double)entries,
                          .run = i};
     qsort(runs, (size_t)p->count, sizeof *runs, heavier_first);
     for (const load *run = runs; run < runs + p->count; run++)
@@ -67,34 +68,26 @@ static bool assign_runs(const partition *p, int64_t length, int64_t entries, int
     return true;
 }
 
-bool partition_create(MPI_Comm comm, range lines, const int64_t *offsets, int groups,
-                      partition *deal, parnmf_error *error) {
-    int64_t all_lines = all_reduce_int64(comm, lines.count, MPI_SUM);
-    int64_t all_entries = all_reduce_int64(comm, offsets[lines.count] - offsets[0], MPI_SUM);
+bool partition_create(MPI_Comm comm, const nonempty_list *list, int groups, partition *p,
+                      parnmf_error *error) {
+    int rank = comm_rank(comm);
+    int64_t length = all_reduce_int64(comm, list->count, MPI_SUM);
+    int64_t entries = all_reduce_int64(comm, list->offsets[list->count], MPI_SUM);
     int64_t pieces = groups > 1 ? (int64_t)groups * RUNS_PER_GROUP : 1;
-    int64_t most_lines = divide_up(all_lines, pieces),
-            most_entries = divide_up(all_entries, pieces);
-    int64_t count = cut_runs(lines, offsets, most_lines, most_entries, NULL);
+    int64_t most_count = divide_up(length, pieces), most_entries = divide_up(entries, pieces);
+    int64_t count = cut_runs(list, most_count, most_entries, rank, NULL);
     SCOPED index_run *own = allocate(count, sizeof *own, error);
-    cut_runs(lines, offsets, most_lines, most_entries, own);
-    deal->runs = all_gather(comm, own, count, sizeof *own, &deal->count, error);
-    if (!deal->runs)
-        return false;
-    assign_runs(deal, all_lines, all_entries, groups, error);
+    cut_runs(list, most_count, most_entries, rank, own);
+    p->runs = all_gather(comm, own, count, sizeof *own, &p->count, error);
+    if (p->runs && assign_runs(p, length, entries, groups, error)) {
+        for (int64_t from = 0, to = 0; to < count; from++)
+            if (p->runs[from].rank == rank)
+                p->runs[to++] = p->runs[from];
+        p->count = count;
+    }
     return agree(comm, error);
 }
 
-void partition_free(partition *deal) {
-    release(&deal->runs);
-}
-
-int64_t *partition_members(const partition *deal, int group, int64_t *count, parnmf_error *error) {
-    *count = 0;
-    for (const index_run *run = deal->runs; run < deal->runs + deal->count; run++)
-        *count += run->group == group ? run->lines.count : 0;
-    int64_t *members = allocate(*count, sizeof *members, error), *next = members;
-    for (const index_run *run = deal->runs; members && run < deal->runs + deal->count; run++)
-        for (int64_t i = 0; run->group == group && i < run->lines.count; i++)
-            *next++ = run->lines.first + i;
-    return members;
+void partition_free(partition *p) {
+    release(&p->runs);
 }

@@ -45,7 +45,7 @@ static double anchor_start_bytes(const rank_share *share, int64_t cols, const pa
 
 fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, const grid_plan *grid,
                                const parnmf_options *options) {
-    enum { OWNED_INDEX = 28, GHOST_INDEX = 28, GROUP_INDEX = 40, COLUMN_SURVEY = 16 };
+    enum { OWNED_INDEX = 28, GHOST_INDEX = 28, GROUP_INDEX = 40, COLUMN_SURVEY = 4 };
     parnmf_options o = solver_resolve_options(options);
     const factor_share *w = &grid->share[PARNMF_W], *h = &grid->share[PARNMF_H];
     double real = (double)real_size(o.precision);
@@ -68,12 +68,12 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
     double dense_bytes =
         real / grid->rows / grid->cols *
         (double)(packed_dense_cells(rows, cols, entries) + packed_dense_cells(cols, rows, entries));
-    double group_lines = (double)rows / grid->rows + (double)cols / grid->cols;
-    return (fit_footprint){
-        /* The second copy of X is made after the row block has gone. */
-        .layout_bytes = share.entry_bytes + share.index_bytes + GROUP_INDEX * group_lines +
-                        (COLUMN_SURVEY + 8.0 * o.threads) * (double)cols,
-        .fit_bytes = 2 * share.entry_bytes + dense_bytes + share.index_bytes + peak,
-        .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
-        .bytes_sent_per_iteration = grid->rows_sent * o.k * real};
+    double group_lines = w->owned * grid->cols + h->owned * grid->rows;
+    return (fit_footprint){/* The second copy of X is made after the row block has gone. */
+                           .layout_bytes = share.entry_bytes + share.index_bytes +
+                                           GROUP_INDEX * group_lines + COLUMN_SURVEY * (double)cols,
+                           .fit_bytes =
+                               2 * share.entry_bytes + dense_bytes + share.index_bytes + peak,
+                           .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
+                           .bytes_sent_per_iteration = grid->rows_sent * o.k * real};
 }

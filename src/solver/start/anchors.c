@@ -52,7 +52,7 @@ static void place_components(nmf_solver *s, const candidates *heavy, const doubl
                              uint64_t key) {
     const double stray_norm = 0.1; /* beside a component's anchor, which is near 1 */
     const dist_factor *factor = &s->sides[heavy->side].current;
-    double weight = stray_norm * sqrt(s->options.k / (double)factor_length(factor));
+    double weight = stray_norm * sqrt(s->options.k / (double)factor_axis(factor)->nonempty);
     factor_visit(NULL, factor, scatter_line, &(scattering){s->options.k, key, weight}, 0);
     for (int64_t j = 0; j < heavy->count; j++)
         if (heavy->places[j] >= 0 && heavy->places[j] < factor_axis(factor)->owned)

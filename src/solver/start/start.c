@@ -78,7 +78,7 @@ static void adopt(nmf_solver *s, const dist_factor *from, double blend) {
 /* Turns each component's sum, in s->scales, into the factor that makes it as large as a random
  * component. */
 static void scale_to_random(nmf_solver *s, parnmf_factor side) {
-    double wanted = random_rows(s, side).mean_draw * (double)s->matrix->axes[side].length;
+    double wanted = random_rows(s, side).mean_draw * (double)s->matrix->axes[side].nonempty;
     for (int c = 0; c < s->options.k; c++)
         s->scales[c] = s->scales[c] > 0 ? wanted / s->scales[c] : 0;
 }
