@@ -29,7 +29,7 @@ bool matrix_describe(MPI_Comm comm, int threads, const parnmf_input *input,
     for (int64_t batch = 0; batch < d->stream.routing.rounds && !failed(error); batch++) {
         SCOPED_BY(csr_free) csr rows = {0};
         if (row_stream_take(&d->stream, batch, &rows, error))
-            statistics_add(&d->statistics, &rows, threads, error);
+            statistics_add(&d->statistics, &rows, error);
     }
     if (!agree(comm, error))
         return false;

@@ -36,7 +36,7 @@ static bool count_batches(row_stream *stream, column_counts *counts, parnmf_erro
     bool only = stream->routing.rounds == 1;
     for (int64_t batch = 0; batch < stream->routing.rounds; batch++) {
         if (!assemble(stream, batch, only, &stream->kept, error) ||
-            (counts && !column_counts_add(counts, &stream->kept, stream->in.threads, error)))
+            (counts && !column_counts_add(counts, &stream->kept, error)))
             return false;
         stream->entries += csr_entries(&stream->kept);
         if (stream->kept.values64)

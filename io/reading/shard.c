@@ -80,7 +80,7 @@ static bool can_be_counted_now(const shard *s, const piece *p) {
 static bool count_now(const shard *s, piece *p, parnmf_error *error) {
     pthread_mutex_lock(&s->pieces->lock);
     bool counted = (p->clean || csr_canonicalize(&p->matrix, s->threads, error)) &&
-                   statistics_add(s->statistics, &p->matrix, s->threads, error);
+                   statistics_add(s->statistics, &p->matrix, error);
     pthread_mutex_unlock(&s->pieces->lock);
     return counted;
 }

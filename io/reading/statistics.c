@@ -15,8 +15,7 @@ static void start_if_empty(matrix_statistics *statistics) {
     }
 }
 
-bool statistics_add(matrix_statistics *statistics, const csr *rows, int threads,
-                    parnmf_error *error) {
+bool statistics_add(matrix_statistics *statistics, const csr *rows, parnmf_error *error) {
     start_if_empty(statistics);
     matrix_statistics c = *statistics; /* a copy stays in registers */
     for (int64_t row = 0; row < rows->rows; row++) {
@@ -38,7 +37,7 @@ bool statistics_add(matrix_statistics *statistics, const csr *rows, int threads,
     for (int64_t row = 0; row < rows->rows; row++)
         if (rows->offsets[row] < rows->offsets[row + 1])
             histogram_add(&statistics->row_lengths, rows->offsets[row + 1] - rows->offsets[row]);
-    return column_counts_add(&statistics->columns, rows, threads, error);
+    return column_counts_add(&statistics->columns, rows, error);
 }
 
 void statistics_finish(MPI_Comm comm, matrix_statistics *statistics) {

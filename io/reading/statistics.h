@@ -15,8 +15,7 @@ typedef struct matrix_statistics {
     column_counts columns;
 } matrix_statistics;
 
-bool statistics_add(matrix_statistics *statistics, const csr *rows, int threads,
-                    parnmf_error *error);
+bool statistics_add(matrix_statistics *statistics, const csr *rows, parnmf_error *error);
 
 /* Collective, once every rank has counted some rows, even none. Gives all ranks the totals. */
 void statistics_finish(MPI_Comm comm, matrix_statistics *statistics);

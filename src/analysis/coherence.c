@@ -30,22 +30,24 @@ static bool mark_slots(const top_k *terms, GrB_Matrix slots, GrB_Matrix pairs,
 
 /* With A = X slots, as a pattern: counts<pairs> += A' A. The mask keeps the work to the pairs
  * within a component, and nothing is of size terms x terms. */
-static bool count_run(const csr *x, range rows, GrB_Matrix slots, GrB_Matrix pairs,
-                      GrB_Matrix counts, parnmf_error *error) {
+static bool count_run(const graphblas_scope *scope, const csr *x, range rows, GrB_Matrix slots,
+                      GrB_Matrix pairs, GrB_Matrix counts, parnmf_error *error) {
     GrB_Index width = 0;
     GrB_Matrix_ncols(&width, slots);
     SCOPED_BY(GrB_Matrix_free) GrB_Matrix run = NULL, a = NULL, by_slot = NULL;
     return graphblas_from_csr(x, rows, &run, error) &&
            graphblas_ok(GrB_Matrix_new(&a, GrB_BOOL, (GrB_Index)rows.count, width), error) &&
            graphblas_ok(GrB_Matrix_new(&by_slot, GrB_BOOL, width, (GrB_Index)rows.count), error) &&
-           graphblas_ok(GrB_mxm(a, NULL, NULL, GxB_ANY_PAIR_BOOL, run, slots, NULL), error) &&
-           graphblas_ok(GrB_transpose(by_slot, NULL, NULL, a, NULL), error) &&
+           graphblas_ok(GrB_mxm(a, NULL, NULL, GxB_ANY_PAIR_BOOL, run, slots, scope->plain),
+                        error) &&
+           graphblas_ok(GrB_transpose(by_slot, NULL, NULL, a, scope->plain), error) &&
            graphblas_ok(GrB_mxm(counts, pairs, GrB_PLUS_INT64, GxB_PLUS_PAIR_INT64, by_slot,
-                                by_slot, GrB_DESC_ST1),
+                                by_slot, scope->masked_dot),
                         error);
 }
 
-static bool count_together(const csr *x, const top_k *terms, int64_t *tables, parnmf_error *error) {
+static bool count_together(const graphblas_scope *scope, const csr *x, const top_k *terms,
+                           int64_t *tables, parnmf_error *error) {
     GrB_Index width = (GrB_Index)terms->k * COHERENCE_TERMS;
     SCOPED_BY(GrB_Matrix_free) GrB_Matrix slots = NULL, pairs = NULL, counts = NULL;
     if (!graphblas_ok(GrB_Matrix_new(&slots, GrB_BOOL, (GrB_Index)x->cols, width), error) ||
@@ -56,7 +58,7 @@ static bool count_together(const csr *x, const top_k *terms, int64_t *tables, pa
     int64_t entries = min64(ENTRIES_IN_A_RUN, transfer_limit(sizeof(double)));
     for (range rows = {0}; range_end(rows) < x->rows;) {
         rows = graphblas_run_of_rows(x, range_end(rows), entries);
-        if (!count_run(x, rows, slots, pairs, counts, error))
+        if (!count_run(scope, x, rows, slots, pairs, counts, error))
             return false;
     }
     for (GrB_Index slot = 0; slot < width; slot++) {
@@ -95,8 +97,9 @@ bool coherence_measure(const row_block *x, int threads, const top_k *terms, doub
                        parnmf_error *error) {
     int64_t size = (int64_t)terms->k * TABLE_SIZE;
     SCOPED int64_t *tables = allocate_zeroed(size, sizeof *tables, error);
-    if (tables && graphblas_start(threads, error))
-        count_together(&x->local, terms, tables, error);
+    SCOPED_BY(graphblas_end) graphblas_scope scope = {0};
+    if (tables && graphblas_begin(&scope, threads, error))
+        count_together(&scope, &x->local, terms, tables, error);
     if (!agree(x->comm, error))
         return false;
     all_reduce(x->comm, tables, size, MPI_INT64_T, MPI_SUM);

@@ -2,7 +2,10 @@
 
 #include "base/system_files.h"
 
+#include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Slurm writes 0 for no limit. */
@@ -16,13 +19,28 @@ static double number_in_environment(const char *name) {
     return text ? strtod(text, NULL) : 0;
 }
 
+static double machine_memory(void) {
+    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
 memory_limit node_memory_limit(void) {
     const double mebibyte = 1 << 20;
-    memory_limit limit = {(double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE),
-                          "the machine"};
+    memory_limit limit = {machine_memory(), "the machine"};
     double per_cpu = mebibyte * number_in_environment("SLURM_MEM_PER_CPU");
     tighten(&limit, mebibyte * number_in_environment("SLURM_MEM_PER_NODE"), "its Slurm job");
     tighten(&limit, per_cpu * number_in_environment("SLURM_CPUS_ON_NODE"), "its Slurm job");
     tighten(&limit, cgroup_memory_limit(), "its cgroup");
     return limit;
+}
+
+static double resource_limit(int resource) {
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? HUGE_VAL : (double)limit.rlim_cur;
+}
+
+double address_space_limit(void) {
+    double limit = fmin(resource_limit(RLIMIT_AS), resource_limit(RLIMIT_DATA));
+    bool overcommits = number_in_file("/proc/sys/vm/overcommit_memory", 0) != 2;
+    return overcommits ? limit : fmin(limit, machine_memory());
 }

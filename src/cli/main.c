@@ -3,6 +3,7 @@
 #include "cli/launch.h"
 #include "comm/collective.h"
 #include "comm/cores.h"
+#include "dist/blas_threads.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -36,7 +37,8 @@ static bool run_command(const command *c, int argc, char **argv, session *s) {
     if (s->threads == 0 && launch_idle_cores())
         say(s, "%s", launch_idle_cores());
     s->threads = thread_share(s->comm, s->threads);
-    return c->run(s, settings);
+    blas_reserve_buffers(s->threads, &s->error);
+    return agree(s->comm, &s->error) && c->run(s, settings);
 }
 
 static bool dispatch(int argc, char **argv, session *s) {

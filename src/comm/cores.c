@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/integers.h"
+#include "base/memory_limit.h"
 #include "base/system_files.h"
 #include "comm/collective.h"
 
@@ -24,6 +25,12 @@ static void allowed_cores(cpu_set_t *allowed) {
     }
 }
 
+/* A thread maps about 200 MB, for its stack, its heap and BLAS. Under `ulimit -v`, three quarters
+ * of the address space are kept for the data. */
+static double threads_that_fit(void) {
+    return address_space_limit() / 4 / 200e6;
+}
+
 int thread_share(MPI_Comm comm, int wanted) {
     cpu_set_t allowed;
     allowed_cores(&allowed);
@@ -41,8 +48,8 @@ int thread_share(MPI_Comm comm, int wanted) {
     for (size_t core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, &allowed))
             share += 1.0 / claimants[core];
-    return (int)max64(
-        1, min64((int64_t)fmin(share, quota), wanted > 0 ? wanted : omp_get_max_threads()));
+    double most = fmin(fmin(share, quota), threads_that_fit());
+    return (int)max64(1, min64((int64_t)most, wanted > 0 ? wanted : omp_get_max_threads()));
 }
 
 /* It sleeps rather than yields, since a yield gives a busy neighbour the rest of a time slice. */

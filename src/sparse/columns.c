@@ -11,44 +11,19 @@ static int64_t run_entries(const csr *matrix) {
     return max64(1 << 20, 2 * matrix->cols);
 }
 
-static bool filled_vector(GrB_Vector *vector, int64_t length, double value, parnmf_error *error) {
-    return graphblas_ok(GrB_Vector_new(vector, GrB_FP64, (GrB_Index)length), error) &&
-           graphblas_ok(
-               GrB_Vector_assign_FP64(*vector, NULL, NULL, value, GrB_ALL, (GrB_Index)length, NULL),
-               error);
-}
-
-/* sums += 1' A over a semiring. GraphBLAS borrows the array, and may hand back another. */
-static bool add_column_sums(double **sums, GrB_Semiring semiring, GrB_Matrix a, int64_t rows,
-                            int64_t cols, parnmf_error *error) {
-    SCOPED_BY(GrB_Vector_free) GrB_Vector ones = NULL;
-    SCOPED_BY(GrB_Vector_free) GrB_Vector vector = NULL;
-    GrB_Index bytes = (GrB_Index)cols * sizeof **sums;
-    return filled_vector(&ones, rows, 1, error) &&
-           graphblas_ok(GrB_Vector_new(&vector, GrB_FP64, (GrB_Index)cols), error) &&
-           graphblas_ok(GxB_Vector_pack_Full(vector, (void **)sums, bytes, false, NULL), error) &&
-           graphblas_ok(GrB_vxm(vector, NULL, GrB_PLUS_FP64, semiring, ones, a, NULL), error) &&
-           graphblas_ok(GxB_Vector_unpack_Full(vector, (void **)sums, &bytes, NULL, NULL), error);
-}
-
-bool column_counts_add(column_counts *counts, const csr *rows, int threads, parnmf_error *error) {
+bool column_counts_add(column_counts *counts, const csr *rows, parnmf_error *error) {
     if (!counts->documents) {
         counts->cols = rows->cols;
         counts->documents = allocate_zeroed(rows->cols, sizeof(double), error);
         counts->totals = allocate_zeroed(rows->cols, sizeof(double), error);
     }
-    if (!counts->documents || !counts->totals || !graphblas_start(threads, error))
+    if (!counts->documents || !counts->totals)
         return false;
     counts->rows += rows->rows;
-    for (range run = {0, 0}; rows->cols > 0 && range_end(run) < rows->rows;) {
-        run = graphblas_run_of_rows(rows, range_end(run), run_entries(rows));
-        SCOPED_BY(GrB_Matrix_free) GrB_Matrix a = NULL;
-        if (!graphblas_from_csr(rows, run, &a, error) ||
-            !add_column_sums(&counts->documents, GxB_PLUS_PAIR_FP64, a, run.count, rows->cols,
-                             error) ||
-            !add_column_sums(&counts->totals, GxB_PLUS_SECOND_FP64, a, run.count, rows->cols,
-                             error))
-            return false;
+    for (int64_t p = 0, entries = rows->rows ? csr_entries(rows) : 0; p < entries; p++) {
+        int64_t column = csr_column(rows, p);
+        counts->documents[column]++;
+        counts->totals[column] += csr_value(rows, p);
     }
     return true;
 }
@@ -96,8 +71,8 @@ static bool selection_matrix(const int64_t *targets, int64_t from_cols, int64_t 
     return graphblas_from_csr(&ones, (range){0, from_cols}, selection, error);
 }
 
-static bool multiply_run(const csr *matrix, range run, GrB_Matrix selection, csr *result,
-                         parnmf_error *error) {
+static bool multiply_run(const csr *matrix, range run, GrB_Matrix selection, GrB_Descriptor threads,
+                         csr *result, parnmf_error *error) {
     SCOPED_BY(GrB_Matrix_free) GrB_Matrix a = NULL;
     SCOPED_BY(GrB_Matrix_free) GrB_Matrix product = NULL;
     SCOPED_BY(csr_free) csr rows = {0};
@@ -105,7 +80,7 @@ static bool multiply_run(const csr *matrix, range run, GrB_Matrix selection, csr
         !graphblas_ok(
             GrB_Matrix_new(&product, GrB_FP64, (GrB_Index)run.count, (GrB_Index)result->cols),
             error) ||
-        !graphblas_ok(GrB_mxm(product, NULL, NULL, GxB_PLUS_FIRST_FP64, a, selection, NULL),
+        !graphblas_ok(GrB_mxm(product, NULL, NULL, GxB_PLUS_FIRST_FP64, a, selection, threads),
                       error) ||
         !graphblas_to_csr(product, &rows, error))
         return false;
@@ -119,16 +94,17 @@ static bool multiply_run(const csr *matrix, range run, GrB_Matrix selection, csr
 
 static bool move_by_product(csr *matrix, const int64_t *targets, int64_t cols, int threads,
                             parnmf_error *error) {
+    SCOPED_BY(graphblas_end) graphblas_scope scope = {0};
     SCOPED_BY(GrB_Matrix_free) GrB_Matrix selection = NULL;
     SCOPED_BY(csr_free) csr result = {0};
-    if (!graphblas_start(threads, error) ||
+    if (!graphblas_begin(&scope, threads, error) ||
         !selection_matrix(targets, matrix->cols, cols, &selection, error) ||
         !csr_allocate(&result, matrix->rows, cols, csr_entries(matrix), csr_precision(matrix),
                       error))
         return false;
     for (range run = {0, 0}; range_end(run) < matrix->rows;) {
         run = graphblas_run_of_rows(matrix, range_end(run), run_entries(matrix));
-        if (!multiply_run(matrix, run, selection, &result, error))
+        if (!multiply_run(matrix, run, selection, scope.plain, &result, error))
             return false;
     }
     csr_free(matrix);

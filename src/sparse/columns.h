@@ -11,7 +11,7 @@ typedef struct {
 } column_counts;
 
 /* Every matrix added has the same width. */
-bool column_counts_add(column_counts *counts, const csr *rows, int threads, parnmf_error *error);
+bool column_counts_add(column_counts *counts, const csr *rows, parnmf_error *error);
 void column_counts_free(column_counts *counts);
 
 /* Moves column j to targets[j], among `cols` new columns, or drops it if that is -1. No two columns

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <pthread.h>
+
 bool graphblas_ok(GrB_Info info, parnmf_error *error) {
     if (info == GrB_OUT_OF_MEMORY)
         return fail(error, PARNMF_NO_MEMORY, "out of memory in GraphBLAS");
@@ -9,22 +11,54 @@ bool graphblas_ok(GrB_Info info, parnmf_error *error) {
            fail(error, PARNMF_NUMERICAL_ERROR, "GraphBLAS failed with code %d", (int)info);
 }
 
-bool graphblas_start(int threads, parnmf_error *error) {
-#if GxB_IMPLEMENTATION_MAJOR >= 8
-    /* Starting unpacks the JIT's sources under the home folder, before any option can be set. */
-    setenv("GRAPHBLAS_CACHE_PATH", "/dev/null", 0);
-#endif
-    GrB_Info started = GrB_init(GrB_NONBLOCKING);
-    bool running_already = started == GrB_INVALID_VALUE;
-    if (!running_already && !graphblas_ok(started, error))
-        return false;
+/* GrB_init fails harmlessly if the host has called it, and the settings are then the host's. Any
+ * other failure shows in the next call. */
+static void start_once(void) {
+    if (GrB_init(GrB_NONBLOCKING) != GrB_SUCCESS)
+        return;
 #if GxB_IMPLEMENTATION_MAJOR >= 8
     GxB_Global_Option_set_INT32(GxB_JIT_C_CONTROL, GxB_JIT_OFF);
 #endif
-    return graphblas_ok(GxB_Global_Option_set(GxB_GLOBAL_NTHREADS, threads), error);
 }
 
-/* GraphBLAS adopts these arrays and frees them with free(). */
+static bool limit_threads(graphblas_scope *scope, int threads, parnmf_error *error) {
+#if GxB_IMPLEMENTATION_MAJOR >= 8
+    GxB_Context context = NULL;
+    bool made = graphblas_ok(GxB_Context_new(&context), error);
+    scope->context = context;
+    return made &&
+           graphblas_ok(GxB_Context_set_INT32(context, GxB_CONTEXT_NTHREADS, threads), error) &&
+           graphblas_ok(GxB_Context_engage(context), error);
+#else
+    return graphblas_ok(GxB_Desc_set(scope->plain, GxB_DESCRIPTOR_NTHREADS, threads), error) &&
+           graphblas_ok(GxB_Desc_set(scope->masked_dot, GxB_DESCRIPTOR_NTHREADS, threads), error);
+#endif
+}
+
+bool graphblas_begin(graphblas_scope *scope, int threads, parnmf_error *error) {
+    static pthread_once_t started = PTHREAD_ONCE_INIT;
+    pthread_once(&started, start_once);
+    return graphblas_ok(GrB_Descriptor_new(&scope->plain), error) &&
+           graphblas_ok(GrB_Descriptor_new(&scope->masked_dot), error) &&
+           graphblas_ok(GrB_Descriptor_set(scope->masked_dot, GrB_MASK, GrB_STRUCTURE), error) &&
+           graphblas_ok(GrB_Descriptor_set(scope->masked_dot, GrB_INP1, GrB_TRAN), error) &&
+           limit_threads(scope, team_size(threads), error);
+}
+
+void graphblas_end(graphblas_scope *scope) {
+    GrB_Descriptor_free(&scope->plain);
+    GrB_Descriptor_free(&scope->masked_dot);
+#if GxB_IMPLEMENTATION_MAJOR >= 8
+    GxB_Context context = scope->context;
+    if (context) {
+        GxB_Context_disengage(context);
+        GxB_Context_free(&context);
+    }
+#endif
+}
+
+/* Arrays are copied in and out, never handed over: a host may have given GraphBLAS its own malloc.
+ */
 bool graphblas_from_csr(const csr *matrix, range rows, GrB_Matrix *copy, parnmf_error *error) {
     int64_t first = matrix->offsets[rows.first], count = matrix->offsets[range_end(rows)] - first;
     SCOPED GrB_Index *offsets = allocate(rows.count + 1, sizeof *offsets, error);
@@ -38,31 +72,31 @@ bool graphblas_from_csr(const csr *matrix, range rows, GrB_Matrix *copy, parnmf_
         columns[p] = (GrB_Index)csr_column(matrix, first + p);
         values[p] = csr_value(matrix, first + p);
     }
-    GrB_Index height = (GrB_Index)rows.count, bytes = (GrB_Index)(count + 1) * sizeof *values;
-    return graphblas_ok(GrB_Matrix_new(copy, GrB_FP64, height, (GrB_Index)matrix->cols), error) &&
-           graphblas_ok(GxB_Matrix_pack_CSR(*copy, &offsets, &columns, (void **)&values,
-                                            (height + 1) * sizeof *offsets, bytes, bytes, false,
-                                            false, NULL),
+    GrB_Index height = (GrB_Index)rows.count, entries = (GrB_Index)count;
+    return graphblas_ok(GrB_Matrix_import_FP64(copy, GrB_FP64, height, (GrB_Index)matrix->cols,
+                                               offsets, columns, values, height + 1, entries,
+                                               entries, GrB_CSR_FORMAT),
                         error);
 }
 
-bool graphblas_to_csr(GrB_Matrix matrix, csr *moved, parnmf_error *error) {
-    GrB_Index rows = 0, cols = 0, sizes[3];
+bool graphblas_to_csr(GrB_Matrix matrix, csr *copy, parnmf_error *error) {
+    GrB_Index rows = 0, cols = 0, entries = 0;
     GrB_Matrix_nrows(&rows, matrix);
     GrB_Matrix_ncols(&cols, matrix);
-    SCOPED GrB_Index *offsets = NULL, *columns = NULL;
-    SCOPED double *values = NULL;
-    /* The two NULLs ask for a value for every entry, and for sorted rows. */
-    if (!graphblas_ok(GxB_Matrix_unpack_CSR(matrix, &offsets, &columns, (void **)&values, &sizes[0],
-                                            &sizes[1], &sizes[2], NULL, NULL, NULL),
-                      error) ||
-        !csr_allocate(moved, (int64_t)rows, (int64_t)cols, (int64_t)offsets[rows], PARNMF_DOUBLE,
+    if (!graphblas_ok(GrB_Matrix_wait(matrix, GrB_MATERIALIZE), error) || /* sorts the rows */
+        !graphblas_ok(GrB_Matrix_nvals(&entries, matrix), error))
+        return false;
+    SCOPED GrB_Index *columns = allocate((int64_t)entries, sizeof *columns, error);
+    SCOPED double *values = allocate((int64_t)entries, sizeof *values, error);
+    if (!columns || !values ||
+        !csr_allocate(copy, (int64_t)rows, (int64_t)cols, (int64_t)entries, PARNMF_DOUBLE, error) ||
+        !graphblas_ok(GrB_Matrix_export_FP64((GrB_Index *)copy->offsets, columns, values,
+                                             &(GrB_Index){rows + 1}, &(GrB_Index){entries},
+                                             &(GrB_Index){entries}, GrB_CSR_FORMAT, matrix),
                       error))
         return false;
-    for (int64_t row = 0; row <= moved->rows; row++)
-        moved->offsets[row] = (int64_t)offsets[row];
-    for (int64_t p = 0, count = csr_entries(moved); p < count; p++)
-        csr_set(moved, p, (int64_t)columns[p], values[p]);
+    for (int64_t p = 0; p < (int64_t)entries; p++)
+        csr_set(copy, p, (int64_t)columns[p], values[p]);
     return true;
 }
 

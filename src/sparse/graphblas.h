@@ -7,9 +7,18 @@
 
 #include <GraphBLAS.h>
 
-/* Call before any other use, from the main thread, as often as you like. GraphBLAS then uses up to
- * `threads` threads, and never compiles or writes anything. */
-bool graphblas_start(int threads, parnmf_error *error);
+/* A stretch of calls from one thread. Each call that computes takes one of these descriptors, which
+ * limit its threads without a change to GraphBLAS's settings for the process. */
+typedef struct {
+    GrB_Descriptor plain;
+    GrB_Descriptor masked_dot; /* as GrB_DESC_ST1: a structural mask, and B transposed */
+    void *context;             /* from version 8, this holds the limit instead */
+} graphblas_scope;
+
+/* Starts GraphBLAS, unless the host has. The scope begins as {0}, and is SCOPED_BY(graphblas_end).
+ */
+bool graphblas_begin(graphblas_scope *scope, int threads, parnmf_error *error);
+void graphblas_end(graphblas_scope *scope);
 
 /* Checks what a GraphBLAS call returned. */
 bool graphblas_ok(GrB_Info info, parnmf_error *error);
@@ -18,9 +27,8 @@ bool graphblas_ok(GrB_Info info, parnmf_error *error);
  * SCOPED_BY(GrB_Matrix_free) on a handle that starts as NULL. */
 bool graphblas_from_csr(const csr *matrix, range rows, GrB_Matrix *copy, parnmf_error *error);
 
-/* Moves the entries of a GrB_FP64 matrix, which is left empty, into a new matrix of doubles with
- * sorted rows. Stored zeros stay. */
-bool graphblas_to_csr(GrB_Matrix matrix, csr *moved, parnmf_error *error);
+/* Copies a GrB_FP64 matrix into a new matrix of doubles with sorted rows. Stored zeros stay. */
+bool graphblas_to_csr(GrB_Matrix matrix, csr *copy, parnmf_error *error);
 
 /* The longest run of rows from `first` with at most `entries` entries, but at least one row. */
 range graphblas_run_of_rows(const csr *matrix, int64_t first, int64_t entries);

@@ -24,6 +24,7 @@ enum { REPEATS = 7 };
 typedef float wide __attribute__((vector_size(64)));
 
 static parnmf_error error;
+static graphblas_scope graphblas;
 static volatile float sink;
 
 typedef struct {
@@ -77,7 +78,7 @@ static void product(workbench *w) {
 }
 
 static void graphblas_product(workbench *w) {
-    GrB_mxm(w->product, NULL, NULL, GrB_PLUS_TIMES_SEMIRING_FP32, w->x, w->dense, NULL);
+    GrB_mxm(w->product, NULL, NULL, GrB_PLUS_TIMES_SEMIRING_FP32, w->x, w->dense, graphblas.plain);
 }
 
 static void gram(workbench *w) {
@@ -151,7 +152,7 @@ int main(int argc, char **argv) {
     dataset data = {0};
     dist_matrix *matrix = NULL;
     static workbench w;
-    if (options.k > 0 && graphblas_start(1, &error) &&
+    if (options.k > 0 && graphblas_begin(&graphblas, 1, &error) &&
         input_read(MPI_COMM_SELF, 1, &(parnmf_input){1, (const char *const *)(argv + 1)},
                    &(input_options){0}, &data, &error) &&
         (matrix = dist_matrix_create(&data.block, false, &options, &error)) &&
