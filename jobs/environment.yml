@@ -7,7 +7,7 @@ dependencies:
   - ninja
   - pkg-config
   - openmpi
-  - hdf5=*=mpi_openmpi*
+  - hdf5
   - openblas
   - scalapack
   - graphblas

@@ -13,6 +13,6 @@ sed -n 's/^[0-9][^|]*| //p' /usr/share/wordnet/data.* >"$work/definitions.txt"
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 set -x
-mpirun --oversubscribe -np 2 build/parnmf fit "$work/definitions.txt" -k 20 \
+mpirun --oversubscribe --bind-to none -np 2 build/parnmf fit "$work/definitions.txt" -k 20 \
     -o "$work/model.h5" --force
 build/parnmf topics "$work/model.h5"

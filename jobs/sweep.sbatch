@@ -4,12 +4,14 @@
 #     sbatch --ntasks=64 jobs/sweep.sbatch corpus.h5ad -k 10-100:10 --restarts 20 -o sweep.h5
 #
 # Each task is a rank with one core, since fits side by side need no messages. parnmf puts as many
-# ranks on a fit as its size calls for, reckoning on about 1 GB for each. PARNMF names the program
-# if it is not on PATH, and SLURM_MPI_TYPE the launcher's protocol if that is not pmix.
+# ranks on a fit as its size calls for, reckoning on about 1 GB for each. In a job array, %a in an
+# argument becomes the task's number. PARNMF names the program if it is not on PATH, and
+# SLURM_MPI_TYPE the launcher's protocol if that is not pmix.
 #
 #SBATCH --job-name=parnmf-sweep
 #SBATCH --time=4:00:00
 #SBATCH --ntasks=16
+#SBATCH --threads-per-core=1
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
@@ -21,6 +23,13 @@ threads=${SLURM_CPUS_PER_TASK:-1}
 
 # From here on, fit.sbatch and sweep.sbatch are the same. sbatch sends only one file to the nodes,
 # and users copy one to edit it, so neither can rely on another.
+
+# One task of an array has the array's own ID, which would name all of them.
+job=$SLURM_JOB_ID
+if [[ ${SLURM_ARRAY_JOB_ID:-} ]]; then
+    job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+    set -- "${@//%a/$SLURM_ARRAY_TASK_ID}"
+fi
 
 output_among() {
     while (($#)); do
@@ -42,7 +51,7 @@ saved_work() {
 # Exit status 75 also follows scancel, and a cancelled job must stay cancelled.
 should_go_on() {
     local state
-    state=$(squeue --noheader --jobs="$SLURM_JOB_ID" --states=all --format='%T %r')
+    state=$(squeue --noheader --jobs="$job" --states=all --format='%T %r')
     [[ $state == *TimeLimit || ($status == 75 && $state =~ ^(RUNNING|SIGNALING)) ]]
 }
 
@@ -50,9 +59,11 @@ output=$(output_among "$@")
 before=$(saved_work)
 export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} OMP_NUM_THREADS=$threads
 
-# The ranks get signals themselves. This script outlives them, to see how they ended.
+# The ranks get signals themselves. This script outlives them, to see how they ended. If one is
+# killed, as for lack of memory, --wait ends the others, which might wait for it for ever.
 trap : TERM USR1
-srun --ntasks="$ranks" --cpus-per-task="$threads" "${PARNMF:-parnmf}" "$command" "$@"
+srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$ranks" --cpus-per-task="$threads" --wait=60 \
+    "${PARNMF:-parnmf}" "$command" "$@"
 status=$?
 
 if ((status == 0)) || ! should_go_on; then
@@ -62,5 +73,5 @@ if [[ $(saved_work) == "$before" ]]; then
     echo "$command.sbatch: this run saved nothing new, so it is not requeued; give it more time" >&2
     exit 1
 fi
-echo "$command.sbatch: requeueing job $SLURM_JOB_ID" >&2
-scontrol requeue "$SLURM_JOB_ID"
+echo "$command.sbatch: requeueing job $job" >&2
+scontrol requeue "$job"

@@ -9,18 +9,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PARNMF_BUILD", ROOT / "build")).resolve()
 PARNMF = BUILD / "parnmf"
-SANITIZED = "PARNMF_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+SETTINGS = (BUILD / "CMakeCache.txt").read_text()
+SANITIZED = "PARNMF_SANITIZE:BOOL=ON" in SETTINGS
+OPEN_MPI = not re.search(r"^MPI_C_LIB_NAMES:.*mpich", SETTINGS, re.MULTILINE)
 
+# Nothing here may change how parnmf, OpenMP or BLAS behaves: tests get what users get.
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_pml": "ob1",  # skips the probing for networks
-    "OMPI_MCA_mpi_yield_when_idle": "1",  # tests run more ranks than there are cores
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",  # tests run more ranks than there are cores
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # the same, in Open MPI 5
     "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or each refusal takes two seconds
-    "OMPI_MCA_btl": "self,vader",  # ranks on one host need no network, nor a probe for one
     "OMPI_MCA_orte_execute_quiet": "1",  # no banner after a non-zero exit
-    "OMP_WAIT_POLICY": "passive",
-    "OPENBLAS_NUM_THREADS": "1",
     "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",  # Open MPI leaks
 }
 
@@ -30,7 +30,7 @@ def environment(extra=None):
 
 
 def command(*words, ranks=1, program=PARNMF):
-    launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", ranks]
+    launcher = ["mpirun", "-np", ranks]
     return [str(word) for word in [*(launcher if ranks > 1 else []), program, *words]]
 
 

@@ -103,7 +103,7 @@ def test_the_deb_names_its_dependencies_and_fits(tmp_path):
     tool("cpack", "--config", BUILD / "CPackConfig.cmake", cwd=tmp_path)
     [deb] = tmp_path.glob("parnmf_*.deb")
     depends = tool("dpkg-deb", "--field", deb, "Depends")
-    for name in "openmpi-bin", "libhdf5-openmpi", "libgraphblas", "libscalapack", "libarchive":
+    for name in "openmpi-bin", "libhdf5", "libgraphblas", "libscalapack", "libarchive":
         assert name in depends
     assert "-dev" not in depends
     tool("dpkg-deb", "--extract", deb, tmp_path / "root")

@@ -1,5 +1,6 @@
 """The scripts in jobs/, on a real Slurm that these tests start and stop."""
 
+import glob
 import json
 import os
 import shlex
@@ -9,7 +10,7 @@ import pytest
 
 from fitting import assert_same_bits, attributes, fault, files_in, write_counts
 from harness import PARNMF, ROOT, run
-from private_slurm import PrivateSlurm, wait_until, why_unavailable
+from private_slurm import NODE_MEGABYTES, PrivateSlurm, exported, log_of, wait_until, why_unavailable
 
 FIT_SCRIPT = ROOT / "jobs" / "fit.sbatch"
 FIT = ["x.mtx", "-k", 5, "--tol", 0, "--max-iter", 30, "--threads", 1, "-o", "m.h5"]
@@ -30,26 +31,47 @@ def folder(tmp_path, monkeypatch):
     write_counts("x.mtx")
 
 
-def log_of(job):
-    with open(f"slurm-{job}.out", "a+") as log:
-        log.seek(0)
-        return log.read()
-
-
-def exported(variables):
-    return "--export=ALL," + ",".join(f"{name}={value}" for name, value in variables.items())
-
-
 def test_the_scripts_requeue_by_one_text():
     fit, sweep = (script.read_text().split("# From here on")[1]
                   for script in [FIT_SCRIPT, FIT_SCRIPT.with_stem("sweep")])
     assert fit == sweep and "scontrol requeue" in fit
 
 
+@pytest.mark.parametrize("script, options, ranks, threads", [
+    ("fit", [], 2, 2), ("fit", ["--cpus-per-task=1"], 4, 1), ("fit", ["--cpus-per-task=4"], 1, 4),
+    ("fit", ["--ntasks=1"], 1, 4), ("sweep", ["--ntasks=4"], 4, 1)])
+def test_a_script_puts_one_thread_on_each_core(slurm, tmp_path, script, options, ranks, threads):
+    if script == "fit" and not options and len(glob.glob("/sys/devices/system/node/node*")) > 2:
+        pytest.skip("this machine has more NUMA domains than the test's node has sockets")
+    stand_in = tmp_path / "stand_in"
+    stand_in.write_text('#!/bin/sh\necho "$OMP_NUM_THREADS $SLURM_THREADS_PER_CORE"\n')
+    stand_in.chmod(0o755)
+    job = slurm.submit(*options, exported({"PARNMF": stand_in}), FIT_SCRIPT.with_stem(script),
+                       *FIT)
+    assert slurm.wait_for_rest(job) == "COMPLETED", log_of(job)
+    assert log_of(job).splitlines() == [f"{threads} 1"] * ranks
+    if script == "fit":
+        assert f"mem={NODE_MEGABYTES}M" in slurm.run("scontrol", "show", "job", job).stdout
+
+
+def test_a_step_that_leaves_most_cores_idle_is_told_the_cure(slurm):
+    step = ["srun", "--ntasks=1", "taskset", "-c", min(os.sched_getaffinity(0)), PARNMF, "fit",
+            "x.mtx", "-k", 5, "-o", "m.h5"]
+    job = slurm.submit("--exclusive", "--wrap", shlex.join(map(str, step)))
+    assert slurm.wait_for_rest(job) == "COMPLETED", log_of(job)
+    assert "1 of its 8 CPUs" in log_of(job) and "srun --cpus-per-task=8" in log_of(job)
+
+
+def test_a_step_of_one_task_may_run_several_commands(slurm):
+    fit = shlex.join(map(str, [PARNMF, "fit", *FIT]))
+    slurm.run("srun", "--ntasks=1", "sh", "-ec", f"{fit}; {fit} -o again.h5")
+    assert_same_bits("again.h5", "m.h5")
+
+
 def test_a_signalled_job_requeues_itself_and_ends_like_an_unbroken_run(slurm):
     # The first rank pauses within its first save, so that the job cannot end before the signal.
     pause = fault("rename", path=".checkpoint", at=1, signal=int(signal.SIGSTOP), once="paused")
-    job = slurm.submit("--ntasks=2", exported({**pause, "OMPI_MCA_mpi_yield_when_idle": 1}),
+    job = slurm.submit("--ntasks=2", exported(pause),
                        FIT_SCRIPT, *FIT, "--checkpoint-every", 0)
     wait_until(lambda: os.path.exists("paused"))
     slurm.run("scancel", "--signal=USR1", job)
@@ -65,7 +87,7 @@ def test_a_signalled_job_requeues_itself_and_ends_like_an_unbroken_run(slurm):
 def test_a_stopped_sweep_requeues_itself_and_ends_like_an_unbroken_run(slurm):
     words = ["x.mtx", "-k", "3,5", "--restarts", 2, "--json", "--quiet", "--threads", 1]
     stop = fault("rename", path="trial-0.h5", at=1, signal=int(signal.SIGUSR1), once="signalled")
-    job = slurm.submit("--ntasks=2", exported({**stop, "OMPI_MCA_mpi_yield_when_idle": 1}),
+    job = slurm.submit("--ntasks=2", exported(stop),
                        ROOT / "jobs" / "sweep.sbatch", *words, "-o", "s.h5")
     assert slurm.wait_for_rest(job) == "PENDING", log_of(job)
     slurm.restart(job)

@@ -19,7 +19,7 @@ class Parnmf(CMakePackage):
     depends_on("lapack")
     depends_on("scalapack")
     depends_on("suite-sparse@6: +graphblas")
-    depends_on("hdf5@1.10.7: +mpi")
+    depends_on("hdf5@1.10.7:")
     depends_on("jansson")
     depends_on("libarchive")
     depends_on("libdeflate")

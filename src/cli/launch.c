@@ -3,6 +3,7 @@
 #include "workflow/process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -69,10 +70,13 @@ static bool is_limited(int resource) {
 }
 
 /* As it loads, OpenBLAS starts a thread for each core, which maps 128 MB and retries for ever if
- * that fails. Only the environment that the program was started with can prevent it. */
-static void restart_without_blas_threads(char **argv) {
-    if ((is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) &&
-        number_in("OPENBLAS_NUM_THREADS") != 1 && setenv("OPENBLAS_NUM_THREADS", "1", 1) == 0)
+ * that fails. Only the environment that a program is started with can prevent it, so under a limit
+ * the program starts again. Nor is there room for malloc to map 64 MB for each of MPI's threads. */
+static void save_address_space(char **argv) {
+    if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA))
+        return;
+    mallopt(M_ARENA_MAX, 1);
+    if (number_in("OPENBLAS_NUM_THREADS") != 1 && setenv("OPENBLAS_NUM_THREADS", "1", 1) == 0)
         execv((const char *)getauxval(AT_EXECFN), argv); // NOLINT(performance-no-int-to-ptr)
 }
 
@@ -80,7 +84,7 @@ static void restart_without_blas_threads(char **argv) {
  * in .preinit_array earlier still, when even libc has not been told the environment. */
 static void before_libraries_load(int argc, char **argv, char **environment) {
     environ = environment;
-    restart_without_blas_threads(argv);
+    save_address_space(argv);
     undo_default_binding(argc > 0 ? argv[0] : "");
 }
 static void (*const preinit)(int, char **, char **)
@@ -118,14 +122,6 @@ static void prepare_to_run_alone(void) {
 #endif
 }
 
-/* ROMIO is preferred to Open MPI's own MPI-IO, so that files go through the same code as under
- * MPICH. Open MPI's shared file pointers, which HDF5 never uses, keep files that
- * a killed job would leave behind. */
-static void choose_mpi_io(void) {
-    setenv("OMPI_MCA_io_ompio_priority", "1", 0);
-    setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
-}
-
 /* A launcher that does not speak this MPI's protocol starts copies that each believe they are
  * alone, and would each do the whole job. Only the first copy says so. */
 static bool check_lone_rank(parnmf_error *error, bool *speaks) {
@@ -159,7 +155,6 @@ bool launch(int *argc, char ***argv, parnmf_error *error, bool *speaks) {
     leave_step_of_one();
     if (!under_mpirun() && !any_is_set(NAMES("PMIX_RANK", "PMI_RANK")))
         prepare_to_run_alone();
-    choose_mpi_io();
     int provided = 0, rank = 0, ranks = 0;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -14,27 +14,18 @@ function(find_plain_library name header)
   endif()
 endfunction()
 
-# Asks the header, since HDF5_IS_PARALLEL is empty with some parallel builds.
-function(require_parallel_hdf5)
-  include(CheckSymbolExists)
-  set(CMAKE_REQUIRED_LIBRARIES HDF5::HDF5 MPI::MPI_C)
-  check_symbol_exists(H5_HAVE_PARALLEL H5pubconf.h PARNMF_HDF5_IS_PARALLEL)
-  if(NOT PARNMF_HDF5_IS_PARALLEL)
-    message(FATAL_ERROR "The HDF5 in ${HDF5_INCLUDE_DIRS} was built without MPI. Install a "
-                        "parallel one or point HDF5_ROOT at it, then use a new build folder.")
-  endif()
-endfunction()
-
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(LAPACK REQUIRED)
-find_plain_library(scalapack "" scalapack-openmpi scalapack)
+if(MPI_C_LIB_NAMES MATCHES mpich) # Debian has a ScaLAPACK for each MPI
+  find_plain_library(scalapack "" scalapack-mpich scalapack)
+else()
+  find_plain_library(scalapack "" scalapack-openmpi scalapack)
+endif()
 find_plain_library(graphblas GraphBLAS.h graphblas)
 
 if(PARNMF_PROGRAM)
-  set(HDF5_PREFER_PARALLEL ON)
   find_package(HDF5 REQUIRED COMPONENTS C)
-  require_parallel_hdf5()
   find_package(ZLIB REQUIRED)
   find_plain_library(deflate libdeflate.h deflate)
   find_plain_library(lzf lzf.h lzf)
