@@ -44,12 +44,12 @@ def test_a_script_puts_one_thread_on_each_core(slurm, tmp_path, script, options,
     if script == "fit" and not options and len(glob.glob("/sys/devices/system/node/node*")) > 2:
         pytest.skip("this machine has more NUMA domains than the test's node has sockets")
     stand_in = tmp_path / "stand_in"
-    stand_in.write_text('#!/bin/sh\necho "$OMP_NUM_THREADS $SLURM_THREADS_PER_CORE"\n')
+    stand_in.write_text('#!/bin/sh\necho "$OMP_NUM_THREADS $SLURM_THREADS_PER_CORE" >>placed\n')
     stand_in.chmod(0o755)
     job = slurm.submit(*options, exported({"PARNMF": stand_in}), FIT_SCRIPT.with_stem(script),
                        *FIT)
     assert slurm.wait_for_rest(job) == "COMPLETED", log_of(job)
-    assert log_of(job).splitlines() == [f"{threads} 1"] * ranks
+    assert (tmp_path / "placed").read_text().splitlines() == [f"{threads} 1"] * ranks
     if script == "fit":
         assert f"mem={NODE_MEGABYTES}M" in slurm.run("scontrol", "show", "job", job).stdout
 
