@@ -7,7 +7,7 @@ enum { COMMONEST_COLUMNS = 10 };
 
 /* {0} may be freed. */
 typedef struct {
-    row_stream stream; /* spent, but for what it knows of the input */
+    row_stream stream; /* its batches are used up; it still knows the shape, names and notes */
     matrix_statistics statistics;
     int64_t empty_columns;
     int64_t commonest[COMMONEST_COLUMNS]; /* the columns that are in the most rows */

@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-/* Answers to what a file may leave open. The first of each leaves it to the file. */
+/* Answers to what a file may leave open. The first of each means: tell from the file. */
 typedef enum { BASE_AUTO, BASE_ZERO, BASE_ONE, BASE_NAMES } index_base;
 typedef enum { ANSWER_AUTO, ANSWER_YES, ANSWER_NO } answer;
 typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } decimal_mark;
@@ -58,7 +58,8 @@ typedef struct {
     name_list notes;        /* what the user should be told about the reading */
 } dataset;
 
-/* From here on, freed memory is worth more to the system than its reuse is to the job. */
+/* With this many entries or more, freed memory goes back to the system and is not kept for reuse.
+ */
 enum { LARGE_ENTRIES = 4000000 };
 
 /* Collective. Reads the input as one matrix and prepares it as the options say. */

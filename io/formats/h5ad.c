@@ -24,6 +24,7 @@ typedef struct {
     const char *var;
 } layer_place;
 
+/* False if the file has no such layer. NULL and "X" stand for X. */
 static bool find_layer(const h5_file *file, const char *name, layer_place *place) {
     static const char *const raw_places[][2] = {{"raw/X", "raw/var"}, {"raw.X", "raw.var"}};
     *place = (layer_place){"X", "var"};
@@ -51,16 +52,16 @@ static bool list_layers(const h5_file *file, name_list *layers, parnmf_error *er
 }
 
 static bool refuse_layer(const shard *s, const name_list *layers, parnmf_error *error) {
-    SCOPED char *choices = names_joined(layers, error);
+    name_listing choices = names_listed(layers);
     const char *wanted = s->options->layer;
-    if (choices && s->options->inherited_layer)
+    if (s->options->inherited_layer)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s has no layer '%s', which the model was fitted on; if its X holds the same "
                     "kind of values, add --layer X%s%s",
-                    s->path, wanted, layers->count ? ", or name one of: " : "", choices);
-    return choices && fail(error, PARNMF_BAD_INPUT, "%s has no %s%s%s; %s%s", s->path,
-                           wanted ? "layer '" : "X", wanted ? wanted : "", wanted ? "'" : "",
-                           layers->count ? "--layer takes one of: " : "it has no layers", choices);
+                    s->path, wanted, layers->count ? ", or name one of: " : "", choices.text);
+    return fail(error, PARNMF_BAD_INPUT, "%s has no %s%s%s; %s%s", s->path,
+                wanted ? "layer '" : "X", wanted ? wanted : "", wanted ? "'" : "",
+                layers->count ? "--layer takes one of: " : "it has no layers", choices.text);
 }
 
 typedef enum { UNSUITED, NON_NEGATIVE, COUNTS } layer_content;
@@ -89,6 +90,7 @@ static layer_content sample_layer(const h5_file *file, const char *name) {
     return whole ? COUNTS : NON_NEGATIVE;
 }
 
+/* After negative values were refused: adds to the message the layer that looks best. */
 static void suggest_layer(const h5_file *file, const char *scaled, const name_list *layers,
                           parnmf_error *error) {
     layer_content best = UNSUITED;
@@ -233,7 +235,7 @@ static bool check_version(const h5_file *file, parnmf_error *error) {
     return !failed(error);
 }
 
-/* Local. Everything but the entries. The names come first: they bear out the shape. */
+/* Local. Reads everything but the entries. The count of the names is checked against the shape. */
 static bool read_description(shard *s, const h5_file *file, const layer_place *place,
                              matrix_layout *layout, parnmf_error *error) {
     json_auto_t *attributes = h5_read_attributes(file, place->matrix, error);
@@ -245,7 +247,7 @@ static bool read_description(shard *s, const h5_file *file, const layer_place *p
            read_names(s, file, place->var, false, error) && read_recipe(s, file, attributes, error);
 }
 
-/* A converted file has its layer as X. */
+/* A file from `convert` holds its layer as X, so it does not inherit the --layer of a model. */
 static const char *wanted_layer(const shard *s, const h5_file *file, parnmf_error *error) {
     if (!s->options->inherited_layer)
         return s->options->layer;

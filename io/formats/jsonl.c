@@ -2,6 +2,9 @@
  * another. */
 #include "io/text/word_counts.h"
 
+#include "base/memory.h"
+#include "io/reading/keys.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,12 +20,12 @@ static bool recognizes(const file_head *head) {
 
 static bool refuse_field(const document_line *line, json_t *record, const char *field,
                          const char *option, parnmf_error *error) {
-    char fields[LIST_BYTES] = "";
+    SCOPED_BY(names_free) name_list fields = {0};
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(record, key, value) add_to_list(fields, key);
+    json_object_foreach(record, key, value) names_append(&fields, key, strlen(key), error);
     return fail_at(line->block, line->begin, error, "there is no field '%s'; %s takes one of: %s",
-                   field, option, fields);
+                   field, option, names_listed(&fields).text);
 }
 
 /* count_words needs padding after a text. A decoded string is never longer than its line, so it is

@@ -139,6 +139,7 @@ static int64_t count_values(const text_block *block) {
     return count;
 }
 
+/* The row and column of the value at a position in the list. */
 static triplet locate_value(const coordinate_header *header, int64_t position) {
     int64_t low = 0, high = header->cols;
     while (low + 1 < high) {
@@ -215,9 +216,9 @@ static bool recognizes(const file_head *head) {
     return !head->is_folder && (after_banner(head->bytes) || has_extension(head, " mtx mm "));
 }
 
-const matrix_format matrix_market_format = {"mtx",
-                                            "Matrix Market",
-                                            "the file's rows",
+const matrix_format matrix_market_format = {.name = "mtx",
+                                            .title = "Matrix Market",
+                                            .samples = "the file's rows",
                                             .recognizes = recognizes,
                                             .read = read_shard,
                                             .read_size = read_size};

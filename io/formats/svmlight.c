@@ -63,13 +63,13 @@ static bool read_shard(shard *s, parnmf_error *error) {
     text_open(&file, s->path, error);
     if (!text_scan(&file, s->comm, s->threads, parse_block, builders, error))
         return false;
-    builders_settle_shape(builders);
+    builders_find_shape(builders);
     s->open_columns = true;
     return true;
 }
 
-/* Pairs outnumber all other words, labels aside. A damaged file is then refused with its line, and
- * not taken for text. */
+/* It is enough that pairs outnumber the other words, labels aside. So a damaged file is refused
+ * with its line, and not taken for text. */
 static bool recognizes(const file_head *head) {
     int pairs = 0, others = 0;
     for (const char *at = head->bytes; at < head->end && pairs + others < TELLING_PAIRS;
@@ -84,5 +84,8 @@ static bool recognizes(const file_head *head) {
                                 (pairs > others && !has_extension(head, " csv tsv ")));
 }
 
-const matrix_format svmlight_format = {"svmlight", "svmlight", "lines", .recognizes = recognizes,
+const matrix_format svmlight_format = {.name = "svmlight",
+                                       .title = "svmlight",
+                                       .samples = "lines",
+                                       .recognizes = recognizes,
                                        .read = read_shard};

@@ -40,7 +40,7 @@ static int find_matrices(const char *folder, char **first, parnmf_error *error) 
     return count;
 }
 
-/* A new path. The input is the folder, or the matrix itself. */
+/* The path of the matrix, as a new string. The input is the folder, or the matrix itself. */
 static char *choose_matrix(const char *path, parnmf_error *error) {
     char *matrix = NULL;
     int count = find_matrices(path, &matrix, error);
@@ -89,9 +89,9 @@ static bool recognizes(const file_head *head) {
     return head->is_folder && find_matrices(head->path, &matrix, &ignored) > 0;
 }
 
-const matrix_format tenx_folder_format = {"10x",
-                                          "10x Genomics folder",
-                                          "cells (barcodes)",
+const matrix_format tenx_folder_format = {.name = "10x",
+                                          .title = "10x Genomics folder",
+                                          .samples = "cells (barcodes)",
                                           .recognizes = recognizes,
                                           .read = read_shard,
                                           .read_size = read_size};

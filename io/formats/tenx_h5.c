@@ -31,12 +31,11 @@ static const char *choose_matrix(const shard *s, const name_list *matrices, parn
     for (int64_t i = 0; i < matrices->count; i++)
         if (wanted ? strcmp(wanted, names_get(matrices, i)) == 0 : matrices->count == 1)
             return names_get(matrices, i);
-    SCOPED char *choices = names_joined(matrices, error);
     if (matrices->count == 0)
         record_failure(error, PARNMF_BAD_INPUT, "%s: it holds no 10x matrix", s->path);
-    else if (choices)
+    else
         record_failure(error, PARNMF_BAD_INPUT, "%s: choose its genome with --layer, among: %s",
-                       s->path, choices);
+                       s->path, names_listed(matrices).text);
     return NULL;
 }
 

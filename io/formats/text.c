@@ -27,7 +27,7 @@ static bool is_triplet(const char *line) {
     return is_digit(*at) && at[strspn(at, "0123456789.eE+- \t\r")] == '\n';
 }
 
-/* On every line that is not blank, but for a header. */
+/* Whether every line is a triplet or blank, but for a header. */
 static bool looks_like_triplets(const file_head *head) {
     int64_t triplets = 0;
     for (const char *line = head->bytes; line < head->end; line = next_line(line))

@@ -76,7 +76,7 @@ static bool list_files(const char *folder, file_list *files, parnmf_error *error
            fail(error, PARNMF_BAD_INPUT, "%s: the folder has no files to read", folder);
 }
 
-/* Shards in a folder would pass for documents, with their numbers as words. */
+/* A folder of matrix files must not be read as documents, with their numbers as words. */
 static bool check_not_shards(const char *folder, const name_list *names, parnmf_error *error) {
     static const char pattern[] =
         "*.@(mtx|mm|svm|svmlight|libsvm|csv|tsv|json|jsonl|ndjson|npz|h5|h5ad)?(.gz|.bz2|.xz|.zst)";
@@ -124,7 +124,7 @@ static bool count_batch(word_counter *counter, const file_list *files, int64_t b
     return flush_documents(counter, batch, error);
 }
 
-/* Of several failures, the one in the first file is kept. */
+/* Threads take batches of files. Of several failures, the one in the first file is kept. */
 static bool read_folder(shard *s, parnmf_error *error) {
     SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
     SCOPED_BY(file_list_free) file_list files = {0};

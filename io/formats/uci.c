@@ -52,9 +52,9 @@ static bool recognizes(const file_head *head) {
     return !head->is_folder && has_extension(head, " uci ");
 }
 
-const matrix_format uci_format = {"uci",
-                                  "UCI bag of words",
-                                  "documents",
+const matrix_format uci_format = {.name = "uci",
+                                  .title = "UCI bag of words",
+                                  .samples = "documents",
                                   .recognizes = recognizes,
                                   .read = read_shard,
                                   .read_size = read_size};

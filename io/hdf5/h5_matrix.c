@@ -157,13 +157,6 @@ bool h5_read_axis_names(shard *s, const h5_array *array, const char *member, boo
                   : h5_read_names(array, part, names, error);
 }
 
-char *names_joined(const name_list *names, parnmf_error *error) {
-    char *text = allocate_zeroed(names->bytes + names->count + 1, 1, error), *end = text;
-    for (int64_t i = 0; text && i < names->count; i++)
-        end = stpcpy(stpcpy(end, i > 0 ? ", " : ""), names_get(names, i));
-    return text;
-}
-
 void shard_show_names(const shard *s, const char *key, const name_list *names) {
     json_t *list = json_array();
     for (int64_t i = 0; i < names->count; i++)

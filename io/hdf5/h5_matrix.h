@@ -33,8 +33,5 @@ bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *p
 bool h5_read_axis_names(shard *s, const h5_array *array, const char *member, bool of_rows,
                         parnmf_error *error);
 
-/* The names, set apart by commas, in a new string. */
-char *names_joined(const name_list *names, parnmf_error *error);
-
 /* Adds a list of names to what `info` shows. */
 void shard_show_names(const shard *s, const char *key, const name_list *names);

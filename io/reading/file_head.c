@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A wide table shows itself only in the lines after its header. */
+/* The head has at least three lines, since the header of a wide table alone looks like prose. */
 enum { HEAD_BYTES = 1 << 16, HEAD_LINES = 3, MOST_HEAD_BYTES = 1 << 24 };
 
 bool has_extension(const file_head *head, const char *list) {

@@ -96,10 +96,12 @@ static bool add_new_names(column_join *join, MPI_Comm comm, const name_list *nam
 static bool join_by_name(column_join *join, MPI_Comm comm, const shard *own, bool keyed,
                          parnmf_error *error) {
     SCOPED_BY(names_free) name_list first = {0};
-    SCOPED_BY(names_free) name_list names = {0};
+    SCOPED_BY(names_free) name_list renamed = {0};
     if (!join->known.slots && names_copy_unique(&join->names, &first, error))
         name_table_add_all(&join->known, &first, NULL, error);
-    names_copy_unique(&own->column_names, &names, error);
+    if (!own->keyed_columns) /* keys never repeat */
+        names_copy_unique(&own->column_names, &renamed, error);
+    const name_list names = own->keyed_columns ? own->column_names : renamed;
     SCOPED int64_t *map = allocate(names.count, sizeof *map, error);
     int64_t earlier = join->names.count, end = earlier;
     if (!add_new_names(join, comm, &names, error))

@@ -5,6 +5,7 @@
 #include "comm/collective.h"
 #include "io/text/numbers.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -44,6 +45,14 @@ bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error) {
 bool names_copy_unique(const name_list *names, name_list *copy, parnmf_error *error) {
     return names_append_all(copy, names->text, names->bytes, error) &&
            names_make_unique(copy, error);
+}
+
+name_listing names_listed(const name_list *names) {
+    name_listing list = {""};
+    for (int64_t i = 0, used = 0; i < names->count && used < LENGTH_OF(list.text); i++)
+        used += snprintf(list.text + used, sizeof list.text - (size_t)used, "%s%s", i ? ", " : "",
+                         names_get(names, i));
+    return list;
 }
 
 bool append_name_or_number(name_list *list, const name_list *names, int64_t index,

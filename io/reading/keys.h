@@ -21,6 +21,12 @@ bool keys_spread(MPI_Comm comm, name_table *all, parnmf_error *error);
 /* Into an empty list, with repeats renamed as by names_make_unique. */
 bool names_copy_unique(const name_list *names, name_list *copy, parnmf_error *error);
 
+/* For a message: the names with commas between, as far as there is room. */
+typedef struct {
+    char text[400];
+} name_listing;
+name_listing names_listed(const name_list *names);
+
 /* Appends names[index], or the index itself if there are no names. */
 bool append_name_or_number(name_list *list, const name_list *names, int64_t index,
                            parnmf_error *error);

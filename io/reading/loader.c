@@ -135,8 +135,9 @@ static bool read_shards(stacking *st, const parnmf_input *input, range round, pa
     return agree(in->comm, error);
 }
 
-/* svmlight counts from 1 by definition. If such a file did count from 0, all that is lost is an
- * empty first column, unless names or a model would be shifted against the columns. */
+/* Settles the base and the width of open columns. svmlight counts from 1 by definition. If such a
+ * file did count from 0, assuming 1 only drops an empty first column, which is harmless unless
+ * it shifts the columns against --vocab or a model. */
 static bool settle_open_columns(stacking *st, parnmf_error *error) {
     loader *in = st->in;
     int64_t width = known_width(st);

@@ -77,8 +77,8 @@ static bool refuse_damage(const npy_member *member, const char *cause, parnmf_er
                 member->path, member->name, cause ? cause : "it ends early");
 }
 
-/* Takes the next block if the last is used up. The checksum is compared only when this reaches the
- * end. */
+/* Fetches the next block if the last is used up. libarchive verifies the checksum only when this
+ * reaches the end of the member. */
 static int find_unread(npy_member *member) {
     int status = ARCHIVE_OK;
     while (status == ARCHIVE_OK && member->unread_bytes == 0) {
@@ -90,7 +90,7 @@ static int find_unread(npy_member *member) {
     return status;
 }
 
-/* Passes over them if `bytes` is NULL, as a rank does over the shares before its own. */
+/* Skips the bytes if `bytes` is NULL, as a rank does with the shares before its own. */
 static bool read_bytes(npy_member *member, char *bytes, int64_t count, parnmf_error *error) {
     while (count > 0) {
         if (find_unread(member) != ARCHIVE_OK)

@@ -99,7 +99,7 @@ bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_err
     return shard_add(b->shard, &p, error);
 }
 
-void builders_settle_shape(const piece_builder *builders) {
+void builders_find_shape(const piece_builder *builders) {
     shard *s = builders->shard;
     for (int t = 0; t < s->threads; t++) {
         s->rows = max64(s->rows, builders[t].ends[PARNMF_W]);

@@ -41,7 +41,7 @@ static inline bool builder_add(piece_builder *b, triplet entry, parnmf_error *er
     return true;
 }
 
-/* Takes note of an index, as it is written, on an axis whose length the file does not state. */
+/* Records an index, as it is written, on an open axis. */
 static inline bool builder_see_index(piece_builder *b, parnmf_factor axis, int64_t index,
                                      const text_block *block, const char *line,
                                      parnmf_error *error) {
@@ -51,8 +51,8 @@ static inline bool builder_see_index(piece_builder *b, parnmf_factor axis, int64
            fail_at(block, line, error, "index 0, but indices count from 1 (--index-base)");
 }
 
-/* Collective. Gives the shard the shape that those indices show. */
-void builders_settle_shape(const piece_builder *builders);
+/* Collective. Gives the shard the shape that the recorded indices show. */
+void builders_find_shape(const piece_builder *builders);
 
 /* In sequence: hands over a block's rows. */
 bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_error *error);

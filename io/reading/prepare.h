@@ -17,7 +17,7 @@ typedef struct {
 /* What raw text gets when no other option here is set. */
 typedef enum {
     TEXT_AS_COUNTED,    /* for convert and info */
-    TEXT_TOPIC_WEIGHTS, /* for a Frobenius fit: TF-IDF, without stop words, numbers or one-offs */
+    TEXT_TOPIC_WEIGHTS, /* for a Frobenius fit: TF-IDF, without stop words, numbers or rare words */
     TEXT_TOPIC_COUNTS   /* for a KL fit: the same without TF-IDF */
 } text_preset;
 

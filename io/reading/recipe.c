@@ -49,7 +49,7 @@ static const char *text_of(const json_t *recipe, const char *key) {
     return json_string_value(json_object_get(recipe, key));
 }
 
-/* By its title, since CSV has several names. */
+/* Titles are compared, since csv, table and triplets are one format under three names. */
 bool recipe_has_format(const json_t *recipe, const matrix_format *format) {
     int recorded = format_named(text_of(recipe, "format"));
     return recorded >= 0 && strcmp(matrix_formats[recorded]->title, format->title) == 0;

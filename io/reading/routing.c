@@ -33,7 +33,7 @@ static void fill_histogram(spill_buffer *p, const row_histogram *h, parnmf_error
     }
 }
 
-/* A row costs as much as an entry, for its offset. */
+/* Cuts the rows into buckets of equal cost. A row costs as much as an entry, for its offset. */
 static void cut_evenly(const row_histogram *h, int64_t rows, int64_t cost, int64_t buckets,
                        int64_t *starts) {
     int64_t bin = 0, below = 0;

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* How a buffer is spent. Pieces wait in a quarter of it. An entry on its way to another rank takes
- * 52 bytes, and one in a batch up to 28 as a piece and 12 in its row, before it is prepared. */
+/* How --buffer is divided: 1/4 holds pieces, and 1/16 row names. A batch gets 96 bytes for each
+ * entry, which takes up to 28 as a piece, 12 in its row, and 52 on its way to another rank. */
 enum {
     PIECES_SHARE = 4,
     NAMES_SHARE = 16,

@@ -139,7 +139,7 @@ static bool sort_keys(shard *s, const matrix_format *format, parnmf_factor axis,
     return agree(s->comm, error);
 }
 
-/* From a list that every rank has. */
+/* Names this rank's share of the rows from a list that every rank has. */
 static bool name_rows(const shard *s, const name_list *all, parnmf_error *error) {
     range share = even_share(all->count, comm_size(s->comm), comm_rank(s->comm));
     name_runs_copy(s->name_runs, share, all, error);

@@ -25,7 +25,7 @@ static const char *next_tab(span s) {
     return memchr(s.begin, '\t', length_of(s));
 }
 
-/* A line's number is its name's, so only the end of the file may be blank. */
+/* Line n holds name n, so blank lines are allowed only at the end of the file. */
 static bool next_name(text_file *file, text_block *line, span *name, parnmf_error *error) {
     int64_t expected = file->lines + 1;
     while (text_next_line(file, line, error)) {
@@ -81,7 +81,7 @@ static bool order_by_id(const char *path, const name_list *words, const int64_t 
     return by_id != NULL;
 }
 
-/* From the first line of words on. */
+/* Reads a gensim dictionary, from its first line of words on. */
 static bool read_dictionary(text_file *file, text_block *line, span text, name_list *names,
                             parnmf_error *error) {
     SCOPED_BY(names_free) name_list words = {0};

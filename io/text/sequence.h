@@ -1,4 +1,5 @@
-/* Where the blocks of a file begin, once every rank has counted the items in those that it read. */
+/* Numbers the items (rows, lines or values) of a file whose blocks were read in any order: a
+ * prefix sum over the blocks of all ranks. */
 #pragma once
 
 #include "io/text/lines.h"

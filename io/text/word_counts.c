@@ -73,7 +73,7 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
     return true;
 }
 
-/* Files store all names at the width of the longest, so one must not be a whole document. */
+/* Files pad all names to the longest, so a name is cut at a character within 1,024 bytes. */
 size_t document_name_length(const char *name) {
     size_t length = strnlen(name, MAX_NAME_BYTES);
     while ((name[length] & 0xc0) == 0x80)
@@ -98,11 +98,6 @@ char *begin_line_name(const char *path, char name[LINE_NAME_BYTES]) {
     int length = snprintf(name, LINE_NAME_BYTES, "%.*s:", NAME_MAX, basename(path));
     replace_bad_bytes(name);
     return name + length;
-}
-
-void add_to_list(char list[LIST_BYTES], const char *item) {
-    size_t used = strlen(list);
-    snprintf(list + used, LIST_BYTES - used, "%s%s", used ? ", " : "", item);
 }
 
 typedef struct {

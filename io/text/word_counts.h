@@ -42,13 +42,10 @@ bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error);
 int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool shared,
                     parnmf_error *error);
 
-enum { LINE_NAME_BYTES = NAME_MAX + MOST_DIGITS + 2, LIST_BYTES = 400 };
+enum { LINE_NAME_BYTES = NAME_MAX + MOST_DIGITS + 2 };
 
 /* A document without a name is called FILE:LINE. Writes "FILE:", and returns its end. */
 char *begin_line_name(const char *path, char name[LINE_NAME_BYTES]);
-
-/* For a message: appends to a list with commas, as far as it has room. */
-void add_to_list(char list[LIST_BYTES], const char *item);
 
 /* A line of a file that holds a document on each. */
 typedef struct {

@@ -6,14 +6,14 @@
 #include <string.h>
 #include <utf8proc.h>
 
-/* The longest way to write a word: four bytes for each that folding leaves. */
+/* Case folding shortens a word at most fourfold, so a longer spelling is no word. */
 enum { MAX_SPELLING_BYTES = 4 * MAX_WORD_BYTES, LANES = 16, WINDOW = 64 };
 
 typedef uint8_t lanes __attribute__((vector_size(LANES)));
 typedef uint64_t lane_halves __attribute__((vector_size(LANES)));
 
-/* A short word, padded with zeros. Most words of a text are found among these, with no branch on
- * their length and in a table that fits the processor's cache. */
+/* An entry of the cache of words of up to 12 bytes, padded with zeros. Most words of a text are
+ * found there, with no branch on their length, in a table that fits the processor's cache. */
 struct recent_word {
     uint64_t head;
     uint32_t tail;
@@ -115,8 +115,8 @@ static int32_t look_up(word_finder *finder, const char *text, int64_t length, pa
     return (int32_t)name_table_add(finder->words, (const char *)lower, (size_t)length, error);
 }
 
-static inline int32_t recall(word_finder *finder, const char *text, int64_t length,
-                             parnmf_error *error) {
+static inline int32_t look_up_cached(word_finder *finder, const char *text, int64_t length,
+                                     parnmf_error *error) {
     const lanes positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     lanes padded = lower_case(load_lanes(text)) & (lanes)(positions < (uint8_t)length);
     recent_word word;
@@ -134,7 +134,7 @@ static inline bool add_ascii_run(word_finder *finder, const char *text, int64_t 
                                  parnmf_error *error) {
     if (length < 2 || length > MAX_WORD_BYTES)
         return true;
-    int32_t number = length <= RECENT_BYTES ? recall(finder, text, length, error)
+    int32_t number = length <= RECENT_BYTES ? look_up_cached(finder, text, length, error)
                                             : look_up(finder, text, length, error);
     finder->found[finder->found_count++] = number;
     return number >= 0;

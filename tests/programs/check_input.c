@@ -1,9 +1,11 @@
 /* Inputs in memory. Each form of a seeded matrix must give its entries, texts must give what a file
- * of them gives, and misuse must be refused on all ranks. The argument is that file. */
+ * of them gives, and misuse must be refused on all ranks. The arguments are that file, and
+ * one for check_locale. */
 #include "base/memory.h"
 #include "base/random.h"
 #include "comm/collective.h"
 #include "io/describe.h"
+#include "io/text/c_locale.h"
 
 #undef NDEBUG
 #include <assert.h>
@@ -164,6 +166,17 @@ static void check_texts(const char *path) {
                    (size_t)filed.column_names.bytes));
 }
 
+/* The host's locale has a decimal comma, and the calling thread alone is put in the C locale, as
+ * the public calls do. Every value in the file is 1.5, in so many digits that strtod reads it. */
+static void check_locale(const char *path) {
+    assert(setlocale(LC_NUMERIC, "comma") && strtod("1.5", NULL) == 1);
+    SCOPED_BY(restore_locale) locale_t before = use_c_locale();
+    SCOPED_BY(dataset_free) dataset data = read_or_abort((parnmf_input){1, &path}, &as_it_is);
+    assert(data.block.entries > 0);
+    for (int64_t p = 0; p < csr_entries(&data.block.local); p++)
+        assert(csr_value(&data.block.local, p) == 1.5);
+}
+
 /* The last rank gives `bad`, and the others `good`. */
 static void expect_refusal(parnmf_input good, parnmf_input bad, const char *message) {
     bool last = comm_rank(MPI_COMM_WORLD) + 1 == comm_size(MPI_COMM_WORLD);
@@ -227,6 +240,7 @@ int main(int argc, char **argv) {
     check_names();
     check_texts(argv[1]);
     check_misuse();
+    check_locale(argv[2]);
     MPI_Finalize();
     return 0;
 }

@@ -1,15 +1,16 @@
 /* CSV or TSV with a header, and a document in one field of each row. A quoted cell may hold line
- * breaks, so the file has no places to start from: every rank splits it all, and counts the words
- * of every P-th batch of rows. */
+ * breaks, so the file cannot be entered in the middle: every rank splits it all, and counts the
+ * words of every P-th batch of rows. */
 #include "io/formats/csv/csv.h"
 
 #include "base/memory.h"
+#include "io/reading/keys.h"
 #include "io/text/word_counts.h"
 
 #include <ctype.h>
 
 enum {
-    HEADER_LINES = 20, /* within which it lies, below any titles */
+    HEADER_LINES = 20, /* the header is sought in this many, below any titles */
     SAMPLED_ROWS = 20,
     HEADING_BYTES = 40,   /* a longer field is no heading */
     DOCUMENT_BYTES = 100, /* a longer cell is no name */
@@ -40,7 +41,7 @@ static int64_t field_named(const record *header, const char *name, int64_t from)
     return -1;
 }
 
-/* The one that gives the most fields. */
+/* The delimiter that cuts the line into the most fields. */
 static char choose_delimiter(record *r, const text_block *line) {
     char best = NO_DELIMITER;
     int64_t most = 1;
@@ -99,7 +100,8 @@ static bool has_second_word(const char *cell) {
     return cell != NULL;
 }
 
-/* The first field of a wide row that ends in a number is its name, however long. */
+/* Whether some cell is prose. In a row of three or more fields that ends in a number, the first
+ * field is taken for a name, however long it is. */
 static bool row_has_document(const document_table *t) {
     const record *row = &t->row;
     bool named = row->count > 2 && is_numeric(record_field(row, row->count - 1));
@@ -147,17 +149,16 @@ static bool recognizes(const file_head *head) {
 
 static bool refuse_field(const shard *s, const record *header, const char *wanted,
                          const char *option, parnmf_error *error) {
-    char fields[LIST_BYTES] = "";
-    for (int64_t field = 0; field < header->count; field++)
-        add_to_list(fields, record_field(header, field));
+    name_listing fields = names_listed(
+        &(name_list){.count = header->count, .starts = header->starts, .text = header->text.bytes});
     if (wanted)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s: the header has no field '%s'; %s takes one of: %s", s->path, wanted,
-                    option, fields);
+                    option, fields.text);
     return fail(error, PARNMF_BAD_INPUT,
                 "%s seems to be a table of documents; name their field with %s, one of: %s. If it "
                 "is not, add --from text, --from table or --from triplets",
-                s->path, option, fields);
+                s->path, option, fields.text);
 }
 
 static bool find_fields(const shard *s, document_table *t, parnmf_error *error) {

@@ -29,7 +29,7 @@ int role_of(const char *name) {
     return NO_ROLE;
 }
 
-/* The ending must stand apart, or "acid" and "COVID" would be identifiers. */
+/* An ending "id" must be set off, as in user_id or userId, or "acid" and "COVID" would count. */
 bool names_an_identifier(const char *name) {
     return role_of(name) == ROW_FIELD || role_of(name) == COLUMN_FIELD ||
            is_listed(name, "id", "  index name key label ") || names_an_old_index(name) ||

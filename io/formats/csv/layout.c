@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { TELLING_RUN = 4 }; /* fewer numbers are in order too often by chance */
+enum { TELLING_RUN = 4 }; /* fewer numbers than this are in order too often by chance */
 
 static const char *cell(const csv_sample *sample, int row, int64_t field) {
     return record_field(&sample->rows[row], field);
@@ -21,6 +21,7 @@ static bool is_no_index(const char *field) {
     return !read_index(field, &index);
 }
 
+/* Whether it is a negative number or a fraction, and so cannot be an index. */
 static bool is_no_count(const char *field) {
     double value = 0;
     return read_field(field, DECIMAL_AUTO, &value) == FIELD_NUMBER && is_no_index(field) &&
@@ -36,7 +37,7 @@ static int count_in_column(const csv_sample *sample, int first, int64_t field,
     return count;
 }
 
-/* Most of it, so that one mistyped number does not turn a column of values into names. */
+/* Whether most of a column is text. One mistyped number must not turn values into names. */
 static bool holds_text(const csv_sample *sample, int64_t field) {
     int first = sample->count > 1;
     return count_in_column(sample, first, field, is_text) >
@@ -69,7 +70,8 @@ static const char *heading(const csv_sample *sample, int64_t field) {
     return cell(sample, 0, field - has_short_header(sample));
 }
 
-/* Past an index. Two unnamed columns of three are no index, but the keys of a stacked frame. */
+/* 1 if the triplets follow an index of pandas or R, and otherwise 0. If two of three columns have
+ * no heading, they are the row and column of a stacked data frame, and no index. */
 static int64_t first_triplet_field(const csv_sample *sample) {
     bool stacked = sample->width == TRIPLET_FIELDS && !*cell(sample, 0, 1);
     return has_short_header(sample) || (has_unnamed_column(sample) && !stacked);
@@ -119,6 +121,8 @@ static bool column_ascends(const csv_sample *sample, int first, int64_t field) {
     return sample->count - first >= TELLING_RUN;
 }
 
+/* Table or triplets? Three fields are triplets if the header or a column of names shows it, and a
+ * table if the first two cannot be indices. Any other number of fields is a table. */
 static bool find_kind(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
     int64_t first = first_triplet_field(sample), unused[TRIPLET_FIELDS];
     bool three = sample->width - first == TRIPLET_FIELDS, named = find_roles(sample, first, unused);
@@ -142,7 +146,8 @@ static bool is_filled(const char *field) {
     return *field;
 }
 
-/* A sheet's empty first columns, and the indices that pandas adds each time it saves a file. */
+/* Counts the leading columns to pass over: a sheet's empty ones, and the indices that pandas adds
+ * each time that it saves a file. */
 static int64_t find_margin(const csv_sample *sample) {
     int64_t margin = 0;
     while (margin + 1 < sample->width &&
@@ -159,8 +164,8 @@ static bool has_empty_corner(const csv_sample *sample, int64_t margin) {
             (margin > 0 && names_an_old_index(cell(sample, 0, margin))));
 }
 
-/* A header has an empty corner, or text in it and further on, or mostly. A row of data has no text
- * at all: with a name and then numbers, or with numbers alone on a scale, it could be either. */
+/* The first row is a header if its first field is empty, or that and another are text, or most
+ * are. It is data if it has only numbers that form no scale. Otherwise the user must say. */
 static bool find_table_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
     int64_t margin = layout->margin, texts = 0, width = record_width(&sample->rows[0]) - margin;
     for (int64_t field = margin; field < margin + width; field++)
@@ -173,6 +178,8 @@ static bool find_table_header(const csv_sample *sample, csv_layout *layout, parn
     return layout->header || !suspect || ask_header(sample, error);
 }
 
+/* The first column names the rows if it holds text or has no heading. Numbers that look like
+ * identifiers or a scale are left for the user to decide. */
 static bool find_name_column(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
     int64_t field = layout->margin;
     layout->name_column = holds_text(sample, field) || layout->short_header ||
@@ -246,7 +253,8 @@ static bool recurs(const csv_sample *sample, int64_t field) {
     return false;
 }
 
-/* pandas calls nameless values 0, as in "doc,term,0", which is a triplet too. */
+/* pandas heads a nameless column of values with 0, so "doc,term,0" may be a header or a triplet.
+ * It is taken for a triplet if "doc" recurs below. */
 static bool find_triplet_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
     const char *value = heading(sample, layout->fields[VALUE_FIELD]);
     int64_t numbers = count_numbers(&sample->rows[0]), row = layout->fields[ROW_FIELD];

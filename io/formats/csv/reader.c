@@ -12,7 +12,7 @@
 
 enum { QUOTED_BYTES = 60 };
 
-/* Of a table: over the rows, and the column, that are named like totals, and over all of it. */
+/* Sums of a table: over the rows named like "Total", over the column named so, and over all. */
 enum { TOTAL_ROWS, TOTAL_COLUMN, WHOLE_TABLE, SUMS };
 
 typedef struct {
@@ -75,7 +75,7 @@ static int64_t first_value_field(const csv_layout *layout) {
     return layout->margin + layout->name_column;
 }
 
-/* What was empty in the sample must stay so, or a value would be dropped. */
+/* The columns to pass over must stay as empty as in the sample, or a value would be dropped. */
 static bool check_margin(const csv_row *row, parnmf_error *error) {
     const record *sampled = &row->scan->sample.rows[row->scan->sample.count - 1];
     for (int64_t field = 0; field < row->scan->layout.margin; field++)
@@ -193,7 +193,7 @@ static bool read_header(csv_scan *scan, text_file *file, parnmf_error *error) {
 }
 
 /* "total" may be a term like any other. It is a total if it also holds half of the table's sum. */
-static bool settle_table_shape(const csv_scan *scan, parnmf_error *error) {
+static bool finish_table(const csv_scan *scan, parnmf_error *error) {
     shard *s = scan->shard;
     double sums[SUMS] = {0};
     for (int t = 0; t < s->threads; t++)
@@ -210,9 +210,9 @@ static bool settle_table_shape(const csv_scan *scan, parnmf_error *error) {
     return true;
 }
 
-static void settle_triplet_shape(const csv_scan *scan) {
+static void finish_triplets(const csv_scan *scan) {
     shard *s = scan->shard;
-    builders_settle_shape(scan->builders);
+    builders_find_shape(scan->builders);
     s->open_rows = !(s->keyed_rows = scan->layout.keyed[ROW_FIELD]);
     s->open_columns = !(s->keyed_columns = scan->layout.keyed[COLUMN_FIELD]);
 }
@@ -255,9 +255,9 @@ static bool read_as(shard *s, layout_kind kind, parnmf_error *error) {
     if (!text_scan(&file, s->comm, s->threads, parse_block, &scan, error))
         return false;
     if (scan.layout.kind == TABLE)
-        settle_table_shape(&scan, error);
+        finish_table(&scan, error);
     else
-        settle_triplet_shape(&scan);
+        finish_triplets(&scan);
     describe(&scan);
     return builders_finish(scan.builders, error);
 }
@@ -274,7 +274,12 @@ static bool read_table(shard *s, parnmf_error *error) {
     return read_as(s, TABLE, error);
 }
 
-const matrix_format csv_format = {"csv", "CSV or TSV", "rows", .recognizes = looks_delimited,
+const matrix_format csv_format = {.name = "csv",
+                                  .title = "CSV or TSV",
+                                  .samples = "rows",
+                                  .recognizes = looks_delimited,
                                   .read = read_either};
-const matrix_format triplets_format = {"triplets", "CSV or TSV", "rows", .read = read_triplets};
-const matrix_format table_format = {"table", "CSV or TSV", "rows", .read = read_table};
+const matrix_format triplets_format = {
+    .name = "triplets", .title = "CSV or TSV", .samples = "rows", .read = read_triplets};
+const matrix_format table_format = {
+    .name = "table", .title = "CSV or TSV", .samples = "rows", .read = read_table};

@@ -20,7 +20,7 @@ static bool is_missing(const char *field) {
     return false;
 }
 
-/* As 1,500 and 12.345 do. */
+/* Whether the mark may be separating thousands, as in 1,500 and 12.345. */
 static bool looks_like_thousands(const char *field, const char *mark) {
     field += *field == '-' || *field == '+';
     return mark - field >= 1 && mark - field <= 3 && *field != '0' &&
@@ -51,7 +51,8 @@ int64_t count_numbers(const record *r) {
 }
 
 bool read_index(const char *field, int64_t *index) {
-    /* By single bytes first, as they were just stored: a wider load would wait for the stores. */
+    /* The field was just stored byte by byte, and a wider load would have to wait for those stores.
+     */
     const char *end = field;
     int64_t digits = 0;
     for (; is_digit(*end) && end - field < SAFE_DIGITS; end++)

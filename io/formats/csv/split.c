@@ -111,7 +111,7 @@ const char *record_split(record *r, char delimiter, const text_block *block, con
     return NULL;
 }
 
-/* Once a cell opens with a quote the rules are strict, or a stray one would swallow rows. */
+/* Where a cell opens with a quote, the rules are strict: a stray quote would merge rows. */
 bool record_read(record *r, char delimiter, text_file *file, text_block *place,
                  parnmf_error *error) {
     begin_record(r, delimiter, error);
