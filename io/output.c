@@ -39,7 +39,7 @@ char *path_beside(const char *file, const char *path, parnmf_error *error) {
     return format_text(error, "%.*s%s", *path == '/' ? 0 : folder_length(file), file, path);
 }
 
-/* Where writing to the path leads, in a new string. Unlike realpath, it needs no file there. */
+/* The path with links followed, in a new string. Unlike realpath, it needs no file at the end. */
 static char *follow_links(const char *path, parnmf_error *error) {
     char *place = format_text(error, "%s", path), link[PATH_MAX];
     for (int hops = 0; place && hops < MOST_LINKS; hops++) {

@@ -7,9 +7,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import scipy.sparse
 
 from fitting import assert_same_bits, fault, files_in, write_counts
-from harness import BUILD, PARNMF, refusal, run
+from harness import BUILD, PARNMF, refusal, run, run_json
 
 FIT = ["fit", "x.mtx", "-k", 3, "--tol", 0, "--max-iter", 4]
 
@@ -107,3 +108,25 @@ def test_factors_from_any_shares_and_two_threads_at_once(ranks, k, length, every
             assert np.array_equal(file["W"], expected) and np.array_equal(file["H"], expected.T)
             assert (file["H"].chunks is None) == (every == 1)
         assert os.path.getsize(name) < 1.1 * 12 * k * (length // every + 1) + 100000
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_empty_columns_take_next_to_no_room(ranks):
+    random = np.random.default_rng(0)
+    columns = np.sort(random.choice(2**19, 300, replace=False))
+    used = scipy.sparse.csr_matrix(random.poisson(0.5, (60, 300)) + np.eye(60, 300) + 0.0)
+    wide = scipy.sparse.csr_matrix((used.data, columns[used.indices], used.indptr), (60, 2**19))
+    scipy.sparse.save_npz("x.npz", wide)
+    fit = ["fit", "x.npz", "-k", 4, "--tfidf", "--tol", 0, "--max-iter", 6]
+    run(*fit, "-o", "m.h5", "--time-limit", 0.001, ranks=ranks, status=75)
+    assert os.path.getsize("m.h5.checkpoint") < 200000  # H alone is 8 MB
+    assert run_json(*fit, "-o", "m.h5", ranks=ranks)["resumed_at"] > 0
+    assert os.path.getsize("m.h5") < 150000
+    with h5py.File("m.h5") as model:
+        w, h, weights = model["W"][:], model["H"][:], model["column_weights"][:]
+        error = model.attrs["relative_error"]
+    assert h.shape == (4, 2**19) and not np.delete(h, columns, axis=1).any()
+    x = used.toarray() * weights[columns]
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    assert np.linalg.norm(x - w @ h[:, columns]) / np.linalg.norm(x) == pytest.approx(error, 1e-4)
+    assert error < 0.95

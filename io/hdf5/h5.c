@@ -9,8 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-void h5_start(void) {
+void h5_initialize(void) {
     H5_LOCK;
+}
+
+void h5_start(void) {
+    H5dont_atexit();
+    h5_initialize();
 }
 
 void h5_release(hid_t *handle) {
@@ -93,10 +98,15 @@ static bool open_storage(const h5_file *file, parnmf_error *error) {
     return fail(error, PARNMF_IO_ERROR, "%s: %s", file->path, strerror(errno));
 }
 
+static bool begin(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error) {
+    h5_storage *storage = allocate_zeroed(1, sizeof *storage, error);
+    *file = (h5_file){.comm = comm, .path = path, .storage = storage};
+    return !failed(error);
+}
+
+/* The first rank reads the head, with the metadata, for all. */
 bool h5_open(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error) {
-    *file = (h5_file){
-        .comm = comm, .path = path, .storage = allocate_zeroed(1, sizeof(h5_storage), error)};
-    if (!failed(error))
+    if (begin(comm, path, file, error))
         open_storage(file, error);
     if (!agree(comm, error))
         return false;
@@ -109,15 +119,9 @@ bool h5_open(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error
     return agree(comm, error);
 }
 
-bool h5_is_hdf5(const char *path) {
-    SCOPED_BY(h5_close) h5_file file = {0};
-    return h5_open(MPI_COMM_SELF, path, &file, &(parnmf_error){0});
-}
-
 bool h5_create(MPI_Comm comm, char *temporary, const char *path, h5_file *file,
                parnmf_error *error) {
-    *file = (h5_file){
-        .comm = comm, .path = path, .storage = allocate_zeroed(1, sizeof(h5_storage), error)};
+    begin(comm, path, file, error);
     if (!agree(comm, error))
         return false;
     file->storage->writing = true;

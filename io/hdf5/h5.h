@@ -15,10 +15,14 @@
 #include <hdf5.h>
 #include <jansson.h>
 
-/* Names such as H5T_NATIVE_FLOAT expand to a call that starts HDF5. This one is safe in threads. */
+/* Only for a program that owns its process, before MPI_Init. Turns off HDF5's clean-up at exit,
+ * which prints complaints if a damaged file was read. */
 void h5_start(void);
+
+/* Names such as H5T_NATIVE_FLOAT expand to a call that starts HDF5. This one is safe in threads. */
+void h5_initialize(void);
 #undef H5OPEN
-#define H5OPEN h5_start(),
+#define H5OPEN h5_initialize(),
 
 /* Files. Declare one as `SCOPED_BY(h5_close) h5_file file = {0}`, before its arrays. */
 
@@ -31,9 +35,6 @@ typedef struct {
     h5_storage *storage;
     bool fixed_strings; /* store attributes' text inside the checksummed headers */
 } h5_file;
-
-/* Local. False unless the file opens as HDF5. */
-bool h5_is_hdf5(const char *path);
 
 /* Collective. Opens for reading. */
 bool h5_open(MPI_Comm comm, const char *path, h5_file *file, parnmf_error *error);
@@ -48,20 +49,21 @@ bool h5_finish(h5_file *file, parnmf_error *error);
 /* Local. Accepts {0}. An unfinished file is abandoned. */
 void h5_close(h5_file *file);
 
-/* True also of an object that cannot be read, so that it is not passed over in silence. */
+/* Also true of an object that cannot be read: opening it will then say why. */
 bool h5_exists(const h5_file *file, const char *name);
 bool h5_is_group(const h5_file *file, const char *name);
 
 /* Appends the names of a group's members, in alphabetical order. */
 bool h5_list(const h5_file *file, const char *group, name_list *members, parnmf_error *error);
 
-/* Collective. Groups on the way to a new group or array are made as needed. */
+/* Collective. Missing parent groups are made too, as they are for a new array. */
 bool h5_create_group(const h5_file *file, const char *name, parnmf_error *error);
 
 /* Attributes, as JSON: booleans, integers, reals, strings, and flat arrays of one of those. */
 
-/* Collective. Writes each member of the first rank's `values`. Each rank's is taken over.
- * A null is left out, a nested object is stored as JSON text, and NULL is a lack of memory. */
+/* Collective. Writes each member of the first rank's `values`, and releases every rank's. A null
+ * member is left out, and a nested object is stored as JSON text. NULL means that memory ran out.
+ */
 bool h5_write_attributes(const h5_file *file, const char *object, json_t *values,
                          parnmf_error *error);
 
@@ -84,6 +86,7 @@ typedef struct {
 
 enum { H5_VECTOR = -1, H5_SCALAR = -2 }; /* as `cols`: one dimension, or none */
 
+/* Refuses an array whose compression HDF5 cannot undo. */
 bool h5_array_open(const h5_file *file, const char *name, h5_array *array, parnmf_error *error);
 
 /* Collective. Contiguous, of a type such as H5T_NATIVE_FLOAT. Every row must then be written. */
@@ -97,7 +100,8 @@ bool h5_array_create_chunked(const h5_file *file, const char *name, hid_t type, 
 
 void h5_array_close(h5_array *array);
 
-/* Local, of any size, empty too. `type` is that of `values`, which are dense and row-major. */
+/* Local. A block may have any size, or be empty. `type` is that of `values`, which are dense and
+ * row-major. */
 bool h5_read_rows(const h5_array *array, range rows, hid_t type, void *values, parnmf_error *error);
 bool h5_write_rows(const h5_array *array, range rows, hid_t type, const void *values,
                    parnmf_error *error);
@@ -144,6 +148,7 @@ bool h5_write_shared_names(const h5_file *file, const char *name, const name_lis
 /* Appends a range of an array of fixed-length or variable-length strings. */
 bool h5_read_names(const h5_array *array, range rows, name_list *names, parnmf_error *error);
 
-/* The same for a member of an array of records. If that is absent or no string, there are none. */
+/* The same for one member of an array of records. It appends none unless that member is a string.
+ */
 bool h5_read_member_names(const h5_array *array, const char *member, range rows, name_list *names,
                           parnmf_error *error);

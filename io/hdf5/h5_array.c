@@ -53,7 +53,8 @@ bool h5_array_open(const h5_file *file, const char *name, h5_array *array, parnm
         return false;
     if (!h5_exists(file, name))
         return fail(error, PARNMF_BAD_INPUT, "%s: it has no dataset %s", file->path, name);
-    if (!open_with_cache(array, CHUNK_CACHE_BYTES, error) || !describe(array, error))
+    if (!open_with_cache(array, CHUNK_CACHE_BYTES, error) || !describe(array, error) ||
+        !h5_check_filters(array, error))
         return false;
     size_t two_chunks = 2 * h5_chunk_bytes(array);
     return two_chunks <= CHUNK_CACHE_BYTES || open_with_cache(array, two_chunks, error);

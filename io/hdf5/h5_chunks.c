@@ -11,7 +11,7 @@
 enum {
     LZF_FILTER = 32000,
     BATCH_BYTES = 4 << 20,
-    MAX_CHUNK_BYTES = 4 << 20, /* larger ones are too few to share out */
+    MAX_CHUNK_BYTES = 4 << 20, /* larger chunks are too few to share among threads */
     MIN_CHUNK_BYTES = 1 << 10
 };
 
@@ -37,14 +37,26 @@ static size_t undo_lzf(unsigned flags, size_t count, const unsigned parameters[]
     return 0;
 }
 
-bool h5_provide_filter(H5Z_filter_t filter) {
-    static const H5Z_class2_t lzf = {.version = H5Z_CLASS_T_VERS,
-                                     .id = LZF_FILTER,
-                                     .decoder_present = true,
-                                     .name = "lzf",
-                                     .filter = undo_lzf};
-    H5_LOCK;
-    return H5Zfilter_avail(filter) > 0 || (filter == LZF_FILTER && H5Zregister(&lzf) >= 0);
+static const H5Z_class2_t lzf_filter = {.version = H5Z_CLASS_T_VERS,
+                                        .id = LZF_FILTER,
+                                        .decoder_present = true,
+                                        .name = "lzf",
+                                        .filter = undo_lzf};
+
+/* An LZF filter that is there already may be the host's, which can also compress. */
+bool h5_check_filters(const h5_array *array, parnmf_error *error) {
+    H5_SCOPED hid_t layout = H5Dget_create_plist(array->id);
+    for (int i = 0; i < H5Pget_nfilters(layout); i++) {
+        char name[64] = "";
+        H5Z_filter_t filter =
+            H5Pget_filter2(layout, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) <= 0 && (filter != LZF_FILTER || H5Zregister(&lzf_filter) < 0))
+            return fail(error, PARNMF_BAD_INPUT,
+                        "%s: %s needs HDF5 filter %d (%s); set HDF5_PLUGIN_PATH to its plugin, or "
+                        "save the file with gzip or LZF",
+                        array->file->path, array->name, filter, name);
+    }
+    return true;
 }
 
 static H5Z_filter_t filter_at(hid_t layout, int position) {

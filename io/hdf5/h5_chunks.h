@@ -4,10 +4,8 @@
 
 #include "io/hdf5/h5.h"
 
-/* Whether HDF5 can undo a filter. It is taught h5py's LZF, unless it knows that already. */
-bool h5_provide_filter(H5Z_filter_t filter);
-
-/* Open `array`, of one dimension, then call h5_vector_start. {0} may be closed. */
+/* A vector that is read in order. Open its `array`, then call h5_vector_start. {0} may be closed.
+ */
 typedef struct {
     h5_array array;
     hid_t type; /* in memory */
@@ -20,7 +18,7 @@ typedef struct {
 
 void h5_vector_start(h5_vector *vector, hid_t type, int threads);
 
-/* Local. As a number_array's `read`. */
+/* Local. Reads a range of elements; it serves as a number_array's `read`. */
 bool h5_vector_read(void *vector, range part, void *elements, parnmf_error *error);
 
 void h5_vector_close(h5_vector *vector);

@@ -18,6 +18,9 @@ void h5_unlock(const int *held);
 void h5_release(hid_t *handle);
 #define H5_SCOPED SCOPED_BY(h5_release)
 
+/* Refuses an array with a filter that HDF5 cannot undo. HDF5 is taught h5py's LZF if need be. */
+bool h5_check_filters(const h5_array *array, parnmf_error *error);
+
 /* A new type of UTF-8 text, of a size in bytes or H5T_VARIABLE. */
 hid_t h5_string_type(size_t size);
 
@@ -25,8 +28,8 @@ static inline size_t h5_chunk_bytes(const h5_array *array) {
     return (size_t)array->chunk_rows * (size_t)array->chunk_cols * array->element_size;
 }
 
-/* parnmf keeps a file's metadata within its first bytes, as far as they hold it. */
-enum { H5_HEAD_BYTES = 32 << 10 };
+/* A new file begins with a block of this size for its metadata. A model's all fits there. */
+enum { H5_HEAD_BYTES = 16 << 10 };
 
 struct h5_storage {
     shared_file file;

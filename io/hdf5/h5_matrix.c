@@ -19,21 +19,6 @@ bool h5_head_matches(const file_head *head, bool (*test)(const h5_file *file)) {
            (!h5_open(MPI_COMM_SELF, head->path, &file, &(parnmf_error){0}) || test(&file));
 }
 
-static bool check_filters(const h5_array *array, parnmf_error *error) {
-    H5_SCOPED hid_t layout = H5Dget_create_plist(array->id);
-    for (int i = 0; i < H5Pget_nfilters(layout); i++) {
-        char name[64] = "";
-        H5Z_filter_t filter =
-            H5Pget_filter2(layout, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
-        if (!h5_provide_filter(filter))
-            return fail(error, PARNMF_BAD_INPUT,
-                        "%s: %s needs HDF5 filter %d (%s); set HDF5_PLUGIN_PATH to its plugin, or "
-                        "save the file with gzip or LZF",
-                        array->file->path, array->name, filter, name);
-    }
-    return true;
-}
-
 /* HDF5 reads what was never written as zeros, so a tiny file can declare any length. */
 static bool check_stored(const h5_array *array, parnmf_error *error) {
     double rows = (double)array->rows, cols = (double)array->cols;
@@ -57,8 +42,7 @@ bool h5_open_stored(const h5_file *file, const char *group, const char *member, 
                     parnmf_error *error) {
     H5_LOCK;
     SCOPED char *name = format_text(error, member ? "%s/%s" : "%s", group, member);
-    return name && h5_array_open(file, name, array, error) && check_filters(array, error) &&
-           check_stored(array, error);
+    return name && h5_array_open(file, name, array, error) && check_stored(array, error);
 }
 
 static hid_t native_type(number_type type) {

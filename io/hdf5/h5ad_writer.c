@@ -12,12 +12,11 @@ static const char *const frame_names[] = {[H5AD_OBS] = "obs", [H5AD_VAR] = "var"
 
 struct h5ad_writer {
     h5_file file;
-    int64_t cols;
     h5_array offsets, columns, values;
-    range rows_left, entries_left; /* of this rank's share of X */
+    range rows_left, entries_left; /* of X, that this rank has yet to write */
     int64_t lengths[2];            /* of each axis */
-    json_t *column_orders[2];      /* the columns of /obs and /var */
-    h5_array array;                /* the names, or the array in /obsm or /varm, begun last */
+    bool has_weights;              /* the only column that /var can have */
+    h5_array array;                /* the one begun last: names, or an array in /obsm or /varm */
 };
 
 static hid_t real_type(parnmf_precision precision) {
@@ -59,9 +58,7 @@ h5ad_writer *h5ad_create(const output *out, parnmf_error *error) {
 
 bool h5ad_begin_matrix(h5ad_writer *writer, int64_t rows, int64_t cols, int64_t entries,
                        parnmf_precision precision, parnmf_error *error) {
-    if (!create_group(writer, "X", "csr_matrix", "0.1.0", error))
-        return false;
-    writer->cols = cols;
+    create_group(writer, "X", "csr_matrix", "0.1.0", error);
     const h5_file *file = &writer->file;
     writer->rows_left = (range){sum_below(file->comm, rows), rows};
     writer->entries_left = (range){sum_below(file->comm, entries), entries};
@@ -90,14 +87,14 @@ static range take(range *left, int64_t count) {
 bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error) {
     if (rows->rows == 0)
         return !failed(error);
-    range lines = take(&writer->rows_left, rows->rows);
+    range taken = take(&writer->rows_left, rows->rows);
     range entries = take(&writer->entries_left, csr_entries(rows));
-    SCOPED int64_t *ends = allocate(lines.count, sizeof *ends, error);
+    SCOPED int64_t *ends = allocate(taken.count, sizeof *ends, error);
     if (!ends)
         return false;
-    for (int64_t row = 0; row < lines.count; row++)
+    for (int64_t row = 0; row < taken.count; row++)
         ends[row] = entries.first + rows->offsets[row + 1];
-    h5_write_rows(&writer->offsets, (range){lines.first + 1, lines.count}, H5T_NATIVE_INT64, ends,
+    h5_write_rows(&writer->offsets, (range){taken.first + 1, taken.count}, H5T_NATIVE_INT64, ends,
                   error);
     h5_write_rows(&writer->columns, entries, rows->columns32 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64,
                   rows->columns32 ? (void *)rows->columns32 : rows->columns64, error);
@@ -109,7 +106,6 @@ static bool begin_frame(h5ad_writer *writer, h5ad_axis axis, int64_t count, int6
                         bool numbered, parnmf_error *error) {
     const char *frame = frame_names[axis], *path = axis == H5AD_OBS ? "obs/_index" : "var/_index";
     writer->lengths[axis] = count;
-    writer->column_orders[axis] = json_array();
     h5_array_close(&writer->array);
     return create_group(writer, frame, "dataframe", "0.2.0", error) &&
            set_attribute(writer, frame, "_index", json_string("_index"), error) &&
@@ -144,20 +140,6 @@ bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const 
     return agree(comm, error);
 }
 
-/* Adds a column of numbers to /obs or /var. This rank has the values of `mine`. */
-static bool write_column(h5ad_writer *writer, h5ad_axis axis, const char *name, range mine,
-                         const double *values, parnmf_error *error) {
-    char path[PATH_SIZE];
-    snprintf(path, sizeof path, "%s/%s", frame_names[axis], name);
-    if (json_array_append_new(writer->column_orders[axis], json_string(name)) != 0)
-        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the name of %s", path);
-    SCOPED_BY(h5_array_close) h5_array column = {0};
-    h5_array_create(&writer->file, path, H5T_NATIVE_DOUBLE, writer->lengths[axis], H5_VECTOR,
-                    &column, error);
-    h5_write_rows(&column, mine, H5T_NATIVE_DOUBLE, values, error);
-    return set_encoding(writer, path, "array", "0.2.0", error);
-}
-
 bool h5ad_begin_array(h5ad_writer *writer, h5ad_axis axis, const char *name, int64_t width,
                       parnmf_precision precision, parnmf_error *error) {
     char path[PATH_SIZE];
@@ -182,11 +164,14 @@ bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, pa
 
 bool h5ad_write_recipe(h5ad_writer *writer, const json_t *recipe, const double *column_weights,
                        parnmf_error *error) {
-    range mine = {0, comm_rank(writer->file.comm) == 0 ? writer->cols : 0};
+    const char *weights = "var/" H5AD_WEIGHTS_COLUMN;
     if (recipe)
         set_attribute(writer, "X", H5AD_RECIPE_ATTRIBUTE, json_deep_copy(recipe), error);
-    if (column_weights)
-        write_column(writer, H5AD_VAR, H5AD_WEIGHTS_COLUMN, mine, column_weights, error);
+    writer->has_weights =
+        column_weights &&
+        h5_write_whole(&writer->file, weights, H5T_NATIVE_DOUBLE, writer->lengths[H5AD_VAR],
+                       H5_VECTOR, column_weights, error) &&
+        set_encoding(writer, weights, "array", "0.2.0", error);
     return agree(writer->file.comm, error);
 }
 
@@ -201,10 +186,9 @@ bool h5ad_finish(h5ad_writer *writer, parnmf_error *error) {
     if (writer->rows_left.count != 0 || writer->entries_left.count != 0)
         record_failure(error, PARNMF_IO_ERROR, "%s: the rows written are not those counted",
                        writer->file.path);
-    for (int axis = H5AD_OBS; axis <= H5AD_VAR; axis++)
-        if (!set_attribute(writer, frame_names[axis], "column-order",
-                           json_incref(writer->column_orders[axis]), error))
-            return false;
+    set_attribute(writer, "obs", "column-order", json_array(), error);
+    set_attribute(writer, "var", "column-order",
+                  json_pack(writer->has_weights ? "[s]" : "[]", H5AD_WEIGHTS_COLUMN), error);
     close_arrays(writer);
     return h5_finish(&writer->file, error);
 }
@@ -214,7 +198,5 @@ void h5ad_writer_free(h5ad_writer **writer) {
         return;
     close_arrays(*writer);
     h5_close(&(*writer)->file);
-    json_decref((*writer)->column_orders[H5AD_OBS]);
-    json_decref((*writer)->column_orders[H5AD_VAR]);
     release(writer);
 }

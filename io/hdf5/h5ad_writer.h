@@ -36,7 +36,7 @@ bool h5ad_begin_matrix(h5ad_writer *writer, int64_t rows, int64_t cols, int64_t 
                        parnmf_precision precision, parnmf_error *error);
 
 /* Local: the next collective call agrees on a failure. Writes the next of the rows that this rank
- * has reserved. They are canonical, and of either precision. */
+ * has reserved. Their columns ascend; either precision will do. */
 bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error);
 
 /* Makes /obs or /var, of `count` names in all. The ranks' lists are stacked in rank order, so for

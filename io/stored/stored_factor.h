@@ -10,12 +10,12 @@ typedef struct {
     const char *name;
     bool transposed;            /* as H is: k x n */
     parnmf_precision precision; /* when writing */
-    bool checked;               /* when reading: by factor_check_rows */
+    bool checked;               /* when reading: apply factor_check_rows */
 } stored_factor;
 
-/* Collective. Both add to *checksum, unless it is NULL, a hash of the numbers and their places,
- * which is the same on every rank and for any number of them. It survives a round trip if the
- * stored precision holds the numbers exactly. With no `target`, reading only checks and hashes. */
+/* Collective. Unless `checksum` is NULL, both add to it a hash of the numbers and their positions,
+ * which does not depend on the ranks. Reading gives the hash that writing gave, if the stored
+ * precision holds the numbers exactly. With no `target`, reading only checks and hashes. */
 bool factor_write(const h5_file *file, stored_factor form, factor_source source, uint64_t *checksum,
                   parnmf_error *error);
 bool factor_read(const h5_file *file, stored_factor form, int k, int64_t length,
@@ -25,7 +25,7 @@ bool factor_read(const h5_file *file, stored_factor form, int k, int64_t length,
 bool factor_read_rows(const h5_array *array, bool transposed, range rows, double *values,
                       parnmf_error *error);
 
-/* Local. Refuses, with its place, a value so read that is negative or not finite. */
+/* Local. Refuses, with its place, a value of those rows that is negative or not finite. */
 bool factor_check_rows(const h5_array *array, bool transposed, range rows, const double *values,
                        parnmf_error *error);
 

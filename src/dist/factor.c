@@ -137,5 +137,7 @@ static bool get_from_factor(void *factor, range rows, double *values, parnmf_err
 }
 
 factor_source source_in_factor(MPI_Comm comm, int k, dist_factor *factor) {
-    return source_anywhere(comm, k, factor_length(factor), get_from_factor, factor);
+    factor_source source = source_anywhere(comm, k, factor_length(factor), get_from_factor, factor);
+    source.empty_rows = source.length - factor_axis(factor)->nonempty;
+    return source;
 }
