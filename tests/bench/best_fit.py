@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 import common
 import peers
 import racing
+import unseen
 from problems import Problem
 from racing import GOAL, Entry, Program, Race, Scale
 
@@ -48,7 +49,6 @@ TABLE = {
     "wordnet:20:kl": Known(5_300_577, 3_902_091, 0.8570, 0.9318),
     "pbmc3k:10:kl": Known(5_991_514, 5_006_116, 0.9977, 0.9777),
 }
-UNSEEN: list[str] = []
 SAME_GAIN = 0.0001  # the table's gains are rounded to this
 
 
@@ -85,7 +85,7 @@ def parse_case(case: str) -> tuple[str, int, str]:
 def chosen_cases(words: Sequence[str]) -> Iterator[str]:
     for word in words:
         in_table = [case for case in TABLE if word in parse_case(case)]
-        cases = UNSEEN if word == "unseen" else [word] if ":" in word else in_table
+        cases = unseen.CASES if word == "unseen" else [word] if ":" in word else in_table
         if not cases:
             raise SystemExit(f"{word} is not in the table: write a case as NAME:K or NAME:K:kl")
         yield from cases

@@ -30,7 +30,7 @@ def argument_parser(description: str | None, many: bool = False) -> argparse.Arg
     if many:
         parser.add_argument("folders", type=Path, nargs="+", help="they hold NAME.npz or NAME.mtx")
     else:
-        parser.add_argument("corpora", type=Path, help="the folder that corpora.py filled")
+        parser.add_argument("corpora", type=Path, help="the folder of the corpora: see corpora.py")
     return parser
 
 

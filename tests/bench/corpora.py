@@ -87,10 +87,13 @@ def contents_of(package: str, downloads: Path) -> Path:
     return root
 
 
-def save(documents: Iterable[str], stem: Path) -> None:
+def word_counter() -> features.CountVectorizer:
     """Words are two or more letters and digits, in three documents at least, and no stop words."""
-    counter = features.CountVectorizer(min_df=3, stop_words="english",
-                                       token_pattern="[a-z][a-z0-9]+")
+    return features.CountVectorizer(min_df=3, stop_words="english", token_pattern="[a-z][a-z0-9]+")
+
+
+def save(documents: Iterable[str], stem: Path) -> None:
+    counter = word_counter()
     x = counter.fit_transform(documents)
     weighted = features.TfidfTransformer().fit_transform(x)
     scipy.io.mmwrite(f"{stem}.mtx", x)
