@@ -139,16 +139,14 @@ def sklearn_job(matrix: str, k: str, model: str) -> None:
     np.savez(model, W=w, H=h)
 
 
-def run_rcppml(library: Path, problem: Problem, storage: str, solver: str, start: str,
-               run: Run) -> None:
+def run_rcppml(library: Path, problem: Problem, setting: Sequence[object], run: Run) -> None:
     x, path = problem.x, problem.scratch / "rcppml.bin"
     if not path.exists():
         integers = np.concatenate([[*x.shape, x.nnz], x.indptr, x.indices]).astype(np.int32)
         with new_file(path) as partial_path:
             partial_path.write_bytes(integers.tobytes() + x.data.tobytes())
-    command = ["Rscript", Path(__file__).with_name("rcppml.R"), library, path, storage, problem.k,
-               solver, start, run.seed, "cpu" if run.tuning else "wall", run.threads,
-               MANY_ITERATIONS]
+    command = ["Rscript", Path(__file__).with_name("rcppml.R"), library, path, problem.k, *setting,
+               run.seed, "cpu" if run.tuning else "wall", run.threads, MANY_ITERATIONS]
     with output_of(command, {"OPENBLAS_NUM_THREADS": "1",
                              "OMP_NUM_THREADS": str(run.threads)}) as lines:
         for seconds, loss in map(str.split, lines):
@@ -156,12 +154,15 @@ def run_rcppml(library: Path, problem: Problem, storage: str, solver: str, start
 
 
 def rcppml(library: Path) -> Peer:
+    """Two sweeps of coordinate descent suit text, but stall on fuller matrices. Its default is 100.
+    Its KL fit is left out: on movielens it stayed behind the best rank-one model."""
     def settings(problem: Problem) -> dict[str, Runner]:
-        methods = [("cd", "random"), ("cd", "lanczos"), ("cholesky", "random")]
-        return {", ".join([storage, *method]): partial(run_rcppml, library, problem, storage,
-                                                       *method)
-                for storage in storages(problem) for method in methods
-                if problem.loss == "frobenius"}
+        methods = [("cd", 2, "random"), ("cd", 2, "lanczos"), ("cd", 10, "random"),
+                   ("cholesky", 1, "random"), *[("cd", 100, "lanczos")] * (problem.density > 0.01)]
+        storage = storages(problem)[-1]
+        return {f"{storage}, {solver} {sweeps}, {start}":
+                partial(run_rcppml, library, problem, [storage, solver, sweeps, start])
+                for solver, sweeps, start in methods if problem.loss == "frobenius"}
 
     return Peer("RcppML", settings)
 

@@ -25,7 +25,7 @@ from problems import Problem
 
 GOAL = 0.99
 SHORT_RUN = 0.5  # seconds: no peer is stopped sooner
-CHEAP_RUN = 1.5  # seconds: a peer's run that is longer gets no further seeds
+CHEAP_RUN = 1.5  # seconds: a peer that needs longer gets no further seeds
 
 
 @dataclass
@@ -190,7 +190,7 @@ class Race:
 
     def over_seeds(self, run: Callable[[int], Curve], goal: float) -> list[Curve]:
         first = run(0)
-        cheap = min(first.seconds_to(goal), first.seconds[-1]) < CHEAP_RUN
+        cheap = first.seconds_to(goal) < CHEAP_RUN
         return [first, *map(run, range(1, self.arguments.peer_seeds if cheap else 1))]
 
     def trial(self, peer: Peer, setting: str, goal: float, limit: float, seed: int) -> Curve:

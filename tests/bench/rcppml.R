@@ -1,7 +1,7 @@
 # Runs RcppML for peers.py, and prints the seconds and the loss after each iteration.
 given <- as.list(commandArgs(trailingOnly = TRUE))
-names(given) <- c("library", "matrix", "storage", "k", "solver", "start", "seed", "clock",
-                  "threads", "iterations")
+names(given) <- c("library", "matrix", "k", "storage", "solver", "sweeps", "start", "seed",
+                  "clock", "threads", "iterations")
 suppressMessages(library(RcppML, lib.loc = given$library))
 
 # The rows of X become columns, which is where RcppML expects the samples.
@@ -18,7 +18,8 @@ if (given$storage == "dense") x <- as.matrix(x)
 fit <- function(iterations, start, on_iteration) {
   set.seed(as.integer(given$seed))
   nmf(x, as.integer(given$k), tol = 0, maxit = iterations, seed = start, solver = given$solver,
-      cd_maxit = 2L, threads = as.integer(given$threads), on_iteration = on_iteration)
+      cd_maxit = as.integer(given$sweeps), threads = as.integer(given$threads),
+      on_iteration = on_iteration)
 }
 
 # Its loss starts from a single-precision sum of squares, so find that sum from a short fit's factors.
