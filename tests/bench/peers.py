@@ -34,11 +34,8 @@ class Run:
     seed: int
     # Takes the seconds so far and a function that gives the loss. It ends the run by raising.
     report: Callable[[float, Callable[[], float]], None]
-    tuning: bool  # on one thread, and by CPU time
-
-    @property
-    def threads(self) -> int:
-        return 1 if self.tuning else common.CORES
+    threads: int
+    by_cpu_time: bool
 
 
 Runner = Callable[[Run], None]
@@ -74,7 +71,7 @@ def run_sklearn(problem: Problem, storage: str, init: str, run: Run) -> None:
     """It has no callback, so this wraps its updates, and stops the clock while it reports."""
     x = problem.x.astype(np.float32)
     x = x.toarray() if storage == "dense" else x
-    clock = time.process_time if run.tuning else time.perf_counter
+    clock = time.process_time if run.by_cpu_time else time.perf_counter
     descend, multiply = _nmf._update_coordinate_descent, _nmf._multiplicative_update_h
     half_steps = 0
 
@@ -146,7 +143,7 @@ def run_rcppml(library: Path, problem: Problem, setting: Sequence[object], run: 
         with new_file(path) as partial_path:
             partial_path.write_bytes(integers.tobytes() + x.data.tobytes())
     command = ["Rscript", Path(__file__).with_name("rcppml.R"), library, path, problem.k, *setting,
-               run.seed, "cpu" if run.tuning else "wall", run.threads, MANY_ITERATIONS]
+               run.seed, "cpu" if run.by_cpu_time else "wall", run.threads, MANY_ITERATIONS]
     with output_of(command, {"OPENBLAS_NUM_THREADS": "1",
                              "OMP_NUM_THREADS": str(run.threads)}) as lines:
         for seconds, loss in map(str.split, lines):

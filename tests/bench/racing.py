@@ -124,8 +124,8 @@ class RunOver(Exception):
     pass
 
 
-def run_peer(runner: Runner, seed: int, goal: float, limit: float, *, tuning: bool,
-             known: Sequence[float] = ()) -> Curve:
+def run_peer(runner: Runner, seed: int, goal: float, limit: float, known: Sequence[float],
+             threads: int, by_cpu_time: bool = False) -> Curve:
     """`known` are an earlier run's losses. Until they meet the goal, none is computed again."""
     curve = Curve()
 
@@ -138,7 +138,7 @@ def run_peer(runner: Runner, seed: int, goal: float, limit: float, *, tuning: bo
             raise RunOver
 
     with suppress(RunOver):
-        runner(peers.Run(seed, report, tuning))
+        runner(peers.Run(seed, report, threads, by_cpu_time))
     return curve
 
 
@@ -199,8 +199,8 @@ class Race:
         curve = Curve(**self.problem.cache.get(key, {}))
         if not (curve.iterations_to(goal) or max(curve.seconds, default=0) > limit
                 or len(curve.losses) >= peers.MANY_ITERATIONS):
-            curve = run_peer(peer.settings(self.problem)[setting], seed, goal, limit, tuning=True,
-                             known=curve.losses)
+            curve = run_peer(peer.settings(self.problem)[setting], seed, goal, limit,
+                             curve.losses, threads=1, by_cpu_time=True)
             self.problem.cache.put(key, asdict(curve))
         return curve
 
@@ -230,18 +230,30 @@ class Race:
         print_entries(f"{self.problem.title}, by CPU time",
                       [trials for _, trials in tuned if trials.curves], scale)
 
-    def time_peer(self, peer: Peer, trials: Entry, goal: float, limit: float, seed: int) -> Curve:
-        known = trials.curves[seed].losses if seed < len(trials.curves) else []
-        run = partial(run_peer, peer.settings(self.problem)[trials.setting], seed, goal, limit,
-                      tuning=False, known=known)
-        return self.timed(f"{peer.name} {trials.setting} {seed} {goal:.7g}", run)
+    def time_peer(self, peer: Peer, trials: Entry, goal: float, limit: float,
+                  threads: int) -> Entry:
+        setting = trials.setting + (", one thread" if threads == 1 else "")
+        runner = peer.settings(self.problem)[trials.setting]
+
+        def run(seed: int) -> Curve:
+            known = trials.curves[seed].losses if seed < len(trials.curves) else []
+            return self.timed(f"{peer.name} {setting} {seed} {goal:.7g}",
+                              partial(run_peer, runner, seed, goal, max(limit, SHORT_RUN), known,
+                                      threads))
+
+        return Entry(peer.name, setting, self.over_seeds(run, goal))
 
     def run_peers(self, goal: float) -> list[Entry]:
+        def seconds(entry: Entry) -> float:
+            return entry.median(goal).seconds_to(goal) if entry.curves else math.inf
+
         entries, limit = [], self.arguments.limit
         for peer, trials in self.tune(chosen_peers(self.arguments), goal):
-            run = partial(self.time_peer, peer, trials, goal, max(limit, SHORT_RUN))
-            entries.append(Entry(peer.name, trials.setting, self.over_seeds(run, goal)))
-            limit = min(limit, entries[-1].median(goal).seconds_to(goal))
+            entry = self.time_peer(peer, trials, goal, limit, common.CORES)
+            if seconds(trials) < min(seconds(entry), CHEAP_RUN):  # threads can slow a small fit
+                entry = min(entry, self.time_peer(peer, trials, goal, limit, 1), key=seconds)
+            entries.append(entry)
+            limit = min(limit, seconds(entry))
         return entries
 
 
