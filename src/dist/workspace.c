@@ -6,27 +6,28 @@
 #include <omp.h>
 #include <string.h>
 
-enum {
-    CHUNKS_PER_THREAD = 6, /* spare chunks let the other threads cover for a slow one */
-    LEAST_CHUNK_COST = 20000
-};
+/* A chunk's cost is counted in entries of X. */
+enum { CHUNKS_PER_THREAD = 6, LEAST_CHUNK_COST = 20000, LEAST_SPARE_CHUNK_COST = 150000 };
 
-/* A chunk's Gram matrix should be small beside its rows. */
-static int chunk_limit(const factor_workspace *workspace, int64_t rows) {
-    int threads = workspace->matrix->threads;
-    int64_t per_thread =
-        min64(CHUNKS_PER_THREAD, rows / (8 * (int64_t)workspace->stride * threads));
-    return threads == 1 ? 1 : threads * (int)max64(per_thread, 1);
+/* Spare chunks let the other threads cover for a slow one. A small job has none, so that its rows
+ * stay in the same core's cache. And a chunk's Gram matrix should be small beside its rows. */
+static int chunk_count(const factor_workspace *workspace, int64_t rows, int64_t cost) {
+    int64_t threads = workspace->matrix->threads;
+    int64_t most = min64(cost / LEAST_SPARE_CHUNK_COST, rows / (8 * (int64_t)workspace->stride));
+    int64_t per_thread = threads == 1 ? 1 : min64(CHUNKS_PER_THREAD, most / threads);
+    return (int)min64(threads * max64(per_thread, 1), divide_up(cost, LEAST_CHUNK_COST));
 }
 
 bool workspace_create(factor_workspace *workspace, const dist_matrix *matrix, int k,
                       parnmf_error *error) {
-    *workspace = (factor_workspace){matrix, kernels_select(matrix->precision, k, error), k};
+    const axis *w = &matrix->axes[PARNMF_W], *h = &matrix->axes[PARNMF_H];
+    /* The dense product fills the widest vectors whatever k is. */
+    int fills = w->x.dense && h->x.dense ? PARNMF_MAX_K : k;
+    *workspace = (factor_workspace){matrix, kernels_select(matrix->precision, fills, error), k};
     if (!workspace->kernels)
         return false;
     int stride = workspace->stride = kernels_stride(workspace->kernels, k);
     workspace->row_bytes = (size_t)stride * real_size(matrix->precision);
-    const axis *w = &matrix->axes[PARNMF_W], *h = &matrix->axes[PARNMF_H];
     int64_t copies = max64(axis_copies(w), axis_copies(h));
     int64_t ghosts = max64(w->local - w->owned, h->local - h->owned);
     workspace->copies = allocate_zeroed(copies + 1, workspace->row_bytes, error);
@@ -34,7 +35,7 @@ bool workspace_create(factor_workspace *workspace, const dist_matrix *matrix, in
     workspace->scratch_bytes = workspace->kernels->scratch_bytes(stride);
     workspace->scratch = allocate(matrix->threads, workspace->scratch_bytes, error);
     workspace->most_sums = round_up(1 + (int64_t)(COMPONENT_SUMS + stride) * stride, 16);
-    workspace->most_chunks = chunk_limit(workspace, max64(w->local, h->local));
+    workspace->most_chunks = chunk_count(workspace, max64(w->local, h->local), INT64_MAX / 2);
     workspace->chunk_sums =
         allocate((workspace->most_chunks + 1) * workspace->most_sums, sizeof(double), error);
     return exchange_create(&workspace->messages, (size_t)k * real_size(matrix->precision),
@@ -83,10 +84,10 @@ static range chunk_rows(const packed_rows *x, range rows, int64_t row_cost, int 
 
 void workspace_run(const factor_workspace *workspace, const packed_rows *x, range rows,
                    chunk_task task, const void *job, int64_t sum_count) {
-    int64_t row_cost = 8 + workspace->stride / 2, cost = rows.count * row_cost;
+    int64_t row_cost = 16 + workspace->stride / 2, cost = rows.count * row_cost;
     if (x)
         cost += x->offsets[range_end(rows)] - x->offsets[rows.first];
-    int chunks = (int)min64(chunk_limit(workspace, rows.count), divide_up(cost, LEAST_CHUNK_COST));
+    int chunks = chunk_count(workspace, rows.count, cost);
 #pragma omp parallel for num_threads(workspace->matrix->threads) schedule(dynamic) if (chunks > 1)
     for (int chunk = 0; chunk < chunks; chunk++) {
         double *sums = workspace->chunk_sums + chunk * workspace->most_sums;

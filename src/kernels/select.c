@@ -26,9 +26,10 @@ const kernel_table *kernels_select(parnmf_precision precision, int k, parnmf_err
     const kernel_table *best = NULL;
     for (int i = 0; i < LENGTH_OF(targets); i++) {
         const kernel_table *table = targets[i].tables[precision];
-        /* Once a row fits one vector, a wider one would only carry padding. */
-        bool wanted =
-            forced ? strcmp(forced, table->name) == 0 : !best || k > best->stride_multiple;
+        /* Once a row fits one vector, a wider one would only carry padding. But the portable table
+         * lacks fused multiply-adds, and is the slowest at any k. */
+        bool improves = i <= 1 || !best || k > best->stride_multiple;
+        bool wanted = forced ? strcmp(forced, table->name) == 0 : improves;
         if (wanted && targets[i].supported)
             best = table;
     }

@@ -7,6 +7,7 @@
 enum {
     STRIP = 8,            /* vectors of a row summed at once */
     PREFETCH_AHEAD = 24,  /* entries */
+    LEAST_UNROLLED = 24,  /* entries; in a shorter row, a second loop costs more than it saves */
     LONGEST_CHAIN = 4096, /* entries in one sum; a longer one would round small terms away */
     CACHE_LINE = 64,
     PANEL_BYTES = 256 << 10, /* of the fixed factor, and again of sums: together they fit in L2 */
@@ -30,8 +31,8 @@ typedef struct {
 } gather;
 
 UNROLLED void gather_entry(gather g, int64_t p, const vector *fixed, int64_t width, int strip,
-                           vector *sums) {
-    if (!g.reweighted)
+                           bool prefetch, vector *sums) {
+    if (prefetch && !g.reweighted)
         prefetch_vectors(fixed + g.entries[p + PREFETCH_AHEAD].index * width, strip);
     const vector *row = fixed + g.entries[p].index * width;
     real weight = g.reweighted ? g.weights[p] : g.entries[p].value;
@@ -39,21 +40,24 @@ UNROLLED void gather_entry(gather g, int64_t p, const vector *fixed, int64_t wid
         sums[v] += weight * row[v];
 }
 
+/* A narrow strip needs several chains of additions to hide their latency. Within a long row the CPU
+ * reads ahead by itself, so prefetching begins only near the end, for the rows that follow. */
 UNROLLED void gather_strip(gather g, const vector *fixed, int64_t width, int strip) {
-    vector even[STRIP], odd[STRIP];
-    FOR_UNROLLED (int v = 0; v < strip; v++) {
-        even[v] = odd[v] = splat(0);
-    }
+    const int chains = strip == 1 ? 4 : strip == 2 ? 2 : 1;
+    vector sums[STRIP] = {0}; /* by chain, then by vector */
     int64_t p = 0;
-    /* A narrow row needs two chains of additions to hide their latency. */
-    for (; strip <= 2 && p + 8 <= g.count; p += 8)
+    for (; chains > 1 && p + PREFETCH_AHEAD + 8 <= g.count; p += 8)
         FOR_UNROLLED (int i = 0; i < 8; i++)
-            gather_entry(g, p + i, fixed, width, strip, i % 2 ? odd : even);
+            gather_entry(g, p + i, fixed, width, strip, false, sums + i % chains * strip);
+    for (; chains > 1 && g.count >= LEAST_UNROLLED && p + 8 <= g.count; p += 8)
+        FOR_UNROLLED (int i = 0; i < 8; i++)
+            gather_entry(g, p + i, fixed, width, strip, true, sums + i % chains * strip);
     for (; p < g.count; p++)
-        gather_entry(g, p, fixed, width, strip, even);
+        gather_entry(g, p, fixed, width, strip, true, sums);
     FOR_UNROLLED (int v = 0; v < strip; v++) {
-        vector sum = strip <= 2 ? even[v] + odd[v] : even[v];
-        g.out[v] = g.add ? g.out[v] + sum : sum;
+        FOR_UNROLLED (int chain = 1; chain < chains; chain++)
+            sums[v] += sums[chain * strip + v];
+        g.out[v] = g.add ? g.out[v] + sums[v] : sums[v];
     }
 }
 

@@ -21,6 +21,7 @@ typedef struct {
     tile_column *products;            /* X times the fixed factor */
     tile_column *gram_product;        /* sum of G[c][j] h[j] over the j before c in the last pass */
     const vector *prefetched[PASSES]; /* rows to prefetch during each kind of pass, or NULL */
+    int prefetch_step;                /* vectors of those for each block of components */
 } tile;
 
 enum { TILE_SCRATCH_ROWS = 3 * TILE_ROWS + 1 };
@@ -28,6 +29,7 @@ enum { TILE_SCRATCH_ROWS = 3 * TILE_ROWS + 1 };
 static tile tile_create(int k, int stride, row_problem problem, void **scratch) {
     tile t = {(int)round_up(k, COMPONENT_BLOCK), stride, problem.gram, problem.linear,
               problem.quadratic};
+    t.prefetch_step = (int)divide_up(COMPONENT_BLOCK * TILE_VECTORS * stride, t.components);
     t.inverse = (real *)take_vectors(scratch, stride / LANES);
     t.weights = (tile_column *)take_vectors(scratch, (int64_t)stride * TILE_VECTORS);
     t.products = (tile_column *)take_vectors(scratch, (int64_t)stride * TILE_VECTORS);
@@ -75,9 +77,8 @@ UNROLLED void sweep(tile t, int direction, bool minimize) {
                                                             : BACKWARD_SWEEP];
     for (int done = 0; done < t.components; done += COMPONENT_BLOCK) {
         int first = start + direction * done;
-        if (prefetched)
-            prefetch_vectors(prefetched + (int64_t)done * TILE_VECTORS,
-                             COMPONENT_BLOCK * TILE_VECTORS);
+        for (int i = 0; prefetched && i < t.prefetch_step; i++)
+            __builtin_prefetch(prefetched++, 1);
         vector gram_product[COMPONENT_BLOCK][TILE_VECTORS] = {0};
         for (int from = start; from != first; from += direction)
             FOR_UNROLLED (int p = 0; p < COMPONENT_BLOCK; p++)
