@@ -70,9 +70,28 @@ static void merge_in_gram(double *gram, int64_t stride, int left, const int pair
         merge_items(gram + column, stride, left, pair, shares);
 }
 
+static void record_merger(const component_set *set, int left, const merger *m) {
+    for (int c = 0; c < set->count; c++) {
+        int *target = &set->targets[c], member = *target == m->components[1];
+        if (*target == m->components[member]) {
+            set->w_shares[c] *= m->w_shares[member];
+            set->h_shares[c] *= m->h_shares[member];
+            *target = m->components[0];
+        } else if (*target == left - 1) {
+            *target = m->components[1];
+        }
+    }
+}
+
 void merge_components(component_set set, int k, uint64_t key) {
+    for (int c = 0; set.targets && c < set.count; c++) {
+        set.targets[c] = c;
+        set.w_shares[c] = set.h_shares[c] = 1;
+    }
     for (int left = set.count; left > k; left--) {
         merger m = cheapest_merger(&set, left, key);
+        if (set.targets)
+            record_merger(&set, left, &m);
         merge_in_gram(set.w_gram, set.stride, left, m.components, m.w_shares);
         merge_in_gram(set.h_gram, set.stride, left, m.components, m.h_shares);
         for (int64_t row = 0; row < set.n; row++)

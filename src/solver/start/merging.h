@@ -7,6 +7,10 @@ typedef struct {
     int count, n, stride;
     double *components;      /* H': n rows */
     double *w_gram, *h_gram; /* W'W and HH': count rows */
+    /* Results, unless NULL, for each of the `count`: the component that it ends in, and by what its
+     * column of W and its row of H are multiplied there. */
+    int *targets;
+    double *w_shares, *h_shares;
 } component_set;
 
 /* Merges components two at a time until k are left, which come first in all three arrays; the rest
