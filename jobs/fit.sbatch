@@ -4,9 +4,9 @@
 #     sbatch --nodes=8 --time=4:00:00 jobs/fit.sbatch corpus.h5ad -k 200 -o model.h5
 #
 # It takes whole nodes with all their memory, and runs a rank on each NUMA domain and a thread on
-# each core. Give sbatch --ntasks, --cpus-per-task or both for another layout. In a job array, %a in
-# an argument becomes the task's number. PARNMF names the program if it is not on PATH, and
-# SLURM_MPI_TYPE the launcher's protocol if that is not pmix.
+# each core. Give sbatch --ntasks-per-node, --ntasks or --cpus-per-task for another layout. In a job
+# array, %a in an argument becomes the task's number. PARNMF names the program if it is not on PATH,
+# and SLURM_MPI_TYPE the launcher's protocol if that is not pmix.
 #
 #SBATCH --job-name=parnmf
 #SBATCH --time=4:00:00
@@ -28,6 +28,10 @@ read -r cores sockets < <(sinfo --noheader --Node --nodes="$SLURM_JOB_NODELIST" 
 cores=$((cores > 0 && cores < SLURM_CPUS_ON_NODE ? cores : SLURM_CPUS_ON_NODE))
 domains=$(lscpu --parse=NODE | grep -v '^#' | sort -u | wc -l)
 
+# Given only --nodes, sbatch fills in one task for each, so that number counts as none.
+if ((${SLURM_NTASKS:-0} == nodes)) && [[ ! ${SLURM_NTASKS_PER_NODE:-} ]]; then
+    unset SLURM_NTASKS SLURM_NPROCS
+fi
 if [[ ${SLURM_NTASKS:-} ]]; then
     ranks_per_node=$(((SLURM_NTASKS + nodes - 1) / nodes))
 elif [[ ${SLURM_CPUS_PER_TASK:-} ]]; then

@@ -36,7 +36,7 @@ SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=400
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-SlurmdTimeout=15
+KillWait=10
 MailProg=/bin/true
 NodeName=node[1-{nodes}] Sockets=2 CoresPerSocket=2 ThreadsPerCore=2 RealMemory={megabytes}
 PartitionName=all Nodes=ALL Default=YES
@@ -154,9 +154,11 @@ class PrivateSlurm:
         return self.run("sbatch", "--parsable", *words).stdout.strip()
 
     def kill_node(self, number):
-        """As in a power cut: it goes silent, and its peers' connections are not closed."""
+        """As in a power cut: it goes silent, and its peers' connections are not closed. The
+        controller is told at once what it would conclude after SlurmdTimeout."""
         self.run("ip", "link", "set", f"port{number}", "down")
         self.run("kill", "-KILL", (self.home / f"node{number}.pid").read_text().strip())
+        self.run("scontrol", "update", f"nodename=node{number}", "state=down", "reason=silent")
 
     def restart(self, job):
         """Cuts short a requeued job's wait. Slurm dates credentials to the second, and rejects one

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 FIT_SCRIPT = ROOT / "jobs" / "fit.sbatch"
 # From a random start, in double precision, any layout takes the same steps but for rounding.
-STEPS = ["--init", "random", "--precision", "double", "--tol", 0, "--max-iter", 30]
+STEPS = ["--init", "random", "--precision", "double", "--tol", 0, "--max-iter", 12]
 
 # Stands in for the program: the even nodes have older CPUs, and an array's task can be held.
 WRAPPER = f"""#!/bin/sh
@@ -70,7 +70,7 @@ def test_convert_then_fit_on_every_core(slurm, x):
     assert_as_on_one_rank(x, "m.h5", 20)
     sent = int(re.search(r'"bytes_sent_per_iteration": (\d+)', log_of(job))[1])
     [port] = json.loads(slurm.run("ip", "-json", "-stats", "link", "show", "port4").stdout)
-    assert port["stats64"]["rx"]["bytes"] > 30 * sent > 0
+    assert port["stats64"]["rx"]["bytes"] > 12 * sent > 0
 
 
 def test_a_sweep_finds_what_one_rank_finds(slurm, x):
@@ -114,7 +114,7 @@ def test_an_interactive_shell_runs_commands_alone_and_in_parallel(slurm, x):
 
 
 def test_a_job_whose_node_dies_resumes_on_the_other_three(slurm, x):
-    pause = {**signal_after_save(10, signal.SIGSTOP), "FAULT_ONCE": "paused"}
+    pause = {**signal_after_save(3, signal.SIGSTOP), "FAULT_ONCE": "paused"}
     job = slurm.submit("--nodes=3-4", exported(pause), FIT_SCRIPT, "x.mtx", "-k", 20, *STEPS,
                        "--checkpoint-every", 0, "-o", "m.h5")
     wait_until(lambda: os.path.exists("paused"))

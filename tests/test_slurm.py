@@ -10,7 +10,8 @@ import pytest
 
 from fitting import assert_same_bits, attributes, fault, files_in, write_counts
 from harness import PARNMF, ROOT, run
-from private_slurm import NODE_MEGABYTES, PrivateSlurm, exported, log_of, wait_until, why_unavailable
+from private_slurm import (NODE_MEGABYTES, PrivateSlurm, exported, log_of, wait_until,
+                           why_unavailable)
 
 FIT_SCRIPT = ROOT / "jobs" / "fit.sbatch"
 FIT = ["x.mtx", "-k", 5, "--tol", 0, "--max-iter", 30, "--threads", 1, "-o", "m.h5"]
@@ -38,10 +39,10 @@ def test_the_scripts_requeue_by_one_text():
 
 
 @pytest.mark.parametrize("script, options, ranks, threads", [
-    ("fit", [], 2, 2), ("fit", ["--cpus-per-task=1"], 4, 1), ("fit", ["--cpus-per-task=4"], 1, 4),
-    ("fit", ["--ntasks=1"], 1, 4), ("sweep", ["--ntasks=4"], 4, 1)])
+    ("fit", ["--nodes=1"], 2, 2), ("fit", ["--cpus-per-task=1"], 4, 1),
+    ("fit", ["--ntasks-per-node=1"], 1, 4), ("sweep", ["--ntasks=4"], 4, 1)])
 def test_a_script_puts_one_thread_on_each_core(slurm, tmp_path, script, options, ranks, threads):
-    if script == "fit" and not options and len(glob.glob("/sys/devices/system/node/node*")) > 2:
+    if ranks == 2 and len(glob.glob("/sys/devices/system/node/node*")) > 2:
         pytest.skip("this machine has more NUMA domains than the test's node has sockets")
     stand_in = tmp_path / "stand_in"
     stand_in.write_text('#!/bin/sh\necho "$OMP_NUM_THREADS $SLURM_THREADS_PER_CORE" >>placed\n')
