@@ -24,6 +24,7 @@ STAGES = {
     "resume": FIT,
     "given": ["fit", "x.h5ad", "-k", 3, "-o", "out/m.h5", "--loss", "kl", "--tfidf",
               "--max-iter", 2, "--init-from", "model.h5"],
+    "hashed": ["fit", "wide.svm", *FIT[2:]],
     "transform": ["transform", "model.h5", "x.h5ad", "-o", "out/m.h5"],
 }
 
@@ -38,6 +39,8 @@ def folder(tmp_path, monkeypatch):
 def prepare(stage):
     if stage == "resume":
         run(*FIT, "--time-limit", 0.001, status=75)
+    elif stage == "hashed":
+        Path("wide.svm").write_text("".join(f"0 {i}:1 {i * 9973 + 50}:2\n" for i in range(40)))
     elif stage != "fit":
         run(*FIT, "-o", "model.h5")
         run("convert", "x.mtx", "-o", "x.h5ad")
@@ -52,7 +55,8 @@ def restore_folder():
 @pytest.mark.parametrize("stage, calls, samples", [
     ("fit", "allocate", 7), ("fit", "read", 1), ("fit", "write", 3), ("fit", "sync", 1),
     ("resume", "allocate", 2), ("resume", "read", 2), ("given", "allocate", 2),
-    ("given", "read", 3), ("transform", "allocate", 3), ("transform", "write", 1)])
+    ("given", "read", 3), ("transform", "allocate", 3), ("transform", "write", 1),
+    ("hashed", "write", 2)])
 def test_a_fault_on_the_second_rank(tmp_path, stage, calls, samples):
     prepare(stage)
     how = {"rank": 1, "path": tmp_path}

@@ -9,7 +9,7 @@
 #include "io/shared_file.h"
 
 /* `H5_LOCK;` must precede every call of HDF5, which is seldom built for threads. It holds to the
- * end of the scope, may be nested, and silences HDF5 meanwhile. Make no MPI call under it. */
+ * end of the scope, may be nested, and silences HDF5 meanwhile. Call no collective under it. */
 int h5_lock(void);
 void h5_unlock(const int *held);
 #define H5_LOCK SCOPED_BY(h5_unlock) const int h5_held = h5_lock()
@@ -28,7 +28,7 @@ static inline size_t h5_chunk_bytes(const h5_array *array) {
     return (size_t)array->chunk_rows * (size_t)array->chunk_cols * array->element_size;
 }
 
-/* A new file begins with a block of this size for its metadata. A model's all fits there. */
+/* A new file begins with a block of this size for its metadata. A model needs no more. */
 enum { H5_HEAD_BYTES = 16 << 10 };
 
 struct h5_storage {

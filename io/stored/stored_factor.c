@@ -103,7 +103,7 @@ static factor_source align(factor_source source, aligned_source *aligned, parnmf
         all_to_allv(source.comm, sent, offsets, received_offsets, sizeof *sent, error);
     int64_t added = received ? received_offsets[ranks] / k : 0;
     *aligned = (aligned_source){source, allocate(added * k, sizeof *received, error)};
-    for (int r = 0; r < ranks && !failed(error); r++)
+    for (int r = 0; received && aligned->following && r < ranks; r++)
         if (received_offsets[r + 1] > received_offsets[r])
             memcpy(aligned->following + (shares[r].first - range_end(own)) * k,
                    received + received_offsets[r],
