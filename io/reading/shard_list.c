@@ -13,12 +13,12 @@ static const int64_t MOST_ENTRIES = INT64_C(1) << 40;
 /* Collective. */
 static bool check_input(MPI_Comm comm, parnmf_input x, parnmf_error *error) {
     bool files = x.paths || x.path_count;
-    unsigned sources = files | !!x.csr << 1 | !!x.csc << 2 | !!x.dense << 3 | !!x.read_text << 4;
+    int sources = files | !!x.csr << 1 | !!x.csc << 2 | !!x.dense << 3 | !!x.read_text << 4;
     SCOPED_BY(names_free) name_list paths = {0};
     for (int i = 0; x.paths && i < x.path_count && x.paths[i]; i++)
         names_append(&paths, x.paths[i], strlen(x.paths[i]), error);
     const char *fault =
-        __builtin_popcount(sources) != 1 ? "exactly one of paths, csr, csc, dense and read_text"
+        __builtin_popcount((unsigned)sources) != 1 ? "exactly one of paths, csr, csc, dense and read_text"
         : files && paths.count != max64(x.path_count, 1) ? "path_count paths, at least one"
         : (files || x.read_text) && (x.row_names || x.column_names)
             ? "to be a matrix in memory to have row_names or column_names"
@@ -82,7 +82,9 @@ static bool suits_reading_whole(MPI_Comm comm, const shard_list *list, range min
 bool shard_list_create(MPI_Comm comm, const parnmf_input *input, const input_options *options,
                        shard_list *list, parnmf_error *error) {
     static const char *const in_memory[] = {"the input"};
-    if (!check_input(comm, input ? *input : (parnmf_input){0}, error))
+    static const parnmf_input no_source = {0};
+    input = input ? input : &no_source;
+    if (!check_input(comm, *input, error))
         return false;
     list->count = input->paths ? input->path_count : 1;
     list->paths = input->paths ? input->paths : in_memory;

@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/formats/csv/csv.h"
 #include "io/reading/piece_builder.h"
 #include "io/text/numbers.h"
 #include "io/text/utf8.h"
