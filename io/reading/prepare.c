@@ -252,14 +252,11 @@ static bool record(const prepare_options *options, const column_facts *source,
            fail(error, PARNMF_NO_MEMORY, "out of memory for the recipe");
 }
 
-static bool sum_over_ranks(MPI_Comm comm, int64_t cols, column_counts *counts,
-                           parnmf_error *error) {
-    if (!agree(comm, error))
-        return false;
+static void sum_over_ranks(MPI_Comm comm, const prepare_options *options, column_counts *counts) {
     counts->rows = all_reduce_int64(comm, counts->rows, MPI_SUM);
-    all_reduce(comm, counts->documents, cols, MPI_DOUBLE, MPI_SUM);
-    all_reduce(comm, counts->totals, cols, MPI_DOUBLE, MPI_SUM);
-    return true;
+    all_reduce(comm, counts->documents, counts->cols, MPI_DOUBLE, MPI_SUM);
+    if (options->max_terms)
+        all_reduce(comm, counts->totals, counts->cols, MPI_DOUBLE, MPI_SUM);
 }
 
 static bool refuse_if_empty(const preparation *plan, bool raw_text, const json_t *recipe,
@@ -280,8 +277,7 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
     plan->matched = plan->cols;
     prepare_options steps = *options;
     if (prepare_options_any(&steps)) {
-        if (!sum_over_ranks(comm, source->cols, counts, error))
-            return false;
+        sum_over_ranks(comm, &steps, counts);
         if (steps.raw_text && steps.preset && counts->rows >= PRESET_MIN_DOCUMENTS)
             steps.min_df = (df_limit){DF_COUNT, PRESET_MIN_DF};
         choose_columns(&steps, source, counts, plan, error);

@@ -17,12 +17,13 @@ static bool check_input(MPI_Comm comm, parnmf_input x, parnmf_error *error) {
     SCOPED_BY(names_free) name_list paths = {0};
     for (int i = 0; x.paths && i < x.path_count && x.paths[i]; i++)
         names_append(&paths, x.paths[i], strlen(x.paths[i]), error);
-    const char *fault =
-        __builtin_popcount((unsigned)sources) != 1 ? "exactly one of paths, csr, csc, dense and read_text"
-        : files && paths.count != max64(x.path_count, 1) ? "path_count paths, at least one"
-        : (files || x.read_text) && (x.row_names || x.column_names)
-            ? "to be a matrix in memory to have row_names or column_names"
-            : NULL;
+    const char *fault = __builtin_popcount((unsigned)sources) != 1
+                            ? "exactly one of paths, csr, csc, dense and read_text"
+                        : files && paths.count != max64(x.path_count, 1)
+                            ? "path_count paths, at least one"
+                        : (files || x.read_text) && (x.row_names || x.column_names)
+                            ? "to be a matrix in memory to have row_names or column_names"
+                            : NULL;
     if (fault)
         record_failure(error, PARNMF_BAD_ARGUMENT, "the input needs %s", fault);
     if (!agree(comm, error))

@@ -51,7 +51,6 @@ void statistics_finish(MPI_Comm comm, matrix_statistics *statistics) {
     statistics->wide = all_reduce_int64(comm, statistics->wide, MPI_MAX);
     all_reduce(comm, &statistics->row_lengths, HISTOGRAM_NUMBERS, MPI_DOUBLE, MPI_SUM);
     all_reduce(comm, statistics->columns.documents, statistics->columns.cols, MPI_DOUBLE, MPI_SUM);
-    all_reduce(comm, statistics->columns.totals, statistics->columns.cols, MPI_DOUBLE, MPI_SUM);
 }
 
 void statistics_free(matrix_statistics *statistics) {

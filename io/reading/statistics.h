@@ -12,7 +12,7 @@ typedef struct matrix_statistics {
     bool fractional;              /* some entry is no whole number */
     bool wide;                    /* some entry is held in double precision */
     length_histogram row_lengths; /* of the filled rows */
-    column_counts columns;
+    column_counts columns;        /* only `documents` is summed over the ranks */
 } matrix_statistics;
 
 bool statistics_add(matrix_statistics *statistics, const csr *rows, parnmf_error *error);
