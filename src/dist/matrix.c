@@ -115,13 +115,15 @@ static bool lay_out_rows(dist_matrix *matrix, row_block *block, bool consume, pa
            build_axis(matrix, PARNMF_W, &rows, error);
 }
 
-static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_error *error) {
+static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_loss loss,
+                    parnmf_error *error) {
     if (!lay_out_rows(matrix, block, consume, error))
         return false;
     sum_values(matrix);
     axis *columns = &matrix->axes[PARNMF_H];
     packed_rows *by_row = &matrix->axes[PARNMF_W].x;
-    if (packed_transpose(by_row, columns->local, matrix->threads, &columns->x, error)) {
+    if (packed_transpose(by_row, columns->local, matrix->threads, &columns->x, error) &&
+        loss == PARNMF_FROBENIUS) { /* KL has no dense kernel */
         packed_add_dense(by_row, &columns->x, matrix->threads, error);
         packed_add_dense(&columns->x, by_row, matrix->threads, error);
     }
@@ -148,7 +150,7 @@ dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_opt
         .entries = block->entries,
         .axes = {{MPI_COMM_NULL, .length = block->rows}, {MPI_COMM_NULL, .length = block->cols}}};
     MPI_Comm_dup(block->comm, &matrix->comm);
-    if (lay_out(matrix, block, consume, error))
+    if (lay_out(matrix, block, consume, options->loss, error))
         matrix->seconds = clock_seconds() - began;
     else
         dist_matrix_destroy(&matrix);

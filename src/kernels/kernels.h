@@ -47,10 +47,7 @@ typedef struct {
     int sweeps;      /* of RULE_HALS */
     double momentum; /* extrapolated = new + momentum (new - old `current`) */
     void *current;
-    union {
-        void *extrapolated; /* where the step starts; may be `current` itself, without momentum */
-        void *ahead;
-    };
+    void *extrapolated; /* where the step starts; may be `current` itself, without momentum */
     bool with_gram;
 } update_job;
 

@@ -66,7 +66,7 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
         peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, true), 1, &o));
 
     double dense_bytes =
-        real / grid->rows / grid->cols *
+        (o.loss == PARNMF_FROBENIUS) * real / grid->rows / grid->cols *
         (double)(packed_dense_cells(rows, cols, entries) + packed_dense_cells(cols, rows, entries));
     double group_lines = w->owned * grid->cols + h->owned * grid->rows;
     return (fit_footprint){/* The second copy of X is made after the row block has gone. */

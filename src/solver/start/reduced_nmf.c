@@ -123,7 +123,7 @@ static void solve_components(const outline *o) {
                       .problem = {o->coupling, o->no_penalty, o->no_penalty},
                       .sweeps = SWEEPS,
                       .current = o->components,
-                      .ahead = o->components};
+                      .extrapolated = o->components};
 #pragma omp parallel for num_threads(o->threads)
     for (int64_t t = 0; t < o->threads; t++)
         o->kernels->update(
