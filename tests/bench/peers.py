@@ -154,8 +154,9 @@ def rcppml(library: Path) -> Peer:
     """Two sweeps of coordinate descent suit text, but stall on fuller matrices. Its default is 100.
     Its KL fit is left out: on movielens it stayed behind the best rank-one model."""
     def settings(problem: Problem) -> dict[str, Runner]:
-        methods = [("cd", 2, "random"), ("cd", 2, "lanczos"), ("cd", 10, "random"),
-                   ("cholesky", 1, "random"), *[("cd", 100, "lanczos")] * (problem.density > 0.01)]
+        methods = [("cd", 2, "random"), ("cd", 2, "lanczos")]
+        if problem.density > 0.01:
+            methods += [("cd", 10, "random"), ("cholesky", 1, "random"), ("cd", 100, "lanczos")]
         storage = storages(problem)[-1]
         return {f"{storage}, {solver} {sweeps}, {start}":
                 partial(run_rcppml, library, problem, [storage, solver, sweeps, start])
