@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(parnmf VERSION 0.1.1 LANGUAGES C
+project(parnmf VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Distributed non-negative matrix factorization of large sparse matrices")
 
 include(CMakeDependentOption)
@@ -55,28 +55,29 @@ include(src/kernels/tables.cmake)
 add_layer(dist src/dist parnmf_comm parnmf_sparse parnmf_kernels found::scalapack LAPACK::LAPACK)
 add_layer(solver src/solver parnmf_dist)
 
-add_library(parnmf SHARED $<TARGET_OBJECTS:parnmf_solver>)
+add_layer(analysis src/analysis parnmf_solver)
+add_layer(io io parnmf_dist HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
+          PkgConfig::utf8proc found::deflate found::lzf ZLIB::ZLIB)
+if(TARGET found::csv)
+  target_link_libraries(parnmf_io PUBLIC found::csv)
+  target_compile_definitions(parnmf_io PRIVATE PARNMF_HAS_LIBCSV)
+else()
+  message(WARNING "libcsv was not found, so this build will read no CSV or TSV files")
+endif()
+add_layer(workflow src/workflow parnmf_analysis parnmf_io)
+include(src/workflow/page/embed.cmake)
+
+add_library(parnmf SHARED $<TARGET_OBJECTS:parnmf_workflow>)
 add_library(parnmf::parnmf ALIAS parnmf)
-target_link_libraries(parnmf PUBLIC MPI::MPI_C PRIVATE parnmf_solver)
+target_link_libraries(parnmf PUBLIC MPI::MPI_C PRIVATE parnmf_workflow)
 target_link_options(parnmf PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/cmake/exports.map)
 target_include_directories(parnmf INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(parnmf PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+# The program links the shared library, so it can include and call nothing but the public API.
 if(PARNMF_PROGRAM)
-  add_layer(analysis src/analysis parnmf_solver)
-  add_layer(io io parnmf_analysis HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
-            PkgConfig::utf8proc found::deflate found::lzf ZLIB::ZLIB)
-  if(TARGET found::csv)
-    target_link_libraries(parnmf_io PUBLIC found::csv)
-    target_compile_definitions(parnmf_io PRIVATE PARNMF_HAS_LIBCSV)
-  else()
-    message(WARNING "libcsv was not found, so this build will read no CSV or TSV files")
-  endif()
-  add_layer(workflow src/workflow parnmf_io)
-  add_layer(cli src/cli parnmf_workflow)
-  include(src/cli/page/embed.cmake)
-
+  add_layer(cli src/cli parnmf PkgConfig::jansson m)
   add_executable(parnmf_program $<TARGET_OBJECTS:parnmf_cli>)
   target_link_libraries(parnmf_program PRIVATE parnmf_cli)
   set_target_properties(parnmf_program PROPERTIES OUTPUT_NAME parnmf)

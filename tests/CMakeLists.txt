@@ -3,8 +3,11 @@ file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE parnmf_io)
+  target_link_libraries(${name} PRIVATE parnmf_workflow)
 endforeach()
+
+add_executable(text_to_report consumer/text_to_report.c)
+target_link_libraries(text_to_report PRIVATE parnmf)
 
 # The wide kernels without their instructions, so that any CPU can test them.
 add_kernel_tables(check_kernels emulated256 32 -O0 -Wno-psabi)
@@ -20,6 +23,6 @@ endforeach()
 
 foreach(name kernels api)
   add_executable(bench_${name} bench/${name}.c)
-  target_link_libraries(bench_${name} PRIVATE parnmf_io)
+  target_link_libraries(bench_${name} PRIVATE parnmf_workflow)
 endforeach()
 target_compile_options(bench_kernels PRIVATE -ffp-contract=fast)

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 
@@ -14,7 +15,7 @@ import scipy.optimize
 import harness
 from fitting import (assert_same_bits, attributes, factors, fault, files_in, write_counts,
                      write_matrix)
-from harness import refusal, run, run_json
+from harness import ROOT, refusal, run, run_json
 
 FIT = ["fit", "x.mtx", "-k", 4, "-o", "m.h5"]
 
@@ -323,4 +324,6 @@ def test_an_output_inside_an_input_folder_is_refused_at_once(output):
     ("fit x.mtx -k 2 -o m.h5 --stopwords english", "did you mean --stop-words?"),
     ("fit x.mtx -k 2 -o m.h5 --random_state 1", "did you mean --seed?")])
 def test_a_natural_slip_gets_its_cure(tmp_path, words, advice):
+    if words.startswith("transform"):
+        shutil.copy(ROOT / "tests/version_1/model.h5", tmp_path / "m.h5")
     assert advice in refusal(*words.split(), status=2, cwd=tmp_path)

@@ -59,7 +59,7 @@ def test_the_installed_program_fits(prefix, tmp_path):
 
 
 def test_the_library_exports_the_api_and_nothing_else(prefix):
-    header = (prefix / "include/parnmf/parnmf.h").read_text()
+    header = "".join(path.read_text() for path in (prefix / "include/parnmf").iterdir())
     declared = re.findall(r"^PARNMF_API [^(]*\b(\w+)\(", header, re.MULTILINE)
     symbols = tool("nm", "--dynamic", "--defined-only", library_folder(prefix) / "libparnmf.so")
     assert sorted(line.split()[-1] for line in symbols.splitlines()) == sorted(declared)

@@ -51,6 +51,7 @@ typedef struct {
     const parnmf_dense *dense;
     parnmf_text_reader read_text;
     void *text_context;
+    struct parnmf_matrix *matrix; /* from parnmf_run_read */
 
     /* For a matrix in memory, in UTF-8; or NULL. */
     const char *const *row_names;    /* of this rank's rows */

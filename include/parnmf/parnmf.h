@@ -1,5 +1,8 @@
 /* parnmf: distributed non-negative matrix factorization, X ~ W H.
  *
+ * The calls here fit and transform a matrix in memory; job.h has files, text, checkpoints, sweeps
+ * and reports.
+ *
  * A call that takes a communicator or a model and returns a status is collective: every rank makes
  * it, and every rank gets the same status and message. The library never prints or exits, and it
  * keeps no global state. Initialize MPI with MPI_THREAD_FUNNELED or more. */
@@ -27,7 +30,8 @@ typedef enum {
     PARNMF_BAD_INPUT,
     PARNMF_NO_MEMORY,
     PARNMF_IO_ERROR,
-    PARNMF_NUMERICAL_ERROR
+    PARNMF_NUMERICAL_ERROR,
+    PARNMF_STOPPED /* on request or for lack of time; the same task goes on from where it was */
 } parnmf_status;
 
 typedef struct {
@@ -104,6 +108,7 @@ typedef struct {
     int dead_parts;           /* parts with no weight; they come last */
     parnmf_solver solver;     /* what AUTO stood for */
     parnmf_init init;
+    parnmf_precision precision;
     int grid_rows, grid_cols, threads;
     const char *kernels;              /* the instruction set in use */
     int64_t bytes_sent_per_iteration; /* by the busiest rank */
@@ -155,5 +160,7 @@ PARNMF_API parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x,
 #ifdef __cplusplus
 }
 #endif
+
+#include "job.h"
 
 #endif

@@ -12,15 +12,19 @@ static const char *const format_names[] = {"parnmf model",
                                            "parnmf sweep fit",
                                            "parnmf planted factors",
                                            NULL};
-static const int format_versions[] = {1, 2, 1, 1, 1, 1};
+static const int format_versions[] = {1, 2, 1, 2, 1, 1};
 
-bool header_write(const h5_file *file, stored_kind kind, json_t *attributes, parnmf_error *error) {
+json_t *header_with(stored_kind kind, json_t *attributes) {
     json_t *header =
         json_pack("{ss si}", "format", format_names[kind], "format_version", format_versions[kind]);
-    if (json_object_update_missing_new(header, attributes) != 0)
-        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the attributes of %s",
-                       file->path);
-    return h5_write_attributes(file, "/", header, error);
+    if (json_object_update_missing_new(header, attributes) == 0)
+        return header;
+    json_decref(header);
+    return NULL;
+}
+
+bool header_write(const h5_file *file, stored_kind kind, json_t *attributes, parnmf_error *error) {
+    return h5_write_attributes(file, "/", header_with(kind, attributes), error);
 }
 
 stored_kind kind_in_header(const json_t *header) {
@@ -65,11 +69,7 @@ json_t *job_of(const json_t *header) {
 }
 
 int choice_of(const json_t *attributes, const char *key, const char *const *names) {
-    const char *text = json_string_value(json_object_get(attributes, key));
-    for (int i = 0; text && names[i]; i++)
-        if (strcmp(text, names[i]) == 0)
-            return i;
-    return -1;
+    return choice_named(json_string_value(json_object_get(attributes, key)), names);
 }
 
 json_t *json_fingerprint(uint64_t bits) {

@@ -2,6 +2,7 @@
  * that kind's format, and of which job. */
 #pragma once
 
+#include "base/choices.h"
 #include "io/hdf5/h5.h"
 
 typedef enum {
@@ -14,7 +15,10 @@ typedef enum {
     STORED_OTHER    /* a matrix, another program's file, or none */
 } stored_kind;
 
-/* Collective. Writes "format", "format_version" and the `attributes`, which it takes over. */
+/* A new object of "format", "format_version" and the `attributes`, which it takes over. */
+json_t *header_with(stored_kind kind, json_t *attributes);
+
+/* Collective. Writes that. */
 bool header_write(const h5_file *file, stored_kind kind, json_t *attributes, parnmf_error *error);
 
 /* Local. Refuses a later version of the file's format, naming both. */

@@ -3,7 +3,6 @@
 #include "comm/collective.h"
 #include "io/stored/header.h"
 #include "io/stored/stored_factor.h"
-#include "io/stored/sweep.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -205,6 +204,14 @@ bool read_kept_trial(MPI_Comm comm, const kept_fits *kept, fit_id id, trial_reco
     return agree(comm, error);
 }
 
+static bool write_component_columns(const h5_file *file, const char *name, int k, int64_t cols,
+                                    range columns, const float *components, parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    if (h5_array_create(file, name, H5T_NATIVE_FLOAT, k, cols, &array, error))
+        h5_write_block(&array, (range){0, k}, columns, H5T_NATIVE_FLOAT, components, error);
+    return agree(file->comm, error);
+}
+
 bool keep_restart(const kept_fits *kept, const output *out, int k, const restart_record *record,
                   parnmf_error *error) {
     SCOPED_BY(fit_file_close) fit_file fit = {0};
@@ -245,7 +252,8 @@ bool read_kept_restart(MPI_Comm comm, const kept_fits *kept, fit_id id, restart_
     SCOPED_BY(fit_file_close) fit_file fit = {0};
     SCOPED_BY(h5_array_close) h5_array h = {0};
     number_array arrays[RESTART_ARRAYS];
-    restart_record_allocate(record, comm, id.k, kept->rows, kept->cols, error);
+    restart_record_allocate(record, id.k, kept->rows,
+                            even_share(kept->cols, comm_size(comm), comm_rank(comm)), error);
     list_restart_arrays(record, id.k, arrays);
     if (!failed(error) && begin_reading(kept, id, &record->outcome, &fit, error) &&
         read_arrays(&fit, arrays, RESTART_ARRAYS, error) &&

@@ -3,7 +3,7 @@
  * caller holds the sweep's output open, which keeps other jobs out. */
 #pragma once
 
-#include "analysis/sweep_fit.h"
+#include "base/fit_records.h"
 #include "io/hdf5/h5.h"
 #include "io/output.h"
 

@@ -2,7 +2,6 @@
 
 #include "comm/collective.h"
 #include "io/stored/stability_figures.h"
-#include "solver/solver.h"
 
 #include <float.h>
 #include <limits.h>
@@ -21,14 +20,8 @@ static const struct {
                        {"history/relative_error", offsetof(parnmf_progress, relative_error)}};
 
 /* A row of W sums to about as much as its row of X. */
-parnmf_precision model_precision(const row_block *x, parnmf_precision asked, int threads) {
-    double largest = 0;
-#pragma omp parallel for num_threads(threads) reduction(max : largest)
-    for (int64_t p = 0; p < csr_entries(&x->local); p++)
-        if (csr_value(&x->local, p) > largest)
-            largest = csr_value(&x->local, p);
-    largest = all_reduce_double(x->comm, largest, MPI_MAX);
-    bool too_large = 4 * largest * (double)x->cols > (double)FLT_MAX;
+parnmf_precision model_precision(double largest, int64_t cols, parnmf_precision asked) {
+    bool too_large = 8 * largest * (double)cols > (double)FLT_MAX;
     bool too_small = largest > 0 && largest < (double)(FLT_MIN / FLT_EPSILON);
     return too_large || too_small ? PARNMF_DOUBLE : asked;
 }
@@ -57,16 +50,17 @@ static bool write_history(const h5_file *file, const parnmf_progress *history, i
     return !failed(error);
 }
 
-static bool write_attributes(const h5_file *file, const model_contents *contents, json_t *more,
-                             parnmf_error *error) {
+json_t *model_attributes(const model_contents *contents, json_t *more) {
     const dataset *data = contents->data;
     json_t *all =
         json_pack("{ss sI sI si ss sO*}", "parnmf_version", parnmf_version(), "rows",
                   (json_int_t)data->block.rows, "cols", (json_int_t)data->block.cols, "k",
                   contents->k, "loss_function", loss_names[contents->loss], "recipe", data->recipe);
-    if (more && json_object_update_missing(all, more) != 0)
-        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the model's attributes");
-    return header_write(file, contents->kind, all, error);
+    if (more && json_object_update_missing(all, more) != 0) {
+        json_decref(all);
+        return NULL;
+    }
+    return header_with(contents->kind, all);
 }
 
 static bool write_components(const h5_file *file, const model_contents *contents,
@@ -88,7 +82,7 @@ bool model_write(const h5_file *file, const model_contents *contents, json_t *at
                  parnmf_error *error) {
     const dataset *data = contents->data;
     stored_factor w = {"W", false, contents->precision};
-    return write_attributes(file, contents, attributes, error) &&
+    return h5_write_attributes(file, "/", model_attributes(contents, attributes), error) &&
            factor_write(file, w, contents->w, contents->checksum, error) &&
            (!data->has_row_names ||
             h5_write_names(file, name_arrays[PARNMF_W], &data->row_names, error)) &&
@@ -175,17 +169,24 @@ void model_close(model_file *model) {
     model->attributes = NULL;
 }
 
+json_t *model_description(json_t *attributes, bool has_row_names, bool has_column_names) {
+    json_t *description = json_copy(attributes);
+    json_object_del(description, "recipe");
+    json_object_del(description, "job");
+    json_object_set_new(description, name_arrays[PARNMF_W], json_boolean(has_row_names));
+    json_object_set_new(description, name_arrays[PARNMF_H], json_boolean(has_column_names));
+    return description;
+}
+
+json_t *model_file_description(const model_file *model) {
+    return model_description(model->attributes, model->names[PARNMF_W].file,
+                             model->names[PARNMF_H].file);
+}
+
 json_t *model_describe(MPI_Comm comm, const char *path, parnmf_error *error) {
     SCOPED_BY(model_close) model_file model = {0};
     read_header(comm, path, &model, error);
-    if (!agree(comm, error))
-        return NULL;
-    json_t *description = json_incref(model.attributes);
-    json_object_del(description, "recipe");
-    json_object_del(description, "job");
-    for (int which = 0; which < LENGTH_OF(name_arrays); which++)
-        json_object_set_new(description, name_arrays[which], json_boolean(model.names[which].file));
-    return description;
+    return agree(comm, error) ? model_file_description(&model) : NULL;
 }
 
 bool model_read_factor(const model_file *model, parnmf_factor which, range rows, double *values,
@@ -229,31 +230,17 @@ parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_
     return history;
 }
 
-static double *read_penalty(const model_file *model, bool quadratic, parnmf_error *error) {
-    const char *name = penalty_arrays[quadratic];
-    return h5_exists(&model->file, name)
-               ? h5_read_whole(&model->file, name, H5T_NATIVE_DOUBLE, model->k, error)
-               : allocate_zeroed(model->k, sizeof(double), error);
-}
-
-bool model_read_components(const model_file *model, loaded_components *loaded,
-                           parnmf_error *error) {
-    range own = even_share(model->cols, comm_size(model->file.comm), comm_rank(model->file.comm));
-    loaded->linear = read_penalty(model, false, error);
-    loaded->quadratic = read_penalty(model, true, error);
-    loaded->h = allocate(own.count * model->k, sizeof *loaded->h, error);
-    loaded->components = (parnmf_parts){model->k,
-                                        model->loss,
-                                        {own.first, own.count, loaded->h},
-                                        loaded->linear,
-                                        loaded->quadratic};
-    return model_read_factor(model, PARNMF_H, own, loaded->h, error);
-}
-
-void loaded_components_free(loaded_components *loaded) {
-    release(&loaded->h);
-    release(&loaded->linear);
-    release(&loaded->quadratic);
+double *model_read_penalty(const model_file *model, parnmf_error *error) {
+    double *both = allocate_zeroed(model->k, 2 * sizeof *both, error);
+    for (int i = 0; both && i < LENGTH_OF(penalty_arrays); i++) {
+        SCOPED double *stored =
+            h5_exists(&model->file, penalty_arrays[i])
+                ? h5_read_whole(&model->file, penalty_arrays[i], H5T_NATIVE_DOUBLE, model->k, error)
+                : NULL;
+        if (stored)
+            memcpy(both + i * model->k, stored, (size_t)model->k * sizeof *both);
+    }
+    return both;
 }
 
 component_stability *model_read_stability(const model_file *model, parnmf_error *error) {
@@ -267,7 +254,10 @@ component_stability *model_read_stability(const model_file *model, parnmf_error 
 }
 
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error) {
-    *trained = (dataset){.block = {.rows = model->rows, .cols = model->cols}};
+    int64_t cols = model->kind == STORED_WEIGHTS
+                       ? json_integer_value(json_object_get(model->attributes, "cols"))
+                       : model->cols;
+    *trained = (dataset){.block = {.rows = model->rows, .cols = cols}};
     const char *recipe = json_string_value(json_object_get(model->attributes, "recipe"));
     trained->recipe = json_loads(recipe ? recipe : "{}", 0, NULL);
     if (!trained->recipe)

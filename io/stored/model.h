@@ -2,7 +2,7 @@
  * alone. docs/files.md gives the layouts. */
 #pragma once
 
-#include "analysis/sweep_summary.h"
+#include "base/sweep_summary.h"
 #include "io/input.h"
 #include "io/stored/header.h"
 #include "io/stored/stored_factor.h"
@@ -23,11 +23,15 @@ typedef struct {
     uint64_t *checksum;                   /* unless NULL, the factors' checksums are added to it */
 } model_contents;
 
-/* Collective. The precision asked for, unless W in X's units could leave the range of a float. */
-parnmf_precision model_precision(const row_block *x, parnmf_precision asked, int threads);
+/* The precision asked for, unless W in X's units could leave the range of a float. `largest` is X's
+ * largest entry, to within a factor of two. */
+parnmf_precision model_precision(double largest, int64_t cols, parnmf_precision asked);
 
-/* Collective. Writes the attributes format, format_version, parnmf_version, rows, cols, k,
- * loss_function and recipe, and those of `attributes`, which it borrows and which may be NULL. */
+/* A new object of the attributes format, format_version, parnmf_version, rows, cols, k,
+ * loss_function and recipe, and those of `more`, which it borrows and which may be NULL. */
+json_t *model_attributes(const model_contents *contents, json_t *more);
+
+/* Collective. Writes the contents, with those attributes. */
 bool model_write(const h5_file *file, const model_contents *contents, json_t *attributes,
                  parnmf_error *error);
 
@@ -57,7 +61,9 @@ bool model_open_any(MPI_Comm comm, const char *path, model_file *model, parnmf_e
 
 void model_close(model_file *model);
 
-/* Collective. For `info`: a new object of the attributes, for a file of any of the three kinds. */
+/* Each is a new object of the attributes that users are shown. The last is collective. */
+json_t *model_description(json_t *attributes, bool has_row_names, bool has_column_names);
+json_t *model_file_description(const model_file *model);
 json_t *model_describe(MPI_Comm comm, const char *path, parnmf_error *error);
 
 /* The rest are local. Rows of W, or columns of H, as runs of k numbers. */
@@ -74,14 +80,8 @@ parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_
 /* The k of a consensus, in a new array; NULL for any other model, or on failure. */
 component_stability *model_read_stability(const model_file *model, parnmf_error *error);
 
-/* This rank's even share of the components, with the arrays that hold them. {0} may be freed. */
-typedef struct {
-    parnmf_parts components;
-    double *h, *linear, *quadratic;
-} loaded_components;
-
-bool model_read_components(const model_file *model, loaded_components *loaded, parnmf_error *error);
-void loaded_components_free(loaded_components *loaded);
+/* A new array of the k linear, then the k quadratic coefficients; zeros if it has none. */
+double *model_read_penalty(const model_file *model, parnmf_error *error);
 
 /* Fills what input_read_like needs of `trained`, which dataset_free releases. */
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error);

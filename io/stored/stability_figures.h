@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/sweep_summary.h"
+#include "base/sweep_summary.h"
 #include "io/hdf5/h5.h"
 
 /* New values, in which NaN becomes null. That of a k is without its components. */

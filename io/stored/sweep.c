@@ -1,6 +1,7 @@
 #include "io/stored/sweep.h"
 
 #include "comm/collective.h"
+#include "comm/held_rows.h"
 #include "io/stored/header.h"
 #include "io/stored/stability_figures.h"
 #include "io/stored/stored_factor.h"
@@ -45,6 +46,10 @@ json_t *sweep_summary_json(const sweep_summary *summary) {
     for (const k_summary *at = summary->ks; at < summary->ks + summary->count; at++) {
         json_t *rank = k_summary_json(at);
         json_object_set_new(rank, "parts", components_json(at, summary->restarts));
+        json_object_set_new(rank, "recurring",
+                            at->verdict == VERDICT_UNCHECKED
+                                ? json_null()
+                                : json_integer(recurring_components(at)));
         json_array_append_new(ranks, rank);
     }
     json_object_set_new(object, "ranks", ranks);
@@ -52,7 +57,7 @@ json_t *sweep_summary_json(const sweep_summary *summary) {
 }
 
 /* The file's own attributes. */
-static json_t *header_json(const sweep_file *sweep) {
+static json_t *header_json(const sweep_contents *sweep) {
     json_t *ks = json_array();
     for (int i = 0; i < sweep->summary.count; i++)
         json_array_append_new(ks, json_integer(sweep->summary.ks[i].k));
@@ -64,41 +69,54 @@ static json_t *header_json(const sweep_file *sweep) {
 
 /* Writing */
 
-bool write_component_columns(const h5_file *file, const char *name, int k, int64_t cols,
-                             range columns, const float *components, parnmf_error *error) {
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    if (h5_array_create(file, name, H5T_NATIVE_FLOAT, k, cols, &array, error))
-        h5_write_block(&array, (range){0, k}, columns, H5T_NATIVE_FLOAT, components, error);
-    return agree(file->comm, error);
-}
-
-bool sweep_write_components(const h5_file *file, int k, int64_t cols, const float *components,
-                            const restart_record *best, parnmf_error *error) {
-    return write_component_columns(file, name_at(k, "H").text, k, cols, best->columns, components,
-                                   error) &&
+static bool write_k(const h5_file *file, const sweep_contents *sweep, const k_summary *at,
+                    parnmf_error *error) {
+    int k = at->k;
+    held_factor h = {file->comm, k, sweep->columns, at->h};
+    object_name name = name_at(k, "H");
+    return factor_write(file, (stored_factor){name.text, true, PARNMF_SINGLE},
+                        source_in_held(&h, sweep->cols), NULL, error) &&
            h5_write_whole(file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE, 2, k,
-                          best->penalty, error);
-}
-
-static bool write_k(const h5_file *file, const k_summary *at, int restarts, parnmf_error *error) {
-    return h5_write_attributes(file, name_at(at->k, ".").text, k_summary_json(at), error) &&
-           write_component_stability(file, name_at(at->k, "stability").text, at->k, at->components,
+                          at->penalty, error) &&
+           h5_write_attributes(file, name_at(k, ".").text, k_summary_json(at), error) &&
+           write_component_stability(file, name_at(k, "stability").text, k, at->components,
                                      error) &&
-           h5_write_whole(file, name_at(at->k, "cosines").text, H5T_NATIVE_DOUBLE, at->k, restarts,
-                          at->cosines, error);
+           h5_write_whole(file, name_at(k, "cosines").text, H5T_NATIVE_DOUBLE, k,
+                          sweep->summary.restarts, at->cosines, error);
 }
 
-bool sweep_write(const h5_file *file, const sweep_file *sweep, parnmf_error *error) {
+/* Arrays of names, not JSON, since a path need not be UTF-8. */
+static bool write_origin(const h5_file *file, json_t *origin, parnmf_error *error) {
+    const char *key = NULL;
+    const json_t *list = NULL;
+    json_object_foreach(origin, key, list) {
+        SCOPED_BY(names_free) name_list texts = {0};
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            const json_t *text = json_array_get(list, i);
+            names_append(&texts, json_string_value(text), json_string_length(text), error);
+        }
+        object_name name;
+        snprintf(name.text, sizeof name.text, "input/%s", key);
+        if (json_array_size(list) > 0)
+            h5_write_shared_names(file, name.text, &texts, error);
+    }
+    return !failed(error);
+}
+
+bool sweep_save(const output *out, const sweep_contents *sweep, parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    if (!h5_create(out->comm, out->temporary, out->path, &file, error))
+        return false;
     json_t *header = header_json(sweep);
-    json_object_set(header, "job", sweep->job);
-    json_object_set_new(header, "parnmf_version", json_string(parnmf_version()));
-    bool fine = header_write(file, STORED_SWEEP, header, error) &&
-                h5_write_shared_names(file, "command", &sweep->command, error) &&
+    json_object_update_new(header, json_pack("{sO sO ss}", "job", sweep->identity, "inputs",
+                                             sweep->inputs, "parnmf_version", parnmf_version()));
+    bool fine = header_write(&file, STORED_SWEEP, header, error) &&
+                write_origin(&file, sweep->origin, error) &&
                 (sweep->column_names.count == 0 ||
-                 h5_write_shared_names(file, "column_names", &sweep->column_names, error));
+                 h5_write_shared_names(&file, "column_names", &sweep->column_names, error));
     for (int i = 0; fine && i < sweep->summary.count; i++)
-        fine = write_k(file, &sweep->summary.ks[i], sweep->summary.restarts, error);
-    return fine;
+        fine = write_k(&file, sweep, &sweep->summary.ks[i], error);
+    return fine && h5_finish(&file, error) && output_commit(out, error);
 }
 
 /* Reading */
@@ -147,85 +165,91 @@ static bool read_names(const h5_file *file, const char *name, name_list *names,
                                       h5_read_names(&array, (range){0, array.rows}, names, error));
 }
 
-static bool read_contents(const h5_file *file, sweep_file *sweep, parnmf_error *error) {
+json_t *read_text_list(const h5_file *file, const char *name, parnmf_error *error) {
+    SCOPED_BY(names_free) name_list texts = {0};
+    read_names(file, name, &texts, error);
+    json_t *list = json_array();
+    for (int64_t i = 0; i < texts.count; i++)
+        json_array_append_new(list, json_string_nocheck(names_get(&texts, i)));
+    return list;
+}
+
+static json_t *read_origin(const h5_file *file, parnmf_error *error) {
+    SCOPED_BY(names_free) name_list keys = {0};
+    if (h5_exists(file, "input"))
+        h5_list(file, "input", &keys, error);
+    json_t *origin = json_object();
+    for (int64_t i = 0; i < keys.count; i++) {
+        object_name name;
+        snprintf(name.text, sizeof name.text, "input/%s", names_get(&keys, i));
+        json_object_set_new(origin, names_get(&keys, i), read_text_list(file, name.text, error));
+    }
+    return origin;
+}
+
+static bool read_contents(const h5_file *file, sweep_contents *sweep, parnmf_error *error) {
     json_auto_t *attributes = header_read(file, error);
     if (kind_in_header(attributes) != STORED_SWEEP)
         return fail(error, PARNMF_BAD_INPUT, "%s was not made by 'parnmf sweep'", file->path);
     sweep->version = (int)json_integer_value(json_object_get(attributes, "format_version"));
     sweep->rows = json_integer_value(json_object_get(attributes, "rows"));
     sweep->cols = json_integer_value(json_object_get(attributes, "cols"));
-    sweep->job = job_of(attributes);
-    sweep->loss = (parnmf_loss)max64(0, choice_of(sweep->job, "loss_function", loss_names));
-    if (!read_names(file, "command", &sweep->command, error) ||
-        !read_names(file, "column_names", &sweep->column_names, error))
+    sweep->identity = job_of(attributes);
+    sweep->loss = (parnmf_loss)max64(0, choice_of(sweep->identity, "loss_function", loss_names));
+    sweep->origin = read_origin(file, error);
+    json_t *inputs = json_object_get(attributes, "inputs");
+    sweep->inputs = inputs ? json_incref(inputs) : json_array();
+    if (!read_names(file, "column_names", &sweep->column_names, error))
         return false;
-    if (!sweep->job || sweep->cols < 1 || sweep->command.count < 2 ||
+    if (!sweep->identity || sweep->cols < 1 ||
         (sweep->column_names.count > 0 && sweep->column_names.count != sweep->cols))
         return damaged(file, "description of the input", error);
     return read_summary(file, attributes, &sweep->summary, error);
 }
 
-bool sweep_read(MPI_Comm comm, const char *path, sweep_file *sweep, parnmf_error *error) {
-    *sweep = (sweep_file){0};
-    SCOPED_BY(h5_close) h5_file file = {0};
-    if (h5_open(MPI_COMM_SELF, path, &file, error))
-        read_contents(&file, sweep, error);
-    return agree(comm, error);
-}
-
-static bool get_components(void *array, range columns, double *values, parnmf_error *error) {
-    const h5_array *h = array;
-    return factor_read_rows(h, true, columns, values, error) &&
-           factor_check_rows(h, true, columns, values, error);
-}
-
-bool sweep_components_open(MPI_Comm comm, const char *path, int k, int64_t cols,
-                           sweep_components *components, parnmf_error *error) {
-    h5_open(MPI_COMM_SELF, path, &components->file, error);
-    if (h5_array_open(&components->file, name_at(k, "H").text, &components->h, error) &&
-        (components->h.rows != k || components->h.cols != cols))
-        damaged(&components->file, "parts", error);
-    components->source = source_anywhere(comm, k, cols, get_components, &components->h);
-    return agree(comm, error);
-}
-
-void sweep_components_close(sweep_components *components) {
-    h5_array_close(&components->h);
-    h5_close(&components->file);
-}
-
-bool sweep_read_consensus(MPI_Comm comm, const char *path, const sweep_file *sweep,
-                          const k_summary *at, consensus_model *model, parnmf_error *error) {
-    int k = at->k;
-    SCOPED_BY(sweep_components_close) sweep_components components = {0};
-    if (!sweep_components_open(comm, path, k, sweep->cols, &components, error))
+static bool read_components(const h5_file *file, const sweep_contents *sweep, k_summary *at,
+                            parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array h = {0};
+    if (!h5_array_open(file, name_at(at->k, "H").text, &h, error))
         return false;
-    *model = (consensus_model){k, components.source.own};
-    model->h = allocate(model->columns.count * k, sizeof *model->h, error);
-    model->stability = allocate(k, sizeof *model->stability, error);
-    model->penalty = h5_read_whole(&components.file, name_at(k, "row_penalty").text,
-                                   H5T_NATIVE_DOUBLE, 2 * (int64_t)k, error);
-    if (!failed(error) && get_components(&components.h, model->columns, model->h, error))
-        memcpy(model->stability, at->components, (size_t)k * sizeof *model->stability);
+    if (h.rows != at->k || h.cols != sweep->cols)
+        return damaged(file, "parts", error);
+    at->h = allocate(sweep->columns.count * at->k, sizeof *at->h, error);
+    at->penalty = h5_read_whole(file, name_at(at->k, "row_penalty").text, H5T_NATIVE_DOUBLE,
+                                2 * h.rows, error);
+    return !failed(error) && factor_read_rows(&h, true, sweep->columns, at->h, error) &&
+           factor_check_rows(&h, true, sweep->columns, at->h, error);
+}
+
+bool sweep_read(MPI_Comm comm, const char *path, bool with_components, sweep_contents *sweep,
+                parnmf_error *error) {
+    *sweep = (sweep_contents){0};
+    SCOPED_BY(h5_close) h5_file file = {0};
+    if (h5_open(comm, path, &file, error))
+        read_contents(&file, sweep, error);
+    sweep->columns = even_share(sweep->cols, comm_size(comm), comm_rank(comm));
+    for (int i = 0; with_components && !failed(error) && i < sweep->summary.count; i++)
+        read_components(&file, sweep, &sweep->summary.ks[i], error);
     return agree(comm, error);
 }
 
-void sweep_file_free(sweep_file *sweep) {
+void sweep_contents_free(sweep_contents *sweep) {
     names_free(&sweep->column_names);
-    names_free(&sweep->command);
-    json_decref(sweep->job);
+    json_decref(sweep->origin);
+    json_decref(sweep->inputs);
+    json_decref(sweep->identity);
     sweep_summary_free(&sweep->summary);
-    *sweep = (sweep_file){0};
+    *sweep = (sweep_contents){0};
 }
 
 json_t *sweep_describe(MPI_Comm comm, const char *path, parnmf_error *error) {
-    SCOPED_BY(sweep_file_free) sweep_file sweep = {0};
-    if (!sweep_read(comm, path, &sweep, error))
+    SCOPED_BY(sweep_contents_free) sweep_contents sweep = {0};
+    if (!sweep_read(comm, path, false, &sweep, error))
         return NULL;
     json_t *description =
         json_pack("{ss si}", "format", "parnmf sweep", "format_version", sweep.version);
     json_object_update_new(description, header_json(&sweep));
-    json_object_update_missing(description, sweep.job);
+    json_object_update_missing(description, sweep.identity);
     json_t *stability = json_array(), *heldout = json_array();
     for (int i = 0; i < sweep.summary.count; i++) {
         json_array_append_new(stability, real_or_null(sweep.summary.ks[i].stability));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/sweep_fit.h"
-#include "analysis/sweep_summary.h"
+#include "base/sweep_summary.h"
 
 /* The trial that speaks for a k. */
 typedef struct {

@@ -37,24 +37,31 @@ static bool put_heaviest_first(const row_block *x, consensus_model *model, parnm
     return true;
 }
 
-bool consensus_refit(const row_block *x, const parnmf_options *options, consensus_model *model,
-                     parnmf_error *error) {
-    parnmf_parts components = {model->k,
-                               options->loss,
-                               {model->columns.first, model->columns.count, model->h},
-                               model->penalty,
-                               model->penalty + model->k};
-    parnmf_options solving = solving_options(options);
-    model->w = allocate(x->local.rows * model->k, sizeof *model->w, error);
-    return agree(x->comm, error) &&
-           transform_rows(x, &components, &solving, model->w, &model->fit, error) &&
-           put_heaviest_first(x, model, error);
+static void *copy_of(const void *elements, int64_t count, size_t size, parnmf_error *error) {
+    void *copy = allocate(count, size, error);
+    return copy ? memcpy(copy, elements, (size_t)count * size) : NULL;
 }
 
-void consensus_free(consensus_model *model) {
+bool consensus_refit(const row_block *x, const parnmf_options *options, const k_summary *at,
+                     range columns, consensus_model *model, parnmf_error *error) {
+    int k = at->k;
+    parnmf_parts components = {
+        k, options->loss, {columns.first, columns.count, at->h}, at->penalty, at->penalty + k};
+    parnmf_options solving = solving_options(options);
+    *model =
+        (consensus_model){.k = k,
+                          .columns = columns,
+                          .h = copy_of(at->h, columns.count * k, sizeof(double), error),
+                          .penalty = copy_of(at->penalty, k, 2 * sizeof(double), error),
+                          .stability = copy_of(at->components, k, sizeof *at->components, error),
+                          .w = allocate(x->local.rows * k, sizeof(double), error)};
+    if (agree(x->comm, error) &&
+        transform_rows(x, &components, &solving, model->w, &model->fit, error) &&
+        put_heaviest_first(x, model, error))
+        return true;
     free(model->h);
     free(model->penalty);
     free(model->stability);
     free(model->w);
-    *model = (consensus_model){0};
+    return false;
 }

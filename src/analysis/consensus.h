@@ -1,11 +1,10 @@
 /* A model from a sweep's consensus components: W is solved for them, and they are ordered by it. */
 #pragma once
 
-#include "analysis/sweep_summary.h"
 #include "base/integers.h"
+#include "base/sweep_summary.h"
 #include "solver/transform.h"
 
-/* The caller fills all but `w` and `fit`, with arrays that consensus_free releases. */
 typedef struct {
     int k;
     range columns;                  /* this rank's */
@@ -16,9 +15,7 @@ typedef struct {
     transform_summary fit;
 } consensus_model;
 
-/* Collective. Reads the options loss, precision and threads. */
-bool consensus_refit(const row_block *x, const parnmf_options *options, consensus_model *model,
-                     parnmf_error *error);
-
-/* Accepts {0}. */
-void consensus_free(consensus_model *model);
+/* Collective. Reads the options loss, precision and threads. On success, the caller frees the
+ * model's four arrays. */
+bool consensus_refit(const row_block *x, const parnmf_options *options, const k_summary *at,
+                     range columns, consensus_model *model, parnmf_error *error);

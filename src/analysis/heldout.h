@@ -3,14 +3,8 @@
  * fifth, zeros included, for each fifth in turn. The cost follows the held-out non-zeros. */
 #pragma once
 
+#include "base/fit_records.h"
 #include "sparse/row_block.h"
-
-/* The held-out rows are dealt into batches, whose scatter gives standard errors. */
-enum { HELDOUT_BATCHES = 32 };
-
-typedef struct {
-    double batch[HELDOUT_BATCHES];
-} heldout_loss;
 
 double heldout_total(const heldout_loss *loss);
 

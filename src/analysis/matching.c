@@ -1,8 +1,8 @@
 #include "analysis/matching.h"
 
 #include "analysis/assignment.h"
-#include "analysis/sweep_summary.h"
 #include "base/memory.h"
+#include "base/sweep_summary.h"
 #include "comm/collective.h"
 #include "dist/lapack.h"
 

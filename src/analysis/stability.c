@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <string.h>
 
 /* A k is stable if each component recurs, pairs of runs are this close, and no more weight moves.
  */
@@ -20,8 +21,8 @@
 /* Tied runs disagree if this share of the weight moves: more than stopping early explains. */
 #define DISAGREEING_SPREAD 0.01
 
-static double ratio(double component, double whole) {
-    return whole > 0 ? component / whole : (double)NAN;
+static double ratio(double part, double whole) {
+    return whole > 0 ? part / whole : (double)NAN;
 }
 
 static int best_run(const restart_record *runs, int count) {
@@ -178,12 +179,17 @@ static void median_component(const run_set *set, const matching *m, int cluster,
         median[j] = (float)((double)median[j] / sum);
 }
 
-bool summarize_restarts(MPI_Comm comm, int threads, int k, int count, const restart_record *runs,
-                        k_summary *summary, float *consensus, parnmf_error *error) {
+bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_record *runs,
+                        k_summary *summary, parnmf_error *error) {
+    int k = summary->k;
+    int64_t columns = runs[0].columns.count;
     run_set set = {comm, k, count, best_run(runs, count), runs, threads};
     *summary = (k_summary){.k = k, .best_restart = set.best};
     summary->components = allocate(k, sizeof *summary->components, error);
     summary->cosines = allocate((int64_t)k * count, sizeof *summary->cosines, error);
+    summary->h = allocate(columns * k, sizeof *summary->h, error);
+    summary->penalty = allocate(k, 2 * sizeof *summary->penalty, error);
+    SCOPED float *median = allocate(columns, sizeof *median, error);
     SCOPED double *scratch = allocate(threads * scratch_stride(&set), sizeof *scratch, error);
     SCOPED const float **finders = allocate(count, sizeof *finders, error);
     SCOPED_BY(matching_free) matching m = {0};
@@ -193,7 +199,11 @@ bool summarize_restarts(MPI_Comm comm, int threads, int k, int count, const rest
     summarize_pairs(m.pair_cosines, m.pair_count, summary);
     summarize_components(&set, &m, summary);
     summary->verdict = judge(&set, &m, summary);
-    for (int c = 0; c < k; c++)
-        median_component(&set, &m, c, finders, scratch, consensus + c * runs[0].columns.count);
+    for (int c = 0; c < k; c++) {
+        median_component(&set, &m, c, finders, scratch, median);
+        for (int64_t j = 0; j < columns; j++)
+            summary->h[j * k + c] = (double)median[j];
+    }
+    memcpy(summary->penalty, runs[set.best].penalty, 2 * (size_t)k * sizeof *summary->penalty);
     return true;
 }

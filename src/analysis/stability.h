@@ -2,10 +2,10 @@
 #pragma once
 
 #include "analysis/sweep_fit.h"
-#include "analysis/sweep_summary.h"
+#include "base/sweep_summary.h"
 
-/* Collective. The `count` runs hold the same columns, which tile H over the ranks. Fills all of
- * the summary but its held-out figures, and this rank's columns of the consensus components, k x
- * columns.count: the median of the runs that found each component, scaled to sum 1. */
-bool summarize_restarts(MPI_Comm comm, int threads, int k, int count, const restart_record *runs,
-                        k_summary *summary, float *consensus, parnmf_error *error);
+/* Collective. The `count` runs hold the same columns, which tile H over the ranks. Fills all of the
+ * summary, whose k is set, but its held-out figures. A consensus component is the median of the
+ * runs that found it, scaled to sum 1. */
+bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_record *runs,
+                        k_summary *summary, parnmf_error *error);

@@ -9,8 +9,6 @@
 
 #include <string.h>
 
-enum { SAMPLED_ROWS = 2048 };
-
 /* Less than this of a component is stored as 0: its products would be denormal, and slow. */
 #define NEGLIGIBLE_WEIGHT 1e-18
 
@@ -48,14 +46,10 @@ bool record_trial(const nmf_solver *solver, const heldout_set *set, const parnmf
     return heldout_score(set, &components, options, &record->loss, &record->baseline, error);
 }
 
-static row_sample sample_of(int64_t rows) {
-    return row_sample_every(max64(1, rows / SAMPLED_ROWS), rows, 0);
-}
-
 static bool keep_weights(factor_source w, restart_record *record, anchor_search *documents,
                          parnmf_error *error) {
     int k = w.k;
-    row_sample sample = sample_of(w.length);
+    row_sample sample = row_sample_every(sampling_stride(w.length), w.length, 0);
     SCOPED_BY(scan_close) factor_scan scan = scan_open(w, error);
     while (scan_next(&scan, error)) {
         anchor_search_add(documents, k, scan.rows, scan.values);
@@ -103,7 +97,7 @@ bool record_restart(const nmf_solver *solver, MPI_Comm comm, int k, restart_reco
                     parnmf_error *error) {
     factor_source w = source_in_factor(comm, k, solver_factor(solver, PARNMF_W));
     factor_source h = source_in_factor(comm, k, solver_factor(solver, PARNMF_H));
-    restart_record_allocate(record, comm, k, w.length, h.length, error);
+    restart_record_allocate(record, k, w.length, h.own, error);
     SCOPED anchor_search *documents = allocate_zeroed(k, sizeof *documents, error);
     SCOPED anchor_search *terms = allocate_zeroed(k, sizeof *terms, error);
     if (!agree(comm, error) || !keep_weights(w, record, documents, error) ||
@@ -114,23 +108,4 @@ bool record_restart(const nmf_solver *solver, MPI_Comm comm, int k, restart_reco
     memcpy(record->penalty, solver_row_penalty(solver, false), (size_t)k * sizeof(double));
     memcpy(record->penalty + k, solver_row_penalty(solver, true), (size_t)k * sizeof(double));
     return true;
-}
-
-bool restart_record_allocate(restart_record *record, MPI_Comm comm, int k, int64_t rows,
-                             int64_t cols, parnmf_error *error) {
-    *record = (restart_record){.sampled_rows = sample_of(rows).count,
-                               .columns = even_share(cols, comm_size(comm), comm_rank(comm))};
-    record->shares = allocate_zeroed(k, sizeof(double), error);
-    record->penalty = allocate_zeroed(k, 2 * sizeof(double), error);
-    record->weights = allocate_zeroed(record->sampled_rows * k, sizeof(double), error);
-    record->components = allocate(record->columns.count * k, sizeof(float), error);
-    return !failed(error);
-}
-
-void restart_record_free(restart_record *record) {
-    free(record->shares);
-    free(record->penalty);
-    free(record->weights);
-    free(record->components);
-    *record = (restart_record){0};
 }

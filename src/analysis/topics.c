@@ -122,3 +122,16 @@ bool topics_summarize(const factor_source factors[2], const topic_request *reque
         memcpy(summary->shares, request->shares, (size_t)summary->k * sizeof(double));
     return scan_terms(&factors[PARNMF_H], summary, error);
 }
+
+bool rank_terms(factor_source h, int components, int terms, top_k *best, parnmf_error *error) {
+    top_k_create(best, (int)min64(components, h.k), (int)min64(terms, h.length), error);
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(h, error);
+    while (scan_next(&scan, error))
+        for (int64_t j = 0; j < scan.rows.count; j++)
+            for (int c = 0; c < best->k; c++) {
+                double weight = scan.values[j * h.k + c];
+                if (weight >= best->bars[c])
+                    top_k_offer(best, c, (top_entry){weight, weight, NAN, scan.rows.first + j});
+            }
+    return !failed(error) && top_k_finish(h.comm, best, error);
+}

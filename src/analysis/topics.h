@@ -36,3 +36,6 @@ bool topics_summarize(const factor_source factors[2], const topic_request *reque
 
 /* Accepts {0}. */
 void topic_summary_free(topic_summary *summary);
+
+/* Collective. Only the heaviest terms of the first components, with no shares. */
+bool rank_terms(factor_source h, int components, int terms, top_k *best, parnmf_error *error);

@@ -26,3 +26,10 @@ static inline double random_uniform(uint64_t key) {
 static inline double jitter(uint64_t key, int64_t index) {
     return 1 + 0.02 * random_uniform(random_key(key, index));
 }
+
+/* FNV-1a, begun at `key`, and then mixed. Stored fingerprints depend on it. */
+static inline uint64_t hash_text(uint64_t key, const char *text) {
+    for (; *text; text++)
+        key = (key ^ (unsigned char)*text) * 0x100000001b3U;
+    return mix_bits(key);
+}

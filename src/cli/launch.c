@@ -1,7 +1,5 @@
 #include "cli/launch.h"
 
-#include "workflow/process.h"
-
 #include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>

@@ -9,7 +9,7 @@ install(TARGETS parnmf EXPORT parnmf INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUD
 install(DIRECTORY include/parnmf TYPE INCLUDE)
 
 install(EXPORT parnmf NAMESPACE parnmf:: FILE parnmf-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(parnmf-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(parnmf-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES src/cmake/parnmf-config.cmake ${PROJECT_BINARY_DIR}/parnmf-config-version.cmake
         DESTINATION ${package_folder})
 
@@ -18,7 +18,9 @@ configure_file(src/cmake/parnmf.pc.in parnmf.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/parnmf.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(PARNMF_PROGRAM)
-  set_target_properties(parnmf_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(parnmf_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+                        INSTALL_RPATH $ORIGIN/${lib_from_bin})
   install(TARGETS parnmf_program)
   install(FILES src/cli/manual/completion.bash RENAME parnmf
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -15,28 +15,6 @@ factor_source source_anywhere(MPI_Comm comm, int k, int64_t length, row_getter g
     return (factor_source){comm, k, length, own, get, context};
 }
 
-static bool get_held(void *context, range rows, double *values, parnmf_error *error) {
-    (void)error;
-    const held_rows *held = context;
-    if (rows.count > 0)
-        memcpy(values, held->slab.values + (rows.first - held->slab.first) * held->k,
-               (size_t)(rows.count * held->k) * sizeof *values);
-    return true;
-}
-
-factor_source source_in_memory(MPI_Comm comm, int64_t length, held_rows *rows) {
-    range own = {rows->slab.first, rows->slab.count};
-    int64_t empty = 0;
-    for (int64_t i = 0; rows->slab.values && i < own.count; i++) {
-        int zeros = 0;
-        while (zeros < rows->k && rows->slab.values[i * rows->k + zeros] == 0)
-            zeros++;
-        empty += zeros == rows->k;
-    }
-    return (factor_source){
-        comm, rows->k, length, own, get_held, rows, all_reduce_int64(comm, empty, MPI_SUM)};
-}
-
 /* Odd, since the rows of a transposed step would share cache sets if a power of two apart. */
 int64_t scan_step_rows(int64_t k) {
     int64_t numbers = max64(NUMBERS_IN_A_STEP, LEAST_ROWS_IN_A_STEP * k);

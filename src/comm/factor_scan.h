@@ -27,15 +27,6 @@ typedef struct {
 /* A source with even shares, whose `get` can give any rank any rows. */
 factor_source source_anywhere(MPI_Comm comm, int k, int64_t length, row_getter get, void *context);
 
-/* Rows that are in memory already. The source borrows this struct. */
-typedef struct {
-    parnmf_slab slab;
-    int k;
-} held_rows;
-
-/* Collective. */
-factor_source source_in_memory(MPI_Comm comm, int64_t length, held_rows *rows);
-
 typedef struct {
     factor_source source;
     int64_t most_rows; /* in a step */

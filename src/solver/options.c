@@ -3,17 +3,6 @@
 #include <math.h>
 #include <stddef.h>
 
-const char *const loss_names[] = {"frobenius", "kl", NULL};
-const char *const solver_names[] = {"auto", "hals", "mu", "amu", NULL};
-const char *const init_names[] = {"auto",     "random",  "nndsvd", "nndsvda",
-                                  "nndsvdar", "anchors", NULL};
-const char *const precision_names[] = {"single", "double", NULL};
-const char *const stop_reason_names[] = {"converged", "max_iter", "interrupted", NULL};
-
-const char *parnmf_version(void) {
-    return PARNMF_VERSION;
-}
-
 parnmf_options parnmf_default_options(void) {
     return (parnmf_options){.tol = 1e-4, .max_iter = 1000, .refine = PARNMF_REFINE_AUTO};
 }

@@ -5,17 +5,11 @@
  */
 #pragma once
 
+#include "base/choices.h"
 #include "dist/svd.h"
 #include "solver/archive.h"
 
 typedef struct nmf_solver nmf_solver;
-
-/* The names that users know the choices by, indexed by their enums and ended by NULL. */
-extern const char *const loss_names[];
-extern const char *const solver_names[];
-extern const char *const init_names[];
-extern const char *const precision_names[];
-extern const char *const stop_reason_names[];
 
 /* Refuses options that make no sense together, or on this many ranks. Does not communicate. */
 bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error *error);

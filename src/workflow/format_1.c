@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "comm/collective.h"
+#include "workflow/identity.h"
 
 #include <string.h>
 
@@ -83,4 +84,77 @@ uint64_t format_1_read_state(const model_file *model, nmf_solver *solver, parnmf
         factor_read(&model->file, forms[i], model->k, factor_length(state.factors[i]),
                     state.factors[i], &checksum, error);
     return mix_bits(checksum) + checksum_of(scalars, 0, count);
+}
+
+void format_1_continue(MPI_Comm comm, const json_t *earlier, json_t *identity,
+                       parnmf_options *options) {
+    json_auto_t *plain = json_copy(identity);
+    json_object_del(plain, "refine");
+    bool continues = earlier && options->refine <= 0 && !json_object_get(earlier, "refine") &&
+                     !*compare_identities(earlier, plain).text;
+    if (all_reduce_int64(comm, continues, MPI_MAX)) {
+        options->refine = 0;
+        json_object_del(identity, "refine");
+    }
+}
+
+/* A sweep of version 1 has /command: its folder, "sweep", and then words that getopt_long accepted.
+ * So each long option may be cut short, to a prefix of no other. */
+
+static const char *const switches[] = {"transpose", "no-transpose", "tfidf", "drop-numbers",
+                                       "json",      "quiet",        "force", NULL};
+static const char *const reading_options[] = {
+    "from",        "transpose",  "no-transpose", "layer",      "vocab",
+    "row-names",   "text-field", "id-field",     "index-base", "header",
+    "name-column", "triplet",    "delimiter",    "decimal",    "tfidf",
+    "min-df",      "max-df",     "max-terms",    "stop-words", "drop-numbers",
+    NULL};
+
+static const char *completion(const char *word, const char *const *names) {
+    while (*names && strncmp(*names, word, strcspn(word, "=")) != 0)
+        names++;
+    return *names;
+}
+
+static void add_text(json_t *origin, const char *flag, const char *text) {
+    char key[16];
+    snprintf(key, sizeof key, "%s", flag);
+    if (strchr(key, '-'))
+        *strchr(key, '-') = '_';
+    if (!json_object_get(origin, key))
+        json_object_set_new(origin, key, json_array());
+    json_array_append_new(json_object_get(origin, key), json_string_nocheck(text));
+}
+
+/* Returns whether the option took the next word as its value. */
+static bool read_option(const char *word, const char *next, json_t *origin) {
+    if (word[1] != '-')
+        return strlen(word + 1 + strspn(word + 1, "q")) == 1; /* -k or -o, with no value joined */
+    const char *name = completion(word + 2, reading_options), *joined = strchr(word, '=');
+    bool is_switch = completion(word + 2, switches) != NULL;
+    if (name)
+        add_text(origin, name, is_switch ? "yes" : joined ? joined + 1 : next);
+    return !is_switch && !joined;
+}
+
+bool format_1_read_origin(const char *path, sweep_contents *sweep, parnmf_error *error) {
+    SCOPED_BY(h5_close) h5_file file = {0};
+    json_auto_t *words =
+        h5_open(MPI_COMM_SELF, path, &file, error) ? read_text_list(&file, "command", error) : NULL;
+    bool options_ended = false;
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = json_string_value(json_array_get(words, i));
+        if (i == 0)
+            add_text(sweep->origin, "folder", word);
+        else if (i > 1 && (options_ended || word[0] != '-' || !word[1]))
+            add_text(sweep->origin, "paths", word);
+        else if (i > 1 && !(options_ended = strcmp(word, "--") == 0))
+            i += read_option(word, json_string_value(json_array_get(words, i + 1)), sweep->origin);
+    }
+    /* Release 0.1.0 used only the last list of stop words, as such a sweep's identity shows. */
+    const char *steps = json_string_value(json_object_get(sweep->identity, "preparation"));
+    json_t *lists = json_object_get(sweep->origin, "stop_words");
+    while (json_array_size(lists) > 1 && steps && !strstr(steps, " --stop-words "))
+        json_array_remove(lists, 0);
+    return !failed(error);
 }

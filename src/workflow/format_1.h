@@ -1,9 +1,19 @@
-/* Reading what only files of format version 1 have. */
+/* The migration of files of format version 1: all that only they have is read here. */
 #pragma once
 
 #include "io/stored/model.h"
+#include "io/stored/sweep.h"
 #include "solver/solver.h"
 
 /* Collective. Loads a checkpoint's factors and state into the solver, and returns their checksum.
  */
 uint64_t format_1_read_state(const model_file *model, nmf_solver *solver, parnmf_error *error);
+
+/* Local. Fills a sweep's origin from the command line that it stored. */
+bool format_1_read_origin(const char *path, sweep_contents *sweep, parnmf_error *error);
+
+/* Collective; `earlier` may be NULL on any rank. Version 1 had no search for a better optimum. If
+ * the earlier work is of that version and is otherwise this run's, the run goes on without one too,
+ * under the same identity. */
+void format_1_continue(MPI_Comm comm, const json_t *earlier, json_t *identity,
+                       parnmf_options *options);

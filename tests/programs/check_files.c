@@ -3,6 +3,7 @@
  * c/4 in component c if EVERY divides i, and else empty. The ranks' shares are random, and not in
  * order. It also checks that a host's use of HDF5 is left as it was. */
 #include "comm/collective.h"
+#include "comm/held_rows.h"
 #include "io/output.h"
 #include "io/stored/stored_factor.h"
 
@@ -32,8 +33,8 @@ static bool round_trip(MPI_Comm comm, const char *path, const test_case *test,
     for (int64_t i = round_up(first, test->every); values && i < first + count; i += test->every)
         for (int c = 0; c < k; c++)
             values[(i - first) * k + c] = (double)i + c / 4.0;
-    held_rows rows = {{first, count, values}, k};
-    factor_source source = source_in_memory(comm, test->length, &rows);
+    held_factor rows = {comm, k, {first, count}, values};
+    factor_source source = source_in_held(&rows, test->length);
     const stored_factor forms[] = {{"W", false, PARNMF_DOUBLE}, {"H", true, PARNMF_SINGLE}};
     uint64_t written = 0, read = 0;
     SCOPED_BY(output_close) output out = {0};

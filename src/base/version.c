@@ -1,0 +1,5 @@
+#include <parnmf/parnmf.h>
+
+const char *parnmf_version(void) {
+    return PARNMF_VERSION;
+}

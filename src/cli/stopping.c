@@ -1,0 +1,88 @@
+/* When a run must stop: on a signal, or ahead of the end of its Slurm job. */
+#include "cli/program.h"
+#include "cli/slurm.h"
+
+#include <math.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+/* In rising order of urgency. The first is the library's own, which needs no word from here. */
+typedef enum { BY_TIME_LIMIT, BY_SLURM, BY_USR1, BY_TERM, BY_INT } stop_cause;
+
+/* A fit shorter than this does not trouble Slurm's controller. */
+static const double seconds_before_asking = 1;
+
+static parnmf_job *_Atomic watched_job;
+static volatile sig_atomic_t signalled;
+
+static void end_by_signal(int number) {
+    parnmf_abandon(watched_job, true);
+    raise(number); /* its action is the default again */
+}
+
+/* USR1 always waits for a checkpoint. A second INT does not. */
+static void stop_by_signal(int number) {
+    stop_cause cause = number == SIGUSR1 ? BY_USR1 : number == SIGTERM ? BY_TERM : BY_INT;
+    if (cause != BY_USR1 && parnmf_abandon(watched_job, cause == BY_INT && signalled == BY_INT))
+        _exit(EXIT_RESUMABLE);
+    signalled = (sig_atomic_t)cause;
+}
+
+void watch_signals(program *p, bool resumable) {
+    static const int numbers[] = {SIGTERM, SIGINT, SIGUSR1};
+    const struct sigaction stop = {.sa_handler = stop_by_signal, .sa_flags = SA_RESTART};
+    const struct sigaction end = {.sa_handler = end_by_signal, .sa_flags = (int)SA_RESETHAND};
+    watched_job = p->job;
+    for (int i = 0; i < LENGTH_OF(numbers); i++) {
+        struct sigaction before;
+        sigaction(numbers[i], NULL, &before);
+        if (resumable || (numbers[i] != SIGUSR1 && before.sa_handler == SIG_DFL))
+            sigaction(numbers[i], resumable ? &stop : &end, NULL);
+    }
+    p->slurm.begun = MPI_Wtime();
+    p->slurm.end = INFINITY;
+    p->slurm.must_ask = p->speaks;
+}
+
+void forget_job(void) {
+    watched_job = NULL;
+}
+
+/* A run ends early by a twentieth of its time, up to 30 s, to leave its launcher time. A job that
+ * runs past its end has had its limit raised. */
+static void ask_slurm(program *p) {
+    p->slurm.must_ask = false;
+    double left = (double)slurm_end_time() - (double)time(NULL), end = MPI_Wtime() + left - 1;
+    if (left > 0)
+        p->slurm.end = end - fmin(30, (end - p->slurm.begun) / 20);
+}
+
+void share_slurm_end(program *p) {
+    int ranks = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (p->slurm.must_ask && ranks > 1)
+        ask_slurm(p);
+    double now = MPI_Wtime(), left = p->slurm.end - now; /* the nodes' clocks differ */
+    MPI_Allreduce(MPI_IN_PLACE, &left, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD);
+    p->slurm.end = now + left;
+}
+
+parnmf_stop should_stop(double seconds, void *context) {
+    program *p = context;
+    if (signalled)
+        return signalled == BY_USR1 ? PARNMF_STOP_SOON : PARNMF_STOP_NOW;
+    double done = MPI_Wtime() + seconds;
+    if (p->slurm.must_ask && done - p->slurm.begun > seconds_before_asking)
+        ask_slurm(p);
+    p->slurm.is_ending |= done > p->slurm.end;
+    return done > p->slurm.end ? PARNMF_STOP_FOR_TIME : PARNMF_GO_ON;
+}
+
+const char *stop_cause_text(const program *p) {
+    static const char *const texts[] = {"ahead of the time limit", "ahead of the Slurm job's end",
+                                        "on SIGUSR1", "on SIGTERM", "on SIGINT"};
+    int cause = signalled ? signalled : p->slurm.is_ending ? BY_SLURM : BY_TIME_LIMIT;
+    MPI_Allreduce(MPI_IN_PLACE, &cause, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    return texts[cause];
+}

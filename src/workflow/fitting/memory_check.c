@@ -1,0 +1,108 @@
+#include "workflow/fitting/memory_check.h"
+
+#include "base/memory.h"
+#include "base/memory_limit.h"
+#include "comm/collective.h"
+#include "dist/layout_statistics.h"
+#include "solver/solver.h"
+#include "workflow/fitting/job_estimate.h"
+
+#include <math.h>
+
+/* Where this rank runs. */
+typedef struct {
+    int job_ranks, ranks; /* of one fit, and of all fits on this node */
+    memory_limit limit;
+} node;
+
+static node this_node(MPI_Comm comm) {
+    SCOPED_BY(comm_free) MPI_Comm neighbours = MPI_COMM_NULL;
+    MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
+    return (node){comm_size(comm), comm_size(neighbours), node_memory_limit()};
+}
+
+static double bytes_needed(node here, const matrix_profile *x, const parnmf_options *options) {
+    return here.ranks * estimate_job(x, options, here.job_ranks).peak_bytes;
+}
+
+static void refuse(node here, const matrix_profile *x, const parnmf_options *options,
+                   parnmf_error *error) {
+    int nodes = fewest_nodes(x, options, here.ranks, here.limit.bytes);
+    SCOPED char *remedy =
+        nodes ? format_text(error, "it needs %d ranks, %d on each of %d such nodes",
+                            nodes * here.ranks, here.ranks, nodes)
+              : format_text(error, "no number of such nodes will do: give each rank more memory");
+    if (remedy)
+        record_failure(
+            error, PARNMF_NO_MEMORY,
+            "this fit would take %s on this node, where %s has %s; %s (see 'parnmf plan')",
+            format_size(bytes_needed(here, x, options)).text, here.limit.owner,
+            format_size(here.limit.bytes).text, remedy);
+}
+
+/* Lines all of the mean length touch the most ranks, so this can only overstate the memory. */
+static length_histogram even_lengths(int64_t lines, int64_t entries) {
+    length_histogram histogram = {0};
+    int bin = histogram_bin(divide_up(entries, max64(lines, 1)));
+    histogram.lines[bin] = (double)lines;
+    histogram.entries[bin] = (double)entries;
+    return histogram;
+}
+
+static matrix_profile rough_profile(int64_t rows, int64_t cols, int64_t entries) {
+    return (matrix_profile){
+        rows, cols, entries, {even_lengths(rows, entries), even_lengths(cols, entries)}};
+}
+
+static matrix_profile rough_profile_of(const row_block *block) {
+    matrix_profile x = rough_profile(block->rows, block->cols, block->entries);
+    x.precision =
+        (parnmf_precision)all_reduce_int64(block->comm, csr_precision(&block->local), MPI_MAX);
+    return x;
+}
+
+bool check_reading_memory(stored_size size, void *planned, parnmf_error *error) {
+    const planned_fit *fit = planned;
+    node here = this_node(fit->comm);
+    matrix_profile x = rough_profile(size.rows, size.cols, size.entries);
+    if (reading_bytes(&x, here.job_ranks) * here.ranks > here.limit.bytes &&
+        solver_check_k(fit->options->k, x.rows, x.cols, error))
+        refuse(here, &x, fit->options, error);
+    return agree(fit->comm, error);
+}
+
+bool check_fit_memory(const row_block *block, int groups, const parnmf_options *options,
+                      parnmf_error *error) {
+    if (!solver_check_k(options->k, block->rows, block->cols, error))
+        return false;
+    node here = this_node(block->comm);
+    here.job_ranks /= groups;
+    matrix_profile x = rough_profile_of(block);
+    /* Only a fit that may be too large pays for a pass over X. */
+    if (!all_reduce_int64(block->comm, bytes_needed(here, &x, options) > here.limit.bytes, MPI_MAX))
+        return true;
+    SCOPED_BY(layout_statistics_free) layout_statistics statistics = {0};
+    if (!layout_statistics_measure(block, options->threads, &statistics, error))
+        return false;
+    measure_lengths(block, &statistics, x.lengths);
+    double needed = bytes_needed(here, &x, options);
+    if (needed > here.limit.bytes && groups > 1)
+        record_failure(error, PARNMF_NO_MEMORY,
+                       "%d fits side by side would take %s on this node, where %s has %s; give "
+                       "fewer `groups`, or a larger `grid`",
+                       groups, format_size(needed).text, here.limit.owner,
+                       format_size(here.limit.bytes).text);
+    else if (needed > here.limit.bytes)
+        refuse(here, &x, options, error);
+    return agree(block->comm, error);
+}
+
+int ranks_for_fit(const row_block *block, const parnmf_options *options, double bytes) {
+    node here = this_node(block->comm);
+    double most = fmin(bytes, here.limit.bytes / here.ranks / 2);
+    matrix_profile x = rough_profile_of(block);
+    int needed = 1;
+    while (needed < here.job_ranks && estimate_job(&x, options, needed).peak_bytes > most)
+        needed++;
+    return (int)all_reduce_int64(block->comm, needed, MPI_MAX);
+}

@@ -1,0 +1,51 @@
+#include "workflow/identity.h"
+
+#include "base/random.h"
+#include "io/stored/header.h"
+#include "workflow/user_text.h"
+
+/* A sum, so that it does not depend on how the names are spread over the ranks. */
+static uint64_t hash_names(const name_list *names, int64_t first, uint64_t axis) {
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < names->count; i++)
+        sum += hash_text(random_key(axis, first + i), names_get(names, i));
+    return sum;
+}
+
+static json_t *names_fingerprint(const dataset *data) {
+    uint64_t sum = hash_names(&data->row_names, data->block.first_row, PARNMF_W);
+    all_reduce(data->block.comm, &sum, 1, MPI_UINT64_T, MPI_SUM);
+    return json_fingerprint(sum + hash_names(&data->column_names, 0, PARNMF_H));
+}
+
+/* The members go from the most telling to the least, since the first that differs is named. */
+bool identify_dataset(parnmf_job *job, const dataset *data, json_t *identity) {
+    const row_block *x = &data->block;
+    SCOPED char *prepared = preparation_describe(data->recipe);
+    json_t *entries = json_fingerprint(row_block_fingerprint(x, job->threads));
+    json_t *input = json_pack(
+        "{so sI sI sI so so}", "preparation", json_text(prepared ? prepared : "none"), "rows",
+        (json_int_t)x->rows, "cols", (json_int_t)x->cols, "nnz", (json_int_t)x->entries,
+        "input_fingerprint", entries, "names_fingerprint", names_fingerprint(data));
+    return job_require(job, json_object_update_new(identity, input) == 0 ? identity : NULL);
+}
+
+static char *shown(const json_t *value) {
+    return json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+identity_difference compare_identities(const json_t *before, json_t *now) {
+    identity_difference difference = {""};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(now, key, value) {
+        if (json_equal(json_object_get(before, key), value))
+            continue;
+        SCOPED char *old_text = shown(json_object_get(before, key));
+        SCOPED char *new_text = shown(value);
+        snprintf(difference.text, sizeof difference.text, "%s was %s and is now %s", key,
+                 old_text ? old_text : "not set", new_text ? new_text : "set");
+        break;
+    }
+    return difference;
+}

@@ -1,0 +1,187 @@
+#include "workflow/matrix.h"
+
+#include "base/clock.h"
+#include "dist/layout.h"
+#include "workflow/fitting/memory_check.h"
+#include "workflow/outputs.h"
+#include "workflow/user_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void parnmf_matrix_destroy(parnmf_matrix *matrix) {
+    if (!matrix || --matrix->references > 0)
+        return;
+    dist_matrix_destroy(&matrix->layout);
+    dataset_free(&matrix->data);
+    json_decref(matrix->origin);
+    parnmf_job_destroy(matrix->maker);
+    free(matrix);
+}
+
+void matrix_release(parnmf_matrix **matrix) {
+    parnmf_matrix_destroy(*matrix);
+    *matrix = NULL;
+}
+
+json_t *input_origin(const parnmf_input *input, const settings *s) {
+    json_t *origin = given_reading_options(s), *paths = json_array();
+    for (int i = 0; input->paths && i < input->path_count; i++)
+        json_array_append_new(paths, json_string_nocheck(input->paths[i]));
+    json_object_set_new(origin, "paths", paths);
+    SCOPED char *folder = get_current_dir_name();
+    json_object_set_new(origin, "folder", json_pack("[o]", json_string_nocheck(folder)));
+    return origin;
+}
+
+json_t *matrix_inputs_json(const parnmf_matrix *matrix) {
+    const json_t *paths = json_object_get(matrix->origin, "paths");
+    json_t *inputs = json_array();
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        json_array_append_new(inputs, json_text(json_string_value(json_array_get(paths, i))));
+    return inputs;
+}
+
+void protect_task_input(parnmf_job *job, const parnmf_input *input) {
+    protect_input(job, input, &job->settings.input);
+    if (input && input->matrix)
+        protect_result(job, NULL, json_object_get(input->matrix->origin, "paths"));
+}
+
+input_options reading_for_loss(const input_options *options, parnmf_loss loss) {
+    input_options reading = *options;
+    reading.prepare.preset = loss == PARNMF_KL ? TEXT_TOPIC_COUNTS : TEXT_TOPIC_WEIGHTS;
+    return reading;
+}
+
+static parnmf_matrix *borrow(parnmf_job *job, parnmf_matrix *matrix) {
+    if (!check_same_ranks(job, matrix->maker))
+        return NULL;
+    matrix->references++;
+    return matrix;
+}
+
+/* Some ranks with a matrix and some with none would wait for each other for ever. */
+static bool check_one_source(parnmf_job *job, const parnmf_input *input) {
+    int64_t holders = all_reduce_int64(job->comm, input->matrix != NULL, MPI_SUM);
+    return holders == 0 || holders == job->ranks ||
+           fail(&job->error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the kind of input");
+}
+
+static parnmf_matrix *read_matrix(parnmf_job *job, const parnmf_input *input, const settings *s,
+                                  const input_options *options, const dataset *trained) {
+    parnmf_matrix *matrix = allocate_zeroed(1, sizeof *matrix, &job->error);
+    if (matrix)
+        *matrix = (parnmf_matrix){job_retain(job), 1, .origin = input_origin(input, s)};
+    if (job_agree(job) && input_read_like(job->comm, job->threads, input, options, trained,
+                                          &matrix->data, &matrix->matched, &job->error))
+        say_notes(job, &matrix->data.notes);
+    else
+        matrix_release(&matrix);
+    return matrix;
+}
+
+parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, const settings *s,
+                                  const parnmf_options *planned) {
+    if (!check_one_source(job, input))
+        return NULL;
+    if (input->matrix)
+        return borrow(job, input->matrix);
+    double begun = clock_seconds();
+    input_options reading = reading_for_loss(&s->input, s->fit.loss);
+    reading.check_size = planned ? check_reading_memory : NULL;
+    reading.check_context = &(planned_fit){job->comm, planned};
+    parnmf_matrix *matrix = read_matrix(job, input, s, &reading, NULL);
+    if (!matrix)
+        return NULL;
+    const row_block *x = &matrix->data.block;
+    SCOPED char *prepared = preparation_describe(matrix->data.recipe);
+    say(job, PARNMF_NOTE, "Read %lld x %lld with %lld non-zeros in %.2f s%s%s", (long long)x->rows,
+        (long long)x->cols, (long long)x->entries, clock_seconds() - begun,
+        prepared ? ", prepared by " : "", prepared ? prepared : "");
+    return matrix;
+}
+
+static bool has_columns_of(const dataset *data, const dataset *trained) {
+    const name_list *ours = &data->column_names, *theirs = &trained->column_names;
+    return data->block.cols == trained->block.cols && ours->bytes == theirs->bytes &&
+           (ours->bytes == 0 || memcmp(ours->text, theirs->text, (size_t)ours->bytes) == 0);
+}
+
+parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dataset *trained) {
+    if (!check_one_source(job, input))
+        return NULL;
+    if (!input->matrix)
+        return read_matrix(job, input, &job->settings, &job->settings.input, trained);
+    if (!has_columns_of(&input->matrix->data, trained))
+        record_failure(&job->error, PARNMF_BAD_ARGUMENT,
+                       "this matrix was prepared with other columns than the model's; give the "
+                       "input that it was read from");
+    input->matrix->matched = trained->block.cols;
+    return borrow(job, input->matrix);
+}
+
+static bool layout_suits(const dist_matrix *layout, const parnmf_options *options) {
+    return layout->precision == options->precision && layout->threads == options->threads &&
+           (options->grid_rows == 0 || options->grid_rows == layout->grid_rows);
+}
+
+dist_matrix *matrix_layout(parnmf_job *job, parnmf_matrix *matrix, const parnmf_options *options,
+                           dist_matrix **own) {
+    dist_matrix **place = matrix->layout ? own : &matrix->layout;
+    if (matrix->layout &&
+        all_reduce_int64(job->comm, layout_suits(matrix->layout, options), MPI_MIN)) {
+        matrix->layout->seconds = 0;
+        return matrix->layout;
+    }
+    bool consume = !matrix->reusable && !matrix->data.borrowed;
+    return *place = dist_matrix_create(&matrix->data.block, consume, options, &job->error);
+}
+
+bool matrix_take_rows(parnmf_job *job, parnmf_matrix *matrix, row_block *rows) {
+    csr *own = &matrix->data.block.local;
+    *rows = matrix->data.block;
+    if (!matrix->reusable && !matrix->data.borrowed)
+        *own = (csr){0};
+    else if (!csr_copy(own, csr_precision(own), job->threads, &rows->local, &job->error))
+        rows->local = (csr){0};
+    return job_agree(job);
+}
+
+double largest_value(const row_block *x, int threads) {
+    double largest = 0;
+#pragma omp parallel for num_threads(threads) reduction(max : largest)
+    for (int64_t p = 0; p < csr_entries(&x->local); p++)
+        if (csr_value(&x->local, p) > largest)
+            largest = csr_value(&x->local, p);
+    return all_reduce_double(x->comm, largest, MPI_MAX);
+}
+
+void matrix_drop_entries(parnmf_matrix *matrix) {
+    if (matrix->reusable)
+        return;
+    if (matrix->data.borrowed)
+        matrix->data.block.local = (csr){0};
+    row_block_free(&matrix->data.block);
+    if (matrix->layout)
+        dist_matrix_drop_entries(matrix->layout);
+}
+
+parnmf_status parnmf_run_read(parnmf_job *job, const parnmf_input *input, parnmf_matrix **matrix,
+                              parnmf_error *error) {
+    MATRIX_SCOPED parnmf_matrix *read = NULL;
+    if (task_begin(job, input, "an input"))
+        read = matrix_for_fitting(job, input, &job->settings, NULL);
+    if (read) {
+        dataset *data = &read->data;
+        csr *rows = &data->block.local;
+        if (data->borrowed && csr_copy(rows, csr_precision(rows), job->threads, rows, &job->error))
+            data->borrowed = false; /* the caller's arrays need not outlive this call */
+        read->reusable = true;
+        job->result =
+            json_pack("{sI sI sI}", "rows", (json_int_t)data->block.rows, "cols",
+                      (json_int_t)data->block.cols, "nnz", (json_int_t)data->block.entries);
+    }
+    return task_end_with(job, &read, matrix, error);
+}

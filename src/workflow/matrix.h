@@ -1,0 +1,56 @@
+/* An input, read and prepared. A task either reads its own, whose entries it may free as soon as it
+ * is done with them, or borrows the one that the caller gave as input.matrix. */
+#pragma once
+
+#include "dist/matrix.h"
+#include "workflow/job.h"
+
+struct parnmf_matrix {
+    parnmf_job *maker;
+    int references;
+    bool reusable; /* the caller holds it, so its entries must stay */
+    dataset data;
+    int64_t matched;     /* of a model's columns, if it was read for one */
+    json_t *origin;      /* see input_origin */
+    dist_matrix *layout; /* of the first fit, or NULL */
+};
+
+void matrix_release(parnmf_matrix **matrix);
+#define MATRIX_SCOPED SCOPED_BY(matrix_release)
+
+/* A new object that says how to read an input again: "paths", "folder" (that they start from), and
+ * the options of reading that were given. Each member is a list of texts. */
+json_t *input_origin(const parnmf_input *input, const settings *s);
+
+/* A new array of a matrix's paths, for the attribute "inputs". */
+json_t *matrix_inputs_json(const parnmf_matrix *matrix);
+
+/* Local. Keeps outputs off the files of an input, also if it was read earlier. Accepts NULL. */
+void protect_task_input(parnmf_job *job, const parnmf_input *input);
+
+/* The reading options, with the preparation that suits the loss if the input is raw text. */
+input_options reading_for_loss(const input_options *options, parnmf_loss loss);
+
+/* The rest are collective, and give NULL on failure. */
+
+/* Reads an input to be fitted under these settings, and says what it read. Files that are too large
+ * for the `planned` fit, unless that is NULL, are refused before they are read. */
+parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, const settings *s,
+                                  const parnmf_options *planned);
+
+/* Reads an input as a model's own rows were read, into the columns of `trained`. */
+parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dataset *trained);
+
+/* The matrix laid out as the options say. If an earlier fit's layout does not suit them, the new
+ * one goes to *own as well, for the caller to destroy. */
+dist_matrix *matrix_layout(parnmf_job *job, parnmf_matrix *matrix, const parnmf_options *options,
+                           dist_matrix **own);
+
+/* Rows that the task may use up: the matrix's own, or a copy if the caller holds those. */
+bool matrix_take_rows(parnmf_job *job, parnmf_matrix *matrix, row_block *rows);
+
+/* The largest entry. */
+double largest_value(const row_block *x, int threads);
+
+/* Frees the entries, unless the caller will use them again. The names stay. */
+void matrix_drop_entries(parnmf_matrix *matrix);

@@ -1,0 +1,39 @@
+#include "workflow/results/export.h"
+
+#include "workflow/outputs.h"
+#include "workflow/user_text.h"
+
+#include <string.h>
+
+static bool check_extension(const char *path, parnmf_error *error) {
+    bool is_file = foreign_extension(path) || is_named_as(path, "h5") || is_named_as(path, "txt");
+    return !is_file || is_named_as(path, "h5ad") ||
+           fail(error, PARNMF_BAD_ARGUMENT,
+                "export writes an .h5ad file or a folder of tables, not a %s file",
+                strrchr(path, '.'));
+}
+
+static bool export_model(parnmf_job *job, parnmf_model *model, const char *path) {
+    if (!check_extension(path, &job->error) || !model_accept(job, model, false))
+        return false;
+    if (model->contents.kind == STORED_CHECKPOINT)
+        return fail(&job->error, PARNMF_BAD_INPUT,
+                    "%s is a checkpoint, whose weights are not in the input's units; finish the "
+                    "fit first, or look at it with 'topics' or 'report'",
+                    model_title(model));
+    exported_model source = {model};
+    json_t *tables = json_array();
+    job->result = json_pack("{so so}", "output", json_text(path), "tables", tables);
+    bool done = job_require(job, job->result) && normalize_model(job, model, &source.normalized) &&
+                (is_named_as(path, "h5ad") ? export_anndata(job, &source, path)
+                                           : export_tables(job, &source, path, tables));
+    normalized_model_free(&source.normalized);
+    return done;
+}
+
+parnmf_status parnmf_run_export(parnmf_job *job, parnmf_model *model, const char *path,
+                                parnmf_error *error) {
+    if (task_begin(job, model && path, "a model and a path"))
+        export_model(job, model, path);
+    return task_end(job, error);
+}

@@ -1,0 +1,15 @@
+/* The two forms of an export. Both are collective, and stream the factors. */
+#pragma once
+
+#include "workflow/results/normalized.h"
+
+typedef struct {
+    parnmf_model *model;
+    normalized_model normalized;
+} exported_model;
+
+/* Fills a folder with tables. Appends the files' names to the JSON array `written`. */
+bool export_tables(parnmf_job *job, const exported_model *source, const char *path,
+                   json_t *written);
+
+bool export_anndata(parnmf_job *job, const exported_model *source, const char *path);

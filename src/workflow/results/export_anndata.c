@@ -1,0 +1,57 @@
+#include "workflow/results/export.h"
+
+#include "io/hdf5/h5ad_writer.h"
+#include "workflow/outputs.h"
+#include "workflow/user_text.h"
+
+/* anndata refuses a whole file for one name that is not UTF-8. */
+static bool read_valid_names(parnmf_job *job, const parnmf_model *model, parnmf_factor which,
+                             range rows, name_list *valid) {
+    parnmf_error *error = &job->error;
+    SCOPED_BY(names_free) name_list stored = {0};
+    model_names(job, model, which, rows, &stored);
+    for (int64_t i = 0; i < stored.count && !failed(error); i++) {
+        json_auto_t *name = json_text(names_get(&stored, i));
+        if (!name)
+            return fail(error, PARNMF_NO_MEMORY, "out of memory for the names");
+        names_append(valid, json_string_value(name), json_string_length(name), error);
+    }
+    return !failed(error);
+}
+
+static bool write_axis(parnmf_job *job, const exported_model *source, parnmf_factor which,
+                       h5ad_writer *writer) {
+    bool is_w = which == PARNMF_W;
+    h5ad_axis side = is_w ? H5AD_OBS : H5AD_VAR;
+    factor_source factor = source->normalized.factors[which];
+    int64_t length = factor.length;
+    SCOPED_BY(names_free) name_list names = {0};
+    read_valid_names(job, source->model, which, even_share(length, job->ranks, job->rank), &names);
+    if (!job_agree(job) || !h5ad_write_names(writer, side, length, &names, &job->error))
+        return false;
+    if (length > 0 && !h5ad_begin_array(writer, side, is_w ? "W" : "H", factor.k,
+                                        source->model->contents.precision, &job->error))
+        return false;
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(factor, &job->error);
+    while (scan_next(&scan, &job->error))
+        h5ad_write_array_rows(writer, scan.rows, scan.values, &job->error);
+    return !failed(&job->error);
+}
+
+static bool write_attributes(parnmf_job *job, const parnmf_model *model, h5ad_writer *writer) {
+    SCOPED char *text = json_dumps(model->attributes, JSON_COMPACT);
+    if (!text)
+        record_failure(&job->error, PARNMF_NO_MEMORY, "out of memory for the model's attributes");
+    return job_agree(job) && h5ad_write_note(writer, "parnmf_model", text, &job->error);
+}
+
+bool export_anndata(parnmf_job *job, const exported_model *source, const char *path) {
+    SCOPED_BY(release_output) job_output out = {0};
+    if (!claim_output(job, job->comm, path, job->settings.force, NULL, &out))
+        return false;
+    SCOPED_BY(h5ad_writer_free) h5ad_writer *writer = h5ad_create(&out.file, &job->error);
+    return writer && write_axis(job, source, PARNMF_W, writer) &&
+           write_axis(job, source, PARNMF_H, writer) &&
+           write_attributes(job, source->model, writer) && h5ad_finish(writer, &job->error) &&
+           output_commit(&out.file, &job->error);
+}

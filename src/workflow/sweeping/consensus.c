@@ -1,0 +1,187 @@
+/* The task `consensus`: a model of a sweep's consensus components, with W solved for them. */
+#include "analysis/consensus.h"
+#include "base/choices.h"
+#include "workflow/identity.h"
+#include "workflow/model.h"
+#include "workflow/outputs.h"
+#include "workflow/sweeping/sweep.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const k_summary *choose_summary(parnmf_job *job, const parnmf_sweep *sweep) {
+    const sweep_summary *summary = &sweep->contents.summary;
+    int asked = (int)max64(0, job->settings.fit.k);
+    const k_summary *at = sweep_summary_at(summary, asked ? asked : summary->suggested_k);
+    char tried[256] = "";
+    for (int i = 0; !at && i < summary->count; i++)
+        snprintf(strchr(tried, '\0'), sizeof tried - strlen(tried), "%s%d", i ? ", " : "",
+                 summary->ks[i].k);
+    if (!at && asked)
+        record_failure(&job->error, PARNMF_BAD_ARGUMENT, "%s has no fits at k=%d; it has %s",
+                       sweep_title(sweep), asked, tried);
+    else if (!at)
+        record_failure(&job->error, PARNMF_BAD_ARGUMENT, "%s suggests no k; give `k`, one of %s",
+                       sweep_title(sweep), tried);
+    return at;
+}
+
+/* Reading the sweep's input again */
+
+typedef struct {
+    settings settings;
+    json_t *files;      /* where the sweep's own are now */
+    const char **paths; /* the same */
+    parnmf_input input;
+} sweep_input;
+
+static void sweep_input_free(sweep_input *again) {
+    settings_free(&again->settings);
+    json_decref(again->files);
+    free(again->paths);
+}
+
+/* A new string. A relative path is sought in the folder that the sweep ran in, then beside the
+ * sweep's file, which may have moved with it, and last from here. */
+static json_t *locate(const parnmf_sweep *sweep, const char *path, parnmf_error *error) {
+    const char *folder =
+        json_string_value(json_array_get(json_object_get(sweep->contents.origin, "folder"), 0));
+    SCOPED char *as_then =
+        folder && *path != '/' ? format_text(error, "%s/%s", folder, path) : NULL;
+    SCOPED char *beside = sweep->path ? path_beside(sweep->path, path, error) : NULL;
+    return json_string_nocheck(as_then && access(as_then, F_OK) == 0 ? as_then
+                               : beside && access(beside, F_OK) == 0 ? beside
+                                                                     : path);
+}
+
+static void restore_setting(const parnmf_sweep *sweep, const char *name, const char *text,
+                            sweep_input *again, parnmf_error *error) {
+    bool is_path = strcmp(name, "paths") == 0;
+    json_auto_t *found = is_path || names_a_file(name, text) ? locate(sweep, text, error) : NULL;
+    if (is_path && json_array_append(again->files, found) != 0)
+        record_failure(error, PARNMF_NO_MEMORY, "out of memory for the sweep's inputs");
+    if (!is_path && strcmp(name, "folder") != 0)
+        settings_set(&again->settings, name, found ? json_string_value(found) : text, error);
+}
+
+static void use_own_files(const parnmf_sweep *sweep, sweep_input *again, parnmf_error *error) {
+    int count = (int)json_array_size(again->files);
+    again->paths = allocate(count, sizeof *again->paths, error);
+    again->input = (parnmf_input){.path_count = count, .paths = again->paths};
+    if (count == 0)
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "%s was not made from files; give its input again, since W is fitted to it",
+                       sweep_title(sweep));
+    for (int i = 0; again->paths && i < count; i++) {
+        again->paths[i] = json_string_value(json_array_get(again->files, (size_t)i));
+        if (access(again->paths[i], F_OK) != 0)
+            record_failure(error, PARNMF_IO_ERROR,
+                           "the sweep's input %s: %s; name it after %s, since W is fitted to it",
+                           again->paths[i], strerror(errno), sweep_title(sweep));
+    }
+}
+
+static bool find_input(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_input *given,
+                       sweep_input *again) {
+    *again = (sweep_input){settings_create(), json_array()};
+    fit_options_from_json(sweep->contents.identity, &again->settings.fit);
+    const char *name = NULL;
+    const json_t *texts = NULL;
+    json_object_foreach(sweep->contents.origin, name, texts) {
+        for (size_t i = 0; i < json_array_size(texts); i++)
+            restore_setting(sweep, name, json_string_value(json_array_get(texts, i)), again,
+                            &job->error);
+    }
+    if (given)
+        again->input = *given;
+    else
+        use_own_files(sweep, again, &job->error);
+    protect_input(job, &again->input, &again->settings.input);
+    protect_task_input(job, given);
+    return job_agree(job);
+}
+
+static bool check_same_input(parnmf_job *job, const parnmf_sweep *sweep, const dataset *data) {
+    json_auto_t *now = json_object();
+    if (!identify_dataset(job, data, now))
+        return false;
+    /* It names files by paths that may have changed. The fingerprints cover its effect. */
+    json_object_del(now, "preparation");
+    identity_difference difference = compare_identities(sweep->contents.identity, now);
+    return !*difference.text ||
+           fail(&job->error, PARNMF_BAD_INPUT, "the input is not the one that %s was made from: %s",
+                sweep_title(sweep), difference.text);
+}
+
+/* The model */
+
+static json_t *attributes_of(const sweep_contents *sweep, const k_summary *at,
+                             const transform_summary *fit, json_t *inputs) {
+    bool converged = !at->unconverged && !fit->unconverged_rows;
+    json_t *all =
+        json_pack("{so* so* si ss si ss so* so* so* so* so*}", "loss", json_real(fit->loss),
+                  "relative_error", json_real(fit->relative_error), "iterations", 0, "stop_reason",
+                  stop_reason_names[converged ? PARNMF_CONVERGED : PARNMF_MAX_ITER], "restarts",
+                  sweep->summary.restarts, "verdict", verdict_names[at->verdict], "stability",
+                  json_real(at->stability), "silhouette", json_real(at->silhouette),
+                  "weight_spread", json_real(at->weight_spread), "best_restart_error",
+                  json_real(at->best_error), "inputs", inputs);
+    json_object_update_missing(all, sweep->identity);
+    return all;
+}
+
+/* The model takes over the arrays. */
+static void fill_model(parnmf_job *job, parnmf_model *model, const consensus_model *solved,
+                       const parnmf_options *options) {
+    const row_block *x = &model->matrix->data.block;
+    int k = solved->k;
+    model->held[PARNMF_W] = (held_factor){job->comm, k, {x->first_row, x->local.rows}, solved->w};
+    model->held[PARNMF_H] = (held_factor){job->comm, k, solved->columns, solved->h};
+    model->contents = (model_contents){
+        .kind = STORED_MODEL,
+        .k = k,
+        .loss = options->loss,
+        .precision = model_precision(largest_value(x, job->threads), x->cols, options->precision),
+        .w = source_in_held(&model->held[PARNMF_W], x->rows),
+        .h = source_in_held(&model->held[PARNMF_H], x->cols),
+        .data = &model->matrix->data,
+        .linear = model->penalty = solved->penalty,
+        .quadratic = solved->penalty + k,
+        .stability = model->stability = solved->stability};
+    matrix_drop_entries(model->matrix);
+}
+
+static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_input *input,
+                      const char *path, parnmf_model **model) {
+    const k_summary *at = sweep_accept(job, sweep) ? choose_summary(job, sweep) : NULL;
+    SCOPED_BY(sweep_input_free) sweep_input again = {0};
+    SCOPED_BY(release_output) job_output out = {0};
+    if (!at || !find_input(job, sweep, input, &again) ||
+        (path && !claim_output(job, job->comm, path, job->settings.force, "h5", &out)))
+        return false;
+    MATRIX_SCOPED parnmf_matrix *matrix =
+        matrix_for_fitting(job, &again.input, &again.settings, NULL);
+    parnmf_options options = again.settings.fit;
+    options.threads = job->threads;
+    consensus_model solved = {0};
+    if (!matrix || !check_same_input(job, sweep, &matrix->data) ||
+        !(*model = model_create(job, matrix)) ||
+        !consensus_refit(&matrix->data.block, &options, at, sweep->contents.columns, &solved,
+                         &job->error))
+        return false;
+    fill_model(job, *model, &solved, &options);
+    json_t *inputs = input ? matrix_inputs_json(matrix) : json_incref(sweep->contents.inputs);
+    return model_complete(job, *model, attributes_of(&sweep->contents, at, &solved.fit, inputs),
+                          &out.file);
+}
+
+parnmf_status parnmf_run_consensus(parnmf_job *job, const parnmf_sweep *sweep,
+                                   const parnmf_input *input, const char *path,
+                                   parnmf_model **model, parnmf_error *error) {
+    MODEL_SCOPED parnmf_model *made = NULL;
+    if (task_begin(job, sweep, "a sweep"))
+        consensus(job, sweep, input, path, &made);
+    return task_end_with(job, &made, model, error);
+}

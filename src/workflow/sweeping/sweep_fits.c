@@ -1,0 +1,240 @@
+/* The fits of a sweep. The ranks form groups, and each group takes every so many of the fits. The
+ * groups meet only in a non-blocking allreduce, which counts finished fits and spreads a stop. */
+#include "workflow/sweeping/sweep_run.h"
+
+#include "analysis/choice_of_k.h"
+#include "base/clock.h"
+#include "comm/async_allreduce.h"
+#include "dist/groups.h"
+#include "workflow/fitting/fit_run.h"
+#include "workflow/fitting/memory_check.h"
+
+/* A fit that needs more on one rank is long enough to be worth sharing. */
+static const double most_bytes_for_a_rank = 1e9;
+
+/* Planning */
+
+static int trials_at(const sweep_run *run, int k) {
+    const row_block *x = &run->matrix->data.block;
+    if (run->heldout_rows == 0 || k > min64(x->rows - run->heldout_rows, x->cols))
+        return 0;
+    if (run->extent.ks.has[k])
+        return run->extent.trials;
+    bool probe = k == probe_above(run->greatest_k) || (k == probe_below(run->least_k) && k > 1);
+    return probe && run->extent.trials > 0;
+}
+
+static bool list_fits(sweep_run *run, parnmf_error *error) {
+    int64_t capacity = 0;
+    run->heldout_rows = heldout_row_count(&run->matrix->data.block);
+    for (fit_kind kind = FIT_TRIAL; kind <= FIT_RESTART; kind++) {
+        for (int k = PARNMF_MAX_K; k >= 1; k--) {
+            int count = kind == FIT_TRIAL ? trials_at(run, k)
+                                          : run->extent.ks.has[k] * run->extent.restarts;
+            if (!reserve(&run->fits, &capacity, run->fit_count + count, sizeof(fit_id), error))
+                return false;
+            for (int index = 0; index < count; index++)
+                run->fits[run->fit_count++] = (fit_id){kind, k, index};
+        }
+        if (kind == FIT_TRIAL)
+            run->trials = allocate_zeroed(run->fit_count, sizeof *run->trials, error);
+    }
+    return !failed(error);
+}
+
+parnmf_options largest_fit(const sweep_run *run) {
+    parnmf_options largest = run->options;
+    largest.k = run->greatest_k;
+    largest.grid_rows = largest.grid_cols = 0;
+    return largest;
+}
+
+/* The number does not depend on what is kept, so a resumed sweep rounds as an unbroken one does.
+ * Groups hand over their fits through the folder, so without one there is a single group. */
+static bool count_groups(sweep_run *run) {
+    parnmf_job *job = run->job;
+    const row_block *x = &run->matrix->data.block;
+    parnmf_options largest = largest_fit(run);
+    int64_t size = (int64_t)run->options.grid_rows * run->options.grid_cols;
+    int64_t groups = run->kept.folder ? job->settings.groups : 1;
+    if (groups == 0 && size > 0)
+        groups = job->ranks / size;
+    else if (groups == 0)
+        groups =
+            min64(job->ranks / ranks_for_fit(x, &largest, most_bytes_for_a_rank), run->fit_count);
+    run->groups = (int)max64(1, min64(groups, job->ranks));
+    return check_fit_memory(x, run->groups, &largest, &job->error);
+}
+
+/* One group's work */
+
+typedef struct {
+    sweep_run *run;
+    parnmf_error *error;
+    rank_group group;
+    async_allreduce totals;
+    double begun;
+    int k;               /* of the fit under way */
+    dist_matrix *layout; /* of the training rows, and later of X */
+    heldout_set heldout;
+} worker;
+
+static void drop_layout(worker *w) {
+    dist_matrix_destroy(&w->layout);
+    heldout_free(&w->heldout);
+}
+
+static void worker_free(worker *w) {
+    drop_layout(w);
+    rank_group_free(&w->group);
+}
+
+/* Leaves no layout if all of X's non-zeros are held out. */
+static bool lay_out(worker *w, fit_kind kind) {
+    const parnmf_options *options = &w->run->options;
+    drop_layout(w);
+    if (kind == FIT_RESTART)
+        return (w->layout = dist_matrix_create(&w->group.x, true, options, w->error)) != NULL;
+    SCOPED_BY(row_block_free) row_block training = {0};
+    if (!heldout_split(&w->group.x, options->seed, &w->heldout, &training, w->error))
+        return false;
+    return training.entries == 0 ||
+           (w->layout = dist_matrix_create(&training, true, options, w->error)) != NULL;
+}
+
+static bool others_go_on(worker *w) {
+    async_allreduce_poll(&w->totals);
+    return w->totals.heard.alarms == 0;
+}
+
+static bool monitor(const parnmf_progress *step, void *context) {
+    worker *w = context;
+    const sweep_run *run = w->run;
+    long long done = run->fits_reused + w->totals.heard.done;
+    say_progress(run->job, done, run->fit_count,
+                 "%lld of %lld fits done   k=%d at iteration %d   %.1f s", done,
+                 (long long)run->fit_count, w->k, step->iteration, clock_seconds() - w->begun);
+    return others_go_on(w);
+}
+
+static bool keep_as_trial(worker *w, const fit_run *fit, trial_record *trial) {
+    return (!fit->solver ||
+            record_trial(fit->solver, &w->heldout, &fit->options, trial, w->error)) &&
+           (!has_checkpoints(fit) || keep_trial(&w->run->kept, &fit->out.file, trial, w->error));
+}
+
+/* Without a folder, the restarts of a k are summarized as soon as they are all there. */
+static bool keep_as_restart(worker *w, const fit_run *fit, fit_id id) {
+    sweep_run *run = w->run;
+    restart_record *restart = &run->restarts[id.index];
+    if (!record_restart(fit->solver, fit->comm, id.k, restart, w->error))
+        return false;
+    if (!has_checkpoints(fit))
+        return id.index < run->extent.restarts - 1 || analyze_restarts(run, id.k);
+    keep_restart(&run->kept, &fit->out.file, id.k, restart, w->error);
+    restart_record_free(restart);
+    return !failed(w->error);
+}
+
+static void run_fit(worker *w, int64_t place) {
+    sweep_run *run = w->run;
+    fit_id id = run->fits[place];
+    dataset shape = {
+        .block = {.rows = run->kept.rows - (id.kind == FIT_TRIAL ? run->heldout_rows : 0),
+                  .cols = run->kept.cols}};
+    SCOPED char *path = run->kept.folder ? kept_fit_path(&run->kept, id, w->error) : NULL;
+    SCOPED_BY(fit_run_free)
+    fit_run fit = {.job = run->job,
+                   .comm = w->group.x.comm,
+                   .in_sweep = true,
+                   .options = fit_options(&run->options, id),
+                   .identity = run->identity,
+                   .data = &shape,
+                   .layout = w->layout};
+    fit.options.monitor = monitor;
+    fit.options.monitor_context = w;
+    w->k = id.k;
+    bool solved = agree(fit.comm, w->error) && (!path || fit_run_claim(&fit, path)) &&
+                  (!w->layout || fit_run_solve(&fit));
+    run->stopped = fit.stopped;
+    if (!solved || (fit.solver && solver_summary(fit.solver)->stop_reason == PARNMF_INTERRUPTED) ||
+        !(id.kind == FIT_TRIAL ? keep_as_trial(w, &fit, &run->trials[place])
+                               : keep_as_restart(w, &fit, id)))
+        return;
+    if (path)
+        checkpoints_remove(&fit.checkpoints);
+    w->totals.own.done += comm_rank(fit.comm) == 0;
+}
+
+static void agree_on_stop(sweep_run *run, MPI_Comm comm) {
+    int64_t wish = max64(run->stopped, job_should_stop(run->job, 0));
+    run->stopped = (parnmf_stop)all_reduce_int64(comm, wish, MPI_MAX);
+}
+
+static bool must_stop(worker *w) {
+    sweep_run *run = w->run;
+    if (!others_go_on(w) && run->stopped == PARNMF_GO_ON)
+        run->stopped = PARNMF_STOP_FOR_TIME;
+    agree_on_stop(run, w->group.x.comm);
+    return failed(w->error) || run->stopped != PARNMF_GO_ON;
+}
+
+/* The first fit is always begun, so that every run makes progress. */
+static void work_through(worker *w, const int64_t *pending, int64_t count) {
+    const fit_id *fits = w->run->fits;
+    int64_t step = w->group.count;
+    for (int64_t i = w->group.index; i < count; i += step) {
+        if (i >= step && must_stop(w))
+            break;
+        fit_kind kind = fits[pending[i]].kind;
+        if ((i >= step && kind == fits[pending[i - step]].kind) || lay_out(w, kind))
+            run_fit(w, pending[i]);
+    }
+    w->totals.own.alarms = failed(w->error) || w->run->stopped != PARNMF_GO_ON;
+}
+
+static bool form_groups(worker *w) {
+    sweep_run *run = w->run;
+    SCOPED_BY(row_block_free) row_block x = {0};
+    if (!count_groups(run) || !matrix_take_rows(run->job, run->matrix, &x) ||
+        !rank_group_create(&x, run->groups, &w->group, w->error))
+        return false;
+    solver_check_options(&run->options, comm_size(w->group.x.comm), w->error);
+    return job_agree(run->job);
+}
+
+static bool run_pending(sweep_run *run, const int64_t *pending, int64_t count) {
+    parnmf_job *job = run->job;
+    SCOPED_BY(worker_free) worker w = {run, &job->error, .group.x.comm = MPI_COMM_NULL};
+    if (!form_groups(&w))
+        return false;
+    say(job, PARNMF_NOTE, "Running %lld fits, %d at a time; %lld are kept from before",
+        (long long)count, run->groups, (long long)run->fits_reused);
+    w.begun = clock_seconds();
+    job->has_unsaved_work = run->kept.folder != NULL;
+    async_allreduce_begin(job->comm, &w.totals);
+    work_through(&w, pending, count);
+    async_allreduce_end(&w.totals);
+    job->has_unsaved_work = false;
+    run->fits_run = w.totals.heard.done;
+    agree_on_stop(run, job->comm);
+    return job_agree(job);
+}
+
+bool run_fits(sweep_run *run) {
+    parnmf_job *job = run->job;
+    double begun = clock_seconds();
+    list_fits(run, &job->error);
+    SCOPED int64_t *pending = allocate(run->fit_count, sizeof *pending, &job->error);
+    if (!job_agree(job))
+        return false;
+    int64_t count = 0;
+    for (int64_t i = 0; i < run->fit_count; i++)
+        if (!run->kept.folder || !fit_is_kept(job->comm, &run->kept, run->fits[i], &job->error))
+            pending[count++] = i;
+    run->fits_reused = run->fit_count - count;
+    bool fine = !failed(&job->error) && (count == 0 || run_pending(run, pending, count));
+    matrix_drop_entries(run->matrix);
+    run->fit_seconds = clock_seconds() - begun - run->analysis_seconds;
+    return fine;
+}

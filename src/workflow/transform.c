@@ -1,0 +1,113 @@
+/* The weights W of new rows, under a model's components. */
+#include "analysis/weights_source.h"
+#include "base/choices.h"
+#include "base/clock.h"
+#include "workflow/model.h"
+#include "workflow/outputs.h"
+
+static parnmf_options row_options(const parnmf_job *job, const parnmf_model *model) {
+    parnmf_options options = job->settings.fit;
+    options.threads = job->threads;
+    if (!was_given(&job->settings, "precision") &&
+        choice_of(model->attributes, "precision", precision_names) == PARNMF_DOUBLE)
+        options.precision = PARNMF_DOUBLE;
+    return options;
+}
+
+static json_t *attributes_of(const parnmf_matrix *matrix, const weights_solver *solver) {
+    const transform_summary *summary = &solver->summary;
+    const parnmf_options *options = solver->options;
+    return json_pack("{so* so* sI sI sI sf si ss so}", "loss", json_real(summary->loss),
+                     "relative_error", json_real(summary->relative_error), "unconverged_rows",
+                     (json_int_t)summary->unconverged_rows, "matched_columns",
+                     (json_int_t)matrix->matched, "nnz", (json_int_t)matrix->data.block.entries,
+                     "tol", options->tol, "max_iter", options->max_iter, "precision",
+                     precision_names[options->precision], "inputs", matrix_inputs_json(matrix));
+}
+
+/* The rows are solved in batches as they are written, so no rank holds all of its W. */
+static bool solve_into_file(parnmf_job *job, parnmf_model *weights, weights_solver *solver,
+                            const output *out) {
+    parnmf_error *error = &job->error;
+    weights->contents.w = source_by_solving(solver);
+    SCOPED_BY(h5_close) h5_file file = {0};
+    return h5_create(job->comm, out->temporary, out->path, &file, error) &&
+           model_write(&file, &weights->contents, NULL, error) &&
+           h5_write_attributes(&file, "/", attributes_of(weights->matrix, solver), error) &&
+           h5_finish(&file, error) && output_commit(out, error);
+}
+
+static bool solve_in_memory(parnmf_job *job, parnmf_model *weights, weights_solver *solver) {
+    const row_block *x = solver->x;
+    int k = weights->contents.k;
+    held_factor *w = &weights->held[PARNMF_W];
+    *w = (held_factor){job->comm,
+                       k,
+                       {x->first_row, x->local.rows},
+                       allocate(x->local.rows * k, sizeof(double), &job->error)};
+    double begun = clock_seconds();
+    bool solved = job_agree(job) && transform_rows(x, solver->components, solver->options,
+                                                   w->values, &solver->summary, &job->error);
+    solver->seconds = clock_seconds() - begun;
+    if (solved)
+        weights->contents.w = source_in_held(w, x->rows);
+    return solved;
+}
+
+static parnmf_matrix *read_new_rows(parnmf_job *job, parnmf_model *model,
+                                    const parnmf_input *input) {
+    if (model->contents.kind == STORED_CHECKPOINT)
+        record_failure(&job->error, PARNMF_BAD_INPUT,
+                       "%s is a checkpoint, whose parts have no scale yet; finish the fit first",
+                       model_title(model));
+    const dataset *trained = job_agree(job) ? model_dataset(job, model) : NULL;
+    return trained ? matrix_like(job, input, trained) : NULL;
+}
+
+static bool transform(parnmf_job *job, parnmf_model *model, const parnmf_input *input,
+                      const char *path, parnmf_model **weights) {
+    SCOPED_BY(release_output) job_output out = {0};
+    protect_task_input(job, input);
+    if (!model_accept(job, model, true) ||
+        (path && !claim_output(job, job->comm, path, job->settings.force, "h5", &out)))
+        return false;
+    parnmf_parts components;
+    MATRIX_SCOPED parnmf_matrix *matrix = read_new_rows(job, model, input);
+    if (!matrix || !model_components(job, model, &components) ||
+        !(*weights = model_create(job, matrix)))
+        return false;
+    double read = clock_seconds() - job->begun;
+
+    const row_block *x = &matrix->data.block;
+    parnmf_options options = row_options(job, model);
+    SCOPED_BY(weights_solver_free) weights_solver solver = {x, &components, &options};
+    (*weights)->contents = (model_contents){
+        .kind = STORED_WEIGHTS,
+        .k = components.k,
+        .loss = components.loss,
+        .precision = model_precision(largest_value(x, job->threads), x->cols, options.precision),
+        .h = source_anywhere(job->comm, components.k, 0, NULL, NULL),
+        .data = &matrix->data};
+    if (!(path ? solve_into_file(job, *weights, &solver, &out.file)
+               : solve_in_memory(job, *weights, &solver)) ||
+        !model_complete(job, *weights, attributes_of(matrix, &solver), NULL))
+        return false;
+    matrix_drop_entries(matrix);
+    double total = clock_seconds() - job->begun;
+    json_object_set_new(job->result, "seconds",
+                        json_pack("{sf sf sf sf}", "read", read, "solve", solver.seconds, "write",
+                                  total - read - solver.seconds, "total", total));
+    return true;
+}
+
+parnmf_status parnmf_run_transform(parnmf_job *job, parnmf_model *model, const parnmf_input *input,
+                                   const char *path, parnmf_model **weights, parnmf_error *error) {
+    MODEL_SCOPED parnmf_model *solved = NULL;
+    if (task_begin(job, model && input, "a model and an input") &&
+        transform(job, model, input, path, &solved) && path &&
+        all_reduce_int64(job->comm, weights != NULL, MPI_MAX)) {
+        model_release(&solved); /* its W is in the file alone */
+        solved = model_load(job, path);
+    }
+    return task_end_with(job, &solved, weights, error);
+}
