@@ -26,4 +26,5 @@ def test_inputs_in_memory(tmp_path, ranks, limit):
     (tmp_path / "long.svm").write_text(f"0 0:1.5{'0' * 30}\n" * 100_000)
     make_comma_locale(tmp_path)
     run(tmp_path / "texts.txt", tmp_path / "long.svm", program=BUILD / "tests" / "check_input",
-        ranks=ranks, env={"PARNMF_TRANSFER_LIMIT": limit, "LOCPATH": tmp_path})
+        ranks=ranks, env={"PARNMF_TRANSFER_LIMIT": limit, "LOCPATH": tmp_path,
+                          "OMP_DYNAMIC": "false"})  # or a busy machine would run one thread
