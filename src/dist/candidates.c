@@ -1,228 +1,259 @@
 #include "dist/candidates.h"
 
+#include "base/integers.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "comm/collective.h"
 #include "dist/margins.h"
-#include "dist/scatter.h"
-#include "sparse/packing.h"
 
 #include <math.h>
 #include <string.h>
 
 typedef struct {
-    double energy;
-    int32_t rank, place;
-} contender;
+    double weight;
+    int64_t index; /* in X */
+} ranked;
+
+/* The heaviest rows or columns of X, by weights that the key has jittered to settle ties. */
+typedef struct {
+    parnmf_factor side;
+    int most, count;
+    uint64_t key;
+    double *weights; /* by local index */
+    ranked *list;    /* heaviest first, then zeros; it has room for twice `most` */
+} ranking;
+
+static void ranking_free(ranking *r) {
+    release(&r->weights);
+    release(&r->list);
+}
 
 static int heavier_first(const void *left, const void *right) {
-    const contender *a = left, *b = right;
-    return (a->energy < b->energy) - (a->energy > b->energy);
+    const ranked *a = left, *b = right;
+    return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight)
+                                  : (a->index > b->index) - (a->index < b->index);
 }
 
-static int64_t keep_heaviest(contender *contenders, int64_t count, int most) {
-    qsort(contenders, (size_t)count, sizeof *contenders, heavier_first);
-    return min64(count, most);
+static ranked jittered(const ranking *r, const axis *a, int64_t i) {
+    return (ranked){r->weights[i] * jitter(r->key, a->global_index[i]), a->global_index[i]};
 }
 
-/* `found` has room for twice `most`. */
-static int64_t find_owned(const axis *a, int rank, const double *energies, int most, uint64_t key,
-                          contender *found) {
-    int64_t count = 0;
-    double least = 0;
-    for (int64_t i = 0; i < a->owned; i++) {
-        double energy = energies[i] * jitter(key, a->global_index[i]);
-        found[count] = (contender){energy, rank, (int32_t)i};
-        count += energy > least;
-        if (count == 2 * (int64_t)most) {
-            count = keep_heaviest(found, count, most);
-            least = found[most - 1].energy;
-        }
-    }
-    return keep_heaviest(found, count, most);
+static void merge_rankings(void *context, void *other) {
+    const ranking *r = context;
+    memcpy(r->list + r->most, other, (size_t)r->most * sizeof *r->list);
+    qsort(r->list, 2 * (size_t)r->most, sizeof *r->list, heavier_first);
 }
 
-/* Owners tell the holders of ghosts which of those are heavy. */
-static bool find_places(candidates *heavy, const dist_matrix *matrix, const contender *winners,
-                        parnmf_error *error) {
-    const axis *a = &matrix->axes[heavy->side];
-    int rank = comm_rank(matrix->comm);
-    heavy->places = allocate(heavy->count, sizeof(int32_t), error);
-    SCOPED int32_t *marks = allocate_zeroed(a->local, sizeof *marks, error);
-    SCOPED int32_t *copies = allocate(axis_copies(a), sizeof *copies, error);
+/* Collective. Fills the list from the weights, which are NULL after a failure. */
+static bool rank_heaviest(ranking *r, const dist_matrix *matrix, parnmf_error *error) {
+    const axis *a = &matrix->axes[r->side];
+    r->list = allocate_zeroed(2 * (int64_t)r->most, sizeof *r->list, error);
     if (!agree(matrix->comm, error))
         return false;
-    for (int i = 0; i < heavy->count; i++) {
-        heavy->places[i] = -1;
-        heavy->share += winners[i].energy / matrix->squares;
-        if (winners[i].rank == rank)
-            marks[winners[i].place] = i + 1;
-    }
-    for (int64_t i = 0; i < axis_copies(a); i++)
-        copies[i] = marks[a->copied[i]];
-    all_to_all(a->comm, copies, a->copy_offsets, marks + a->owned, a->ghost_offsets, sizeof *marks);
-    for (int32_t place = 0; place < a->local; place++)
-        if (marks[place])
-            heavy->places[marks[place] - 1] = place;
-    return true;
-}
-
-bool candidates_find(candidates *heavy, const dist_matrix *matrix, parnmf_factor side, int most,
-                     uint64_t key, parnmf_error *error) {
-    *heavy = (candidates){side};
-    SCOPED contender *own = allocate(2 * (int64_t)most, sizeof *own, error);
-    SCOPED double *energies = margin_sums(matrix, side, true, error);
-    if (!energies)
-        return false;
-    int64_t count =
-        find_owned(&matrix->axes[side], comm_rank(matrix->comm), energies, most, key, own);
-    SCOPED contender *all = all_gather(matrix->comm, own, count, sizeof *own, &count, error);
-    if (!all)
-        return false;
-    heavy->count = (int)keep_heaviest(all, count, most);
-    return find_places(heavy, matrix, all, error);
-}
-
-void candidates_free(candidates *heavy) {
-    release(&heavy->places);
-}
-
-/* This rank's entries of the heavy lines, by the lines that cross them. */
-static bool extract(const candidates *heavy, const dist_matrix *matrix, packed_rows *crossing,
-                    parnmf_error *error) {
-    const packed_rows *x = &matrix->axes[heavy->side].x;
-    SCOPED_BY(packed_free) packed_rows lines = {0};
-    if (!packed_begin(&lines, x->precision, heavy->count, error))
-        return false;
-    for (int i = 0; i < heavy->count; i++)
-        lines.offsets[i] = heavy->places[i] < 0 ? 0 : packed_length(x, heavy->places[i]);
-    if (!packed_allocate_entries(&lines, error))
-        return false;
-#pragma omp parallel for num_threads(matrix->threads) schedule(dynamic, 8)
-    for (int i = 0; i < heavy->count; i++)
-        if (heavy->places[i] >= 0)
-            packed_copy_row(x, heavy->places[i], &lines, lines.offsets[i]);
-    return packed_transpose(&lines, matrix->axes[other_factor(heavy->side)].local, matrix->threads,
-                            crossing, error);
-}
-
-/* Each owned row of `x` followed by its pieces in `received`. */
-static bool join_pieces(const axis *a, packed_rows *x, const packed_rows *received,
-                        parnmf_error *error) {
-    SCOPED_BY(packed_free) packed_rows own = *x;
-    if (!packed_begin(x, own.precision, a->owned, error))
-        return false;
-    for (int64_t i = 0; i < a->owned; i++)
-        x->offsets[i] = packed_length(&own, i);
-    for (int64_t i = 0; i < received->rows; i++)
-        x->offsets[a->copied[i]] += packed_length(received, i);
-    if (!packed_allocate_entries(x, error))
-        return false;
+    size_t listed = 0;
+    double least = 0;
     for (int64_t i = 0; i < a->owned; i++) {
-        int64_t at = packed_copy_row(&own, i, x, x->offsets[i]);
-        for (int64_t p = i < a->shared ? a->inbox.offsets[i] : 0; at < x->offsets[i + 1]; p++)
-            at = packed_copy_row(received, packed_index(&a->inbox, p), x, at);
+        if (2 * r->weights[i] > least && (r->list[listed] = jittered(r, a, i)).weight > least)
+            listed++;
+        if (listed == 2 * (size_t)r->most) {
+            qsort(r->list, listed, sizeof *r->list, heavier_first);
+            listed = (size_t)r->most;
+            least = r->list[listed - 1].weight;
+        }
+    }
+    qsort(r->list, listed, sizeof *r->list, heavier_first);
+    if (!all_merge(matrix->comm, r->list, r->most, sizeof *r->list, merge_rankings, r, error))
+        return false;
+    while (r->count < r->most && r->list[r->count].weight > 0)
+        r->count++;
+    return true;
+}
+
+/* The place of a local index in the list, or -1. */
+static int32_t place_in(const ranking *r, const axis *a, int64_t i) {
+    if (r->count == 0 || 2 * r->weights[i] < r->list[r->count - 1].weight)
+        return -1;
+    ranked wanted = jittered(r, a, i);
+    const ranked *found = bsearch(&wanted, r->list, (size_t)r->count, sizeof wanted, heavier_first);
+    return found ? (int32_t)(found - r->list) : -1;
+}
+
+/* Collective. `share` is the part of |X|^2 that the heaviest hold. */
+static bool rank_by_energy(ranking *r, const dist_matrix *matrix, double *share,
+                           parnmf_error *error) {
+    r->weights = margin_sums(matrix, r->side, true, error);
+    if (!rank_heaviest(r, matrix, error))
+        return false;
+    for (int i = 0; i < r->count; i++)
+        *share += r->list[i].weight / matrix->squares;
+    return true;
+}
+
+/* Columns, unless they are all much alike and the rows are not, as when X is terms by documents. */
+static bool choose_singles(ranking *singles, const dist_matrix *matrix, parnmf_error *error) {
+    const double telling_share = 0.1;
+    double of_columns = 0, of_rows = 0;
+    SCOPED_BY(ranking_free) ranking rows = {PARNMF_W, singles->most, .key = singles->key};
+    if (!rank_by_energy(singles, matrix, &of_columns, error) ||
+        (of_columns < telling_share && !rank_by_energy(&rows, matrix, &of_rows, error)))
+        return false;
+    if (of_rows > 1.5 * of_columns) {
+        ranking columns = *singles;
+        *singles = rows;
+        rows = columns;
     }
     return true;
 }
 
-/* A product of two entries needs both on one rank, so each crossing line goes to its owner. */
-static bool make_whole(const axis *a, MPI_Comm world, packed_rows *x, parnmf_error *error) {
-    if (a->peers == 1)
-        return true;
-    SCOPED_BY(packed_free) packed_rows received = {0};
-    packed_rows ghosts = {x->precision, a->local - a->owned, x->offsets + a->owned, x->entries};
-    if (send_rows(a->comm, &ghosts, a->ghost_offsets, &received, error))
-        join_pieces(a, x, &received, error);
-    return agree(world, error);
+/* A score above a row's local index, so that one maximum finds both. Positive floats are ordered
+ * as their bits are. */
+static uint64_t best_entry(packed_rows x, int64_t column, const float *luck) {
+    uint64_t best = 0;
+    for (int64_t p = x.offsets[column], end = x.offsets[column + 1]; p < end; p++) {
+        float score = (float)packed_value(&x, p) * luck[packed_index(&x, p)];
+        uint32_t bits = 0;
+        memcpy(&bits, &score, sizeof bits);
+        uint64_t entry = (uint64_t)bits << 32 | packed_index(&x, p);
+        best = entry > best ? entry : best;
+    }
+    return best;
 }
 
-static double row_energy(const packed_rows *x, int64_t row) {
-    double energy = 0;
-    for (int64_t p = x->offsets[row]; p < x->offsets[row + 1]; p++)
-        energy += packed_value(x, p) * packed_value(x, p);
-    return energy;
-}
-
-/* A line is kept with the chance rate * energy / length, which gives the least variance for a cost
- * that goes as its length squared. Returns the rate that meets the budget, or 0 to keep all. */
-static double sampling_rate(const dist_matrix *matrix, const packed_rows *x, int64_t rows) {
-    enum { PAIRS_PER_ENTRY = 2, FREE_PAIRS = 2000000 };
-    int64_t budget = FREE_PAIRS + PAIRS_PER_ENTRY * matrix->entries, squared_lengths = 0;
-    for (int64_t i = 0; i < rows; i++)
-        squared_lengths += packed_length(x, i) * packed_length(x, i);
-    if (all_reduce_int64(matrix->comm, squared_lengths, MPI_SUM) / 2 <= budget)
-        return 0;
-    double weighted = 0;
-    for (int64_t i = 0; i < rows; i++)
-        weighted += row_energy(x, i) * (double)packed_length(x, i) / 2;
-    return (double)budget / all_reduce_double(matrix->comm, weighted, MPI_SUM);
-}
-
+/* Where the columns that are no candidates yet have gone. */
 typedef struct {
-    packed_rows x;
-    const int64_t *global_index;
-    double rate;
-    uint64_t key;
-    int count;
-} sample;
+    int32_t *pivots; /* a column's row, on the rank that has that entry; elsewhere -1 */
+    double *scores;  /* by column */
+    double *won;     /* by row: the squares of its entries in the columns that joined it */
+} grouping;
 
-/* Each pair of entries lands on one side of the diagonal or the other. */
-static void add_pairs(sample s, range rows, double *gram) {
-    memset(gram, 0, (size_t)s.count * (size_t)s.count * sizeof *gram);
-    for (int64_t i = rows.first; i < range_end(rows); i++) {
-        int64_t first = s.x.offsets[i], end = s.x.offsets[i + 1];
-        double chance = 1;
-        if (s.rate > 0 && end > first)
-            chance = fmin(1, s.rate * row_energy(&s.x, i) / (double)(end - first));
-        if (chance < 1 && random_uniform(random_key(s.key, s.global_index[i])) >= chance)
-            continue;
-        for (int64_t p = first; p < end; p++) {
-            double weight = packed_value(&s.x, p) / chance;
-            double *products = gram + (int64_t)packed_index(&s.x, p) * s.count;
-            for (int64_t q = first; q <= p; q++)
-                products[packed_index(&s.x, q)] += weight * packed_value(&s.x, q);
+static void grouping_free(grouping *g) {
+    free(g->pivots);
+    free(g->scores);
+    free(g->won);
+}
+
+/* Weighted min-hashing: each row i draws a uniform u_i, and column j joins the pivot row with the
+ * largest x_ij^2 / u_i. Similar columns tend to join the same row, however light their block is. */
+static bool find_pivots(const candidates *found, const dist_matrix *matrix, uint64_t key,
+                        grouping *g, parnmf_error *error) {
+    const axis *columns = &matrix->axes[found->side];
+    const axis *rows = &matrix->axes[other_factor(found->side)];
+    *g = (grouping){.pivots = allocate(columns->local, sizeof(int32_t), error),
+                    .scores = allocate(columns->local, sizeof(double), error),
+                    .won = allocate_zeroed(rows->local, sizeof(double), error)};
+    SCOPED float *luck = allocate(rows->local, sizeof *luck, error);
+    SCOPED float *own_scores = allocate(columns->local, sizeof *own_scores, error);
+    if (!agree(matrix->comm, error))
+        return false;
+#pragma omp parallel num_threads(matrix->threads)
+    {
+#pragma omp for
+        for (int64_t i = 0; i < rows->local; i++)
+            luck[i] = 1 / sqrtf((float)random_uniform(random_key(key, rows->global_index[i])));
+#pragma omp for schedule(dynamic, 256)
+        for (int64_t j = 0; j < columns->local; j++) {
+            uint64_t best = found->members[j].candidate < 0 ? best_entry(columns->x, j, luck) : 0;
+            memcpy(&own_scores[j], &(uint32_t){(uint32_t)(best >> 32)}, sizeof(float));
+            g->pivots[j] = (int32_t)(uint32_t)best;
+            g->scores[j] = (double)own_scores[j];
         }
     }
-}
-
-static void fold_shares(int64_t count, int shares, double *grams) {
-    for (int64_t i = 0; i < count; i++)
-        for (int64_t j = 0; j <= i; j++) {
-            double sum = 0;
-            for (const double *gram = grams; gram < grams + shares * count * count;
-                 gram += count * count)
-                sum += gram[i * count + j] + (i == j ? 0 : gram[j * count + i]);
-            grams[i * count + j] = grams[j * count + i] = sum;
+    if (!axis_reduce(columns, matrix->comm, g->scores, MPI_MAX, error))
+        return false;
+    for (int64_t j = 0; j < columns->local; j++)
+        if (own_scores[j] > 0 && (double)own_scores[j] == g->scores[j]) {
+            double value = g->scores[j] / (double)luck[g->pivots[j]];
+            g->won[g->pivots[j]] += value * value;
+        } else {
+            g->pivots[j] = -1;
         }
+    return axis_reduce(rows, matrix->comm, g->won, MPI_SUM, error);
 }
 
-int heavy_gram_copies(int64_t count, int threads) {
-    enum { MOST_CELLS = 1 << 24 };
-    return (int)min64(threads, 1 + MOST_CELLS / (count * count));
-}
-
-double *candidates_gram(const candidates *heavy, const dist_matrix *matrix, uint64_t key,
-                        parnmf_error *error) {
-    const axis *a = &matrix->axes[other_factor(heavy->side)];
-    SCOPED_BY(packed_free) packed_rows crossing = {0};
-    extract(heavy, matrix, &crossing, error);
-    if (!agree(matrix->comm, error) || !make_whole(a, matrix->comm, &crossing, error))
-        return NULL;
-    int64_t cells = (int64_t)heavy->count * heavy->count;
-    int shares = heavy_gram_copies(heavy->count, matrix->threads);
-    double *grams = allocate(shares * cells, sizeof *grams, error);
-    if (!agree(matrix->comm, error)) {
-        free(grams);
-        return NULL;
+/* A group is ranked by its columns' energy, times the cube of the share of its pivot row that it
+ * holds. The luckiest row of a block wins all its columns, and later ones only what is left, so the
+ * second factor keeps one large block from filling the list. */
+static bool rank_groups(ranking *groups, const dist_matrix *matrix, const grouping *g,
+                        const double *energies, const double *row_energies, parnmf_error *error) {
+    const axis *rows = &matrix->axes[groups->side];
+    groups->weights = allocate_zeroed(rows->local, sizeof(double), error);
+    for (int64_t j = 0; !failed(error) && j < matrix->axes[other_factor(groups->side)].local; j++) {
+        int32_t pivot = g->pivots[j];
+        double share = pivot < 0 ? 0 : g->won[pivot] / row_energies[pivot];
+        if (share > 0)
+            groups->weights[pivot] += energies[j] * share * share * share;
     }
-    sample s = {crossing, a->global_index, sampling_rate(matrix, &crossing, a->owned), key,
-                heavy->count};
-#pragma omp parallel for num_threads(matrix->threads)
-    for (int share = 0; share < shares; share++)
-        add_pairs(s, share_by_cost(crossing.offsets, (range){0, a->owned}, 1, shares, share),
-                  grams + share * cells);
-    fold_shares(heavy->count, shares, grams);
-    all_reduce(matrix->comm, grams, cells, MPI_DOUBLE, MPI_SUM);
-    return grams;
+    return axis_reduce(rows, matrix->comm, groups->weights, MPI_SUM, error) &&
+           rank_heaviest(groups, matrix, error);
+}
+
+/* S has sqrt(its energy / its group's) for each column of a group. Few groups are kept that weigh
+ * less than `least`, since they would seldom win a component from the single columns. */
+static bool add_groups(candidates *found, const dist_matrix *matrix, const double *energies,
+                       double least, ranking *groups, parnmf_error *error) {
+    enum { LIGHT_GROUPS = 8 };
+    const axis *columns = &matrix->axes[found->side], *rows = &matrix->axes[groups->side];
+    SCOPED_BY(grouping_free) grouping g = {0};
+    SCOPED double *totals = allocate_zeroed(groups->most, sizeof *totals, error);
+    if (!find_pivots(found, matrix, random_key(groups->key, -1), &g, error) ||
+        !rank_groups(groups, matrix, &g, energies, found->row_energies, error))
+        return false;
+    while (groups->count > LIGHT_GROUPS && groups->list[groups->count - 1].weight < least)
+        groups->count--;
+    double *places = g.scores;
+    for (int64_t j = 0; j < columns->local; j++) {
+        int32_t place = g.pivots[j] < 0 ? -1 : place_in(groups, rows, g.pivots[j]);
+        if ((places[j] = place) >= 0)
+            totals[place] += energies[j];
+    }
+    all_reduce(matrix->comm, totals, groups->count, MPI_DOUBLE, MPI_SUM);
+    if (!axis_reduce(columns, matrix->comm, places, MPI_MAX, error))
+        return false;
+    for (int64_t j = 0; j < columns->local; j++) {
+        int32_t place = (int32_t)places[j];
+        if (place >= 0)
+            found->members[j] =
+                (membership){found->count + place, (float)sqrt(energies[j] / totals[place])};
+    }
+    found->count += groups->count;
+    return true;
+}
+
+/* Past k = 512 they grow more slowly, since their Gram matrix is on every rank. */
+static int most_singles(int k) {
+    return 256 + k + 2 * (int)min64(k, 512);
+}
+
+static int most_groups(int k) {
+    return 32 + (int)min64(k, 512);
+}
+
+int most_candidates(int k) {
+    return most_singles(k) + most_groups(k);
+}
+
+bool candidates_find(candidates *found, const dist_matrix *matrix, int k, uint64_t key,
+                     parnmf_error *error) {
+    SCOPED_BY(ranking_free)
+    ranking heaviest = {PARNMF_H, most_singles(k), .key = random_key(key, 0)};
+    if (!choose_singles(&heaviest, matrix, error))
+        return false;
+    const axis *columns = &matrix->axes[heaviest.side];
+    *found = (candidates){.side = heaviest.side,
+                          .count = heaviest.count,
+                          .members = allocate(columns->local, sizeof(membership), error)};
+    found->row_energies = margin_sums(matrix, other_factor(found->side), true, error);
+    if (!found->row_energies)
+        return false;
+    for (int64_t j = 0; j < columns->local; j++)
+        found->members[j] = (membership){place_in(&heaviest, columns, j), 1};
+    SCOPED_BY(ranking_free)
+    ranking groups = {other_factor(found->side), most_groups(k), .key = random_key(key, 1)};
+    return found->count == columns->nonempty ||
+           add_groups(found, matrix, heaviest.weights, heaviest.list[k - 1].weight, &groups, error);
+}
+
+void candidates_free(candidates *found) {
+    release(&found->members);
+    release(&found->row_energies);
 }

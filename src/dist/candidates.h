@@ -1,25 +1,31 @@
-/* The lines (rows or columns) of X with the most energy, and their inner products. On text a few
- * hundred columns hold the outline of every topic. All calls are collective. */
+/* The candidates for anchors: a few hundred columns that stand for all of X.
+ *
+ * Most are the columns with the most energy (squared norm), which on text cover every topic. But
+ * those may all lie in one block of X, so the other columns are sorted into groups of similar ones,
+ * and the heaviest groups become candidates too, each as a weighted sum of its columns. The
+ * candidates are thus X S, for a sparse S with orthonormal columns.
+ *
+ * "Column" stands for row too, where `side` says so. */
 #pragma once
 
 #include "dist/layout.h"
 
+/* A row of S, which has one entry at most. */
+typedef struct {
+    int32_t candidate; /* or -1 */
+    float weight;
+} membership;
+
 typedef struct {
     parnmf_factor side;
     int count;
-    int32_t *places; /* each line's local index, or -1; heaviest first, on every rank */
-    double share;    /* of |X|^2 that they hold */
+    membership *members;  /* by local index */
+    double *row_energies; /* of X, by local index */
 } candidates;
 
-/* The key settles ties. */
-bool candidates_find(candidates *heavy, const dist_matrix *matrix, parnmf_factor side, int most,
-                     uint64_t key, parnmf_error *error);
-void candidates_free(candidates *heavy);
+/* Collective. Finds the candidates for k components, the same on any grid. */
+bool candidates_find(candidates *found, const dist_matrix *matrix, int k, uint64_t key,
+                     parnmf_error *error);
+void candidates_free(candidates *found);
 
-/* A new count x count array. Where it would cost more than a few passes over X, it is an unbiased
- * estimate from a sample, which the key chooses. */
-double *candidates_gram(const candidates *heavy, const dist_matrix *matrix, uint64_t key,
-                        parnmf_error *error);
-
-/* Local. How many such arrays it sums into, one for each thread that it uses. */
-int heavy_gram_copies(int64_t count, int threads);
+int most_candidates(int k);

@@ -48,8 +48,10 @@ double *margin_sums(const dist_matrix *matrix, parnmf_factor side, bool squared,
     const packed_rows x = a->x;
 #pragma omp parallel for num_threads(matrix->threads) schedule(dynamic, 256) firstprivate(x)
     for (int64_t i = 0; i < (sums ? a->local : 0); i++) {
-        value_sums row = sum_entries(x, (range){x.offsets[i], packed_length(&x, i)});
-        sums[i] = squared ? row.squares : row.values;
+        double sum = 0;
+        for (int64_t p = x.offsets[i], end = x.offsets[i + 1]; p < end; p++)
+            sum += packed_value(&x, p) * (squared ? packed_value(&x, p) : 1);
+        sums[i] = sum;
     }
     if (!axis_reduce(a, matrix->comm, sums, MPI_SUM, error))
         release(&sums);

@@ -85,10 +85,9 @@ static bool tall_load(tall_matrix *t, const dist_factor *factor, parnmf_error *e
 
 /* Leaves Q in t->a, and R, by rows, in `triangle` on the first rank. */
 static bool tall_qr(tall_matrix *t, MPI_Comm comm, double *triangle, parnmf_error *error) {
-    int handle = Csys2blacs_handle(comm), one = 1, info = 0, k = t->k;
-    int *context = &t->descriptor[1];
-    *context = handle;
-    Cblacs_gridinit(context, "Row", comm_size(comm), 1);
+    SCOPED_BY(blacs_grid_close) blacs_grid grid = blacs_grid_open(comm, comm_size(comm), 1);
+    int one = 1, info = 0, k = t->k;
+    t->descriptor[1] = grid.context;
     pdgeqrf_(&t->rows, &k, t->a, &one, &one, t->descriptor, t->tau, t->work, &t->work_size, &info);
     check_info("pdgeqrf", info, error);
     for (int64_t i = 0; i < k; i++)
@@ -96,8 +95,6 @@ static bool tall_qr(tall_matrix *t, MPI_Comm comm, double *triangle, parnmf_erro
             triangle[i * k + c] = c >= i ? t->a[c * t->block + i] : 0;
     pdorgqr_(&t->rows, &k, &k, t->a, &one, &one, t->descriptor, t->tau, t->work, &t->work_size,
              &info);
-    Cblacs_gridexit(*context);
-    Cfree_blacs_system_handle(handle);
     return check_info("pdorgqr", info, error);
 }
 

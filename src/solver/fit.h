@@ -115,7 +115,6 @@ bool is_dead(const nmf_solver *s, int component);
 bool repair_components(nmf_solver *s); /* true if it changed a factor */
 
 /* start/anchors.c. Fills one factor, which it names. */
-int anchor_candidates(int k);
 bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error);
 
 /* start/nndsvd.c */

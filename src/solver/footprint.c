@@ -2,7 +2,7 @@
 
 #include "base/integers.h"
 #include "base/packed.h"
-#include "dist/candidates.h"
+#include "dist/cooccurrence.h"
 #include "dist/svd.h"
 #include "solver/fit.h"
 #include "sparse/packing.h"
@@ -30,16 +30,19 @@ static double factor_bytes(const rank_share *share, int k, int copies, const par
            squares;
 }
 
-/* The heavy lines are copied twice, and are taken to be at least a third of X. A pilot fit has two
- * copies of both factors, beside the one that it hands over, and under KL a matrix of its own. */
+/* The candidates' Gram matrix, the reduced NMF's arrays, and a few numbers for each row and column.
+ * A pilot fit has two copies of both factors, beside the one that it hands over, and under KL a
+ * matrix of its own. */
 static double anchor_start_bytes(const rank_share *share, int64_t cols, const parnmf_options *o) {
-    int64_t lines = min64(anchor_candidates(o->k), max64(cols, 1));
-    double outline =
-        2 * share->entry_bytes * fmax(1.0 / 3, (double)lines / (double)cols) +
-        (double)(lines * lines * heavy_gram_copies(lines, o->threads)) * (double)sizeof(double);
+    enum { BYTES_PER_ROW = 32, REDUCED_ARRAYS = 5 };
+    int64_t n = min64(most_candidates(o->k), max64(cols, 1));
+    double reduced =
+        BYTES_PER_ROW * (share->owned + share->ghosts) +
+        (double)(n * (n * gram_copies(n, o->threads) + (int64_t)REDUCED_ARRAYS * o->k)) *
+            (double)sizeof(double);
     if (o->solver == PARNMF_SOLVER_HALS)
-        return outline;
-    return fmax(outline, factor_bytes(share, o->k, 2, o)) + factor_bytes(share, o->k, 1, o) +
+        return reduced;
+    return fmax(reduced, factor_bytes(share, o->k, 2, o)) + factor_bytes(share, o->k, 1, o) +
            (o->loss == PARNMF_KL ? 2 * share->entry_bytes : 0);
 }
 

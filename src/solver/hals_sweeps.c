@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-/* The mean over components of their squared cosines with all the others. It is near 0.2 on text, and
- * from 4 to 30 on dense measurements and images. */
+/* The mean over components of their squared cosines with all the others. It is near 0.2 on text,
+ * and from 4 to 30 on dense measurements and images. */
 static double coherence(const double *gram, int64_t k) {
     double sum = 0;
     for (int64_t c = 0; c < k; c++)
@@ -25,7 +25,7 @@ int hals_sweeps(const nmf_solver *s, parnmf_factor side) {
         return 0;
     int k = s->options.k;
     double useful = 4 + 4 * coherence(s->sides[other_factor(side)].sums.gram, k);
-    double row_entries = (double)s->matrix->entries / (double)s->matrix->axes[side].length;
+    double row_entries = (double)s->matrix->entries / (double)s->matrix->axes[side].nonempty;
     double affordable = 4 * row_entries / (k + 24);
     return 2 * (int)fmax(1, fmin(fmin(useful, affordable), most) / 2);
 }

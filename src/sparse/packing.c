@@ -139,16 +139,25 @@ static void count_indices(packed_rows x, range rows, int64_t *counts, int64_t co
         counts[packed_index(&x, p)]++;
 }
 
+/* Works on blocks of entries, whatever their rows, since the end of a short row is a mispredicted
+ * branch. A block's places are found and prefetched first, and then written. */
 static void scatter_rows(packed_rows x, range rows, int64_t *cursors, packed_rows transposed) {
+    enum { BLOCK = 256 };
     size_t size = entry_size(x.precision);
     transposed.precision = x.precision; /* one test for both, outside the loop */
-    for (int64_t row = rows.first; row < range_end(rows); row++)
-        for (int64_t p = x.offsets[row], end = x.offsets[row + 1]; p < end; p++) {
-            size_t soon = (size_t)cursors[packed_index(&x, p + ENTRY_LOOKAHEAD)];
-            __builtin_prefetch((char *)transposed.entries + soon * size, 1);
-            packed_set(&transposed, cursors[packed_index(&x, p)]++, (uint32_t)row,
-                       packed_value(&x, p));
+    int64_t next_row = rows.first, end = x.offsets[range_end(rows)];
+    for (int64_t first = x.offsets[rows.first]; first < end; first += BLOCK) {
+        int64_t count = min64(BLOCK, end - first), places[BLOCK];
+        uint32_t row = (uint32_t)next_row - 1, rows_begun[BLOCK] = {0};
+        for (; x.offsets[next_row] < first + count; next_row++)
+            rows_begun[x.offsets[next_row] - first]++;
+        for (int64_t i = 0; i < count; i++) {
+            places[i] = cursors[packed_index(&x, first + i)]++;
+            __builtin_prefetch((char *)transposed.entries + (size_t)places[i] * size, 1);
         }
+        for (int64_t i = 0; i < count; i++)
+            packed_set(&transposed, places[i], row += rows_begun[i], packed_value(&x, first + i));
+    }
 }
 
 bool packed_transpose(const packed_rows *x, int64_t cols, int threads, packed_rows *transposed,

@@ -1,9 +1,15 @@
-/* A factorization in miniature. Choose anchor columns, some more than k; regress the other columns
- * on them; then refine the components by least squares, while merging them down to k. */
+/* An NMF of the candidate columns, C ~ W H, that knows only G = C'C and never forms W. Choose some
+ * more than k anchor columns; regress the other columns on them; then alternate least squares,
+ * while merging the components down to k.
+ *
+ * Each rank works on its own rows of G and of H'. The ranks decide only by sums that they share, so
+ * they agree even where their CPUs round unlike. */
 #include "solver/start/reduced_nmf.h"
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "comm/collective.h"
+#include "dist/inverse.h"
 #include "dist/lapack.h"
 #include "kernels/kernels.h"
 #include "solver/start/choice.h"
@@ -11,155 +17,188 @@
 
 #include <string.h>
 
-enum { SWEEPS = 3, PARTS_PER_THREAD = 32 };
+enum { SWEEPS = 3, CELLS_PER_THREAD = 1 << 15 };
 
 /* Beyond k, in each round. The last mergers decide most, so they are judged on refined components.
  */
 static const int spare_components[] = {16, 16, 16, 2, 0};
 
-/* The arrays go by rows of `stride`. Beyond `count`, the components and their coupling are zero. */
 typedef struct {
-    const double *gram;
+    shared_gram gram;
     const kernel_table *kernels;
-    int n, count, stride, threads;
-    double *components;         /* H', n rows */
-    double *targets, *coupling; /* X'W and W'W, for the W that the components are solved against */
-    double *overlaps, *inverse; /* HH', and its inverse */
-    double *mix;                /* the least-squares W is X times this */
+    int count, stride, rows; /* the last is this rank's */
+    /* These have rows of `stride`, and are zero beyond `count`. */
+    double *components;         /* own rows of H' */
+    double *targets, *coupling; /* own rows of C'W, and W'W */
+    double *overlaps;           /* HH' */
+    /* These travel, so they have rows of `count`. */
+    double *mix; /* n rows: the least-squares W is C times this */
+    double *square;
     double *no_penalty, *unused_sums;
     char *scratch;
-} outline;
+} reduced_problem;
 
-static bool outline_create(outline *o, parnmf_error *error) {
-    o->kernels = kernels_select(PARNMF_DOUBLE, o->count, error);
-    if (!o->kernels)
+static bool problem_create(reduced_problem *r, parnmf_error *error) {
+    r->kernels = kernels_select(PARNMF_DOUBLE, r->count, error);
+    if (!r->kernels)
         return false;
-    o->stride = kernels_stride(o->kernels, o->count);
-    size_t row = (size_t)o->stride * sizeof(double);
-    o->components = allocate_zeroed(o->n, row, error);
-    o->targets = allocate_zeroed(o->n, row, error);
-    o->mix = allocate(o->n, row, error);
-    o->coupling = allocate_zeroed(o->stride, row, error);
-    o->overlaps = allocate(o->stride, row, error);
-    o->inverse = allocate(o->stride, row, error);
-    o->no_penalty = allocate_zeroed(1, row, error);
-    o->unused_sums = allocate_zeroed((int64_t)o->threads * COMPONENT_SUMS, row, error);
-    o->scratch = allocate(o->threads, o->kernels->scratch_bytes(o->stride), error);
+    r->stride = kernels_stride(r->kernels, r->count);
+    r->rows = (int)r->gram.own.count;
+    size_t row = (size_t)r->stride * sizeof(double);
+    r->components = allocate_zeroed(r->rows, row, error);
+    r->targets = allocate_zeroed(r->rows, row, error);
+    r->coupling = allocate_zeroed(r->stride, row, error);
+    r->overlaps = allocate_zeroed(r->stride, row, error);
+    r->mix = allocate(r->gram.n, row, error);
+    r->square = allocate(r->count, row, error);
+    r->no_penalty = allocate_zeroed(1, row, error);
+    r->unused_sums = allocate_zeroed((int64_t)r->gram.threads * COMPONENT_SUMS, row, error);
+    r->scratch = allocate(r->gram.threads, r->kernels->scratch_bytes(r->stride), error);
     return !failed(error);
 }
 
-static void outline_free(outline *o) {
-    free(o->components);
-    free(o->targets);
-    free(o->mix);
-    free(o->coupling);
-    free(o->overlaps);
-    free(o->inverse);
-    free(o->no_penalty);
-    free(o->unused_sums);
-    free(o->scratch);
+static void problem_free(reduced_problem *r) {
+    free(r->components);
+    free(r->targets);
+    free(r->coupling);
+    free(r->overlaps);
+    free(r->mix);
+    free(r->square);
+    free(r->no_penalty);
+    free(r->unused_sums);
+    free(r->scratch);
 }
 
+/* A matrix by rows, or the transpose of one. */
 typedef struct {
-    const double *values;
-    int rows, cols, stride;
-    bool transposed; /* if so, `rows` and `cols` are those of the transpose */
-} left_matrix;
+    double *values;
+    int stride;
+    bool transposed;
+} matrix_view;
 
-/* out = a b, where b and out have a column for each component. */
-static void multiply(const outline *o, left_matrix a, const double *b, double *out) {
+/* out = a b, where a is rows x inner, and b has a column for each component. */
+static void multiply(const reduced_problem *r, int rows, int inner, matrix_view a, matrix_view b,
+                     matrix_view out) {
     const double one = 1, zero = 0;
-#pragma omp parallel for num_threads(o->threads)
-    for (int t = 0; t < o->threads; t++) {
-        range share = even_share(a.rows, o->threads, t);
-        int rows = (int)share.count;
-        dgemm_("N", a.transposed ? "T" : "N", &o->count, &rows, &a.cols, &one, b, &o->stride,
-               a.values + share.first * (a.transposed ? 1 : a.stride), &a.stride, &zero,
-               out + share.first * o->stride, &o->stride, 1, 1);
+#pragma omp parallel for num_threads(r->gram.threads)
+    for (int t = 0; t < r->gram.threads; t++) {
+        range share = even_share(rows, r->gram.threads, t);
+        dgemm_("N", a.transposed ? "T" : "N", &r->count, &(int){(int)share.count}, &inner, &one,
+               b.values, &b.stride, a.values + share.first * (a.transposed ? 1 : a.stride),
+               &a.stride, &zero, out.values + share.first * out.stride, &out.stride, 1, 1);
     }
 }
 
-static void inner_products(const outline *o, const double *a, const double *b, double *square) {
-    multiply(o, (left_matrix){a, o->count, o->n, o->stride, true}, b, square);
+static void copy_rows(int64_t rows, int count, matrix_view from, matrix_view to) {
+    for (int64_t i = 0; i < rows; i++)
+        memcpy(to.values + i * to.stride, from.values + i * from.stride,
+               (size_t)count * sizeof(double));
+}
+
+/* Collective. a'b, from each rank's own rows of both, in r->square and in `padded`. */
+static void inner_products(const reduced_problem *r, matrix_view a, matrix_view b, double *padded) {
+    matrix_view square = {r->square, r->count};
+    a.transposed = true;
+    memset(r->square, 0, (size_t)r->count * (size_t)r->count * sizeof(double));
+    multiply(r, r->count, r->rows, a, b, square);
+    all_reduce(r->gram.comm, r->square, (int64_t)r->count * r->count, MPI_DOUBLE, MPI_SUM);
+    copy_rows(r->count, r->count, square, (matrix_view){padded, r->stride});
+}
+
+static void find_overlaps(const reduced_problem *r) {
+    matrix_view components = {r->components, r->stride};
+    inner_products(r, components, components, r->overlaps);
 }
 
 /* W becomes the anchor columns. */
-static void weigh_by_anchors(const outline *o, const int *anchors) {
-    int64_t stride = o->stride;
-    for (int64_t j = 0; j < o->n; j++)
-        for (int c = 0; c < o->count; c++)
-            o->targets[j * stride + c] = o->gram[j * o->n + anchors[c]];
-    for (int c = 0; c < o->count; c++) {
-        memcpy(o->coupling + c * stride, o->targets + anchors[c] * stride,
-               (size_t)stride * sizeof(double));
-        o->components[anchors[c] * stride + c] = 1;
-    }
+static void weigh_by_anchors(const reduced_problem *r, const int *anchors) {
+    const double *gram = r->gram.values;
+    int64_t n = r->gram.n, first = r->gram.own.first;
+    for (int64_t j = 0; j < r->rows; j++)
+        for (int c = 0; c < r->count; c++) {
+            r->targets[j * r->stride + c] = gram[(first + j) * n + anchors[c]];
+            r->components[j * r->stride + c] = first + j == anchors[c];
+        }
+    for (int64_t b = 0; b < r->count; b++)
+        for (int c = 0; c < r->count; c++)
+            r->coupling[b * r->stride + c] = gram[anchors[b] * n + anchors[c]];
 }
 
-/* W becomes the least-squares weights of the components, whatever their signs. False if the
- * components are too close to dependent. */
-static bool solve_weights(const outline *o) {
-    int64_t stride = o->stride;
-    int info = 0;
-    inner_products(o, o->components, o->components, o->overlaps);
-    memset(o->inverse, 0, (size_t)(stride * stride) * sizeof(double));
-    for (int c = 0; c < o->count; c++) {
-        o->inverse[c * stride + c] = 1;
-        o->overlaps[c * stride + c] *= 1 + 1e-6;
-    }
-    dposv_("L", &o->count, &o->count, o->overlaps, &o->stride, o->inverse, &o->stride, &info, 1);
-    if (info != 0)
+/* Collective. W becomes C H' inverse(HH'), whatever its signs. False if the components are too
+ * close to dependent, or on failure. */
+static bool solve_weights(const reduced_problem *r, parnmf_error *error) {
+    int64_t n = r->gram.n, first = r->gram.own.first, count = r->count;
+    find_overlaps(r);
+    for (int c = 0; c < count; c++)
+        r->square[c * count + c] *= 1 + 1e-6;
+    if (!invert_gram(r->gram.comm, r->count, r->square, error))
         return false;
-    multiply(o, (left_matrix){o->components, o->n, o->count, o->stride}, o->inverse, o->mix);
-    multiply(o, (left_matrix){o->gram, o->n, o->n, o->n}, o->mix, o->targets);
-    inner_products(o, o->mix, o->targets, o->coupling);
+    matrix_view own_mix = {r->mix + first * count, r->count}, targets = {r->targets, r->stride};
+    memset(r->mix, 0, (size_t)(n * count) * sizeof(double));
+    multiply(r, r->rows, r->count, (matrix_view){r->components, r->stride},
+             (matrix_view){r->square, r->count}, own_mix);
+    all_reduce(r->gram.comm, r->mix, n * count, MPI_DOUBLE, MPI_SUM);
+    multiply(r, r->rows, r->gram.n, (matrix_view){(double *)r->gram.values + first * n, r->gram.n},
+             (matrix_view){r->mix, r->count}, targets);
+    inner_products(r, own_mix, targets, r->coupling);
     return true;
 }
 
-static void solve_components(const outline *o) {
-    update_job job = {.product = {o->count, o->stride},
-                      .stored_products = o->targets,
+static void solve_components(const reduced_problem *r) {
+    update_job job = {.product = {r->count, r->stride},
+                      .stored_products = r->targets,
                       .rule = RULE_HALS,
-                      .problem = {o->coupling, o->no_penalty, o->no_penalty},
+                      .problem = {r->coupling, r->no_penalty, r->no_penalty},
                       .sweeps = SWEEPS,
-                      .current = o->components,
-                      .extrapolated = o->components};
-#pragma omp parallel for num_threads(o->threads)
-    for (int64_t t = 0; t < o->threads; t++)
-        o->kernels->update(
-            &job, even_share(o->n, o->threads, t),
-            &(update_sums){.components = o->unused_sums + t * COMPONENT_SUMS * o->stride},
-            o->scratch + (size_t)t * o->kernels->scratch_bytes(o->stride));
+                      .current = r->components,
+                      .extrapolated = r->components};
+#pragma omp parallel for num_threads(r->gram.threads)
+    for (int64_t t = 0; t < r->gram.threads; t++)
+        r->kernels->update(
+            &job, even_share(r->rows, r->gram.threads, t),
+            &(update_sums){.components = r->unused_sums + t * COMPONENT_SUMS * r->stride},
+            r->scratch + (size_t)t * r->kernels->scratch_bytes(r->stride));
 }
 
-static void reduce_to(outline *o, int k, uint64_t key) {
-    inner_products(o, o->components, o->components, o->overlaps);
+static void reduce_to(reduced_problem *r, int k, uint64_t key) {
+    find_overlaps(r);
     merge_components(
-        (component_set){o->count, o->n, o->stride, o->components, o->coupling, o->overlaps}, k,
+        (component_set){r->count, r->rows, r->stride, r->components, r->coupling, r->overlaps}, k,
         key);
-    o->count = k;
+    r->count = k;
 }
 
-bool outline_components(const double *gram, int n, int k, uint64_t key, int threads,
-                        double *components, parnmf_error *error) {
-    int most = (int)min64(n, k + spare_components[0]);
-    memset(components, 0, (size_t)n * (size_t)k * sizeof *components);
-    SCOPED int *anchors = allocate(most, sizeof *anchors, error);
-    SCOPED_BY(outline_free)
-    outline o = {gram, .n = n, .threads = (int)min64(threads, 1 + most / PARTS_PER_THREAD)};
-    o.count = anchors ? choose_anchors(gram, n, most, key, anchors, error) : 0;
-    if (o.count == 0 || !outline_create(&o, error))
-        return !failed(error);
-    weigh_by_anchors(&o, anchors);
-    solve_components(&o);
+static void factorize(reduced_problem *r, const int *anchors, int k, uint64_t key,
+                      parnmf_error *error) {
+    weigh_by_anchors(r, anchors);
+    solve_components(r);
     for (int round = 0; round < LENGTH_OF(spare_components); round++) {
-        if (o.count > k + spare_components[round])
-            reduce_to(&o, k + spare_components[round], random_key(key, -1 - round));
-        if (solve_weights(&o))
-            solve_components(&o);
+        if (r->count > k + spare_components[round])
+            reduce_to(r, k + spare_components[round], random_key(key, -1 - round));
+        if (solve_weights(r, error))
+            solve_components(r);
     }
-    for (int64_t j = 0; j < n; j++)
-        memcpy(components + j * k, o.components + j * o.stride,
-               (size_t)o.count * sizeof *components);
-    return true;
+}
+
+double *reduced_nmf(const dist_matrix *matrix, const double *gram, int n, int k, uint64_t key,
+                    parnmf_error *error) {
+    MPI_Comm comm = matrix->comm;
+    range own = even_share(n, comm_size(comm), comm_rank(comm));
+    int threads = (int)min64(matrix->threads, 1 + own.count * n / CELLS_PER_THREAD);
+    SCOPED_BY(problem_free) reduced_problem r = {.gram = {comm, threads, n, gram, own}};
+    int most = (int)min64(n, k + spare_components[0]);
+    SCOPED int *anchors = allocate(most, sizeof *anchors, error);
+    double *components = allocate_zeroed((int64_t)n * k, sizeof *components, error);
+    r.count = choose_anchors(&r.gram, most, key, anchors, error);
+    if (r.count > 0)
+        problem_create(&r, error);
+    if (agree(comm, error) && r.count > 0) {
+        factorize(&r, anchors, k, key, error);
+        copy_rows(r.rows, r.count, (matrix_view){r.components, r.stride},
+                  (matrix_view){components + own.first * k, k});
+        all_reduce(comm, components, (int64_t)n * k, MPI_DOUBLE, MPI_SUM);
+    }
+    if (failed(error))
+        release(&components);
+    return components;
 }

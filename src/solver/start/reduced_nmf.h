@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/error.h"
+#include "dist/layout.h"
 
-/* Finds k non-negative components over n columns, from the columns' Gram matrix alone. `components`
- * takes k numbers for each column; components beyond the matrix's rank are zero. The key settles
- * near ties. Local. */
-bool outline_components(const double *gram, int n, int k, uint64_t key, int threads,
-                        double *components, parnmf_error *error);
+/* Collective. Finds k non-negative components over n columns, from the columns' Gram matrix alone.
+ * Returns a new array of k numbers for each column, or NULL. Components beyond the matrix's rank
+ * are zero. The key settles near ties. */
+double *reduced_nmf(const dist_matrix *matrix, const double *gram, int n, int k, uint64_t key,
+                    parnmf_error *error);

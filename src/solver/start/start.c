@@ -57,14 +57,6 @@ static void draw_factor(nmf_solver *s, parnmf_factor side) {
     factor_visit(NULL, &s->sides[side].current, make_row, &recipe, 0);
 }
 
-/* For a start that is only the other factor. HALS finds this one from nothing. */
-static void complete_with(nmf_solver *s, parnmf_factor side) {
-    if (is_multiplicative(s) || s->options.max_iter == 0)
-        draw_factor(s, side);
-    else
-        factor_clear(&s->sides[side].current);
-}
-
 /* Copies a factor into the solver, times s->scales. A multiplicative update never moves a zero, so
  * for one the zeros are drawn anew. */
 static void adopt(nmf_solver *s, const dist_factor *from, double blend) {
@@ -88,6 +80,21 @@ static void take_up_start(nmf_solver *s) {
     restart_from_current(s);
 }
 
+/* For a start that is only one factor. HALS finds the other from zeros, whose sums are the zeros
+ * that a new solver has. */
+static void take_up_alone(nmf_solver *s, parnmf_factor filled) {
+    parnmf_factor other = other_factor(filled);
+    if (is_multiplicative(s) || s->options.max_iter == 0) {
+        draw_factor(s, other);
+        take_up_start(s);
+        return;
+    }
+    factor_clear(&s->sides[other].current);
+    factor_clear(extrapolated(s, other));
+    s->sides[PARNMF_W].current.unit = 1;
+    reset_extrapolation(s, filled);
+}
+
 static void warm_up(nmf_solver *s) {
     for (int i = 0; i < UNPENALIZED_ITERATIONS; i++) {
         take_steps(s, (step_style){.unpenalized = true});
@@ -99,11 +106,23 @@ static bool start_hals_from_anchors(nmf_solver *s, parnmf_error *error) {
     parnmf_factor filled = PARNMF_H;
     if (!start_anchors(s, &filled, error))
         return false;
-    complete_with(s, other_factor(filled));
-    take_up_start(s);
+    take_up_alone(s, filled);
     if (filled == PARNMF_W) /* an iteration would begin by replacing it */
         take_half_step(s, PARNMF_H, (step_style){.unpenalized = true});
     return true;
+}
+
+/* Sets s->scales to each component's weight in the pilot, over the mean. If all began equally
+ * heavy, the component of a small block would draw more from the large ones than from its own. */
+static void scale_by_share(nmf_solver *s, const nmf_solver *pilot) {
+    double mean = 0;
+    for (int c = 0; c < s->options.k; c++) {
+        s->scales[c] = pilot->sides[PARNMF_W].sums.components[CURRENT_SUM][c] *
+                       pilot->sides[PARNMF_H].sums.components[CURRENT_SUM][c];
+        mean += s->scales[c] / s->options.k;
+    }
+    for (int c = 0; mean > 0 && c < s->options.k; c++)
+        s->scales[c] /= mean;
 }
 
 /* Anchors are mostly zeros, so a multiplicative update gets them through a short pilot fit by HALS.
@@ -127,8 +146,11 @@ static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
     memcpy(s->scales, h->sums.components[CURRENT_SUM], (size_t)options.k * sizeof(double));
     scale_to_random(s, PARNMF_H);
     adopt(s, &h->current, blend);
+    scale_by_share(s, pilot);
     solver_destroy(&pilot);
-    complete_with(s, PARNMF_W);
+    draw_factor(s, PARNMF_W);
+
+    adopt(s, &s->sides[PARNMF_W].current, 0);
     take_up_start(s);
     return true;
 }
@@ -139,12 +161,11 @@ static bool start_as_asked(nmf_solver *s, parnmf_error *error) {
                                     : start_hals_from_anchors(s, error);
     if (s->options.init == PARNMF_INIT_RANDOM) {
         draw_factor(s, PARNMF_H);
-        complete_with(s, PARNMF_W);
-    } else if (!start_nndsvd(s, error)) {
-        return false;
+        take_up_alone(s, PARNMF_H);
+    } else if (start_nndsvd(s, error)) {
+        take_up_start(s);
     }
-    take_up_start(s);
-    return true;
+    return !failed(error);
 }
 
 bool solver_start(nmf_solver *s, parnmf_error *error) {
@@ -190,11 +211,12 @@ bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     scale_to_random(s, PARNMF_H);
     adopt(s, &s->sides[PARNMF_H].current, 0);
     invert_scales(s);
-    if (with_w)
+    if (with_w) {
         adopt(s, &s->sides[PARNMF_W].current, 0);
-    else
-        complete_with(s, PARNMF_W);
-    take_up_start(s);
+        take_up_start(s);
+    } else {
+        take_up_alone(s, PARNMF_H);
+    }
     s->summary.start_seconds = clock_seconds() - began;
     return true;
 }
