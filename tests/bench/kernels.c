@@ -117,12 +117,18 @@ static void set_up_graphblas(workbench *w, const csr *x, GrB_Index k) {
     GrB_Matrix_setElement_FP32(w->dense, 2, 0, 0); /* or it would store one value for all */
 }
 
-static void time_products(workbench *w, const row_block *block) {
+static void time_products(workbench *w, const row_block *block, double peak) {
     double entries = (double)block->entries, flops = 2 * entries * w->workspace.k;
     for (w->side = PARNMF_W; w->side <= PARNMF_H; w->side++) {
         const dist_factor *fixed = &w->factors[other_factor(w->side)];
         factor_visit(NULL, fixed, fill_with_ones, &w->workspace.k, 0);
         double seconds = least_seconds(product, w);
+        if (factor_axis(&w->factors[w->side])->x.dense) {
+            printf("| dense product for %s | %.0f | multiply-adds peak at %.0f | %.0f%% |\n",
+                   w->side == PARNMF_W ? "W" : "H", flops / seconds / 1e9, peak,
+                   100 * flops / seconds / 1e9 / peak);
+            continue;
+        }
         double rate = entries * (double)w->workspace.row_bytes / seconds / 1e9;
         double limit = (double)fixed_bytes(w) / least_seconds(read_fixed, w) / 1e9;
         printf("| product for %s | %.0f | gathers %.0f GB/s; reading its %.0f MB runs at %.0f | "
@@ -135,8 +141,7 @@ static void time_products(workbench *w, const row_block *block) {
            flops / least_seconds(graphblas_product, w) / 1e9);
 }
 
-static void time_dense_kernels(workbench *w, const row_block *block) {
-    double peak = 2.0 * 16 * CHAINS * CHAIN_STEPS / least_seconds(multiply_adds, w) / 1e9;
+static void time_dense_kernels(workbench *w, const row_block *block, double peak) {
     double squares = (double)block->rows * w->workspace.k * w->workspace.k / 1e9;
     factor_visit(NULL, &w->spare, fill_with_ones, &w->workspace.k, 0);
     double rates[] = {squares / least_seconds(gram, w), 4 * squares / least_seconds(update, w)};
@@ -168,8 +173,9 @@ int main(int argc, char **argv) {
     if (ready) {
         printf("| kernel (%s) | GFLOP/s | limit | share |\n| --- | --- | --- | --- |\n",
                w.workspace.kernels->name);
-        time_products(&w, &data.block);
-        time_dense_kernels(&w, &data.block);
+        double peak = 2.0 * 16 * CHAINS * CHAIN_STEPS / least_seconds(multiply_adds, &w) / 1e9;
+        time_products(&w, &data.block, peak);
+        time_dense_kernels(&w, &data.block, peak);
     } else {
         fprintf(stderr, "%s\n", failed(&error) ? error.message : "usage: bench_kernels MATRIX K");
     }

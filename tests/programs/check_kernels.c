@@ -318,11 +318,18 @@ static void check_shapes(const kernel_table *table, int k) {
     SCOPED_BY(fixture_free) fixture tall = make_fixture(table, k, k < 50 ? 1700 : 600, 9);
     check_products_and_updates(&tall, RULE_HALS);
     check_dense_x(&tall);
-    /* A fixed factor of over 2 MB, which is read by panels, and rows that are summed in pieces. */
-    int64_t row_bytes = kernels_stride(table, k) * (int64_t)real_size(table->precision);
-    SCOPED_BY(fixture_free) fixture wide = make_fixture(table, k, 11, 2200000 / row_bytes);
+    /* Rows that are summed in pieces. */
+    SCOPED_BY(fixture_free) fixture wide = make_fixture(table, k, 7, 4200);
     check_products_and_updates(&wide, RULE_HALS);
     check_dense_x(&wide);
+}
+
+/* A fixed factor of over 8 MB is read by panels. */
+static void check_panels(const kernel_table *table, int k) {
+    int64_t row_bytes = kernels_stride(table, k) * (int64_t)real_size(table->precision);
+    SCOPED_BY(fixture_free) fixture f = make_fixture(table, k, 11, 8500000 / row_bytes);
+    check_product(&f, PLAIN);
+    check_update(&f, RULE_HALS, COMPUTED);
 }
 
 /* Each k up to a vector and beyond, then each count of vectors up to a strip and beyond. The
@@ -331,9 +338,11 @@ static void check_table(const kernel_table *table, bool emulated) {
     for (int k = 1; k < MOST_K; k += (k < 18 ? 1 : 13) * (emulated ? 5 : 1))
         check_small(table, k);
     check_shapes(table, 20);
+    check_panels(table, MOST_K);
     if (!emulated) {
         check_shapes(table, 3);
         check_shapes(table, MOST_K);
+        check_panels(table, 20);
     }
     printf("%s\n", table->name);
 }

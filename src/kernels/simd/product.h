@@ -11,6 +11,7 @@ enum {
     LONGEST_CHAIN = 4096, /* entries in one sum; a longer one would round small terms away */
     CACHE_LINE = 64,
     PANEL_BYTES = 256 << 10, /* of the fixed factor, and again of sums: together they fit in L2 */
+    LEAST_PANELS = 32,       /* a smaller factor stays in L3, where the plain product is faster */
     MOST_SLAB_ROWS = 1536
 };
 
@@ -108,7 +109,7 @@ static int64_t panel_rows(int width) {
 static bool panels_pay(const product_job *job, range rows) {
     int64_t entries = job->x->offsets[range_end(rows)] - job->x->offsets[rows.first];
     int64_t panels = job->sorted_below / panel_rows(job->stride / LANES);
-    return !job->moving && panels >= 8 && entries >= 2 * job->sorted_below &&
+    return !job->moving && panels >= LEAST_PANELS && entries >= 2 * job->sorted_below &&
            entries >= 4 * panels * rows.count;
 }
 
