@@ -56,13 +56,13 @@ int thread_share(MPI_Comm comm, int wanted) {
 void wait_for_requests(int count, MPI_Request *requests) {
     const double longest_spin = 30e-6;
     double began = clock_seconds();
-    for (int done = count == 0; !done;) {
-        if (!core_is_shared()) {
-            MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
-            return;
+    for (int i = 0; i < count; i++) {
+        int done = 0;
+        while (!done && core_is_shared()) {
+            MPI_Test(&requests[i], &done, MPI_STATUS_IGNORE);
+            if (!done && clock_seconds() - began > longest_spin)
+                nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
         }
-        MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE);
-        if (!done && clock_seconds() - began > longest_spin)
-            nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+        MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
     }
 }
