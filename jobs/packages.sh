@@ -11,7 +11,7 @@ TEST_PACKAGES=(python3-pytest python3-pytest-xdist python3-numpy python3-scipy p
 
 # Their tests skip where they are missing. Only CI installs them, since some bring daemons.
 CI_PACKAGES=(slurmctld slurmd slurm-client munge chromium clang libclang-rt-dev libomp-dev
-    clang-format clang-tidy flake8 shellcheck git)
+    clang-format clang-tidy flake8 shellcheck git locales)
 
 # Installs those of the named packages that are missing. Only then does it need root or sudo.
 install_missing() {

@@ -20,6 +20,7 @@ if [[ ${MPI:-} == mpich ]]; then
     for tool in mpicc mpirun; do
         ln -sf "$(command -v "$tool.mpich")" "$PARNMF_BUILD/mpi/$tool"
     done
+    ln -sf "$(command -v hydra_pmi_proxy)" "$PARNMF_BUILD/mpi" # mpirun looks beside itself
     PATH=$PARNMF_BUILD/mpi:$PATH
     cmake_options+=(-DMPI_EXECUTABLE_SUFFIX=.mpich)
 fi

@@ -42,9 +42,7 @@ def corpus_text():
 def test_the_commands_of_a_page_run_in_order(page, tmp_path):
     (tmp_path / "corpus.txt").write_text(corpus_text())
     run("-euxo", "pipefail", "-c", "".join(blocks(page, "sh")), program="bash", cwd=tmp_path,
-        timeout=300, env={"PATH": f"{BUILD}:{os.environ['PATH']}",
-                          "OMPI_MCA_rmaps_base_oversubscribe": 1,
-                          "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"})
+        timeout=300, env={"PATH": f"{BUILD}:{os.environ['PATH']}"})
 
 
 def test_the_page_of_commands_is_what_help_says():

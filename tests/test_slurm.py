@@ -109,7 +109,7 @@ def test_a_cancelled_job_saves_and_stays_cancelled(slurm):
 
 def test_a_run_that_makes_no_progress_is_not_requeued(slurm):
     early = fault("allocate", at=8, signal=int(signal.SIGTERM))
-    job = slurm.submit("--ntasks=1", exported(early), FIT_SCRIPT, *FIT)
+    job = slurm.submit("--ntasks-per-node=1", exported(early), FIT_SCRIPT, *FIT)
     assert slurm.wait_for_rest(job) == "FAILED"
     assert "saved nothing new" in log_of(job)
 

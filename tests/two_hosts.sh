@@ -20,5 +20,6 @@ done
 
 export OMPI_MCA_plm_rsh_agent=$0 PRTE_MCA_plm_ssh_agent=$0
 export OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=wire OMPI_MCA_oob_tcp_if_include=wire
+export HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$0 HYDRA_IFACE=wire UCX_TLS=self,tcp # for MPICH
 "$0" 192.0.2.1 mpirun --bind-to none --host 192.0.2.1:2,192.0.2.2:2 -np 4 "${@@Q}" >&2
 ip netns exec host2 cat /sys/class/net/wire/statistics/tx_bytes

@@ -83,5 +83,5 @@ bool core_is_shared(void) {
         share_queued = seconds_queued(&earlier) / (now - measured_at);
         measured_at = now;
     }
-    return share_queued > 0.1;
+    return share_queued > 0.2;
 }

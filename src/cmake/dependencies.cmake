@@ -1,4 +1,4 @@
-# Finds the outside libraries. The solver's are always needed; the rest only by the program.
+# Finds the outside libraries.
 
 # For the libraries that ship no usable CMake or pkg-config file: defines the target found::NAME.
 function(find_plain_library name header)
@@ -24,17 +24,15 @@ else()
 endif()
 find_plain_library(graphblas GraphBLAS.h graphblas)
 
-if(PARNMF_PROGRAM)
-  find_package(HDF5 REQUIRED COMPONENTS C)
-  find_package(ZLIB REQUIRED)
-  find_plain_library(deflate libdeflate.h deflate)
-  find_plain_library(lzf lzf.h lzf)
-  find_library(csv_LIBRARY csv) # optional, since neither conda-forge nor Spack has it
-  if(csv_LIBRARY)
-    find_plain_library(csv csv.h csv)
-  endif()
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
-  pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
-  pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(ZLIB REQUIRED)
+find_plain_library(deflate libdeflate.h deflate)
+find_plain_library(lzf lzf.h lzf)
+find_library(csv_LIBRARY csv) # optional, since neither conda-forge nor Spack has it
+if(csv_LIBRARY)
+  find_plain_library(csv csv.h csv)
 endif()
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -54,7 +54,7 @@ int thread_share(MPI_Comm comm, int wanted) {
 
 /* It sleeps rather than yields, since a yield gives a busy neighbour the rest of a time slice. */
 void wait_for_requests(int count, MPI_Request *requests) {
-    const double longest_spin = 30e-6;
+    const double longest_spin = 100e-6;
     double began = clock_seconds();
     for (int i = 0; i < count; i++) {
         int done = 0;

@@ -14,11 +14,13 @@ static int64_t run_entries(const csr *matrix) {
 bool column_counts_add(column_counts *counts, const csr *rows, parnmf_error *error) {
     if (!counts->documents) {
         counts->cols = rows->cols;
-        counts->documents = allocate_zeroed(rows->cols, sizeof(double), error);
-        counts->totals = allocate_zeroed(rows->cols, sizeof(double), error);
+        /* With calloc, the pages of columns that stay empty take no memory. */
+        counts->documents = calloc((size_t)rows->cols + 1, sizeof(double));
+        counts->totals = calloc((size_t)rows->cols + 1, sizeof(double));
     }
     if (!counts->documents || !counts->totals)
-        return false;
+        return fail(error, PARNMF_NO_MEMORY, "out of memory: could not get %.3g MB",
+                    2e-6 * sizeof(double) * (double)rows->cols);
     counts->rows += rows->rows;
     for (int64_t p = 0, entries = rows->rows ? csr_entries(rows) : 0; p < entries; p++) {
         int64_t column = csr_column(rows, p);

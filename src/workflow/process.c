@@ -10,7 +10,6 @@ void parnmf_own_process(void) {
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     h5_start();
-    /* From version 8, GraphBLAS unpacks its compiler's sources under the home folder as it starts.
-     */
+    /* From version 8, GraphBLAS would unpack source files under the home folder as it starts. */
     setenv("GRAPHBLAS_CACHE_PATH", "/dev/null", 0);
 }

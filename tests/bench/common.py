@@ -51,8 +51,12 @@ def system_environment() -> dict[str, str]:
 def launcher(ranks: int) -> list[str]:
     if ranks == 1:
         return []
-    crowded = ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"] if ranks > CORES else []
-    return ["mpirun", "--oversubscribe", *crowded, "-np", str(ranks)]
+    # As variables, since MPICH's mpirun refuses Open MPI's options.
+    settings = ["OMPI_MCA_rmaps_base_oversubscribe=1",
+                "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+                *(["OMPI_MCA_mpi_yield_when_idle=1"] if ranks > CORES else [])]
+    binding = ["--bind-to", "none"] if ranks > CORES else []
+    return ["env", *settings, "mpirun", *binding, "-np", str(ranks)]
 
 
 @dataclass
