@@ -30,15 +30,15 @@ static bool check_dense(const parnmf_dense *x, parnmf_error *error) {
 }
 
 static bool add_compressed(shard *s, const parnmf_csr *x, bool by_column, parnmf_error *error) {
-    piece p = {.matrix = {.rows = x->rows,
-                          .cols = x->cols,
-                          .offsets = (int64_t *)x->offsets,
-                          .columns32 = (int32_t *)x->columns32,
-                          .columns64 = (int64_t *)x->columns64,
-                          .values32 = (float *)x->values32,
-                          .values64 = (double *)x->values64},
-               .borrowed = true,
-               .by_column = by_column};
+    fragment p = {.matrix = {.rows = x->rows,
+                             .cols = x->cols,
+                             .offsets = (int64_t *)x->offsets,
+                             .columns32 = (int32_t *)x->columns32,
+                             .columns64 = (int64_t *)x->columns64,
+                             .values32 = (float *)x->values32,
+                             .values64 = (double *)x->values64},
+                  .borrowed = true,
+                  .by_column = by_column};
     *(by_column ? &p.shift : &p.first) = s->own_rows.first;
     return x->rows == 0 || shard_add(s, &p, error);
 }
@@ -84,7 +84,7 @@ static bool add_dense_rows(shard *s, const parnmf_dense *x, range rows, int64_t 
 #pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS)
         count_tiles(*x, (range){rows.first + i, min64(TILE_ROWS, rows.count - i)}, offsets + i);
-    piece p = {.first = first_row + rows.first};
+    fragment p = {.first = first_row + rows.first};
     if (!csr_allocate(&p.matrix, rows.count, x->cols, sizes_to_offsets(offsets, rows.count),
                       x->values32 ? PARNMF_SINGLE : PARNMF_DOUBLE, error))
         return false;
@@ -97,7 +97,7 @@ static bool add_dense_rows(shard *s, const parnmf_dense *x, range rows, int64_t 
 }
 
 bool shard_add_dense(shard *s, const parnmf_dense *x, int64_t first_row, parnmf_error *error) {
-    int64_t step = min64(x->rows, max64(1, s->piece_entries / max64(x->cols, 1)));
+    int64_t step = min64(x->rows, max64(1, s->fragment_entries / max64(x->cols, 1)));
     for (int64_t first = 0; first < x->rows && !failed(error); first += step)
         add_dense_rows(s, x, (range){first, min64(step, x->rows - first)}, first_row, error);
     return !failed(error);

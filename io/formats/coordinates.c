@@ -8,7 +8,7 @@ enum { BELOW_DIAGONAL = 1, ABOVE_DIAGONAL = 2 };
 
 typedef struct {
     coordinate_header header;
-    piece_builder *builders;
+    fragment_builder *builders;
     int64_t entries;
     int triangles;
 } coordinate_scan;
@@ -24,8 +24,9 @@ bool next_header_line(text_file *file, text_block *line, parnmf_error *error) {
     return false;
 }
 
-static inline bool add_entry(piece_builder *builder, const coordinate_header *header, triplet entry,
-                             const text_block *block, const char *line, parnmf_error *error) {
+static inline bool add_entry(fragment_builder *builder, const coordinate_header *header,
+                             triplet entry, const text_block *block, const char *line,
+                             parnmf_error *error) {
     if (!value_passes(builder->shard, entry.value))
         return fail_at(block, line, error, "row %lld, column %lld is %g: %s",
                        (long long)entry.row + 1, (long long)entry.column + 1, entry.value,
@@ -39,7 +40,7 @@ static inline bool add_entry(piece_builder *builder, const coordinate_header *he
                          error)));
 }
 
-bool add_coordinate(piece_builder *builder, const coordinate_header *header, triplet entry,
+bool add_coordinate(fragment_builder *builder, const coordinate_header *header, triplet entry,
                     const text_block *block, const char *line, parnmf_error *error) {
     return add_entry(builder, header, entry, block, line, error);
 }
@@ -79,7 +80,7 @@ static bool refuse_line(const text_block *block, const char *line, bool pattern,
 static bool parse_block(const text_block *block, void *context, parnmf_error *error) {
     coordinate_scan *scan = context;
     const coordinate_header header = scan->header;
-    piece_builder *builder = &scan->builders[block->thread];
+    fragment_builder *builder = &scan->builders[block->thread];
     int64_t entries = 0;
     int triangles = 0;
     for (const char *at = block->begin, *end = block->end; at < end;) {
@@ -126,7 +127,7 @@ int64_t credible_entries(const text_file *file, const coordinate_header *header)
 
 bool read_coordinates(shard *s, text_file *file, const coordinate_header *header,
                       parnmf_error *error) {
-    SCOPED_BY(builders_free) piece_builder *builders = builders_create(s, false, error);
+    SCOPED_BY(builders_free) fragment_builder *builders = builders_create(s, false, error);
     coordinate_scan scan = {*header, builders};
     if (!text_scan(file, s->comm, s->threads, parse_block, &scan, error))
         return false;

@@ -1,7 +1,7 @@
 /* Lines of `row column value`, counted from 1: the body of Matrix Market and UCI files. */
 #pragma once
 
-#include "io/reading/piece_builder.h"
+#include "io/reading/fragment_builder.h"
 
 typedef struct {
     int64_t rows, cols, entries; /* as the header states them */
@@ -16,7 +16,7 @@ bool read_coordinates(shard *s, text_file *file, const coordinate_header *header
                       parnmf_error *error);
 
 /* Checks and adds an entry of the line at `line`, and its mirror image. It counts from 0. */
-bool add_coordinate(piece_builder *builder, const coordinate_header *header, triplet entry,
+bool add_coordinate(fragment_builder *builder, const coordinate_header *header, triplet entry,
                     const text_block *block, const char *line, parnmf_error *error);
 
 /* Refuses a body with another number of entries than its header states. */

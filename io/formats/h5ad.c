@@ -57,11 +57,11 @@ static bool refuse_layer(const shard *s, const name_list *layers, parnmf_error *
     if (s->options->inherited_layer)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s has no layer '%s', which the model was fitted on; if its X holds the same "
-                    "kind of values, add --layer X%s%s",
+                    "kind of values, add `layer=X`%s%s",
                     s->path, wanted, layers->count ? ", or name one of: " : "", choices.text);
     return fail(error, PARNMF_BAD_INPUT, "%s has no %s%s%s; %s%s", s->path,
                 wanted ? "layer '" : "X", wanted ? wanted : "", wanted ? "'" : "",
-                layers->count ? "--layer takes one of: " : "it has no layers", choices.text);
+                layers->count ? "`layer` takes one of: " : "it has no layers", choices.text);
 }
 
 typedef enum { UNSUITED, NON_NEGATIVE, COUNTS } layer_content;
@@ -107,7 +107,7 @@ static void suggest_layer(const h5_file *file, const char *scaled, const name_li
     size_t used = strlen(error->message);
     if (suggestion)
         snprintf(error->message + used, sizeof error->message - used,
-                 "; %s seems scaled, but --layer %s holds %s", scaled, suggestion,
+                 "; %s seems scaled, but `layer=%s` holds %s", scaled, suggestion,
                  best == COUNTS ? "counts" : "non-negative values");
 }
 

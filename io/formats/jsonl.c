@@ -37,7 +37,7 @@ static bool count_text(word_counter *counter, const document_line *line, json_t 
                             : "text";
     const json_t *text = json_object_get(record, field);
     if (!text)
-        return refuse_field(line, record, field, "--text-field", error);
+        return refuse_field(line, record, field, "`text_field`", error);
     if (!json_is_string(text))
         return json_is_null(text) ||
                fail_at(line->block, line->begin, error, "the field '%s' is not a string", field);
@@ -54,7 +54,7 @@ static bool name_document(word_counter *counter, const document_line *line, json
     const char *field = counter->builder.shard->options->id_field;
     const json_t *name = json_object_get(record, field ? field : "id");
     if (field && !name)
-        return refuse_field(line, record, field, "--id-field", error);
+        return refuse_field(line, record, field, "`id_field`", error);
     char digits[32] = "";
     if (json_is_integer(name))
         snprintf(digits, sizeof digits, "%lld", (long long)json_integer_value(name));

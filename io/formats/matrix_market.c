@@ -115,7 +115,7 @@ static bool read_header(const shard *s, text_file *file, coordinate_header *head
 /* A value's place in an array follows from how many come before it, so the file is read twice. */
 typedef struct {
     coordinate_header header;
-    piece_builder *builders;
+    fragment_builder *builders;
     sequence starts;
 } array_scan;
 

@@ -54,8 +54,8 @@ static bool read_shape(shard *s, parnmf_error *error) {
     return true;
 }
 
-/* Makes a row of the piece from each run of entries that share a row. */
-static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, piece *p,
+/* Makes a row of the fragment from each run of entries that share a row. */
+static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, fragment *p,
                          parnmf_error *error) {
     int64_t runs = 1;
     for (int64_t i = 1; i < count; i++)
@@ -80,7 +80,7 @@ static bool group_by_row(const shard *s, const int64_t *rows, int64_t count, pie
 /* In `arrays`, `indptr` stands for each entry's row. */
 static bool add_coordinates(shard *s, const compressed_arrays *arrays, range part, int64_t *rows,
                             parnmf_error *error) {
-    SCOPED_BY(piece_free) piece p = {0};
+    SCOPED_BY(fragment_free) fragment p = {0};
     return csr_allocate(&p.matrix, 0, s->cols, part.count, PARNMF_SINGLE, error) &&
            read_entries(arrays, part, s->threads, &p.matrix, rows, error) &&
            group_by_row(s, rows, part.count, &p, error) && shard_add(s, &p, error);
@@ -91,7 +91,7 @@ static bool read_coordinates(shard *s, const compressed_arrays *arrays, parnmf_e
         !check_index_array(s, &arrays->indices, &arrays->data, error))
         return false;
     range mine = even_share(arrays->data.length, comm_size(s->comm), comm_rank(s->comm));
-    int64_t block = min64(min64(COORDINATE_BLOCK, s->piece_entries), mine.count);
+    int64_t block = min64(min64(COORDINATE_BLOCK, s->fragment_entries), mine.count);
     SCOPED int64_t *rows = allocate(block, sizeof *rows, error);
     for (int64_t at = mine.first; at < range_end(mine) && !failed(error); at += block)
         add_coordinates(s, arrays, (range){at, min64(block, range_end(mine) - at)}, rows, error);

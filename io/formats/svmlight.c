@@ -1,6 +1,6 @@
 /* svmlight, or libsvm: a row a line, as `labels [qid:N] index:value ... [# comment]`. */
 #include "base/memory.h"
-#include "io/reading/piece_builder.h"
+#include "io/reading/fragment_builder.h"
 #include "io/text/numbers.h"
 
 enum { TELLING_PAIRS = 100 };
@@ -28,7 +28,7 @@ static inline const char *scan_pair(const char *at, triplet *entry) {
 }
 
 static bool parse_row(const text_block *block, const char *line, int64_t row,
-                      piece_builder *builder, parnmf_error *error) {
+                      fragment_builder *builder, parnmf_error *error) {
     triplet entry = {row};
     for (const char *at = skip_labels(line); !ends_row(*at);) {
         const char *word = at;
@@ -46,7 +46,7 @@ static bool parse_row(const text_block *block, const char *line, int64_t row,
 }
 
 static bool parse_block(const text_block *block, void *builders, parnmf_error *error) {
-    piece_builder *builder = (piece_builder *)builders + block->thread;
+    fragment_builder *builder = (fragment_builder *)builders + block->thread;
     int64_t rows = 0;
     for (const char *at = block->begin; at < block->end; at = next_line(at))
         if (!ends_row(*skip_blanks(at)) &&
@@ -57,9 +57,9 @@ static bool parse_block(const text_block *block, void *builders, parnmf_error *e
 
 static bool read_shard(shard *s, parnmf_error *error) {
     if (s->options->index_base == BASE_NAMES)
-        return fail(error, PARNMF_BAD_ARGUMENT, "svmlight takes --index-base 0 or 1");
+        return fail(error, PARNMF_BAD_ARGUMENT, "svmlight takes `index_base=0` or 1");
     SCOPED_BY(text_close) text_file file = {0};
-    SCOPED_BY(builders_free) piece_builder *builders = builders_create(s, true, error);
+    SCOPED_BY(builders_free) fragment_builder *builders = builders_create(s, true, error);
     text_open(&file, s->path, error);
     if (!text_scan(&file, s->comm, s->threads, parse_block, builders, error))
         return false;

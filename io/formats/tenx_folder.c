@@ -50,7 +50,7 @@ static char *choose_matrix(const char *path, parnmf_error *error) {
         record_failure(error, PARNMF_BAD_INPUT, "%s is no folder with a %s", path, MATRIX);
     if (count > 1)
         record_failure(error, PARNMF_BAD_INPUT,
-                       "%s holds %d matrices; give those that you want, with --from 10x", path,
+                       "%s holds %d matrices; give those that you want, with `from=10x`", path,
                        count);
     return matrix;
 }

@@ -34,7 +34,7 @@ static const char *choose_matrix(const shard *s, const name_list *matrices, parn
     if (matrices->count == 0)
         record_failure(error, PARNMF_BAD_INPUT, "%s: it holds no 10x matrix", s->path);
     else
-        record_failure(error, PARNMF_BAD_INPUT, "%s: choose its genome with --layer, among: %s",
+        record_failure(error, PARNMF_BAD_INPUT, "%s: choose its genome with `layer`, among: %s",
                        s->path, names_listed(matrices).text);
     return NULL;
 }

@@ -1,5 +1,5 @@
-/* A folder in which each file, at any depth, is a document that is named by its path there. A
- * file in place of the folder is one document. */
+/* A folder in which each file, at any depth, is a document that is named by its path there. A file
+ * in place of the folder is one document. */
 #include "io/text/word_counts.h"
 
 #include "base/integers.h"
@@ -86,7 +86,7 @@ static bool check_not_shards(const char *folder, const name_list *names, parnmf_
     return 2 * shards < names->count ||
            fail(error, PARNMF_BAD_INPUT,
                 "%s seems to hold shards, not documents; name those files themselves, or give "
-                "--from text-folder",
+                "`from=text-folder`",
                 folder);
 }
 

@@ -104,8 +104,17 @@ int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool sha
     return batch.first;
 }
 
+/* The reader is the host program's code, and so runs in the host's locale. */
+static int read_in_host_locale(parnmf_text *next, void *input) {
+    const parnmf_input *x = input;
+    locale_t ours = uselocale(LC_GLOBAL_LOCALE);
+    int given = x->read_text(next, x->text_context);
+    uselocale(ours);
+    return given;
+}
+
 static bool read_texts(shard *s, parnmf_error *error) {
-    int64_t count = count_texts(s, s->input->read_text, s->input->text_context, false, error);
+    int64_t count = count_texts(s, read_in_host_locale, (void *)s->input, false, error);
     s->own_rows = (range){sum_below(s->comm, count), count};
     return !failed(error);
 }

@@ -100,7 +100,7 @@ bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error) {
     if (!find_type(matrix, &type, error) || s->cols == 0)
         return !failed(error);
     bool single = type == NUMBER_FLOAT || number_size(type) <= 2;
-    int64_t height = round_up(divide_up(min64(DENSE_BLOCK, s->piece_entries), s->cols),
+    int64_t height = round_up(divide_up(min64(DENSE_BLOCK, s->fragment_entries), s->cols),
                               max64(1, matrix->chunk_rows));
     range mine = even_share(s->rows, comm_size(s->comm), comm_rank(s->comm));
     height = max64(1, min64(min64(height, MAX_DENSE_BLOCK / s->cols), mine.count));

@@ -1,4 +1,4 @@
-/* From a bucket's pieces to its rows, by a counting sort. */
+/* From a bucket's fragments to its rows, by a counting sort. */
 #include "io/reading/routing.h"
 
 #include "base/memory.h"
@@ -8,7 +8,7 @@
 
 typedef struct {
     spill_buffer *spill;
-    stored_piece **pieces;
+    stored_fragment **fragments;
     int64_t count, entries;
     parnmf_precision precision;
     range rows;
@@ -17,25 +17,25 @@ typedef struct {
 
 static bool fetch_bucket(bucket *b, int64_t index, parnmf_error *error) {
     for (int64_t i = 0; i < b->spill->count; i++) {
-        stored_piece *stored = &b->spill->pieces[i];
+        stored_fragment *stored = &b->spill->fragments[i];
         if (stored->entries == 0 || stored->bucket != index)
             continue;
         if (!spill_fetch(b->spill, stored, error))
             return false;
-        b->pieces[b->count++] = stored;
+        b->fragments[b->count++] = stored;
         b->entries += stored->entries;
-        if (stored->piece.matrix.values64)
+        if (stored->fragment.matrix.values64)
             b->precision = PARNMF_DOUBLE;
     }
     return true;
 }
 
-/* If one piece is just the rows that are wanted, takes its arrays. */
-static bool adopt_only_piece(const bucket *b, int64_t cols, csr *rows) {
+/* If one fragment is just the rows that are wanted, takes its arrays. */
+static bool adopt_only_fragment(const bucket *b, int64_t cols, csr *rows) {
     if (!b->consume || b->count != 1)
         return false;
-    piece *p = &b->pieces[0]->piece;
-    if (p->borrowed || p->by_column || p->indices || b->pieces[0]->piece.shift != 0 ||
+    fragment *p = &b->fragments[0]->fragment;
+    if (p->borrowed || p->by_column || p->indices || b->fragments[0]->fragment.shift != 0 ||
         p->first != b->rows.first || p->matrix.rows != b->rows.count ||
         (cols > INT32_MAX) != (p->matrix.columns64 != NULL))
         return false;
@@ -53,8 +53,8 @@ static bool overlap(range a, range b) {
     return a.first < range_end(b) && b.first < range_end(a);
 }
 
-range count_row_entries(const stored_piece *stored, range rows, int bits, int64_t *counts) {
-    const piece p = stored->piece;
+range count_row_entries(const stored_fragment *stored, range rows, int bits, int64_t *counts) {
+    const fragment p = stored->fragment;
     int64_t low = INT64_MAX, high = -1;
     for (int64_t i = 0; i < (p.by_column ? stored->entries : p.matrix.rows); i++) {
         int64_t row = p.by_column ? p.shift + csr_column(&p.matrix, i) : major_index(&p, i);
@@ -83,9 +83,10 @@ static void copy_run(const csr *from, range run, int64_t shift, const csr *to, i
 }
 
 /* Copies those entries that lie in `rows`. `cursors` has the next free place of each of these. */
-static void copy_piece(const stored_piece *stored, range rows, int64_t *cursors, const csr out) {
-    const piece p = stored->piece;
-    for (int64_t major = 0, shift = stored->piece.shift; major < p.matrix.rows; major++) {
+static void copy_fragment(const stored_fragment *stored, range rows, int64_t *cursors,
+                          const csr out) {
+    const fragment p = stored->fragment;
+    for (int64_t major = 0, shift = stored->fragment.shift; major < p.matrix.rows; major++) {
         range run = {p.matrix.offsets[major],
                      p.matrix.offsets[major + 1] - p.matrix.offsets[major]};
         int64_t index = major_index(&p, major);
@@ -102,18 +103,18 @@ static void copy_piece(const stored_piece *stored, range rows, int64_t *cursors,
 }
 
 /* By their first entries. That is usually the order of the file, which leaves the rows sorted. */
-static int compare_pieces(const void *left, const void *right) {
+static int compare_fragments(const void *left, const void *right) {
     int64_t keys[2][2];
     for (int side = 0; side < 2; side++) {
-        const stored_piece *stored = *(stored_piece *const *)(side ? right : left);
-        keys[side][0] = major_index(&stored->piece, 0);
-        keys[side][1] = csr_column(&stored->piece.matrix, 0);
+        const stored_fragment *stored = *(stored_fragment *const *)(side ? right : left);
+        keys[side][0] = major_index(&stored->fragment, 0);
+        keys[side][1] = csr_column(&stored->fragment.matrix, 0);
     }
     int key = keys[0][0] == keys[1][0];
     return (keys[0][key] > keys[1][key]) - (keys[0][key] < keys[1][key]);
 }
 
-static void finish_piece(const bucket *b, stored_piece *stored) {
+static void finish_fragment(const bucket *b, stored_fragment *stored) {
     if (b->consume && b->entries >= LARGE_ENTRIES)
         spill_release_pages(stored);
     if (b->consume)
@@ -122,15 +123,15 @@ static void finish_piece(const bucket *b, stored_piece *stored) {
         spill_put_back(b->spill, stored, false, &(parnmf_error){0});
 }
 
-/* Each thread takes a run of the rows, and from every piece what belongs to them. While entries are
- * copied, offsets[row + 1] is the row's cursor, and so it ends as the next row's start. */
-static bool copy_pieces(const bucket *b, int threads, const csr *out, parnmf_error *error) {
+/* Each thread takes a run of the rows, and from every fragment what belongs to them. While entries
+ * are copied, offsets[row + 1] is the row's cursor, and so it ends as the next row's start. */
+static bool copy_fragments(const bucket *b, int threads, const csr *out, parnmf_error *error) {
     SCOPED range *shares = allocate(threads + b->count, sizeof *shares, error);
     if (!shares)
         return false;
-    range *spans = shares + threads; /* the pieces' rows, which outlast the pieces */
+    range *spans = shares + threads; /* the fragments' rows, which outlast the fragments */
     for (int64_t i = 0; i < b->count; i++)
-        spans[i] = b->pieces[i]->rows;
+        spans[i] = b->fragments[i]->rows;
     memset(out->offsets, 0, (size_t)(out->rows + 1) * sizeof(int64_t));
 #pragma omp parallel for num_threads(threads)
     for (int t = 0; t < threads; t++) {
@@ -138,7 +139,7 @@ static bool copy_pieces(const bucket *b, int threads, const csr *out, parnmf_err
         range rows = {b->rows.first + share.first, share.count};
         for (int64_t i = 0; i < b->count; i++)
             if (overlap(rows, spans[i]))
-                count_row_entries(b->pieces[i], rows, 0, out->offsets + share.first);
+                count_row_entries(b->fragments[i], rows, 0, out->offsets + share.first);
     }
     sizes_to_offsets(out->offsets, out->rows);
     for (int t = threads - 1; t >= 0; t--) {
@@ -153,9 +154,9 @@ static bool copy_pieces(const bucket *b, int threads, const csr *out, parnmf_err
         for (int64_t i = 0; i < b->count; i++) {
             if (!overlap(rows, spans[i]))
                 continue;
-            copy_piece(b->pieces[i], rows, out->offsets + 1 + shares[t].first, *out);
+            copy_fragment(b->fragments[i], rows, out->offsets + 1 + shares[t].first, *out);
             if (holds(rows, spans[i].first) && holds(rows, range_end(spans[i]) - 1))
-                finish_piece(b, b->pieces[i]); /* no other thread needs it */
+                finish_fragment(b, b->fragments[i]); /* no other thread needs it */
         }
     }
     return true;
@@ -174,19 +175,19 @@ static bool check_sums(const csr *rows, int64_t first_row, parnmf_error *error) 
 
 bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t cols, int threads,
                    bool consume, csr *rows, parnmf_error *error) {
-    SCOPED stored_piece **pieces = allocate(p->count, sizeof(stored_piece *), error);
-    bucket b = {p, pieces, .rows = routing_rows(r, round), .consume = consume};
-    if (!pieces || !fetch_bucket(&b, routing_bucket(r, round), error))
+    SCOPED stored_fragment **fragments = allocate(p->count, sizeof(stored_fragment *), error);
+    bucket b = {p, fragments, .rows = routing_rows(r, round), .consume = consume};
+    if (!fragments || !fetch_bucket(&b, routing_bucket(r, round), error))
         return false;
-    qsort(pieces, (size_t)b.count, sizeof(stored_piece *), compare_pieces);
+    qsort(fragments, (size_t)b.count, sizeof(stored_fragment *), compare_fragments);
     threads = threads_for(b.entries, threads);
-    bool clean = b.count == 1 && pieces[0]->piece.clean && !pieces[0]->piece.indices;
-    if (!adopt_only_piece(&b, cols, rows) &&
+    bool clean = b.count == 1 && fragments[0]->fragment.clean && !fragments[0]->fragment.indices;
+    if (!adopt_only_fragment(&b, cols, rows) &&
         !(csr_allocate(rows, b.rows.count, cols, b.entries, b.precision, error) &&
-          copy_pieces(&b, threads, rows, error)))
+          copy_fragments(&b, threads, rows, error)))
         return false;
     for (int64_t i = 0; i < b.count; i++)
-        finish_piece(&b, pieces[i]);
+        finish_fragment(&b, fragments[i]);
     return clean || (csr_canonicalize(rows, threads, error) &&
                      (csr_entries(rows) == b.entries || check_sums(rows, b.rows.first, error)));
 }

@@ -38,7 +38,7 @@ static bool check_window(const shard *s, const compressed_arrays *arrays, const 
 static bool next_window(const shard *s, const compressed_arrays *arrays, range majors,
                         offset_window *w, parnmf_error *error) {
     int64_t kept = w->offsets != NULL, first = kept ? range_end(w->majors) : majors.first;
-    int64_t count = min64(s->piece_entries, range_end(majors) - first);
+    int64_t count = min64(s->fragment_entries, range_end(majors) - first);
     if (count == 0 || failed(error))
         return false;
     if (kept)
@@ -96,16 +96,17 @@ bool read_entries(const compressed_arrays *arrays, range part, int threads, csr 
     return !failed(error);
 }
 
-/* Adds as many of the window's rows as fit a piece, from its `from`-th on, and returns how many. */
-static int64_t add_piece(shard *s, const compressed_arrays *arrays, const offset_window *w,
-                         int64_t from, parnmf_error *error) {
+/* Adds as many of the window's rows as fit a fragment, from its `from`-th on, and returns how many.
+ */
+static int64_t add_fragment(shard *s, const compressed_arrays *arrays, const offset_window *w,
+                            int64_t from, parnmf_error *error) {
     const int64_t *offsets = w->offsets + from;
     int64_t count = 1;
-    while (from + count < w->majors.count && offsets[count + 1] - offsets[0] <= s->piece_entries)
+    while (from + count < w->majors.count && offsets[count + 1] - offsets[0] <= s->fragment_entries)
         count++;
     range entries = {offsets[0], offsets[count] - offsets[0]};
-    SCOPED_BY(piece_free)
-    piece p = {.by_column = arrays->by_column, .first = w->majors.first + from};
+    SCOPED_BY(fragment_free)
+    fragment p = {.by_column = arrays->by_column, .first = w->majors.first + from};
     if (!csr_allocate(&p.matrix, count, arrays->by_column ? s->rows : s->cols, entries.count,
                       PARNMF_SINGLE, error))
         return count;
@@ -146,7 +147,7 @@ bool read_compressed_arrays(shard *s, const compressed_arrays *arrays, parnmf_er
     offset_window w = {0};
     while (next_window(s, arrays, mine, &w, error))
         for (int64_t i = 0; i < w.majors.count && !failed(error);)
-            i += add_piece(s, arrays, &w, i, error);
+            i += add_fragment(s, arrays, &w, i, error);
     free(w.offsets);
     return !failed(error);
 }

@@ -72,9 +72,9 @@ static int recognize(const char *path, const input_options *options, parnmf_erro
             return i;
     record_failure(error, PARNMF_BAD_INPUT,
                    head.binary ? "%s is in no format that parnmf knows; if it is, name that with "
-                                 "--from"
-                               : "cannot tell the format of %s; name it with --from, such as "
-                                 "--from csv for fields or --from text for a document on each line",
+                                 "`from`"
+                               : "cannot tell the format of %s; name it with `from`, such as "
+                                 "`from=csv` for fields or `from=text` for a document on each line",
                    path);
     return -1;
 }
@@ -83,7 +83,7 @@ int format_detect(const parnmf_input *input, const char *path, const input_optio
                   parnmf_error *error) {
     if (!input->paths && options->format)
         record_failure(error, PARNMF_BAD_ARGUMENT,
-                       "--from is for files, and the input is in memory");
+                       "`from` is for files, and the input is in memory");
     if (!input->paths)
         return format_named(input->read_text ? texts_format.name : arrays_format.name);
     int named = format_named(options->format);
@@ -94,6 +94,6 @@ int format_detect(const parnmf_input *input, const char *path, const input_optio
     char names[256] = "", *end = names;
     for (int i = 0; i < FILE_FORMATS; i++)
         end = stpcpy(stpcpy(end, i > 0 ? "|" : ""), matrix_formats[i]->name);
-    record_failure(error, PARNMF_BAD_ARGUMENT, "--from takes %s, not '%s'", names, options->format);
+    record_failure(error, PARNMF_BAD_ARGUMENT, "`from` takes %s, not '%s'", names, options->format);
     return -1;
 }

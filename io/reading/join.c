@@ -44,7 +44,7 @@ static bool check_joinable(const column_join *join, const shard *s, parnmf_error
                     join->named ? first : s->path, join->named ? s->path : first);
     if (!same_weights(join, s))
         return fail(error, PARNMF_BAD_INPUT,
-                    "%s and %s have different TF-IDF weights; convert them without --tfidf, or "
+                    "%s and %s have different TF-IDF weights; convert them without `tfidf`, or "
                     "both together",
                     first, s->path);
     if (!join->named && join->open != s->open_columns)
@@ -114,8 +114,8 @@ static bool join_by_name(column_join *join, MPI_Comm comm, const shard *own, boo
     MPI_Exscan(&end, &end_below, 1, MPI_INT64_T, MPI_MAX, comm);
     check_overlap(join, own, map, comm_rank(comm) > 0 ? end_below : earlier, keyed, error);
     share_failure(comm, &join->warning);
-    return names.count == 0 ||
-           spill_renumber(own->pieces, own->first_piece, PARNMF_H, NULL, map, own->threads, error);
+    return names.count == 0 || spill_renumber(own->fragments, own->first_fragment, PARNMF_H, NULL,
+                                              map, own->threads, error);
 }
 
 bool join_add(column_join *join, MPI_Comm comm, const shard *shards, int64_t count, shard *own,
@@ -135,13 +135,13 @@ bool join_add(column_join *join, MPI_Comm comm, const shard *shards, int64_t cou
     return !all_reduce_int64(comm, differs, MPI_MAX) || join_by_name(join, comm, own, keyed, error);
 }
 
-bool join_finish(column_join *join, spill_buffer *pieces, bool numeric, int threads,
+bool join_finish(column_join *join, spill_buffer *fragments, bool numeric, int threads,
                  parnmf_error *error) {
     if (!join->all_keyed || !join->known.slots)
         return true;
     SCOPED int64_t *places = allocate(join->cols, sizeof *places, error);
     return places && keys_sort(&join->names, numeric, places, error) &&
-           spill_renumber(pieces, 0, PARNMF_H, NULL, places, threads, error);
+           spill_renumber(fragments, 0, PARNMF_H, NULL, places, threads, error);
 }
 
 void join_free(column_join *join) {

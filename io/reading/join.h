@@ -16,12 +16,13 @@ typedef struct {
 } column_join;
 
 /* Collective; the caller agrees afterwards. Adds the columns of `count` shards, of which rank i has
- * read shard i as `own`, and renumbers its pieces. It may take the names and weights of `own`. */
+ * read shard i as `own`, and renumbers its fragments. It may take the names and weights of
+ * `own`. */
 bool join_add(column_join *join, MPI_Comm comm, const shard *shards, int64_t count, shard *own,
               parnmf_error *error);
 
 /* Local. `numeric` is as for keys_sort. */
-bool join_finish(column_join *join, spill_buffer *pieces, bool numeric, int threads,
+bool join_finish(column_join *join, spill_buffer *fragments, bool numeric, int threads,
                  parnmf_error *error);
 
 void join_free(column_join *join);

@@ -49,8 +49,8 @@ static int64_t known_width(const stacking *st) {
     return preparation_source_width(&facts);
 }
 
-/* An index 0 shows that indices count from 0. One that is too large for that shows they count
- * from 1. */
+/* An index 0 shows that indices count from 0. One that is too large for that shows they count from
+ * 1. */
 static bool settle_base(stacking *st, const char *path, bool too_large, parnmf_error *error) {
     if (st->base == BASE_AUTO && (st->saw_index_zero || too_large))
         st->base = st->saw_index_zero ? BASE_ZERO : BASE_ONE;
@@ -60,12 +60,12 @@ static bool settle_base(stacking *st, const char *path, bool too_large, parnmf_e
     return st->base != BASE_AUTO ||
            fail(error, PARNMF_BAD_INPUT,
                 "%s has no index 0, so its indices may count from 0 or from 1; say which with "
-                "--index-base 0 or --index-base 1",
+                "`index_base=0` or `index_base=1`",
                 path);
 }
 
 /* Puts a shard's rows below the earlier ones. The base of open rows must be settled now, since the
- * next shard's first row depends on it. `own` tells whether this rank has the shard's pieces. */
+ * next shard's first row depends on it. `own` tells whether this rank has the shard's fragments. */
 static bool stack_rows(stacking *st, const shard *s, bool own, parnmf_error *error) {
     loader *in = st->in;
     st->saw_index_zero |= s->saw_index_zero;
@@ -79,7 +79,7 @@ static bool stack_rows(stacking *st, const shard *s, bool own, parnmf_error *err
     if (__builtin_add_overflow(rows.first, rows.count, &in->rows))
         return fail(error, PARNMF_BAD_INPUT, "%s: too many rows", s->path);
     if (own) {
-        spill_shift(&in->spill, s->first_piece, PARNMF_W, rows.first - base);
+        spill_shift(&in->spill, s->first_fragment, PARNMF_W, rows.first - base);
         spill_shift(&in->row_names, s->first_run, PARNMF_W, rows.first);
     }
     in->has_row_names |= s->has_row_names;
@@ -105,11 +105,11 @@ static bool read_shards(stacking *st, const parnmf_input *input, range round, pa
                  .threads = in->threads,
                  .input = input->paths ? NULL : input,
                  .options = &st->options,
-                 .piece_entries = in->piece_entries,
+                 .fragment_entries = in->fragment_entries,
                  .signed_values = in->signed_values,
-                 .pieces = &in->spill,
+                 .fragments = &in->spill,
                  .name_runs = &in->row_names,
-                 .first_piece = in->spill.count,
+                 .first_fragment = in->spill.count,
                  .first_run = in->row_names.count,
                  .statistics = in->statistics};
     if (own_place < round.count) {
@@ -136,15 +136,15 @@ static bool read_shards(stacking *st, const parnmf_input *input, range round, pa
 }
 
 /* Settles the base and the width of open columns. svmlight counts from 1 by definition. If such a
- * file did count from 0, assuming 1 only drops an empty first column, which is harmless unless
- * it shifts the columns against --vocab or a model. */
+ * file did count from 0, assuming 1 only drops an empty first column, which is harmless unless it
+ * shifts the columns against --vocab or a model. */
 static bool settle_open_columns(stacking *st, parnmf_error *error) {
     loader *in = st->in;
     int64_t width = known_width(st);
     bool harmless = in->format == &svmlight_format && width == 0;
     if (st->base == BASE_AUTO && harmless && !st->saw_index_zero)
         note(in,
-             "no index is 0, so they count from 1, as svmlight's do; --index-base 0 says otherwise",
+             "no index is 0, so they count from 1, as svmlight's do; `index_base=0` says otherwise",
              error);
     if (!settle_base(st, st->shards.paths[0], harmless || (width > 0 && in->cols > width), error))
         return false;
@@ -161,7 +161,7 @@ static bool refuse_name_count(const stacking *st, parnmf_factor axis, int64_t co
                 rows ? st->options.row_names : st->options.vocab, (long long)count,
                 (long long)(rows ? st->in->rows : st->in->cols), rows ? "rows" : "columns",
                 count == (rows ? st->in->cols : st->in->rows)
-                    ? "; if its samples are its columns, add --transpose"
+                    ? "; if its samples are its columns, add `transpose`"
                     : "");
 }
 
@@ -188,7 +188,7 @@ static bool name_columns(stacking *st, parnmf_error *error) {
     name_list *names = st->options.vocab ? &st->vocabulary : &st->join.names;
     if (st->options.vocab && st->join.all_keyed)
         return fail(error, PARNMF_BAD_ARGUMENT,
-                    "--vocab names numbered columns, and those of %s are words already",
+                    "`vocab` names numbered columns, and those of %s are words already",
                     st->shards.paths[0]);
     if (st->options.vocab && names->count != in->cols)
         return refuse_name_count(st, PARNMF_H, names->count, error);
@@ -219,7 +219,7 @@ static void add_notes(const stacking *st, parnmf_error *error) {
                                      (long long)st->blank_lines);
     if (st->lines_are_documents && st->shards.count > 1 && !st->options.format)
         note(in,
-             "each line of the text files is taken as a document; --from text-folder takes each "
+             "each line of the text files is taken as a document; `from=text-folder` takes each "
              "file as one",
              error);
     if (failed(&st->join.warning))
@@ -227,9 +227,9 @@ static void add_notes(const stacking *st, parnmf_error *error) {
     if (blank && st->blank_lines > 0)
         note(in, blank, error);
     if (st->options.inherited_layer && json_object_size(in->recipe) == 0)
-        note(in, "reading the same --layer as the model was fitted on", error);
+        note(in, "reading the same `layer` as the model was fitted on", error);
     if (st->options.inherited_transpose && st->transposed)
-        note(in, "reading with --transpose, as the model was fitted; --no-transpose says otherwise",
+        note(in, "reading with `transpose`, as the model was fitted; `no_transpose` says otherwise",
              error);
     if (st->restarts_rows)
         note(in,
@@ -267,17 +267,17 @@ static bool read_given_names(stacking *st, parnmf_error *error) {
     st->given_names = spill_create(in->row_names.budget, in->row_names.folder);
     parnmf_error own = {0};
     if (st->options.vocab && !read_names(st->options.vocab, WHOLE_LINE, &st->vocabulary, &own))
-        record_failure(error, own.status, "--vocab takes a file of names: %s", own.message);
+        record_failure(error, own.status, "`vocab` takes a file of names: %s", own.message);
     if (st->options.row_names && !failed(error) &&
         !read_row_names(in->comm, st->options.row_names, &st->given_names, &st->given_rows, &own))
-        record_failure(error, own.status, "--row-names takes a file of names: %s", own.message);
+        record_failure(error, own.status, "`row_names` takes a file of names: %s", own.message);
     return agree(in->comm, error);
 }
 
 static int64_t count_entries(const loader *in) {
     int64_t entries = in->statistics ? in->statistics->entries : 0;
     for (int64_t i = 0; i < in->spill.count; i++)
-        entries += in->spill.pieces[i].entries;
+        entries += in->spill.fragments[i].entries;
     return all_reduce_int64(in->comm, entries, MPI_SUM);
 }
 
@@ -297,7 +297,7 @@ static bool list_shards(stacking *st, const parnmf_input *input, parnmf_error *e
         recipe_has_format(recipe, &text_folder_format))
         return fail(error, PARNMF_BAD_INPUT,
                     "the model's documents were whole files, and %s may be one document or one on "
-                    "each line; say which with --from text-folder (one) or --from text (lines)",
+                    "each line; say which with `from=text-folder` (one) or `from=text` (lines)",
                     st->shards.paths[0]);
     return true;
 }

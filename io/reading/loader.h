@@ -12,7 +12,7 @@ typedef struct {
     const input_options *options;
     const dataset *trained; /* the model that the rows are for, or NULL */
     bool signed_values;
-    int64_t piece_entries;
+    int64_t fragment_entries;
     spill_buffer spill, row_names;
     matrix_statistics *statistics; /* as in a shard */
 

@@ -68,12 +68,12 @@ bool note_lost_defaults(const prepare_options *given, int64_t rows, name_list *n
     const stop_lists *lists = &given->stop_words;
     char min_df[32] = "";
     if (!given->min_df.kind && rows >= PRESET_MIN_DOCUMENTS)
-        snprintf(min_df, sizeof min_df, " --min-df %d", PRESET_MIN_DF);
+        snprintf(min_df, sizeof min_df, " `min_df=%d`", PRESET_MIN_DF);
     SCOPED char *lost = format_text(
         error, "%s%s%s%s",
-        has_source(lists, "english") || has_source(lists, "none") ? "" : " --stop-words english",
-        given->drop_numbers ? "" : " --drop-numbers", min_df,
-        given->tfidf || given->preset != TEXT_TOPIC_WEIGHTS ? "" : " --tfidf");
+        has_source(lists, "english") || has_source(lists, "none") ? "" : " `stop_words=english`",
+        given->drop_numbers ? "" : " `drop_numbers`", min_df,
+        given->tfidf || given->preset != TEXT_TOPIC_WEIGHTS ? "" : " `tfidf`");
     if (!lost || !*lost)
         return lost != NULL;
     SCOPED char *note = format_text(
@@ -102,13 +102,13 @@ static bool drop_by_name(const prepare_options *options, const column_facts *sou
     for (int i = 0; i < options->stop_words.count; i++)
         if (!stop_words_load(options->stop_words.sources[i], options->raw_text, &words, &own))
             return fail(error, own.status,
-                        "--stop-words takes english, none or a file of words: %s", own.message);
+                        "`stop_words` takes english, none or a file of words: %s", own.message);
     if (words.names.count == 0 && !options->drop_numbers)
         return true;
     if (source->cols > 0 && !has_column_names(source))
         return fail(error, PARNMF_BAD_ARGUMENT,
-                    "%s needs the columns' names, and the input has none; give --vocab",
-                    options->drop_numbers ? "--drop-numbers" : "--stop-words");
+                    "%s needs the columns' names, and the input has none; give `vocab`",
+                    options->drop_numbers ? "`drop_numbers`" : "`stop_words`");
     for (int64_t j = 0; j < source->cols && !failed(error); j++) {
         const char *name = names_get(source->names, j);
         SCOPED char *folded = is_folded_ascii(name) ? NULL : fold_case(name, strlen(name), error);
@@ -126,7 +126,7 @@ static bool drop_by_frequency(const prepare_options *options, const column_count
     double most = in_documents(options->max_df, counts->rows, INFINITY);
     if (most < least)
         return fail(error, PARNMF_BAD_ARGUMENT,
-                    "--max-df comes to %g rows, fewer than the %g of --min-df", most, least);
+                    "`max_df` comes to %g rows, fewer than the %g of `min_df`", most, least);
     for (int64_t j = 0; j < counts->cols; j++)
         if (counts->documents[j] < least || counts->documents[j] > most)
             targets[j] = DROPPED;

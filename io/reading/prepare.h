@@ -1,6 +1,6 @@
 /* Preparation: choosing columns and weighting values. It has three steps, so that it serves rows
- * that are streamed as well as rows in memory: count the columns (column_counts_add), plan,
- * then apply the plan to any run of rows. */
+ * that are streamed as well as rows in memory: count the columns (column_counts_add), plan, then
+ * apply the plan to any run of rows. */
 #pragma once
 
 #include "base/names.h"
@@ -108,6 +108,6 @@ bool preparation_apply(const preparation *plan, csr *rows, int threads, parnmf_e
 
 void preparation_free(preparation *plan);
 
-/* The recipe's preparation as options, such as "--min-df 2 --tfidf", in a new string; NULL if
- * there was none. */
+/* The recipe's preparation as options, such as "--min-df 2 --tfidf", in a new string; NULL if there
+ * was none. */
 char *preparation_describe(const json_t *recipe);

@@ -50,7 +50,7 @@ static bool refuse_width(const column_facts *source, const column_facts *model,
     return fail(error, PARNMF_BAD_INPUT,
                 "the input has %lld columns and the model was fitted on %lld, and %s",
                 (long long)source->cols, (long long)width,
-                model_named ? "the input has no names to match them by; give --vocab"
+                model_named ? "the input has no names to match them by; give `vocab`"
                             : "the model has no names to match them by");
 }
 
@@ -85,7 +85,7 @@ bool preparation_match(const column_facts *source, const column_facts *model, pr
     *plan = (preparation){.source_cols = source->cols, .cols = model->cols, .matched = model->cols};
     if (source->weights && !model->weights)
         return fail(error, PARNMF_BAD_INPUT,
-                    "the input was converted with --tfidf, but the model was fitted without it");
+                    "the input was converted with `tfidf`, but the model was fitted without it");
     if (!match_columns(source, model, plan, error) ||
         !names_append_all(&plan->names, model->names->text, model->names->bytes, error))
         return false;

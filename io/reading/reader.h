@@ -1,7 +1,7 @@
 /* What a format, which is a file in formats/, must do; and the table of formats.
  *
  * A format reads one file, called a shard, on all ranks of shard->comm. Each rank hands its share
- * of the entries to shard_add in pieces, in any order and from any thread, and fills in what it
+ * of the entries to shard_add in fragments, in any order and from any thread, and fills in what it
  * learns of the shape and the names. The rest is the same for all formats: see row_stream.h. */
 #pragma once
 
@@ -10,13 +10,13 @@
 #include "io/input.h"
 #include "io/reading/file_head.h"
 
-/* As a piece's `first`, where the number of its first row is not known yet: its rows follow those
- * of the piece with the next lower `order`. */
+/* As a fragment's `first`, where the number of its first row is not known yet: its rows follow
+ * those of the fragment with the next lower `order`. */
 enum { IN_SEQUENCE = -1 };
 
 /* Some entries of a shard, compressed by rows or by columns. As in scipy, the compressed axis is
- * called major and the other minor. Minor indices may be in any order and repeat, and values may
- * be zero. */
+ * called major and the other minor. Minor indices may be in any order and repeat, and values may be
+ * zero. */
 typedef struct {
     csr matrix;       /* the entries; their transpose if `by_column` */
     bool by_column;   /* never with IN_SEQUENCE */
@@ -28,13 +28,13 @@ typedef struct {
     int thread;       /* whose key tables its indices refer to, if the shard has keys */
     bool borrowed;    /* `matrix` is the caller's arrays, which are neither changed nor freed */
     bool clean;       /* set by shard_add: minor indices ascend, and all values are positive */
-} piece;
+} fragment;
 
-static inline int64_t major_index(const piece *p, int64_t i) {
+static inline int64_t major_index(const fragment *p, int64_t i) {
     return p->first + (p->indices ? p->indices[i] : i);
 }
 
-void piece_free(piece *p);
+void fragment_free(fragment *p);
 
 /* An axis is "keyed" if the file gives names in place of indices, as text does. It is "open" if the
  * file gives indices but states neither the axis' length nor whether they count from 0 or 1. */
@@ -45,12 +45,13 @@ typedef struct {
     const char *path;          /* "the input" for one in memory */
     const parnmf_input *input; /* if it is in memory, or else NULL */
     const input_options *options;
-    int64_t piece_entries; /* the most that a piece should hold, unless one row is longer */
-    bool signed_values;    /* negative values pass: the matrix is only being described */
+    int64_t fragment_entries; /* the most that a fragment should hold, unless one row is longer */
+    bool signed_values;       /* negative values pass: the matrix is only being described */
     name_table *row_keys, *column_keys; /* an empty table for each thread */
 
-    /* Set by the format, alike on all ranks, and freed for it. Set the shape before the first piece
-     * if it is known by then. A keyed axis, and rows IN_SEQUENCE, are counted for the format. */
+    /* Set by the format, alike on all ranks, and freed for it. Set the shape before the first
+     * fragment if it is known by then. A keyed axis, and rows IN_SEQUENCE, are counted for the
+     * format. */
     int64_t rows, cols;
     range own_rows;                 /* in memory: those that this rank gave */
     bool keyed_rows, keyed_columns; /* indices refer to the key tables */
@@ -65,16 +66,17 @@ typedef struct {
 
     bool refused_negative; /* set by shard_add on the rank where it failed for that reason */
 
-    /* Where the pieces go, and what shard_read adds. None of it concerns the format. */
-    struct spill_buffer *pieces, *name_runs;
-    int64_t first_piece, first_run;       /* where the shard begins in those two */
+    /* Where the fragments go, and what shard_read adds. None of it concerns the format. */
+    struct spill_buffer *fragments, *name_runs;
+    int64_t first_fragment, first_run;    /* where the shard begins in those two */
     struct matrix_statistics *statistics; /* unless NULL, whole rows are counted here, not kept */
     bool has_row_names, transposed;
 } shard;
 
-/* Checks the offsets, indices and values of a piece, and takes it over even if it fails. Local and
- * thread-safe. If a rank's only piece holds all its rows, its arrays become the row block. */
-bool shard_add(shard *s, piece *p, parnmf_error *error);
+/* Checks the offsets, indices and values of a fragment, and takes it over even if it fails. Local
+ * and thread-safe. If a rank's only fragment holds all its rows, its arrays become the row
+ * block. */
+bool shard_add(shard *s, fragment *p, parnmf_error *error);
 
 /* Local. Adds the non-zeros of an array, as the rows from `first_row` on. */
 bool shard_add_dense(shard *s, const parnmf_dense *x, int64_t first_row, parnmf_error *error);

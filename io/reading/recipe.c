@@ -42,7 +42,7 @@ bool recipe_record_reading(json_t *recipe, const matrix_format *format,
                                 options->text_field, "index_base", base_as_json(base));
     /* A converted file's own recipe tells of the original, in whose format new rows may come. */
     return json_object_update_missing_new(recipe, reading) == 0 ||
-           fail(error, PARNMF_BAD_ARGUMENT, "--layer and --text-field take UTF-8 text");
+           fail(error, PARNMF_BAD_ARGUMENT, "`layer` and `text_field` take UTF-8 text");
 }
 
 static const char *text_of(const json_t *recipe, const char *key) {

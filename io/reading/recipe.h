@@ -1,6 +1,6 @@
 /* The part of a recipe that says how a matrix was read, so that new rows can be read alike. A
- * recipe is a JSON object that models and converted files store. NULL is accepted for an empty one.
- */
+ * recipe is a JSON object that models and converted files store. NULL is accepted for an empty
+ * one. */
 #pragma once
 
 #include "io/reading/reader.h"

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/piece_builder.h"
+#include "io/reading/fragment_builder.h"
 
 #include <string.h>
 
@@ -20,10 +20,10 @@ typedef struct {
     int64_t *entries;
 } row_histogram;
 
-/* Also finds the rows that each piece spans. */
+/* Also finds the rows that each fragment spans. */
 static void fill_histogram(spill_buffer *p, const row_histogram *h, parnmf_error *error) {
     for (int64_t i = 0; i < p->count; i++) {
-        stored_piece *stored = &p->pieces[i];
+        stored_fragment *stored = &p->fragments[i];
         if (stored->entries == 0) {
             spill_discard(p, stored);
         } else if (spill_fetch(p, stored, error)) {
@@ -50,10 +50,10 @@ static void keep_cuts_if_ordered(const routing *r, const spill_buffer *p, int64_
     int ranks = comm_size(r->comm);
     int64_t low = INT64_MAX, high = 0, entries = 0, high_below = 0;
     for (int64_t i = 0; i < p->count; i++)
-        if (p->pieces[i].entries > 0) {
-            low = min64(low, p->pieces[i].rows.first);
-            high = max64(high, range_end(p->pieces[i].rows) - 1);
-            entries += p->pieces[i].entries;
+        if (p->fragments[i].entries > 0) {
+            low = min64(low, p->fragments[i].rows.first);
+            high = max64(high, range_end(p->fragments[i].rows) - 1);
+            entries += p->fragments[i].entries;
         }
     MPI_Exscan(&high, &high_below, 1, MPI_INT64_T, MPI_MAX, r->comm);
     bool ordered = entries > 0 && (comm_rank(r->comm) == 0 || high_below <= low);
@@ -103,11 +103,11 @@ typedef struct {
     const routing *routing;
     spill_buffer *spill;
     int64_t ranks, buckets, bucket_entries;
-    int64_t next_piece, next_entry, piece_count; /* among the pieces that were read */
+    int64_t next_fragment, next_entry, fragment_count; /* among the fragments that were read */
 } mover;
 
-/* Whether the piece lies within one of this rank's buckets, which it then notes. */
-static bool stays(const mover *m, stored_piece *stored) {
+/* Whether the fragment lies within one of this rank's buckets, which it then notes. */
+static bool stays(const mover *m, stored_fragment *stored) {
     if (stored->entries == 0)
         return true;
     stored->bucket = find_start(m->routing->starts, m->buckets, 1, stored->rows.first);
@@ -115,14 +115,14 @@ static bool stays(const mover *m, stored_piece *stored) {
            range_end(stored->rows) <= m->routing->starts[stored->bucket + 1];
 }
 
-static void unpack(const stored_piece *stored, range entries, triplet *out) {
-    const piece *p = &stored->piece;
+static void unpack(const stored_fragment *stored, range entries, triplet *out) {
+    const fragment *p = &stored->fragment;
     int64_t major = lower_bound(p->matrix.offsets, p->matrix.rows, entries.first + 1) - 1;
     for (int64_t i = entries.first; i < range_end(entries); i++) {
         while (p->matrix.offsets[major + 1] <= i)
             major++;
         int64_t major_at = major_index(p, major),
-                minor_at = stored->piece.shift + csr_column(&p->matrix, i);
+                minor_at = stored->fragment.shift + csr_column(&p->matrix, i);
         *out++ = (triplet){p->by_column ? minor_at : major_at, p->by_column ? major_at : minor_at,
                            csr_value(&p->matrix, i)};
     }
@@ -131,8 +131,8 @@ static void unpack(const stored_piece *stored, range entries, triplet *out) {
 /* Fills the slice with the next entries that must move, and returns their count. */
 static int64_t take_slice(mover *m, triplet *slice, int64_t capacity, parnmf_error *error) {
     int64_t count = 0;
-    while (count < capacity && m->next_piece < m->piece_count) {
-        stored_piece *stored = &m->spill->pieces[m->next_piece];
+    while (count < capacity && m->next_fragment < m->fragment_count) {
+        stored_fragment *stored = &m->spill->fragments[m->next_fragment];
         if (!stays(m, stored)) {
             if (m->next_entry == 0 && !spill_fetch(m->spill, stored, error))
                 return 0;
@@ -144,7 +144,7 @@ static int64_t take_slice(mover *m, triplet *slice, int64_t capacity, parnmf_err
                 break;
             spill_discard(m->spill, stored);
         }
-        m->next_piece++;
+        m->next_fragment++;
         m->next_entry = 0;
     }
     return count;
@@ -173,9 +173,9 @@ static triplet *group(const mover *m, const triplet *entries, int64_t count, boo
 
 static bool keep(const mover *m, int64_t round, const triplet *entries, int64_t count,
                  parnmf_error *error) {
-    stored_piece stored = {.bucket = routing_bucket(m->routing, round),
-                           .rows = routing_rows(m->routing, round)};
-    return count == 0 || (piece_from_triplets(entries, count, &stored.piece, error) &&
+    stored_fragment stored = {.bucket = routing_bucket(m->routing, round),
+                              .rows = routing_rows(m->routing, round)};
+    return count == 0 || (fragment_from_triplets(entries, count, &stored.fragment, error) &&
                           spill_add(m->spill, &stored, error));
 }
 
@@ -189,7 +189,8 @@ static bool keep_by_round(const mover *m, const triplet *entries, int64_t count,
     return grouped != NULL;
 }
 
-/* With a piece for each sender, pieces can be put in the file's order, and rows need no sorting. */
+/* With a fragment for each sender, fragments can be put in the file's order, and rows need no
+ * sorting. */
 static bool keep_arrivals(const mover *m, const triplet *entries, const int64_t *offsets,
                           parnmf_error *error) {
     if (m->routing->rounds > 1)
@@ -231,8 +232,8 @@ static bool send_entries(const mover *m, const triplet *entries, int64_t count,
     return agree(comm, error);
 }
 
-bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
-                  parnmf_error *error) {
+bool route_fragments(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries,
+                     routing *r, parnmf_error *error) {
     *r = (routing){.comm = comm};
     if (!choose_buckets(r, p, rows, bucket_entries, error))
         return false;
@@ -241,10 +242,10 @@ bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_e
                .ranks = comm_size(comm),
                .buckets = r->rounds * comm_size(comm),
                .bucket_entries = bucket_entries,
-               .piece_count = p->count};
+               .fragment_count = p->count};
     int64_t moving = 0;
     for (int64_t i = 0; i < p->count; i++)
-        moving += stays(&m, &p->pieces[i]) ? 0 : p->pieces[i].entries;
+        moving += stays(&m, &p->fragments[i]) ? 0 : p->fragments[i].entries;
     moving = all_reduce_int64(comm, moving, MPI_MAX);
     int64_t capacity = min64(min64(moving, 1 + bucket_entries / 2),
                              min64(MAX_SLICE, SLICE_PER_BUCKET * m.buckets));
@@ -266,9 +267,10 @@ bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
     int64_t end = range_end(own_rows);
     MPI_Allgather(&end, 1, MPI_INT64_T, r->starts + 1, 1, MPI_INT64_T, comm);
     for (int64_t i = 0; i < p->count; i++) {
-        const piece *given = &p->pieces[i].piece;
-        p->pieces[i].bucket = routing_bucket(r, 0);
-        p->pieces[i].rows = given->by_column ? own_rows : (range){given->first, given->matrix.rows};
+        const fragment *given = &p->fragments[i].fragment;
+        p->fragments[i].bucket = routing_bucket(r, 0);
+        p->fragments[i].rows =
+            given->by_column ? own_rows : (range){given->first, given->matrix.rows};
     }
     return true;
 }

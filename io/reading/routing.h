@@ -12,10 +12,10 @@ typedef struct {
     int64_t *starts; /* each bucket's first row, then the number of rows */
 } routing;
 
-/* Collective. Afterwards a spill_buffer has all the entries of its rank's buckets, and no piece
+/* Collective. Afterwards a spill_buffer has all the entries of its rank's buckets, and no fragment
  * spans two. A bucket has about `bucket_entries` at most. */
-bool route_pieces(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
-                  parnmf_error *error);
+bool route_fragments(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries,
+                     routing *r, parnmf_error *error);
 
 /* Collective. The same, in one round, where each rank has read just the rows that it is to keep. */
 bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
@@ -30,11 +30,11 @@ range routing_all_rows(const routing *r);
 
 void routing_free(routing *r);
 
-/* Local. This rank's rows in a round, canonical. With `consume` the pieces are freed as they are
+/* Local. This rank's rows in a round, canonical. With `consume` the fragments are freed as they are
  * copied, or not copied at all if one of them is the result; without it they can be used again. */
 bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t cols, int threads,
                    bool consume, csr *rows, parnmf_error *error);
 
-/* Adds each entry of a piece that lies in `rows` to counts[(row - rows.first) >> bits]. Returns
- * the range of rows that the piece spans. */
-range count_row_entries(const stored_piece *stored, range rows, int bits, int64_t *counts);
+/* Adds each entry of a fragment that lies in `rows` to counts[(row - rows.first) >> bits]. Returns
+ * the range of rows that the fragment spans. */
+range count_row_entries(const stored_fragment *stored, range rows, int bits, int64_t *counts);

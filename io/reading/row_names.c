@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-bool name_runs_add(spill_buffer *runs, piece place, name_list *names, parnmf_error *error) {
+bool name_runs_add(spill_buffer *runs, fragment place, name_list *names, parnmf_error *error) {
     if (names->count == 0)
         return true;
     place.names = *names;
     *names = (name_list){0};
-    return spill_add(runs, &(stored_piece){.piece = place}, error);
+    return spill_add(runs, &(stored_fragment){.fragment = place}, error);
 }
 
 bool name_runs_copy(spill_buffer *runs, range rows, const name_list *all, parnmf_error *error) {
@@ -19,36 +19,36 @@ bool name_runs_copy(spill_buffer *runs, range rows, const name_list *all, parnmf
     for (int64_t row = rows.first; row < range_end(rows) && !failed(error); row++)
         if (append_name_or_number(&run, all, row, error) &&
             (run.count == NAMES_PER_RUN || row + 1 == range_end(rows)))
-            name_runs_add(runs, (piece){.first = row + 1 - run.count}, &run, error);
+            name_runs_add(runs, (fragment){.first = row + 1 - run.count}, &run, error);
     return !failed(error);
 }
 
 int64_t name_runs_count(const spill_buffer *runs, int64_t first_run) {
     int64_t count = 0;
     for (int64_t i = first_run; i < runs->count; i++)
-        count += runs->pieces[i].piece.names.count;
+        count += runs->fragments[i].fragment.names.count;
     return count;
 }
 
 static int compare_runs(const void *left, const void *right) {
-    const stored_piece *a = left, *b = right;
-    return (a->piece.first > b->piece.first) - (a->piece.first < b->piece.first);
+    const stored_fragment *a = left, *b = right;
+    return (a->fragment.first > b->fragment.first) - (a->fragment.first < b->fragment.first);
 }
 
 /* Moves the runs into one list, sorted by row, and writes each name's row to `rows`. */
 static bool drain(spill_buffer *runs, int64_t first_run, name_list *names, int64_t *rows,
                   parnmf_error *error) {
     if (runs->count > first_run)
-        qsort(runs->pieces + first_run, (size_t)(runs->count - first_run), sizeof(stored_piece),
-              compare_runs);
+        qsort(runs->fragments + first_run, (size_t)(runs->count - first_run),
+              sizeof(stored_fragment), compare_runs);
     for (int64_t i = first_run; i < runs->count; i++) {
-        stored_piece *run = &runs->pieces[i];
-        const name_list *list = &run->piece.names;
+        stored_fragment *run = &runs->fragments[i];
+        const name_list *list = &run->fragment.names;
         if (!spill_fetch(runs, run, error) ||
             !names_append_all(names, list->text, list->bytes, error))
             return false;
         for (int64_t n = 0; n < list->count; n++)
-            *rows++ = run->piece.first + n;
+            *rows++ = run->fragment.first + n;
         spill_discard(runs, run);
     }
     runs->count = first_run;

@@ -1,5 +1,5 @@
 /* The names of rows, which grow with the corpus and so are kept in a spill buffer too. Each of its
- * pieces has no entries, but the names of the rows from `first` on. */
+ * fragments has no entries, but the names of the rows from `first` on. */
 #pragma once
 
 #include "io/reading/spill_buffer.h"
@@ -7,7 +7,7 @@
 enum { NAMES_PER_RUN = 1 << 12 };
 
 /* Takes the list over, unless it is empty. `place` has the run's `first`, and maybe its `order`. */
-bool name_runs_add(spill_buffer *runs, piece place, name_list *names, parnmf_error *error);
+bool name_runs_add(spill_buffer *runs, fragment place, name_list *names, parnmf_error *error);
 
 /* Names some rows from the list of all rows' names, or by their numbers if that is empty. */
 bool name_runs_copy(spill_buffer *runs, range rows, const name_list *all, parnmf_error *error);

@@ -6,22 +6,22 @@
 
 #include <string.h>
 
-/* How --buffer is divided: 1/4 holds pieces, and 1/16 row names. A batch gets 96 bytes for each
- * entry, which takes up to 28 as a piece, 12 in its row, and 52 on its way to another rank. */
+/* How --buffer is divided: 1/4 holds fragments, and 1/16 row names. A batch gets 96 bytes for each
+ * entry, which takes up to 28 as a fragment, 12 in its row, and 52 on its way to another rank. */
 enum {
-    PIECES_SHARE = 4,
+    FRAGMENTS_SHARE = 4,
     NAMES_SHARE = 16,
     BYTES_PER_BATCH_ENTRY = 96,
-    BYTES_PER_PIECE_ENTRY = 128
+    BYTES_PER_FRAGMENT_ENTRY = 128
 };
 
-enum { PIECE_ENTRIES = 1 << 22 };
+enum { FRAGMENT_ENTRIES = 1 << 22 };
 
-/* In memory, rows that will not move are best read as one piece, which becomes the row block. */
-static int64_t choose_piece_entries(const stream_setup *setup, int threads, bool moves) {
+/* In memory, rows that will not move are best read as one fragment, which becomes the row block. */
+static int64_t choose_fragment_entries(const stream_setup *setup, int threads, bool moves) {
     if (setup->buffer_bytes == 0)
-        return moves ? PIECE_ENTRIES : INT64_MAX;
-    return min64(PIECE_ENTRIES, 1 + setup->buffer_bytes / BYTES_PER_PIECE_ENTRY / threads);
+        return moves ? FRAGMENT_ENTRIES : INT64_MAX;
+    return min64(FRAGMENT_ENTRIES, 1 + setup->buffer_bytes / BYTES_PER_FRAGMENT_ENTRY / threads);
 }
 
 static bool assemble(row_stream *stream, int64_t batch, bool consume, csr *rows,
@@ -115,8 +115,8 @@ bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
                             .options = options,
                             .trained = setup->trained,
                             .signed_values = setup->statistics && !options->prepare.tfidf,
-                            .piece_entries = choose_piece_entries(setup, threads, moves),
-                            .spill = spill_create(buffer / PIECES_SHARE, setup->spill_folder),
+                            .fragment_entries = choose_fragment_entries(setup, threads, moves),
+                            .spill = spill_create(buffer / FRAGMENTS_SHARE, setup->spill_folder),
                             .row_names = spill_create(buffer / NAMES_SHARE, setup->spill_folder),
                             .statistics = as_read ? setup->statistics : NULL}};
     loader *in = &stream->in;
@@ -125,8 +125,8 @@ bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
     stream->in_place = in->keeps_own_rows && setup->buffer_bytes == 0;
     return (stream->in_place
                 ? route_in_place(comm, &in->spill, in->own_rows, &stream->routing, error)
-                : route_pieces(comm, &in->spill, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
-                               &stream->routing, error)) &&
+                : route_fragments(comm, &in->spill, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
+                                  &stream->routing, error)) &&
            plan_columns(stream, setup, error);
 }
 
@@ -139,7 +139,7 @@ bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error 
 
 bool row_stream_borrow(const row_stream *stream, csr *rows) {
     const spill_buffer *spill = &stream->in.spill;
-    const piece *p = spill->count == 1 ? &spill->pieces[0].piece : NULL;
+    const fragment *p = spill->count == 1 ? &spill->fragments[0].fragment : NULL;
     bool as_given = stream->in_place && !stream->plan.targets && !stream->plan.factors && p &&
                     p->borrowed && p->clean && !p->by_column;
     if (as_given)

@@ -2,15 +2,15 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/reading/fragment_builder.h"
 #include "io/reading/keys.h"
-#include "io/reading/piece_builder.h"
 #include "io/reading/recipe.h"
 #include "io/reading/statistics.h"
 #include "io/text/sequence.h"
 
 #include <omp.h>
 
-static bool check_offsets(const shard *s, const piece *p, parnmf_error *error) {
+static bool check_offsets(const shard *s, const fragment *p, parnmf_error *error) {
     const csr matrix = p->matrix;
     for (int64_t major = 0; major < matrix.rows; major++)
         if (matrix.offsets[major + 1] < matrix.offsets[major])
@@ -25,7 +25,7 @@ static bool entry_passes(const shard *s, const csr *matrix, int64_t entry) {
            value_passes(s, csr_value(matrix, entry));
 }
 
-static bool refuse_entry(shard *s, const piece *p, int64_t entry, parnmf_error *error) {
+static bool refuse_entry(shard *s, const fragment *p, int64_t entry, parnmf_error *error) {
     int64_t major = lower_bound(p->matrix.offsets, p->matrix.rows, entry + 1) - 1;
     long long major_at = p->first == IN_SEQUENCE ? major : major_index(p, major);
     long long index = csr_column(&p->matrix, entry);
@@ -54,7 +54,7 @@ static bool refuse_entry(shard *s, const piece *p, int64_t entry, parnmf_error *
                 s->path, row, column, value, value_fault(value));
 }
 
-static bool check_entries(shard *s, piece *p, parnmf_error *error) {
+static bool check_entries(shard *s, fragment *p, parnmf_error *error) {
     const shard given = {.signed_values = s->signed_values};
     const csr matrix = p->matrix;
     int64_t entries = csr_entries(&matrix);
@@ -70,48 +70,49 @@ static bool check_entries(shard *s, piece *p, parnmf_error *error) {
     return true;
 }
 
-/* Whether the piece holds whole rows, in their final columns, which `info` need not keep. */
-static bool can_be_counted_now(const shard *s, const piece *p) {
+/* Whether the fragment holds whole rows, in their final columns, which `info` need not keep. */
+static bool can_be_counted_now(const shard *s, const fragment *p) {
     return s->statistics && (p->clean || !p->borrowed) && !p->by_column && !p->indices &&
            p->first != IN_SEQUENCE && !s->keyed_columns && !s->open_columns &&
            p->matrix.cols == s->cols && s->cols <= TRUSTED_DIMENSION;
 }
 
-static bool count_now(const shard *s, piece *p, parnmf_error *error) {
-    pthread_mutex_lock(&s->pieces->lock);
+static bool count_now(const shard *s, fragment *p, parnmf_error *error) {
+    pthread_mutex_lock(&s->fragments->lock);
     bool counted = (p->clean || csr_canonicalize(&p->matrix, s->threads, error)) &&
                    statistics_add(s->statistics, &p->matrix, error);
-    pthread_mutex_unlock(&s->pieces->lock);
+    pthread_mutex_unlock(&s->fragments->lock);
     return counted;
 }
 
-bool shard_add(shard *s, piece *p, parnmf_error *error) {
-    SCOPED_BY(piece_free) piece taken = *p;
-    *p = (piece){0};
+bool shard_add(shard *s, fragment *p, parnmf_error *error) {
+    SCOPED_BY(fragment_free) fragment taken = *p;
+    *p = (fragment){0};
     if (!check_offsets(s, &taken, error) || !check_entries(s, &taken, error))
         return false;
     if (can_be_counted_now(s, &taken))
         return count_now(s, &taken, error);
-    if (!name_runs_add(s->name_runs, (piece){.first = IN_SEQUENCE, .order = taken.order},
+    if (!name_runs_add(s->name_runs, (fragment){.first = IN_SEQUENCE, .order = taken.order},
                        &taken.names, error))
         return false;
-    stored_piece stored = {.piece = taken};
-    taken = (piece){0};
-    return spill_add(s->pieces, &stored, error);
+    stored_fragment stored = {.fragment = taken};
+    taken = (fragment){0};
+    return spill_add(s->fragments, &stored, error);
 }
 
-static void place_pieces(const spill_buffer *p, int64_t first, const sequence *starts) {
+static void place_fragments(const spill_buffer *p, int64_t first, const sequence *starts) {
     for (int64_t i = first; i < p->count; i++)
-        if (p->pieces[i].piece.first == IN_SEQUENCE)
-            p->pieces[i].piece.first = sequence_start(starts, p->pieces[i].piece.order);
+        if (p->fragments[i].fragment.first == IN_SEQUENCE)
+            p->fragments[i].fragment.first = sequence_start(starts, p->fragments[i].fragment.order);
 }
 
-/* Collective. Gives the pieces that are IN_SEQUENCE, and their names, their first rows. */
+/* Collective. Gives the fragments that are IN_SEQUENCE, and their names, their first rows. */
 static bool place_sequence(shard *s, parnmf_error *error) {
     int64_t blocks = 0;
-    SCOPED block_count *mine = allocate(s->pieces->count - s->first_piece, sizeof *mine, error);
-    for (int64_t i = s->first_piece; mine && i < s->pieces->count; i++) {
-        const piece *p = &s->pieces->pieces[i].piece;
+    SCOPED block_count *mine =
+        allocate(s->fragments->count - s->first_fragment, sizeof *mine, error);
+    for (int64_t i = s->first_fragment; mine && i < s->fragments->count; i++) {
+        const fragment *p = &s->fragments->fragments[i].fragment;
         if (p->first == IN_SEQUENCE)
             mine[blocks++] = (block_count){p->order, p->matrix.rows};
     }
@@ -120,8 +121,8 @@ static bool place_sequence(shard *s, parnmf_error *error) {
         return false;
     if (starts.blocks > 0)
         s->rows = starts.total;
-    place_pieces(s->pieces, s->first_piece, &starts);
-    place_pieces(s->name_runs, s->first_run, &starts);
+    place_fragments(s->fragments, s->first_fragment, &starts);
+    place_fragments(s->name_runs, s->first_run, &starts);
     return true;
 }
 
@@ -132,7 +133,7 @@ static bool sort_keys(shard *s, const matrix_format *format, parnmf_factor axis,
     const name_table *tables = axis == PARNMF_W ? s->row_keys : s->column_keys;
     SCOPED int64_t **maps = allocate_zeroed(s->threads, sizeof *maps, error);
     if (keys_unite(s->comm, tables, s->threads, !format->is_raw_text, names, maps, error))
-        spill_renumber(s->pieces, s->first_piece, axis, maps, NULL, s->threads, error);
+        spill_renumber(s->fragments, s->first_fragment, axis, maps, NULL, s->threads, error);
     for (int t = 0; maps && t < s->threads; t++)
         free(maps[t]);
     *(axis == PARNMF_W ? &s->rows : &s->cols) = names->count;
@@ -152,7 +153,7 @@ static bool finish_names(shard *s, const matrix_format *format, parnmf_error *er
         (s->keyed_rows &&
          !(sort_keys(s, format, PARNMF_W, &keys, error) && name_rows(s, &keys, error))))
         return false;
-    name_runs_add(s->name_runs, (piece){.first = sum_below(s->comm, s->row_names.count)},
+    name_runs_add(s->name_runs, (fragment){.first = sum_below(s->comm, s->row_names.count)},
                   &s->row_names, error);
     int64_t named = all_reduce_int64(s->comm, name_runs_count(s->name_runs, s->first_run), MPI_SUM);
     s->has_row_names = named > 0;
@@ -179,8 +180,8 @@ static bool transpose_names(shard *s, parnmf_error *error) {
 static bool transpose(shard *s, parnmf_error *error) {
     if (!transpose_names(s, error))
         return false;
-    for (int64_t i = s->first_piece; i < s->pieces->count; i++)
-        s->pieces->pieces[i].piece.by_column ^= true;
+    for (int64_t i = s->first_fragment; i < s->fragments->count; i++)
+        s->fragments->fragments[i].fragment.by_column ^= true;
     const shard old = *s;
     s->rows = old.cols;
     s->cols = old.rows;

@@ -15,7 +15,7 @@ static inline int64_t dimension_limit(int64_t entries) {
     return TRUSTED_DIMENSION + DIMENSION_PER_ENTRY * entries;
 }
 
-/* Collective. Reads a shard whose given part is filled in but for the key tables. Its pieces and
+/* Collective. Reads a shard whose given part is filled in but for the key tables. Its fragments and
  * the names of its rows then have plain indices, from 0, and the orientation that the options ask
  * for, as do its shape and flags. */
 bool shard_read(shard *s, const matrix_format *format, parnmf_error *error);

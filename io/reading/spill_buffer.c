@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PIECE_ARRAYS = 8 };
+enum { FRAGMENT_ARRAYS = 8 };
 
 typedef struct {
     void *address; /* of the pointer */
@@ -16,9 +16,9 @@ typedef struct {
     char *data; /* the pointer itself */
 } array_view;
 
-static array_view view_array(stored_piece *stored, int which) {
-    piece *p = &stored->piece;
-    array_view view = (array_view[PIECE_ARRAYS]){
+static array_view view_array(stored_fragment *stored, int which) {
+    fragment *p = &stored->fragment;
+    array_view view = (array_view[FRAGMENT_ARRAYS]){
         {&p->matrix.offsets, 8 * (p->matrix.rows + 1)}, {&p->indices, 8 * p->matrix.rows},
         {&p->matrix.columns32, 4 * stored->entries},    {&p->matrix.columns64, 8 * stored->entries},
         {&p->matrix.values32, 4 * stored->entries},     {&p->matrix.values64, 8 * stored->entries},
@@ -27,11 +27,11 @@ static array_view view_array(stored_piece *stored, int which) {
     return view;
 }
 
-/* Notes which arrays the piece has, and returns their size. */
-static int64_t measure(stored_piece *stored) {
+/* Notes which arrays the fragment has, and returns their size. */
+static int64_t measure(stored_fragment *stored) {
     int64_t total = 0;
     stored->arrays = 0;
-    for (int a = 0; a < PIECE_ARRAYS && !stored->piece.borrowed; a++)
+    for (int a = 0; a < FRAGMENT_ARRAYS && !stored->fragment.borrowed; a++)
         if (view_array(stored, a).data) {
             stored->arrays |= 1U << a;
             total += view_array(stored, a).bytes;
@@ -39,14 +39,14 @@ static int64_t measure(stored_piece *stored) {
     return total;
 }
 
-static void free_arrays(stored_piece *stored) {
-    for (int a = 0; a < PIECE_ARRAYS; a++)
+static void free_arrays(stored_fragment *stored) {
+    for (int a = 0; a < FRAGMENT_ARRAYS; a++)
         release(view_array(stored, a).address);
 }
 
-void spill_release_pages(stored_piece *stored) {
+void spill_release_pages(stored_fragment *stored) {
     int64_t page = getpagesize();
-    for (int a = 0; a < PIECE_ARRAYS && !stored->piece.borrowed; a++) {
+    for (int a = 0; a < FRAGMENT_ARRAYS && !stored->fragment.borrowed; a++) {
         array_view view = view_array(stored, a);
         int64_t to_page = -(intptr_t)view.data & (page - 1), pages = (view.bytes - to_page) / page;
         if (view.data && pages > 0)
@@ -54,7 +54,7 @@ void spill_release_pages(stored_piece *stored) {
     }
 }
 
-void piece_free(piece *p) {
+void fragment_free(fragment *p) {
     if (p->borrowed)
         p->matrix = (csr){0};
     csr_free(&p->matrix);
@@ -69,8 +69,8 @@ spill_buffer spill_create(int64_t budget, const char *folder) {
 
 void spill_free(spill_buffer *p) {
     for (int64_t i = 0; i < p->count; i++)
-        piece_free(&p->pieces[i].piece);
-    free(p->pieces);
+        fragment_free(&p->fragments[i].fragment);
+    free(p->fragments);
     if (p->file_bytes > 0)
         close(p->descriptor);
     *p = spill_create(p->budget, p->folder);
@@ -102,10 +102,10 @@ static bool transfer(const spill_buffer *p, bool writing, char *bytes, range ext
     return true;
 }
 
-static bool transfer_arrays(const spill_buffer *p, stored_piece *stored, bool writing,
+static bool transfer_arrays(const spill_buffer *p, stored_fragment *stored, bool writing,
                             parnmf_error *error) {
     range extent = {stored->extent.first, 0};
-    for (int a = 0; a < PIECE_ARRAYS; a++) {
+    for (int a = 0; a < FRAGMENT_ARRAYS; a++) {
         if (!(stored->arrays >> a & 1))
             continue;
         array_view view = view_array(stored, a);
@@ -118,7 +118,7 @@ static bool transfer_arrays(const spill_buffer *p, stored_piece *stored, bool wr
     return true;
 }
 
-static bool spill(spill_buffer *p, stored_piece *stored, parnmf_error *error) {
+static bool spill(spill_buffer *p, stored_fragment *stored, parnmf_error *error) {
     int64_t bytes = measure(stored);
     if (p->descriptor < 0 && !create_file(p, error))
         return false;
@@ -132,31 +132,31 @@ static bool spill(spill_buffer *p, stored_piece *stored, parnmf_error *error) {
     return written;
 }
 
-bool spill_add(spill_buffer *p, stored_piece *stored, parnmf_error *error) {
-    stored->entries = stored->piece.matrix.offsets ? csr_entries(&stored->piece.matrix) : 0;
+bool spill_add(spill_buffer *p, stored_fragment *stored, parnmf_error *error) {
+    stored->entries = stored->fragment.matrix.offsets ? csr_entries(&stored->fragment.matrix) : 0;
     stored->extent.count = measure(stored);
     pthread_mutex_lock(&p->lock);
-    p->name_bytes += stored->piece.names.bytes + 8 * stored->piece.names.count;
-    for (int64_t i = 0; i < stored->piece.names.count; i++)
-        p->longest_name = max64(p->longest_name, (int64_t)names_length(&stored->piece.names, i));
+    p->name_bytes += stored->fragment.names.bytes + 8 * stored->fragment.names.count;
+    for (int64_t i = 0; i < stored->fragment.names.count; i++)
+        p->longest_name = max64(p->longest_name, (int64_t)names_length(&stored->fragment.names, i));
     bool fits = stored->extent.count <= p->budget - p->held;
-    bool added = reserve(&p->pieces, &p->capacity, p->count + 1, sizeof *stored, error) &&
+    bool added = reserve(&p->fragments, &p->capacity, p->count + 1, sizeof *stored, error) &&
                  (fits || spill(p, stored, error));
     if (added) {
         p->held += fits ? stored->extent.count : 0;
-        p->pieces[p->count++] = *stored;
+        p->fragments[p->count++] = *stored;
     } else {
-        piece_free(&stored->piece);
+        fragment_free(&stored->fragment);
     }
     pthread_mutex_unlock(&p->lock);
     return added;
 }
 
-bool spill_fetch(const spill_buffer *p, stored_piece *stored, parnmf_error *error) {
+bool spill_fetch(const spill_buffer *p, stored_fragment *stored, parnmf_error *error) {
     return !stored->on_disk || transfer_arrays(p, stored, false, error);
 }
 
-bool spill_put_back(spill_buffer *p, stored_piece *stored, bool changed, parnmf_error *error) {
+bool spill_put_back(spill_buffer *p, stored_fragment *stored, bool changed, parnmf_error *error) {
     if (stored->on_disk && changed)
         return spill(p, stored, error);
     if (stored->on_disk)
@@ -164,28 +164,29 @@ bool spill_put_back(spill_buffer *p, stored_piece *stored, bool changed, parnmf_
     return true;
 }
 
-void spill_discard(spill_buffer *p, stored_piece *stored) {
+void spill_discard(spill_buffer *p, stored_fragment *stored) {
     if (stored->on_disk) /* gives the disk space back, on the file systems that can */
         fallocate(p->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, stored->extent.first,
                   stored->extent.count);
     else
         __atomic_fetch_sub(&p->held, stored->extent.count, __ATOMIC_RELAXED);
-    piece_free(&stored->piece);
-    *stored = (stored_piece){0};
+    fragment_free(&stored->fragment);
+    *stored = (stored_fragment){0};
 }
 
-static bool is_major(const piece *p, parnmf_factor axis) {
+static bool is_major(const fragment *p, parnmf_factor axis) {
     return p->by_column == (axis == PARNMF_H);
 }
 
 void spill_shift(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t shift) {
     for (int64_t i = first; i < p->count; i++) {
-        stored_piece *stored = &p->pieces[i];
-        *(is_major(&stored->piece, axis) ? &stored->piece.first : &stored->piece.shift) += shift;
+        stored_fragment *stored = &p->fragments[i];
+        *(is_major(&stored->fragment, axis) ? &stored->fragment.first : &stored->fragment.shift) +=
+            shift;
     }
 }
 
-static bool renumber_major(piece *p, const int64_t *map, parnmf_error *error) {
+static bool renumber_major(fragment *p, const int64_t *map, parnmf_error *error) {
     int64_t *indices = allocate(p->matrix.rows, sizeof *indices, error);
     if (!indices)
         return false;
@@ -197,31 +198,31 @@ static bool renumber_major(piece *p, const int64_t *map, parnmf_error *error) {
     return true;
 }
 
-static void renumber_minor(stored_piece *stored, const int64_t *map, int threads) {
-    const csr matrix = stored->piece.matrix;
-    int64_t shift = stored->piece.shift;
+static void renumber_minor(stored_fragment *stored, const int64_t *map, int threads) {
+    const csr matrix = stored->fragment.matrix;
+    int64_t shift = stored->fragment.shift;
 #pragma omp parallel for num_threads(threads) if (stored->entries > 1 << 15)
     for (int64_t i = 0; i < stored->entries; i++)
         if (matrix.columns32)
             matrix.columns32[i] = (int32_t)map[shift + matrix.columns32[i]];
         else
             matrix.columns64[i] = map[shift + matrix.columns64[i]];
-    stored->piece.shift = 0;
-    stored->piece.clean = false;
+    stored->fragment.shift = 0;
+    stored->fragment.clean = false;
 }
 
 bool spill_renumber(spill_buffer *p, int64_t first, parnmf_factor axis, int64_t *const *maps,
                     const int64_t *map, int threads, parnmf_error *error) {
     for (int64_t i = first; i < p->count; i++) {
-        stored_piece *stored = &p->pieces[i];
-        const int64_t *numbers = maps ? maps[stored->piece.thread] : map;
+        stored_fragment *stored = &p->fragments[i];
+        const int64_t *numbers = maps ? maps[stored->fragment.thread] : map;
         if (stored->entries == 0)
             continue;
         if (!spill_fetch(p, stored, error))
             return false;
-        if (!is_major(&stored->piece, axis))
+        if (!is_major(&stored->fragment, axis))
             renumber_minor(stored, numbers, threads);
-        else if (!renumber_major(&stored->piece, numbers, error))
+        else if (!renumber_major(&stored->fragment, numbers, error))
             return false;
         if (!spill_put_back(p, stored, true, error))
             return false;

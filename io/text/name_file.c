@@ -135,10 +135,11 @@ bool read_row_names(MPI_Comm comm, const char *path, spill_buffer *runs, int64_t
         if (next_tab(name))
             return refuse_fields(&line, error);
         if ((*count % NAMES_PER_RUN == 0 &&
-             !name_runs_add(runs, (piece){.first = *count - run.count}, &run, error)) ||
+             !name_runs_add(runs, (fragment){.first = *count - run.count}, &run, error)) ||
             (*count / NAMES_PER_RUN % ranks == rank &&
              !names_append(&run, name.begin, length_of(name), error)))
             return false;
     }
-    return !failed(error) && name_runs_add(runs, (piece){.first = *count - run.count}, &run, error);
+    return !failed(error) &&
+           name_runs_add(runs, (fragment){.first = *count - run.count}, &run, error);
 }

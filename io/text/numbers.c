@@ -54,9 +54,9 @@ static inline const char *append_exponent(const char *at, decimal *number) {
     return digit;
 }
 
-/* In long double both the mantissa and the power of ten are exact, so the result is rounded once
- * to 64 bits and again to 53. That errs only if the first lands midway between two doubles, in
- * which case doubling the remainder gives a double, and this returns false. */
+/* In long double both the mantissa and the power of ten are exact, so the result is rounded once to
+ * 64 bits and again to 53. That errs only if the first lands midway between two doubles, in which
+ * case doubling the remainder gives a double, and this returns false. */
 static bool round_through_long_double(decimal number, double *value) {
     int64_t power = llabs(number.exponent), half = power / 2;
     if (LDBL_MANT_DIG < 64 || power > LONG_EXACT_POWERS)

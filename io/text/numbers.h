@@ -1,5 +1,5 @@
-/* Numbers in text, read eight digits at a time and rounded exactly as strtod rounds. At least
- * eight bytes must be readable past the end of a number. */
+/* Numbers in text, read eight digits at a time and rounded exactly as strtod rounds. At least eight
+ * bytes must be readable past the end of a number. */
 #pragma once
 
 #include <endian.h>

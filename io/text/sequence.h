@@ -1,5 +1,5 @@
-/* Numbers the items (rows, lines or values) of a file whose blocks were read in any order: a
- * prefix sum over the blocks of all ranks. */
+/* Numbers the items (rows, lines or values) of a file whose blocks were read in any order: a prefix
+ * sum over the blocks of all ranks. */
 #pragma once
 
 #include "io/text/lines.h"

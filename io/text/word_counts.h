@@ -1,21 +1,21 @@
 /* Turns documents into rows of word counts, for the formats of raw text. */
 #pragma once
 
-#include "io/reading/piece_builder.h"
+#include "io/reading/fragment_builder.h"
 #include "io/text/numbers.h"
 #include "io/text/words.h"
 
 #include <limits.h>
 
-/* One thread's documents since its last piece. */
+/* One thread's documents since its last fragment. */
 typedef struct {
-    piece_builder builder;
+    fragment_builder builder;
     word_finder finder;
     int64_t documents;      /* that are finished */
     int64_t document_start; /* the current document's first entry */
-    int64_t *latest;        /* for each word, one past its latest entry, counted over all pieces */
+    int64_t *latest; /* for each word, one past its latest entry, counted over all fragments */
     int64_t known_words, latest_capacity;
-    int64_t earlier_entries; /* in the pieces that were handed over */
+    int64_t earlier_entries; /* in the fragments that were handed over */
 } word_counter;
 
 /* A counter for each of the shard's threads, and then one that is all zeros. NULL on failure. */
@@ -33,7 +33,7 @@ size_t document_name_length(const char *name);
 
 bool end_document(word_counter *counter, const char *name, size_t length, parnmf_error *error);
 
-/* Hands the finished documents to the shard as a piece. */
+/* Hands the finished documents to the shard as a fragment. */
 bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error);
 
 /* Local. Counts the words of the texts that `reader` gives on the calling thread, on all threads,
@@ -58,6 +58,6 @@ typedef struct {
 
 typedef bool (*line_counter)(word_counter *counter, const document_line *line, parnmf_error *error);
 
-/* Collective. Runs `count` on each line of the shard, over all ranks and threads, and tells
- * how many were blank. */
+/* Collective. Runs `count` on each line of the shard, over all ranks and threads, and tells how
+ * many were blank. */
 bool count_by_lines(shard *s, line_counter count, int64_t *blank_lines, parnmf_error *error);

@@ -21,9 +21,9 @@ static bool write_row_names(parnmf_job *job, loader *in, h5ad_writer *writer) {
         return h5ad_write_names(writer, H5AD_OBS, in->rows, NULL, &job->error);
     h5ad_begin_names(writer, H5AD_OBS, in->rows, runs->longest_name, &job->error);
     for (int64_t i = 0; i < runs->count && !failed(&job->error); i++) {
-        stored_piece *run = &runs->pieces[i];
+        stored_fragment *run = &runs->fragments[i];
         if (spill_fetch(runs, run, &job->error))
-            h5ad_write_name_run(writer, run->piece.first, &run->piece.names, &job->error);
+            h5ad_write_name_run(writer, run->fragment.first, &run->fragment.names, &job->error);
         spill_discard(runs, run);
     }
     return job_agree(job);

@@ -138,7 +138,7 @@ typedef struct {
 
 static int next_text(parnmf_text *next, void *context) {
     line_source *source = context;
-    assert(pthread_equal(source->caller, pthread_self()));
+    assert(pthread_equal(source->caller, pthread_self()) && uselocale(0) == LC_GLOBAL_LOCALE);
     for (text_block line; source->file.lines < range_end(source->lines) &&
                           text_next_line(&source->file, &line, &(parnmf_error){0});)
         if (line.first_line > source->lines.first) {
@@ -149,6 +149,7 @@ static int next_text(parnmf_text *next, void *context) {
 }
 
 static void check_texts(const char *path) {
+    SCOPED_BY(restore_locale) locale_t before = use_c_locale();
     const input_options options = {.prepare.preset = TEXT_TOPIC_WEIGHTS};
     SCOPED_BY(dataset_free) dataset filed = read_or_abort((parnmf_input){1, &path}, &options);
     line_source source = {.caller = pthread_self()};

@@ -157,7 +157,7 @@ static bool refuse_field(const shard *s, const record *header, const char *wante
                     option, fields.text);
     return fail(error, PARNMF_BAD_INPUT,
                 "%s seems to be a table of documents; name their field with %s, one of: %s. If it "
-                "is not, add --from text, --from table or --from triplets",
+                "is not, add `from=text`, `from=table` or `from=triplets`",
                 s->path, option, fields.text);
 }
 
@@ -167,14 +167,14 @@ static bool find_fields(const shard *s, document_table *t, parnmf_error *error) 
     if (!headed)
         table_open(t, s->path, o, false, error);
     if (!headed || !o->text_field)
-        return refuse_field(s, &t->header, o->text_field, "--text-field", error);
+        return refuse_field(s, &t->header, o->text_field, "`text_field`", error);
     t->text_field = field_named(&t->header, o->text_field, 0);
     t->id_field = field_named(&t->header, o->id_field ? o->id_field : "id", 0);
     if (field_named(&t->header, o->text_field, t->text_field + 1) >= 0)
         return fail(error, PARNMF_BAD_INPUT, "%s: the header has two fields '%s'; rename one",
                     s->path, o->text_field);
     return t->id_field >= 0 || !o->id_field ||
-           refuse_field(s, &t->header, o->id_field, "--id-field", error);
+           refuse_field(s, &t->header, o->id_field, "`id_field`", error);
 }
 
 static int next_document(parnmf_text *next, void *table) {

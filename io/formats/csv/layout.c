@@ -51,7 +51,7 @@ static bool ask(const csv_sample *sample, const char *question, const char *opti
 }
 
 static bool ask_header(const csv_sample *sample, parnmf_error *error) {
-    return ask(sample, "this row holds names or values", "--header yes or --header no", error);
+    return ask(sample, "this row holds names or values", "`header=yes` or `header=no`", error);
 }
 
 /* pandas writes its index as a first column with no name, and R as one with no header field. */
@@ -131,14 +131,14 @@ static bool find_kind(const csv_sample *sample, csv_layout *layout, parnmf_error
         layout->kind = TRIPLETS;
     else if (named && !has_short_header(sample))
         return ask(sample, "this is a table or triplets with more fields",
-                   "--from table or --triplet ROW,COLUMN,VALUE", error);
+                   "`from=table` or `triplet=ROW,COLUMN,VALUE`", error);
     else if (!three || has_short_header(sample) || (first && holds_text(sample, 0)) ||
              count_in_column(sample, data, first, is_no_count) > 0 ||
              count_in_column(sample, data, first + 1, is_no_count) > 0)
         layout->kind = TABLE;
     else
         return ask(sample, "three columns are a table or triplets of row, column and value",
-                   "--from table or --from triplets", error);
+                   "`from=table` or `from=triplets`", error);
     return true;
 }
 
@@ -164,8 +164,8 @@ static bool has_empty_corner(const csv_sample *sample, int64_t margin) {
             (margin > 0 && names_an_old_index(cell(sample, 0, margin))));
 }
 
-/* The first row is a header if its first field is empty, or that and another are text, or most
- * are. It is data if it has only numbers that form no scale. Otherwise the user must say. */
+/* The first row is a header if its first field is empty, or that and another are text, or most are.
+ * It is data if it has only numbers that form no scale. Otherwise the user must say. */
 static bool find_table_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
     int64_t margin = layout->margin, texts = 0, width = record_width(&sample->rows[0]) - margin;
     for (int64_t field = margin; field < margin + width; field++)
@@ -189,7 +189,7 @@ static bool find_name_column(const csv_sample *sample, csv_layout *layout, parnm
                    column_ascends(sample, layout->header, field);
     return layout->name_column || !suspect || sample->width == field + 1 ||
            ask(sample, "the first column names the rows or holds values",
-               "--name-column yes or --name-column no", error);
+               "`name_column=yes` or `name_column=no`", error);
 }
 
 static bool find_table(const csv_sample *sample, const input_options *options, csv_layout *layout,
@@ -221,10 +221,10 @@ static bool parse_fields(const csv_sample *sample, const char *option, csv_layou
     for (int role = 0; role < TRIPLET_FIELDS; role++) {
         size_t length = strcspn(word, ",");
         if ((word[length] == ',') != (role < VALUE_FIELD))
-            return fail(error, PARNMF_BAD_ARGUMENT, "--triplet takes ROW,COLUMN,VALUE, not '%s'",
+            return fail(error, PARNMF_BAD_ARGUMENT, "`triplet` takes ROW,COLUMN,VALUE, not '%s'",
                         option);
         if ((layout->fields[role] = find_field(sample, word, length)) < 0)
-            return fail(error, PARNMF_BAD_INPUT, "%s, line %lld: --triplet finds no field '%.*s'",
+            return fail(error, PARNMF_BAD_INPUT, "%s, line %lld: `triplet` finds no field '%.*s'",
                         sample->path, (long long)sample->lines[0], (int)length, word);
         word += length + 1;
     }
@@ -238,7 +238,7 @@ static bool find_fields(const csv_sample *sample, const input_options *options, 
     int64_t first = first_triplet_field(sample);
     if (sample->width - first != TRIPLET_FIELDS)
         return fail(error, PARNMF_BAD_INPUT,
-                    "%s has %lld fields in a row; choose three with --triplet ROW,COLUMN,VALUE",
+                    "%s has %lld fields in a row; choose three with `triplet=ROW,COLUMN,VALUE`",
                     sample->path, (long long)sample->width);
     for (int role = 0; role < TRIPLET_FIELDS; role++)
         layout->fields[role] = first + role;
@@ -253,8 +253,8 @@ static bool recurs(const csv_sample *sample, int64_t field) {
     return false;
 }
 
-/* pandas heads a nameless column of values with 0, so "doc,term,0" may be a header or a triplet.
- * It is taken for a triplet if "doc" recurs below. */
+/* pandas heads a nameless column of values with 0, so "doc,term,0" may be a header or a triplet. It
+ * is taken for a triplet if "doc" recurs below. */
 static bool find_triplet_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
     const char *value = heading(sample, layout->fields[VALUE_FIELD]);
     int64_t numbers = count_numbers(&sample->rows[0]), row = layout->fields[ROW_FIELD];

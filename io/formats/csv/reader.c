@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/piece_builder.h"
+#include "io/reading/fragment_builder.h"
 #include "io/text/numbers.h"
 #include "io/text/utf8.h"
 
@@ -23,7 +23,7 @@ typedef struct {
     shard *shard;
     csv_sample sample;
     csv_layout layout;
-    piece_builder *builders;
+    fragment_builder *builders;
     csv_thread *threads;
     int64_t total_field; /* 0 if no column but the first is named like a total */
 } csv_scan;
@@ -42,11 +42,11 @@ static bool refuse_value(const csv_row *row, int64_t field, field_kind kind, dou
     if (kind == FIELD_MISSING)
         fault = "a value is missing; write 0 if that is what it means";
     else if (kind != FIELD_NUMBER && is_numeric(text))
-        fault = "if that is a decimal mark, say so with --decimal comma or --decimal point; if it "
+        fault = "if that is a decimal mark, say so with `decimal=comma` or `decimal=point`; if it "
                 "separates thousands, save the file without";
     else if (kind != FIELD_NUMBER)
         fault = field == row->scan->layout.margin
-                    ? "not a number; if this column holds names, add --name-column yes"
+                    ? "not a number; if this column holds names, add `name_column=yes`"
                     : "not a number";
     return fail_at(row->block, row->line, error, "field %lld is '%.*s': %s", (long long)field + 1,
                    QUOTED_BYTES, text, fault);
@@ -86,7 +86,7 @@ static bool check_margin(const csv_row *row, parnmf_error *error) {
 }
 
 static bool parse_table_row(const csv_row *row, int64_t number, parnmf_error *error) {
-    piece_builder *builder = &row->scan->builders[row->block->thread];
+    fragment_builder *builder = &row->scan->builders[row->block->thread];
     const csv_layout *layout = &row->scan->layout;
     int64_t first = first_value_field(layout);
     if (layout->name_column && !append_name(row, layout->margin, &builder->names, error))
@@ -129,7 +129,7 @@ static bool read_coordinate(const csv_row *row, int axis, int64_t *index, parnmf
     if (!read_index(text, index))
         return fail_at(row->block, row->line, error,
                        "'%.*s' is not an index, as others are; if all are names, add "
-                       "--index-base names",
+                       "`index_base=names`",
                        QUOTED_BYTES, text);
     return builder_see_index(&scan->builders[row->block->thread],
                              axis == ROW_FIELD ? PARNMF_W : PARNMF_H, *index, row->block, row->line,

@@ -84,8 +84,8 @@ static int64_t find_width(const csv_sample *sample) {
     return width;
 }
 
-/* Whether a line above the table is a title or a comment. R writes a header with one field too
- * few, so a line that short is a title only if a row of names follows it (`before_names`). */
+/* Whether a line above the table is a title or a comment. R writes a header with one field too few,
+ * so a line that short is a title only if a row of names follows it (`before_names`). */
 static bool is_title(const record *r, const char *line, int64_t width, bool before_names) {
     if (line[0] == '#' && (r->count != width || is_blank(line[1])))
         return true;
@@ -110,8 +110,8 @@ static void drop_titles(const raw_lines *raw, csv_sample *sample) {
     }
 }
 
-/* Goes by the first value whose point or comma cannot be separating thousands. Failing that it is
- * a point, unless semicolons hint at a locale in which 1.500 is fifteen hundred. */
+/* Goes by the first value whose point or comma cannot be separating thousands. Failing that it is a
+ * point, unless semicolons hint at a locale in which 1.500 is fifteen hundred. */
 static decimal_mark find_decimal(const csv_sample *sample) {
     for (int i = sample->count > 1; i < sample->count; i++)
         for (int64_t f = sample->width > 1; f < sample->rows[i].count; f++) {

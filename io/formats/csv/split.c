@@ -105,7 +105,7 @@ const char *record_split(record *r, char delimiter, const text_block *block, con
         (r->ended || *skip_blanks(line) == '\n' ||
          fail_at(block, line, error,
                  "a quote is not closed on its line; only documents may hold line breaks, and "
-                 "--text-field names their field")))
+                 "`text_field` names their field")))
         return next;
     end_parser(r);
     return NULL;

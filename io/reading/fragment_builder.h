@@ -1,4 +1,4 @@
-/* For formats that meet their entries one by one: gathers them into pieces, on each thread. */
+/* For formats that meet their entries one by one: gathers them into fragments, on each thread. */
 #pragma once
 
 #include "base/integers.h"
@@ -21,20 +21,20 @@ typedef struct {
     name_list names; /* of the block's rows, if in sequence */
     int64_t ends[2]; /* by parnmf_factor: the greatest index seen on an open axis, plus 1 */
     bool saw_index_zero;
-} piece_builder;
+} fragment_builder;
 
 /* One for each of the shard's threads, or NULL. */
-piece_builder *builders_create(shard *s, bool in_sequence, parnmf_error *error);
+fragment_builder *builders_create(shard *s, bool in_sequence, parnmf_error *error);
 
 /* Hands over what is left, unless there has been a failure. */
-bool builders_finish(piece_builder *builders, parnmf_error *error);
+bool builders_finish(fragment_builder *builders, parnmf_error *error);
 
 /* For SCOPED_BY; accepts NULL. */
-void builders_free(piece_builder **builders);
+void builders_free(fragment_builder **builders);
 
-bool builder_make_room(piece_builder *b, parnmf_error *error);
+bool builder_make_room(fragment_builder *b, parnmf_error *error);
 
-static inline bool builder_add(piece_builder *b, triplet entry, parnmf_error *error) {
+static inline bool builder_add(fragment_builder *b, triplet entry, parnmf_error *error) {
     if (b->count == b->capacity && !builder_make_room(b, error))
         return false;
     b->entries[b->count++] = entry;
@@ -42,23 +42,24 @@ static inline bool builder_add(piece_builder *b, triplet entry, parnmf_error *er
 }
 
 /* Records an index, as it is written, on an open axis. */
-static inline bool builder_see_index(piece_builder *b, parnmf_factor axis, int64_t index,
+static inline bool builder_see_index(fragment_builder *b, parnmf_factor axis, int64_t index,
                                      const text_block *block, const char *line,
                                      parnmf_error *error) {
     b->ends[axis] = max64(b->ends[axis], index + 1);
     b->saw_index_zero |= index == 0;
     return index > 0 || b->shard->options->index_base != BASE_ONE ||
-           fail_at(block, line, error, "index 0, but indices count from 1 (--index-base)");
+           fail_at(block, line, error, "index 0, but indices count from 1 (`index_base`)");
 }
 
 /* Collective. Gives the shard the shape that the recorded indices show. */
-void builders_find_shape(const piece_builder *builders);
+void builders_find_shape(const fragment_builder *builders);
 
 /* In sequence: hands over a block's rows. */
-bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_error *error);
+bool builder_end_block(fragment_builder *b, int64_t order, int64_t rows, parnmf_error *error);
 
 /* Compresses entries along the axis on which they have fewer runs. */
-bool piece_from_triplets(const triplet *entries, int64_t count, piece *p, parnmf_error *error);
+bool fragment_from_triplets(const triplet *entries, int64_t count, fragment *p,
+                            parnmf_error *error);
 
 /* The check that shard_add makes, for parsers to make first, since they can name the line. */
 static inline bool value_passes(const shard *s, double value) {

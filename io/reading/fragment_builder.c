@@ -1,11 +1,11 @@
-#include "io/reading/piece_builder.h"
+#include "io/reading/fragment_builder.h"
 
 #include "base/memory.h"
 #include "comm/collective.h"
 
 #include <math.h>
 
-/* Small enough to stay in cache, and large enough for a piece's arrays to fill huge pages. */
+/* Small enough to stay in cache, and large enough for a fragment's arrays to fill huge pages. */
 enum { FIRST_CAPACITY = 1 << 10, FULL_CAPACITY = 1 << 19 };
 
 typedef struct {
@@ -29,14 +29,15 @@ static triplet_summary summarize(const triplet *entries, int64_t count) {
     return o;
 }
 
-bool piece_from_triplets(const triplet *entries, int64_t count, piece *p, parnmf_error *error) {
+bool fragment_from_triplets(const triplet *entries, int64_t count, fragment *p,
+                            parnmf_error *error) {
     triplet_summary o = summarize(entries, count);
     bool by_column = 2 * o.column_runs < o.row_runs;
     int64_t runs = by_column ? o.column_runs : o.row_runs;
-    *p = (piece){.by_column = by_column, .indices = allocate(runs, sizeof(int64_t), error)};
+    *p = (fragment){.by_column = by_column, .indices = allocate(runs, sizeof(int64_t), error)};
     if (!p->indices || !csr_allocate(&p->matrix, runs, 1 + (by_column ? o.last_row : o.last_column),
                                      count, o.precision, error)) {
-        piece_free(p);
+        fragment_free(p);
         return false;
     }
     const csr matrix = p->matrix;
@@ -52,30 +53,30 @@ bool piece_from_triplets(const triplet *entries, int64_t count, piece *p, parnmf
     return true;
 }
 
-piece_builder *builders_create(shard *s, bool in_sequence, parnmf_error *error) {
-    piece_builder *builders = allocate(s->threads, sizeof *builders, error);
+fragment_builder *builders_create(shard *s, bool in_sequence, parnmf_error *error) {
+    fragment_builder *builders = allocate(s->threads, sizeof *builders, error);
     for (int t = 0; builders && t < s->threads; t++)
-        builders[t] = (piece_builder){.shard = s, .thread = t, .in_sequence = in_sequence};
+        builders[t] = (fragment_builder){.shard = s, .thread = t, .in_sequence = in_sequence};
     return builders;
 }
 
-static bool hand_over(piece_builder *b, parnmf_error *error) {
-    piece p;
-    if (!piece_from_triplets(b->entries, b->count, &p, error))
+static bool hand_over(fragment_builder *b, parnmf_error *error) {
+    fragment p;
+    if (!fragment_from_triplets(b->entries, b->count, &p, error))
         return false;
     p.thread = b->thread;
     b->count = 0;
     return shard_add(b->shard, &p, error);
 }
 
-bool builder_make_room(piece_builder *b, parnmf_error *error) {
+bool builder_make_room(fragment_builder *b, parnmf_error *error) {
     if (b->in_sequence || b->capacity == 0) {
-        int64_t first = min64(FIRST_CAPACITY, b->shard->piece_entries);
+        int64_t first = min64(FIRST_CAPACITY, b->shard->fragment_entries);
         return reserve(&b->entries, &b->capacity, b->count + first, sizeof(triplet), error);
     }
     if (!hand_over(b, error))
         return false;
-    int64_t full = min64(FULL_CAPACITY, b->shard->piece_entries);
+    int64_t full = min64(FULL_CAPACITY, b->shard->fragment_entries);
     if (b->capacity < full) {
         free(b->entries);
         b->entries = allocate(full, sizeof(triplet), error);
@@ -84,9 +85,9 @@ bool builder_make_room(piece_builder *b, parnmf_error *error) {
     return b->entries != NULL;
 }
 
-bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_error *error) {
+bool builder_end_block(fragment_builder *b, int64_t order, int64_t rows, parnmf_error *error) {
     triplet_summary o = summarize(b->entries, b->count);
-    piece p = {.first = IN_SEQUENCE, .order = order, .thread = b->thread};
+    fragment p = {.first = IN_SEQUENCE, .order = order, .thread = b->thread};
     if (!csr_allocate(&p.matrix, rows, o.last_column + 1, b->count, o.precision, error))
         return false;
     const csr matrix = p.matrix;
@@ -99,7 +100,7 @@ bool builder_end_block(piece_builder *b, int64_t order, int64_t rows, parnmf_err
     return shard_add(b->shard, &p, error);
 }
 
-void builders_find_shape(const piece_builder *builders) {
+void builders_find_shape(const fragment_builder *builders) {
     shard *s = builders->shard;
     for (int t = 0; t < s->threads; t++) {
         s->rows = max64(s->rows, builders[t].ends[PARNMF_W]);
@@ -111,14 +112,14 @@ void builders_find_shape(const piece_builder *builders) {
     s->saw_index_zero = all_reduce_int64(s->comm, s->saw_index_zero, MPI_MAX);
 }
 
-bool builders_finish(piece_builder *builders, parnmf_error *error) {
+bool builders_finish(fragment_builder *builders, parnmf_error *error) {
     for (int t = 0; !failed(error) && t < builders->shard->threads; t++)
         if (builders[t].count > 0)
             hand_over(&builders[t], error);
     return !failed(error);
 }
 
-void builders_free(piece_builder **builders) {
+void builders_free(fragment_builder **builders) {
     for (int t = 0; *builders && t < (*builders)->shard->threads; t++) {
         free((*builders)[t].entries);
         names_free(&(*builders)[t].names);
