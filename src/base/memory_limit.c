@@ -33,14 +33,12 @@ memory_limit node_memory_limit(void) {
     return limit;
 }
 
-static double resource_limit(int resource) {
-    struct rlimit limit = {RLIM_INFINITY};
-    getrlimit(resource, &limit);
-    return limit.rlim_cur == RLIM_INFINITY ? HUGE_VAL : (double)limit.rlim_cur;
-}
-
 double address_space_limit(void) {
-    double limit = fmin(resource_limit(RLIMIT_AS), resource_limit(RLIMIT_DATA));
+    struct rlimit all = {RLIM_INFINITY}, data = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &all);
+    getrlimit(RLIMIT_DATA, &data);
+    rlim_t least = all.rlim_cur < data.rlim_cur ? all.rlim_cur : data.rlim_cur;
+    double limit = least == RLIM_INFINITY ? HUGE_VAL : (double)least;
     bool overcommits = number_in_file("/proc/sys/vm/overcommit_memory", 0) != 2;
     return overcommits ? limit : fmin(limit, machine_memory());
 }

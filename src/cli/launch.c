@@ -62,16 +62,14 @@ static void undo_default_binding(const char *program) {
         own_cpus = launcher_cpus;
 }
 
-static bool is_limited(int resource) {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-}
-
 /* As it loads, OpenBLAS starts a thread for each core, which maps 128 MB and retries for ever if
  * that fails. Only the environment that a program is started with can prevent it, so under a limit
  * the program starts again. Nor is there room for malloc to map 64 MB for each of MPI's threads. */
 static void save_address_space(char **argv) {
-    if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA))
+    struct rlimit all = {RLIM_INFINITY}, data = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &all);
+    getrlimit(RLIMIT_DATA, &data);
+    if (all.rlim_cur == RLIM_INFINITY && data.rlim_cur == RLIM_INFINITY)
         return;
     mallopt(M_ARENA_MAX, 1);
     if (number_in("OPENBLAS_NUM_THREADS") != 1 && setenv("OPENBLAS_NUM_THREADS", "1", 1) == 0)
