@@ -56,7 +56,7 @@ add_layer(dist src/dist parnmf_comm parnmf_sparse parnmf_kernels found::scalapac
 add_layer(solver src/solver parnmf_dist)
 
 add_layer(analysis src/analysis parnmf_solver)
-add_layer(io io parnmf_dist HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
+add_layer(io io parnmf_sparse HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
           PkgConfig::utf8proc found::deflate found::lzf ZLIB::ZLIB)
 if(TARGET found::csv)
   target_link_libraries(parnmf_io PUBLIC found::csv)

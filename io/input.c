@@ -55,12 +55,3 @@ void dataset_free(dataset *data) {
     free(data->column_weights);
     *data = (dataset){0};
 }
-
-bool input_protect(const input_options *options, const output *out, parnmf_error *error) {
-    const stop_lists *lists = &options->prepare.stop_words;
-    for (int i = 0; i < lists->count; i++)
-        if (!output_protect(out, lists->sources[i], error))
-            return false;
-    return output_protect(out, options->vocab, error) &&
-           output_protect(out, options->row_names, error);
-}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/names.h"
-#include "io/output.h"
 #include "io/reading/prepare.h"
 #include "sparse/row_block.h"
 
@@ -74,6 +73,3 @@ bool input_read_like(MPI_Comm comm, int threads, const parnmf_input *input,
 
 /* Accepts {0}. */
 void dataset_free(dataset *data);
-
-/* Collective. Refuses an output that is one of the files that the options name. */
-bool input_protect(const input_options *options, const output *out, parnmf_error *error);

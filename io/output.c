@@ -163,26 +163,16 @@ static bool try_writing(const output *out, parnmf_error *error) {
     return agree(out->comm, error);
 }
 
-bool output_open(MPI_Comm comm, const char *path, bool force, int input_count, char *const *inputs,
-                 output *out, parnmf_error *error) {
+bool output_open(MPI_Comm comm, const char *path, bool force, output *out, parnmf_error *error) {
     *out = (output){.comm = comm, .path = path, .target = follow_links(path, error)};
     if (out->target) {
         out->temporary = hidden_beside(out->target, "partial00000000", error);
         out->lock_path = hidden_beside(out->target, "lock", error);
     }
-    if (comm_rank(comm) == 0) {
-        for (int i = 0; i < input_count; i++)
-            check_not_input(path, inputs[i], error);
+    if (comm_rank(comm) == 0)
         claim(out, force, error);
-    }
     broadcast(comm, 0, &out->existed, 1, sizeof out->existed);
     return agree(comm, error) && try_writing(out, error);
-}
-
-bool output_protect(const output *out, const char *input, parnmf_error *error) {
-    if (comm_rank(out->comm) == 0)
-        check_not_input(out->path, input, error);
-    return agree(out->comm, error);
 }
 
 static bool sync_path(const char *path) {

@@ -20,15 +20,11 @@ typedef struct {
     int lock;
 } output;
 
-/* Collective. Refuses a path that some rank cannot write, that another job is writing, that is one
- * of the inputs (of which any may be NULL), or that exists unless `force` is set. */
-bool output_open(MPI_Comm comm, const char *path, bool force, int input_count, char *const *inputs,
-                 output *out, parnmf_error *error);
+/* Collective. Refuses a path that some rank cannot write, that another job is writing,  or that
+ * exists unless `force` is set. */
+bool output_open(MPI_Comm comm, const char *path, bool force, output *out, parnmf_error *error);
 
-/* Collective. Refuses an output that is this further input. Accepts NULL. */
-bool output_protect(const output *out, const char *input, parnmf_error *error);
-
-/* Local. The same, for a path to be written. */
+/* Local. Refuses a path to be written that is this input, or lies in it. Accepts NULL. */
 bool check_not_input(const char *path, const char *input, parnmf_error *error);
 
 /* Collective, and begins by agreeing. Syncs `temporary` and gives it the output's name. It may be

@@ -4,6 +4,7 @@
 
 #include "base/sweep_summary.h"
 #include "io/input.h"
+#include "io/output.h"
 #include "io/stored/header.h"
 #include "io/stored/stored_factor.h"
 

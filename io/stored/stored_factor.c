@@ -199,20 +199,20 @@ static void check_shape(const h5_array *array, bool transposed, int k, int64_t l
                        (long long)array->cols, rows, cols);
 }
 
-bool factor_read(const h5_file *file, stored_factor form, int k, int64_t length,
-                 dist_factor *target, uint64_t *checksum, parnmf_error *error) {
+bool factor_read(const h5_file *file, stored_factor form, factor_sink target, uint64_t *checksum,
+                 parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array array = {0};
     if (h5_array_open(file, form.name, &array, error))
-        check_shape(&array, form.transposed, k, length, error);
+        check_shape(&array, form.transposed, target.k, target.length, error);
     open_factor stored = {array, form};
     SCOPED_BY(scan_close)
     factor_scan scan =
-        scan_open(source_anywhere(file->comm, k, length, get_stored, &stored), error);
+        scan_open(source_anywhere(file->comm, target.k, target.length, get_stored, &stored), error);
     uint64_t sum = 0;
     while (scan_next(&scan, error)) {
         sum += checksum ? checksum_of_step(&scan) : 0;
-        if (target)
-            factor_set_rows(target, scan.rows, scan.values, error);
+        if (target.set)
+            target.set(target.context, scan.rows, scan.values, error);
     }
     add_checksums(file->comm, sum, checksum);
     return !failed(error);

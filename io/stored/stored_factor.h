@@ -2,7 +2,7 @@
  * empty is stored in compressed chunks. */
 #pragma once
 
-#include "dist/factor.h"
+#include "comm/factor_scan.h"
 #include "io/hdf5/h5.h"
 
 /* How a factor lies in a file. */
@@ -15,11 +15,11 @@ typedef struct {
 
 /* Collective. Unless `checksum` is NULL, both add to it a hash of the numbers and their positions,
  * which does not depend on the ranks. Reading gives the hash that writing gave, if the stored
- * precision holds the numbers exactly. With no `target`, reading only checks and hashes. */
+ * precision holds the numbers exactly. With no `target.set`, reading only checks and hashes. */
 bool factor_write(const h5_file *file, stored_factor form, factor_source source, uint64_t *checksum,
                   parnmf_error *error);
-bool factor_read(const h5_file *file, stored_factor form, int k, int64_t length,
-                 dist_factor *target, uint64_t *checksum, parnmf_error *error);
+bool factor_read(const h5_file *file, stored_factor form, factor_sink target, uint64_t *checksum,
+                 parnmf_error *error);
 
 /* Local. A range of a factor's rows, from an array that is transposed or not. */
 bool factor_read_rows(const h5_array *array, bool transposed, range rows, double *values,

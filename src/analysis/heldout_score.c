@@ -14,6 +14,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "solver/loss.h"
 #include "solver/transform.h"
 
 #include <math.h>
@@ -47,6 +48,7 @@ typedef struct {
 typedef struct {
     const heldout_set *set;
     const parnmf_parts *components;
+    const loss_operations *loss;
     parnmf_options solving;
     range own_rows;
     row_batch batches[HELDOUT_BATCHES];
@@ -106,7 +108,7 @@ static bool copy_visible(const heldout_set *set, range own, int fold, csr *visib
 static double *fade_hidden_columns(const scoring *s, int fold, parnmf_error *error) {
     const parnmf_slab *h = &s->components->h;
     int k = s->components->k;
-    double fade = s->components->loss == PARNMF_KL ? HIDDEN_WEIGHT : sqrt(HIDDEN_WEIGHT);
+    double fade = pow(HIDDEN_WEIGHT, 1.0 / s->loss->degree);
     double *faded = allocate(h->count * k, sizeof *faded, error);
     for (int64_t j = 0; faded && j < h->count; j++) {
         double factor = s->set->fold[h->first + j] == fold ? fade : 1;
@@ -142,7 +144,7 @@ static void add_column(const scoring *s, int64_t j, range components, double *su
         if (value == 0)
             continue;
         sums[a] += value;
-        if (s->components->loss == PARNMF_KL)
+        if (!s->loss->uses_gram)
             continue;
         double *products = sums + (a + 1) * (k + 1);
         for (int b = 0; b < k; b++)
@@ -154,9 +156,10 @@ static void add_column(const scoring *s, int64_t j, range components, double *su
 /* Of the hidden columns of H, with the background as component k: a row of sums, then the Gram
  * matrix, which KL does not need. NULL on all ranks on failure. */
 static double *sum_hidden_columns(const scoring *s, int fold, parnmf_error *error) {
-    enum { PARTS_FOR_A_THREAD = 32 }; /* with fewer, threads would fight over cache lines */
+    enum { COMPONENTS_FOR_A_THREAD = 32 }; /* with fewer, threads would fight over cache lines */
     const parnmf_slab *h = &s->components->h;
-    int64_t width = s->components->k + 1, shares = divide_up(s->components->k, PARTS_FOR_A_THREAD);
+    int64_t width = s->components->k + 1,
+            shares = divide_up(s->components->k, COMPONENTS_FOR_A_THREAD);
     double *sums = allocate_zeroed((width + 1) * width, sizeof *sums, error);
     if (!agree(s->set->comm, error)) {
         free(sums);
@@ -229,8 +232,7 @@ static bool predict_fold(scoring *s, int fold, parnmf_error *error) {
                 continue;
             scale_weights(k, weights + row * k, sums, hidden, batch.w);
             predict_non_zeros(s, row, fold, hidden / sums[k], &batch);
-            if (s->components->loss != PARNMF_KL && row >= s->own_rows.first &&
-                row < range_end(s->own_rows))
+            if (s->loss->uses_gram && row >= s->own_rows.first && row < range_end(s->own_rows))
                 add_cells(k, batch.w, sums, &batch.cells);
         }
         s->batches[b] = batch;
@@ -240,14 +242,14 @@ static bool predict_fold(scoring *s, int fold, parnmf_error *error) {
 
 /* The squared error is a sum over all cells, in closed form, corrected at each non-zero. The KL
  * divergence needs only the non-zeros, since the predictions have the right sum. */
-static double batch_loss(const row_batch *batch, bool kl, double trust) {
+static double batch_loss(const row_batch *batch, const loss_operations *operations, double trust) {
     const cell_sums *c = &batch->cells;
     double doubt = 1 - trust;
     double loss = trust * (trust / 2 * c->fitted_fitted + doubt * c->fitted_plain) +
                   doubt * doubt / 2 * c->plain_plain;
     for (const prediction *p = batch->predictions; p < batch->predictions + batch->count; p++) {
         double guess = trust * p->fitted + doubt * p->plain;
-        loss += p->value * (kl ? log(p->value / guess) : p->value / 2 - guess);
+        loss += operations->non_zero_cost(p->value, guess);
     }
     return loss;
 }
@@ -255,7 +257,7 @@ static double batch_loss(const row_batch *batch, bool kl, double trust) {
 static double loss_at(const scoring *s, double trust, heldout_loss *loss) {
 #pragma omp parallel for num_threads(s->solving.threads)
     for (int b = 0; b < HELDOUT_BATCHES; b++)
-        loss->batch[b] = batch_loss(&s->batches[b], s->components->loss == PARNMF_KL, trust);
+        loss->batch[b] = batch_loss(&s->batches[b], s->loss, trust);
     all_reduce(s->set->comm, loss->batch, HELDOUT_BATCHES, MPI_DOUBLE, MPI_SUM);
     return heldout_total(loss);
 }
@@ -291,7 +293,7 @@ static double hidden_size(const scoring *s) {
     const csr *rows = &s->set->rows;
     double size = 0;
     for (int64_t p = 0; p < csr_entries(rows); p++)
-        size += csr_value(rows, p) * (s->components->loss == PARNMF_KL ? 1 : csr_value(rows, p));
+        size += times_power(1, csr_value(rows, p), s->loss->degree);
     return size;
 }
 
@@ -299,7 +301,9 @@ bool heldout_score(const heldout_set *set, const parnmf_parts *components,
                    const parnmf_options *options, heldout_loss *loss, heldout_loss *baseline,
                    parnmf_error *error) {
     range own_rows = even_share(set->rows.rows, comm_size(set->comm), comm_rank(set->comm));
-    SCOPED_BY(scoring_free) scoring s = {set, components, solving_options(options), own_rows};
+    SCOPED_BY(scoring_free)
+    scoring s = {set, components, loss_operations_for(components->loss), solving_options(options),
+                 own_rows};
     for (int b = 0; b < HELDOUT_BATCHES; b++)
         allocate_batch(&s, b, &s.batches[b], error);
     if (!agree(set->comm, error))

@@ -83,9 +83,9 @@ static int by_use(const void *left, const void *right) {
     return (a->draw > b->draw) - (a->draw < b->draw);
 }
 
-/* Dealt in order of use, so that no fold gets several of the commonest terms. */
-static bool deal_folds(const column_use *use, int64_t cols, int64_t seed, heldout_set *set,
-                       parnmf_error *error) {
+/* Round-robin in order of use, so that no fold gets several of the commonest terms. */
+static bool assign_folds(const column_use *use, int64_t cols, int64_t seed, heldout_set *set,
+                         parnmf_error *error) {
     SCOPED ranked_column *ranked = allocate(cols, sizeof *ranked, error);
     if (!ranked)
         return false;
@@ -170,7 +170,7 @@ bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block
     *training = row_block_stack(x->comm, training->local);
     count_use(training, use);
     fill_background(use, x->cols, set->background);
-    deal_folds(use, x->cols, seed, set, error);
+    assign_folds(use, x->cols, seed, set, error);
     if (gather_rows(x, &held, use, &set->rows, error))
         cap_heavy_rows(&set->rows, error);
     return agree(x->comm, error);

@@ -1,6 +1,7 @@
 #include "analysis/identifiability.h"
 
 #include "analysis/row_sums.h"
+#include "comm/collective.h"
 
 static void offer(anchor_search *component, double weight, int64_t row) {
     if (weight > component->own_weight ||
@@ -23,30 +24,24 @@ void anchor_search_add(anchor_search *search, int k, range rows, const double *v
     }
 }
 
-/* Adds what another search has seen. No split of the rows changes the result. */
-static void anchor_search_join(anchor_search *search, const anchor_search *other, int k) {
-    for (int c = 0; c < k; c++) {
-        if (other[c].heaviest > search[c].heaviest)
-            search[c].heaviest = other[c].heaviest;
-        offer(&search[c], other[c].own_weight, other[c].own_row);
+typedef struct {
+    anchor_search *components;
+    int k;
+} search_list;
+
+/* Adds what another rank has seen. No split of the rows changes the result. */
+static void merge_searches(void *context, void *received) {
+    const search_list *own = context;
+    const anchor_search *other = received;
+    for (int c = 0; c < own->k; c++) {
+        own->components[c].heaviest = larger(own->components[c].heaviest, other[c].heaviest);
+        offer(&own->components[c], other[c].own_weight, other[c].own_row);
     }
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): MPI sets the signature
-static void join_for_mpi(void *other, void *search, int *k, MPI_Datatype *type) {
-    (void)type;
-    anchor_search_join(search, other, *k);
-}
-
-void anchor_search_share(MPI_Comm comm, anchor_search *search, int k) {
-    MPI_Datatype type = MPI_DATATYPE_NULL;
-    MPI_Op join = MPI_OP_NULL;
-    MPI_Type_contiguous(sizeof *search, MPI_BYTE, &type);
-    MPI_Type_commit(&type);
-    MPI_Op_create(join_for_mpi, true, &join);
-    MPI_Allreduce(MPI_IN_PLACE, search, k, type, join, comm);
-    MPI_Op_free(&join);
-    MPI_Type_free(&type);
+bool anchor_search_share(MPI_Comm comm, anchor_search *search, int k, parnmf_error *error) {
+    return all_merge(comm, search, k, sizeof *search, merge_searches, &(search_list){search, k},
+                     error);
 }
 
 int64_t anchor_row(const anchor_search *component) {

@@ -28,7 +28,7 @@ typedef struct {
 void anchor_search_add(anchor_search *search, int k, range rows, const double *values);
 
 /* Collective. Gives every rank the join of all ranks' searches. */
-void anchor_search_share(MPI_Comm comm, anchor_search *search, int k);
+bool anchor_search_share(MPI_Comm comm, anchor_search *search, int k, parnmf_error *error);
 
 /* The component's own row, or -1. */
 int64_t anchor_row(const anchor_search *component);

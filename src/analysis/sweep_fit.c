@@ -61,10 +61,9 @@ static bool keep_weights(factor_source w, restart_record *record, anchor_search 
     }
     if (failed(error))
         return false;
-    anchor_search_share(w.comm, documents, k);
     sums_to_shares(w.comm, k, record->shares);
     all_reduce(w.comm, record->weights, record->sampled_rows * k, MPI_DOUBLE, MPI_SUM);
-    return true;
+    return anchor_search_share(w.comm, documents, k, error);
 }
 
 static void keep_columns(const factor_scan *scan, const restart_record *record) {
@@ -87,10 +86,7 @@ static bool keep_components(factor_source h, restart_record *record, anchor_sear
         anchor_search_add(terms, h.k, scan.rows, scan.values);
         keep_columns(&scan, record);
     }
-    if (failed(error))
-        return false;
-    anchor_search_share(h.comm, terms, h.k);
-    return true;
+    return !failed(error) && anchor_search_share(h.comm, terms, h.k, error);
 }
 
 bool record_restart(const nmf_solver *solver, MPI_Comm comm, int k, restart_record *record,

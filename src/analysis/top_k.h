@@ -13,23 +13,23 @@ typedef struct {
 
 typedef struct {
     int k, places;
-    top_entry *entries; /* for each component, a heap with its worst top_entry first, until it is
+    top_entry *entries; /* for each component, a heap with its worst entry first, until it is
                            finished */
-    double *bars;       /* for each component, a score below which an offer is in vain */
+    double *thresholds; /* for each component, a score below which an offer is in vain */
 } top_k;
 
-bool top_k_create(top_k *board, int k, int places, parnmf_error *error);
-void top_k_free(top_k *board);
+bool top_k_create(top_k *top, int k, int places, parnmf_error *error);
+void top_k_free(top_k *top);
 
-void top_k_offer(top_k *board, int component, top_entry candidate);
+void top_k_offer(top_k *top, int component, top_entry candidate);
 
-/* Collective. Joins all ranks' boards, on every rank, and puts each component's best top_entry
+/* Collective. Joins all ranks' heaps, on every rank, and puts each component's best entry
  * first. */
-bool top_k_finish(MPI_Comm comm, top_k *board, parnmf_error *error);
+bool top_k_finish(MPI_Comm comm, top_k *top, parnmf_error *error);
 
-static inline top_entry *top_k_list(const top_k *board, int component) {
-    return board->entries + (int64_t)component * board->places;
+static inline top_entry *top_k_list(const top_k *top, int component) {
+    return top->entries + (int64_t)component * top->places;
 }
 
-/* Of a finished board: the places that a component has filled, up to `most`. */
-int top_k_length(const top_k *board, int component, int most);
+/* Once it is finished: the places that a component has filled, up to `most`. */
+int top_k_length(const top_k *top, int component, int most);

@@ -37,9 +37,9 @@ void topic_summary_free(topic_summary *summary) {
 static void add_document(topic_summary *summary, int64_t row, const double *weights) {
     int k = summary->k;
     double total = row_total(weights, k);
-    const double *bars = summary->documents.bars;
+    const double *thresholds = summary->documents.thresholds;
     for (int c = 0; c < k; c++)
-        if (__builtin_expect(weights[c] >= bars[c], false))
+        if (__builtin_expect(weights[c] >= thresholds[c], false))
             top_k_offer(&summary->documents, c,
                         (top_entry){weights[c], weights[c], weights[c] / total, row});
 }
@@ -54,10 +54,10 @@ static void add_term(topic_summary *summary, int64_t column, const double *weigh
     double per_corpus = in_corpus >= DBL_MIN ? 1 / in_corpus : 0;
     for (int c = 0; c < k; c++) {
         double h = weights[c], lift = h * per_corpus;
-        if (h >= summary->heavy_terms.bars[c])
+        if (h >= summary->heavy_terms.thresholds[c])
             top_k_offer(&summary->heavy_terms, c, (top_entry){h, h, shares[c] * lift, column});
         /* The lift is more than its logarithm, which is therefore seldom needed. */
-        if (h * lift >= summary->specific_terms.bars[c] && lift > 0)
+        if (h * lift >= summary->specific_terms.thresholds[c] && lift > 0)
             top_k_offer(&summary->specific_terms, c,
                         (top_entry){h * log(lift), h, shares[c] * lift, column});
     }
@@ -75,8 +75,8 @@ static bool scan_documents(const factor_source *source, topic_summary *summary,
     if (failed(error))
         return false;
     sums_to_shares(source->comm, source->k, summary->shares);
-    anchor_search_share(source->comm, summary->own_documents, source->k);
-    return top_k_finish(source->comm, &summary->documents, error);
+    return anchor_search_share(source->comm, summary->own_documents, source->k, error) &&
+           top_k_finish(source->comm, &summary->documents, error);
 }
 
 static void find_nearest(const double *gram, int64_t k, nearest_component *nearest) {
@@ -107,8 +107,8 @@ static bool scan_terms(const factor_source *source, topic_summary *summary, parn
         return false;
     all_reduce(source->comm, gram, (int64_t)k * k, MPI_DOUBLE, MPI_SUM);
     find_nearest(gram, k, summary->nearest);
-    anchor_search_share(source->comm, summary->own_terms, k);
-    return top_k_finish(source->comm, &summary->heavy_terms, error) &&
+    return anchor_search_share(source->comm, summary->own_terms, k, error) &&
+           top_k_finish(source->comm, &summary->heavy_terms, error) &&
            top_k_finish(source->comm, &summary->specific_terms, error);
 }
 
@@ -130,7 +130,7 @@ bool rank_terms(factor_source h, int components, int terms, top_k *best, parnmf_
         for (int64_t j = 0; j < scan.rows.count; j++)
             for (int c = 0; c < best->k; c++) {
                 double weight = scan.values[j * h.k + c];
-                if (weight >= best->bars[c])
+                if (weight >= best->thresholds[c])
                     top_k_offer(best, c, (top_entry){weight, weight, NAN, scan.rows.first + j});
             }
     return !failed(error) && top_k_finish(h.comm, best, error);

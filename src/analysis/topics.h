@@ -19,7 +19,7 @@ typedef struct {
     double cosine;
 } nearest_component;
 
-/* The same on every rank. A top_entry's weight is its entry of W or H, and its share is the
+/* The same on every rank. An entry's weight is its entry of W or H, and its share is the
  * component's share of that row or column of W H. */
 typedef struct {
     int k;

@@ -24,14 +24,14 @@ static csr view_of_rows(const csr *whole, range rows, int64_t *offsets) {
                  whole->values64 ? whole->values64 + first : NULL};
 }
 
-static void add_to_summary(transform_summary *total, const transform_summary *component) {
-    double norm = hypot(total->norm, component->norm);
+static void add_to_summary(transform_summary *total, const transform_summary *batch) {
+    double norm = hypot(total->norm, batch->norm);
     if (norm > 0)
         total->relative_error = hypot(total->relative_error * (total->norm / norm),
-                                      component->relative_error * (component->norm / norm));
+                                      batch->relative_error * (batch->norm / norm));
     total->norm = norm;
-    total->loss += component->loss;
-    total->unconverged_rows += component->unconverged_rows;
+    total->loss += batch->loss;
+    total->unconverged_rows += batch->unconverged_rows;
 }
 
 static bool solve_batch(weights_solver *solver, range step, parnmf_error *error) {
@@ -46,13 +46,13 @@ static bool solve_batch(weights_solver *solver, range step, parnmf_error *error)
         return false;
     row_block batch =
         row_block_stack(x->comm, view_of_rows(&x->local, (range){done, count}, offsets));
-    transform_summary component;
+    transform_summary solved;
     double began = clock_seconds();
-    if (!transform_rows(&batch, solver->components, solver->options, solver->weights, &component,
+    if (!transform_rows(&batch, solver->components, solver->options, solver->weights, &solved,
                         error))
         return false;
     solver->seconds += clock_seconds() - began;
-    add_to_summary(&solver->summary, &component);
+    add_to_summary(&solver->summary, &solved);
     return true;
 }
 

@@ -24,6 +24,14 @@ typedef struct {
     int64_t empty_rows; /* how many of all the rows are known to be zero */
 } factor_source;
 
+/* Where a factor's rows go. All ranks call `set` together, each with any rows. */
+typedef struct {
+    int k;
+    int64_t length;
+    bool (*set)(void *context, range rows, const double *values, parnmf_error *error);
+    void *context;
+} factor_sink;
+
 /* A source with even shares, whose `get` can give any rank any rows. */
 factor_source source_anywhere(MPI_Comm comm, int k, int64_t length, row_getter get, void *context);
 

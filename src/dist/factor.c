@@ -141,3 +141,11 @@ factor_source source_in_factor(MPI_Comm comm, int k, dist_factor *factor) {
     source.empty_rows = source.length - factor_axis(factor)->nonempty;
     return source;
 }
+
+static bool set_in_factor(void *factor, range rows, const double *values, parnmf_error *error) {
+    return factor_set_rows(factor, rows, values, error);
+}
+
+factor_sink sink_in_factor(int k, dist_factor *factor) {
+    return (factor_sink){k, factor_length(factor), set_in_factor, factor};
+}

@@ -17,3 +17,4 @@ bool factor_set_rows(dist_factor *factor, range rows, const double *values, parn
 
 /* The factor as a source of scans. */
 factor_source source_in_factor(MPI_Comm comm, int k, dist_factor *factor);
+factor_sink sink_in_factor(int k, dist_factor *factor);

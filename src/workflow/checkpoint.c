@@ -54,8 +54,7 @@ static void transfer_factor(state_archive *archive, const char *name, dist_facto
     snprintf(path, sizeof path, "state/%s", name);
     stored_factor form = {.name = path, .precision = solver_precision(group->solver)};
     if (archive->loading)
-        factor_read(group->file, form, k, factor_length(factor), factor, &group->checksum,
-                    archive->error);
+        factor_read(group->file, form, sink_in_factor(k, factor), &group->checksum, archive->error);
     else
         factor_write(group->file, form, source_in_factor(group->file->comm, k, factor),
                      &group->checksum, archive->error);
@@ -129,8 +128,7 @@ static uint64_t read_state(const model_file *model, nmf_solver *solver, parnmf_e
     const stored_factor forms[] = {{.name = "W"}, {.name = "H", .transposed = true}};
     for (parnmf_factor which = PARNMF_W; which <= PARNMF_H; which++) {
         dist_factor *factor = solver_factor(solver, which);
-        factor_read(&model->file, forms[which], model->k, factor_length(factor), factor, &checksum,
-                    error);
+        factor_read(&model->file, forms[which], sink_in_factor(model->k, factor), &checksum, error);
     }
     return checksum;
 }

@@ -81,8 +81,8 @@ uint64_t format_1_read_state(const model_file *model, nmf_solver *solver, parnmf
         return 0;
     uint64_t checksum = 0;
     for (int i = 0; i < state.factor_count; i++)
-        factor_read(&model->file, forms[i], model->k, factor_length(state.factors[i]),
-                    state.factors[i], &checksum, error);
+        factor_read(&model->file, forms[i], sink_in_factor(model->k, state.factors[i]), &checksum,
+                    error);
     return mix_bits(checksum) + checksum_of(scalars, 0, count);
 }
 

@@ -70,7 +70,7 @@ bool claim_output(parnmf_job *job, MPI_Comm comm, const char *path, bool replace
                   const char *extension, job_output *out) {
     out->job = job;
     if (!check_writable(job, comm, path) ||
-        !output_open(comm, path, replace, 0, NULL, &out->file, &job->error))
+        !output_open(comm, path, replace, &out->file, &job->error))
         return false;
     replace_watched(job, NULL, &out->file);
     return check_name(path, extension, &job->error);

@@ -3,33 +3,97 @@
 #include "comm/collective.h"
 #include "io/stored/stored_factor.h"
 
-/* The lengths and targets go by parnmf_factor. */
-static bool read_start(MPI_Comm comm, start_file start, int k, const int64_t lengths[2],
-                       dist_factor *const targets[2], uint64_t *fingerprint, bool *with_w,
-                       parnmf_error *error) {
-    SCOPED_BY(h5_close) h5_file file = {0};
-    if (!h5_open(comm, start.path, &file, error))
+#include <string.h>
+
+/* Local. Leaves plan->targets NULL if the columns go by position. */
+static void match_columns(const h5_file *file, const dataset *data, preparation *plan,
+                          parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    SCOPED_BY(names_free) name_list names = {0};
+    *plan = (preparation){.matched = data->block.cols};
+    if (data->column_names.count == 0 || !h5_exists(file, "column_names") ||
+        !h5_array_open(file, "column_names", &array, error) ||
+        !h5_read_names(&array, (range){0, array.rows}, &names, error))
+        return;
+    parnmf_error cause = {0};
+    if (!preparation_match(&(column_facts){names.count, &names},
+                           &(column_facts){data->block.cols, &data->column_names}, plan, &cause) &&
+        cause.status != PARNMF_NO_MEMORY)
+        record_failure(error, PARNMF_BAD_INPUT,
+                       "%s names none of the matrix's columns, so it cannot be a start",
+                       file->path);
+    if (failed(&cause))
+        record_failure(error, cause.status, "%s", cause.message);
+}
+
+/* Each rank goes through all of the file's H, and picks out its own share of X's columns. */
+static bool read_matched_h(const h5_file *file, const preparation *plan, factor_sink target,
+                           uint64_t *fingerprint, parnmf_error *error) {
+    int64_t k = target.k, step = scan_step_rows(k);
+    range own = even_share(target.length, comm_size(file->comm), comm_rank(file->comm));
+    SCOPED double *values = allocate_zeroed(own.count * k, sizeof *values, error);
+    SCOPED double *block = allocate(step * k, sizeof *block, error);
+    SCOPED_BY(h5_array_close) h5_array h = {0};
+    if (h5_array_open(file, "H", &h, error) && (h.rows != k || h.cols != plan->source_cols))
+        record_failure(error, PARNMF_BAD_INPUT,
+                       "%s: H is %lld x %lld, but its names and this k need %lld x %lld",
+                       file->path, (long long)h.rows, (long long)h.cols, (long long)k,
+                       (long long)plan->source_cols);
+    for (int64_t first = 0; first < h.cols && !failed(error); first += step) {
+        range columns = {first, min64(step, h.cols - first)};
+        if (factor_read_rows(&h, true, columns, block, error) &&
+            factor_check_rows(&h, true, columns, block, error))
+            for (int64_t j = 0; j < columns.count; j++) {
+                int64_t place = plan->targets[first + j] - own.first;
+                if (place >= 0 && place < own.count)
+                    memcpy(values + place * k, block + j * k, (size_t)k * sizeof *values);
+            }
+    }
+    if (!agree(file->comm, error))
         return false;
-    *with_w = all_reduce_int64(comm, !start.h_only && h5_exists(&file, "W"), MPI_MAX);
-    stored_factor w = {"W", false, .checked = true}, h = {"H", true, .checked = true};
-    return factor_read(&file, h, k, lengths[PARNMF_H], targets[PARNMF_H], fingerprint, error) &&
-           (!*with_w ||
-            factor_read(&file, w, k, lengths[PARNMF_W], targets[PARNMF_W], fingerprint, error));
+    *fingerprint = checksum_of(values, own.first * k, own.count * k);
+    all_reduce(file->comm, fingerprint, 1, MPI_UINT64_T, MPI_SUM);
+    return !target.set || target.set(target.context, own, values, error);
 }
 
-bool start_file_check(start_file start, const row_block *x, int k, uint64_t *fingerprint,
+typedef struct {
+    uint64_t fingerprint;
+    int64_t matched;
+    bool with_w;
+} start_facts;
+
+static bool read_start(start_file start, const dataset *data, factor_sink w, factor_sink h,
+                       start_facts *facts, parnmf_error *error) {
+    MPI_Comm comm = data->block.comm;
+    SCOPED_BY(h5_close) h5_file file = {0};
+    SCOPED_BY(preparation_free) preparation plan = {0};
+    if (h5_open(comm, start.path, &file, error))
+        match_columns(&file, data, &plan, error);
+    if (!agree(comm, error))
+        return false;
+    facts->matched = plan.matched;
+    facts->with_w = all_reduce_int64(comm, !start.h_only && h5_exists(&file, "W"), MPI_MAX);
+    stored_factor w_form = {"W", false, .checked = true}, h_form = {"H", true, .checked = true};
+    return (plan.targets ? read_matched_h(&file, &plan, h, &facts->fingerprint, error)
+                         : factor_read(&file, h_form, h, &facts->fingerprint, error)) &&
+           (!facts->with_w || factor_read(&file, w_form, w, &facts->fingerprint, error));
+}
+
+bool start_file_check(start_file start, const dataset *data, int k, uint64_t *fingerprint,
                       parnmf_error *error) {
-    int64_t lengths[] = {x->rows, x->cols};
-    bool with_w = false;
-    return read_start(x->comm, start, k, lengths, (dist_factor *[2]){0}, fingerprint, &with_w,
-                      error);
+    start_facts facts = {0};
+    bool sound = read_start(start, data, (factor_sink){k, data->block.rows},
+                            (factor_sink){k, data->block.cols}, &facts, error);
+    *fingerprint = facts.fingerprint;
+    return sound;
 }
 
-bool start_file_load(MPI_Comm comm, start_file start, int k, nmf_solver *solver,
-                     parnmf_error *error) {
-    dist_factor *factors[] = {solver_factor(solver, PARNMF_W), solver_factor(solver, PARNMF_H)};
-    int64_t lengths[] = {factor_length(factors[PARNMF_W]), factor_length(factors[PARNMF_H])};
-    bool with_w = false;
-    return read_start(comm, start, k, lengths, factors, NULL, &with_w, error) &&
-           solver_start_given(solver, with_w, error);
+bool start_file_load(start_file start, const dataset *data, int k, nmf_solver *solver,
+                     int64_t *matched, parnmf_error *error) {
+    start_facts facts = {0};
+    bool started = read_start(start, data, sink_in_factor(k, solver_factor(solver, PARNMF_W)),
+                              sink_in_factor(k, solver_factor(solver, PARNMF_H)), &facts, error) &&
+                   solver_start_given(solver, facts.with_w, error);
+    *matched = facts.matched;
+    return started;
 }

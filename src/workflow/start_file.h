@@ -1,8 +1,9 @@
-/* A start given by the user: any HDF5 file with /H, and perhaps /W. */
+/* A start given by the user: any HDF5 file with /H, and perhaps /W. Where both the file and X name
+ * their columns, those are matched by name, and a column that the file lacks starts at zero. */
 #pragma once
 
+#include "io/input.h"
 #include "solver/solver.h"
-#include "sparse/row_block.h"
 
 typedef struct {
     const char *path; /* NULL: there is none */
@@ -10,9 +11,9 @@ typedef struct {
 } start_file;
 
 /* Collective. Checks the factors' shapes and values, and hashes them. */
-bool start_file_check(start_file start, const row_block *x, int k, uint64_t *fingerprint,
+bool start_file_check(start_file start, const dataset *data, int k, uint64_t *fingerprint,
                       parnmf_error *error);
 
-/* Collective. Starts the solver from them. */
-bool start_file_load(MPI_Comm comm, start_file start, int k, nmf_solver *solver,
-                     parnmf_error *error);
+/* Collective. Starts the solver from them, and counts the columns of X that the file has. */
+bool start_file_load(start_file start, const dataset *data, int k, nmf_solver *solver,
+                     int64_t *matched, parnmf_error *error);

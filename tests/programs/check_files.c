@@ -39,7 +39,7 @@ static bool round_trip(MPI_Comm comm, const char *path, const test_case *test,
     uint64_t written = 0, read = 0;
     SCOPED_BY(output_close) output out = {0};
     SCOPED_BY(h5_close) h5_file file = {0};
-    if (!output_open(comm, path, true, 0, NULL, &out, error) ||
+    if (!output_open(comm, path, true, &out, error) ||
         !h5_create(comm, out.temporary, path, &file, error) ||
         !factor_write(&file, forms[0], source, &written, error) ||
         !factor_write(&file, forms[1], source, &written, error) || !h5_finish(&file, error) ||
@@ -47,8 +47,8 @@ static bool round_trip(MPI_Comm comm, const char *path, const test_case *test,
         return false;
     h5_close(&file);
     return h5_open(comm, path, &file, error) &&
-           factor_read(&file, forms[0], k, test->length, NULL, &read, error) &&
-           factor_read(&file, forms[1], k, test->length, NULL, &read, error) &&
+           factor_read(&file, forms[0], (factor_sink){k, test->length}, &read, error) &&
+           factor_read(&file, forms[1], (factor_sink){k, test->length}, &read, error) &&
            (read == written || fail(error, PARNMF_BAD_INPUT, "the checksums differ"));
 }
 

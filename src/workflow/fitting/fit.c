@@ -47,7 +47,7 @@ static bool identify_start(fit_run *run) {
         3 * hash_slab(options->start_w, options->k) + hash_slab(options->start_h, options->k);
     all_reduce(run->comm, &hash, 1, MPI_UINT64_T, MPI_SUM);
     if (run->start.path &&
-        !start_file_check(run->start, &run->data->block, options->k, &hash, &run->job->error))
+        !start_file_check(run->start, run->data, options->k, &hash, &run->job->error))
         return false;
     bool given = run->start.path || options->start_h;
     json_object_set_new(run->identity, "init_from_fingerprint",

@@ -129,11 +129,23 @@ static bool load_slab(fit_run *run, parnmf_factor which, const parnmf_slab *slab
            factor_set_rows(factor, (range){slab->first, slab->count}, slab->values, error);
 }
 
+static bool start_from_file(fit_run *run) {
+    int64_t matched = 0, cols = run->data->block.cols;
+    if (!start_file_load(run->start, run->data, run->options.k, run->solver, &matched,
+                         &run->job->error))
+        return false;
+    if (matched < cols)
+        say(run->job, PARNMF_NOTE,
+            "Note: %s names %lld of the matrix's %lld columns; the others start at zero",
+            run->start.path, (long long)matched, (long long)cols);
+    return true;
+}
+
 static bool start(fit_run *run) {
     const parnmf_options *options = &run->options;
     parnmf_error *error = &run->job->error;
     if (run->start.path)
-        return start_file_load(run->comm, run->start, options->k, run->solver, error);
+        return start_from_file(run);
     if (!options->start_h)
         return solver_start(run->solver, error);
     return (!options->start_w || load_slab(run, PARNMF_W, options->start_w)) &&

@@ -39,12 +39,12 @@ static void put(json_t *object, const char *key, json_t *value, parnmf_error *er
     require(json_object_set_new(object, key, value) == 0, error);
 }
 
-static json_t *list_json(const topic_facts *facts, parnmf_factor which, const top_k *board,
+static json_t *list_json(const topic_facts *facts, parnmf_factor which, const top_k *top,
                          int component, int most, parnmf_error *error) {
     json_t *list = json_array();
-    int length = top_k_length(board, component, most);
+    int length = top_k_length(top, component, most);
     for (int place = 0; place < length; place++) {
-        top_entry entry = top_k_list(board, component)[place];
+        top_entry entry = top_k_list(top, component)[place];
         json_t *item = json_pack("{so sI so? so?}", "name", name_json(facts, which, entry.row),
                                  "index", (json_int_t)entry.row, "weight", json_real(entry.weight),
                                  "share", json_real(entry.share));
