@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "comm/collective.h"
+#include "dist/double_copy.h"
 #include "dist/orthonormal.h"
 #include "dist/products.h"
 
@@ -126,44 +127,74 @@ void svd_free(partial_svd *svd) {
     free(svd->rotation);
 }
 
-/* What the first k squared singular values still lack. With X v = sigma u, the squared residual
- * |X'u - sigma v|^2 is |X'u|^2 - sigma^2, and a value lacks about that over its relative gap to the
- * part of the spectrum that the subspace leaves out. */
-static double missing_energy(const partial_svd *svd, int k) {
+/* Where subspace iteration has got to. All but the gap are in squared units of X. */
+typedef struct {
+    double left;     /* |X|^2 less the first k squared singular values, as estimated */
+    double missing;  /* what those still lack: estimates of singular values err low */
+    double rounding; /* in either */
+    bool clustered;  /* some gap was too small to be measured in this precision */
+    bool converged;
+} tail_energy;
+
+/* With X v = sigma u, the squared residual |X'u - sigma v|^2 is |X'u|^2 - sigma^2. A squared value
+ * lacks about that over its relative gap to the part of the spectrum that the subspace leaves out.
+ */
+static tail_energy measure_tail(const partial_svd *svd, int k) {
+    const dist_matrix *matrix = svd->workspace.matrix;
     int width = svd->workspace.k;
-    double outside = svd->sigma[width - 1] * svd->sigma[width - 1], missing = 0;
-    for (int c = 0; c < k && svd->sigma[c] > 0; c++) {
-        double energy = svd->sigma[c] * svd->sigma[c];
-        missing += (svd->gram[c * width + c] - energy) / fmax(1 - outside / energy, 0.01);
+    double least_gap = matrix->precision == PARNMF_SINGLE ? 1e-2 : 1e-7;
+    bool complete =
+        width >= min64(matrix->axes[PARNMF_W].nonempty, matrix->axes[PARNMF_H].nonempty);
+    double outside = complete ? 0 : svd->sigma[width - 1] * svd->sigma[width - 1];
+    tail_energy tail = {.left = matrix->squares,
+                        .rounding = 8 * precision_epsilon(matrix->precision) * matrix->squares};
+    for (int c = 0; c < k && c < width && svd->sigma[c] > 0; c++) {
+        double energy = svd->sigma[c] * svd->sigma[c], gap = 1 - outside / energy;
+        tail.left -= energy;
+        tail.missing += (svd->gram[c * width + c] - energy) / fmax(gap, least_gap);
+        tail.clustered |= gap < least_gap;
     }
-    return fabs(missing);
+    tail.missing = fabs(tail.missing);
+    tail.converged = tail.missing <= fmax(1e-6 * tail.left, tail.rounding);
+    return tail;
 }
 
-bool svd_bound(const dist_matrix *matrix, int k, svd_watch watch, double *bound, bool *converged,
-               parnmf_error *error) {
+static bool find_tail(const dist_matrix *matrix, int k, svd_watch watch, tail_energy *tail,
+                      parnmf_error *error) {
     SCOPED_BY(svd_free) partial_svd svd = {0};
     if (!svd_begin(&svd, matrix, svd_width(k, true), 0, error))
         return false;
-    double rounding = 8 * precision_epsilon(matrix->precision) * matrix->squares;
-    double left = matrix->squares, missing = 0;
-    *converged = false;
+    *tail = (tail_energy){.left = matrix->squares};
     for (int product = 0; product < MOST_BOUND_PRODUCTS; product++) {
         const dist_factor *latest = multiply(&svd, product, true);
-        if (product > 1) { /* before that, sigma came from a sketch that is not orthonormal */
-            left = matrix->squares;
-            for (int c = 0; c < k; c++)
-                left -= svd.sigma[c] * svd.sigma[c];
-            missing = missing_energy(&svd, k);
-            *converged = missing <= fmax(1e-6 * left, rounding);
-        }
-        if (*converged || (watch.go_on && !watch.go_on(watch.context)))
+        if (product > 1) /* before that, sigma came from a sketch that is not orthonormal */
+            *tail = measure_tail(&svd, k);
+        if (tail->converged || (watch.go_on && !watch.go_on(watch.context)))
             break;
         if (!factor_orthonormalize(latest, svd.gram, true, svd.sigma, svd.rotation, error))
             return false;
     }
-    /* Estimates of singular values err low, which would put the bound too high. */
-    if (*converged)
-        left -= 2 * missing + rounding;
-    *bound = sqrt(fmax(left, 0) / matrix->squares);
+    return true;
+}
+
+bool svd_bound(const dist_matrix *matrix, int k, svd_watch watch, double *bound, bool *converged,
+               parnmf_error *error) {
+    tail_energy tail;
+    if (!find_tail(matrix, k, watch, &tail, error))
+        return false;
+    if (matrix->precision == PARNMF_SINGLE && tail.converged &&
+        (tail.clustered || tail.rounding > 1e-4 * tail.left)) {
+        tail.converged = !tail.clustered;
+        SCOPED_BY(double_copy_destroy)
+        dist_matrix *copy =
+            double_copy_fits(matrix, svd_width(k, true)) ? double_copy_create(matrix, error) : NULL;
+        if (failed(error) || (copy && !find_tail(copy, k, watch, &tail, error)))
+            return false;
+    }
+    *converged = tail.converged;
+    double left = tail.left - (tail.converged ? 2 * tail.missing + tail.rounding : 0);
+    /* Rounding X to the precision may have moved the bound by half an epsilon. */
+    *bound =
+        fmax(sqrt(fmax(left, 0) / matrix->squares) - precision_epsilon(matrix->precision) / 2, 0);
     return true;
 }

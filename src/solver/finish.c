@@ -110,7 +110,7 @@ static bool penalty_zeroes_all(const nmf_solver *s) {
 bool solver_find_bound(nmf_solver *s, svd_watch watch, parnmf_error *error) {
     double began = clock_seconds();
     parnmf_summary *summary = &s->summary;
-    bool found = svd_bound(s->matrix, s->options.k, watch, &summary->svd_bound,
+    bool found = svd_bound(s->given_matrix, s->options.k, watch, &summary->svd_bound,
                            &summary->svd_bound_converged, error);
     summary->bound_seconds = clock_seconds() - began;
     return found;
@@ -134,6 +134,8 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     invert_scales(s);
     arrange(s, PARNMF_H, order);
     measure(s, grams);
+    if (s->double_matrix)
+        dist_matrix_drop_entries(s->double_matrix);
     if (penalty_zeroes_all(s))
         return blame_penalty(s, error);
     convert_to_input_units(s);

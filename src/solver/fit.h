@@ -20,8 +20,12 @@ struct nmf_solver {
     update_rule rule;
     double baseline; /* the loss of a model that has learnt nothing */
 
+    const dist_matrix *given_matrix;
+    dist_matrix *double_matrix; /* its copy, once single precision has ceased to serve; or NULL */
+    bool stays_in_single;       /* for lack of memory */
+
     /* The model. */
-    const dist_matrix *matrix;
+    const dist_matrix *matrix; /* one of those two */
     factor_workspace workspace;
     fit_side sides[2];           /* by parnmf_factor */
     dist_factor stored_products; /* for W's next half-step, if the loss stores them */
@@ -100,6 +104,10 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error);
 /* One plain iteration: repairs, both half-steps, and their judgement. */
 bool take_iteration(nmf_solver *s, parnmf_error *error);
 double model_total(const nmf_solver *s); /* the sum of all cells of W H */
+
+/* solver.c. Collective. Moves the model and its trial to the double copy of a matrix of single
+ * precision, or back. */
+bool use_double_copy(nmf_solver *s, bool wanted, parnmf_error *error);
 
 /* hals_sweeps.c */
 int hals_sweeps(const nmf_solver *s, parnmf_factor side);

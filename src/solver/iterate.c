@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "dist/double_copy.h"
 
 #include <math.h>
 
@@ -69,6 +70,15 @@ static double squared_step(const nmf_solver *s) {
     return step * loss_per_square(s);
 }
 
+static double smallest_component(const nmf_solver *s) {
+    double least = s->matrix->squares;
+    for (int c = 0; c < s->options.k; c++)
+        if (!is_dead(s, c))
+            least =
+                fmin(least, reported_squares(s, PARNMF_W)[c] * reported_squares(s, PARNMF_H)[c]);
+    return least * loss_per_square(s);
+}
+
 /* All ranks share these sums, and so fail together. */
 static bool is_finite(const nmf_solver *s, double loss) {
     double total = loss;
@@ -89,7 +99,8 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
                                  .baseline = s->baseline,
                                  .size = s->matrix->squares * loss_per_square(s),
                                  .epsilon = precision_epsilon(s->matrix->precision),
-                                 .squared_step = squared_step(s)};
+                                 .squared_step = squared_step(s),
+                                 .smallest_component = smallest_component(s)};
     convergence_advance(&s->convergence, outcome, s->options.tol);
     return true;
 }
@@ -108,6 +119,17 @@ bool take_iteration(nmf_solver *s, parnmf_error *error) {
     bool extrapolates = convergence->iterations > 0 && !repaired;
     take_steps(s, (step_style){.momentum = extrapolates ? convergence->momentum : 0});
     return judge_iteration(s, s->loss->evaluate(s), error);
+}
+
+/* Goes on in double once single precision no longer serves, unless there is no memory for that. */
+static bool ensure_precision(nmf_solver *s, parnmf_error *error) {
+    const nmf_solver *active = s->trial ? s->trial : s;
+    if (s->matrix->precision == PARNMF_DOUBLE || !active->convergence.needs_digits ||
+        s->stays_in_single)
+        return true;
+    int copies = has_search(s) ? 5 : 3; /* of the factors, at the most */
+    s->stays_in_single = !double_copy_fits(s->matrix, copies * s->options.k);
+    return s->stays_in_single || use_double_copy(s, true, error);
 }
 
 static const parnmf_progress *record_progress(nmf_solver *s) {
@@ -149,7 +171,8 @@ bool solver_run(nmf_solver *s, parnmf_error *error) {
     for (bool go_on = true; go_on && stop_reason(s) == PARNMF_INTERRUPTED;) {
         double began = clock_seconds();
         if (!make_room_in_history(s, error) ||
-            !(is_searching(s) ? s->loss->search->iterate(s, error) : take_iteration(s, error)))
+            !(is_searching(s) ? s->loss->search->iterate(s, error) : take_iteration(s, error)) ||
+            !ensure_precision(s, error))
             return false;
         s->summary.iterate_seconds += clock_seconds() - began;
         go_on = monitor_agrees(s, record_progress(s));

@@ -58,12 +58,12 @@ void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized) {
 
 bool blame_penalty(const nmf_solver *s, parnmf_error *error) {
     const parnmf_options *o = &s->options;
-    const char *names[] = {"l1-w", "l1-h", "l2-w", "l2-h"};
+    const char *names[] = {"l1_w", "l1_h", "l2_w", "l2_h"};
     double values[] = {o->l1_w, o->l1_h, o->l2_w, o->l2_h};
     char given[160] = "";
     for (int i = 0; i < 4; i++)
         if (values[i] > 0)
-            snprintf(strchr(given, '\0'), sizeof given - strlen(given), " --%s %g", names[i],
+            snprintf(strchr(given, '\0'), sizeof given - strlen(given), " `%s=%g`", names[i],
                      values[i]);
     return fail(error, PARNMF_BAD_INPUT, "the penalty%s makes every part zero; lower it", given);
 }

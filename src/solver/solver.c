@@ -4,8 +4,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "dist/double_copy.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The work of choosing anchors grows as k^3, and is done on one core. */
 enum { MOST_ANCHORS = 512 };
@@ -56,6 +58,7 @@ static nmf_solver *allocate_solver(const dist_matrix *matrix, const parnmf_optio
         .options = *options,
         .loss = loss,
         .rule = options->solver == PARNMF_SOLVER_MU ? loss->mu_rule : loss->default_rule,
+        .given_matrix = matrix,
         .matrix = matrix,
         .convergence = convergence_begin(),
         .linear = allocate_zeroed(options->k, sizeof(double), error),
@@ -75,6 +78,7 @@ static nmf_solver *allocate_solver(const dist_matrix *matrix, const parnmf_optio
 static void describe_setup(nmf_solver *s) {
     const dist_matrix *matrix = s->matrix;
     s->summary = (parnmf_summary){.svd_bound = (double)NAN,
+                                  .precision = matrix->precision,
                                   .solver = s->options.solver,
                                   .init = s->options.init,
                                   .grid_rows = matrix->grid_rows,
@@ -103,15 +107,21 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
     return s;
 }
 
-nmf_solver *trial_create(const nmf_solver *s, int k, parnmf_error *error) {
+/* Collective. A solver like s, but for its matrix and its k. */
+static nmf_solver *create_like(const nmf_solver *s, const dist_matrix *matrix, int k,
+                               parnmf_error *error) {
     parnmf_options options = s->options;
     options.k = k;
-    nmf_solver *trial = allocate_solver(s->matrix, &options, error);
-    if (agree(s->matrix->comm, error) && trial)
-        trial->baseline = s->baseline;
+    nmf_solver *like = allocate_solver(matrix, &options, error);
+    if (agree(matrix->comm, error) && like)
+        like->baseline = s->baseline;
     else
-        solver_destroy(&trial);
-    return trial;
+        solver_destroy(&like);
+    return like;
+}
+
+nmf_solver *trial_create(const nmf_solver *s, int k, parnmf_error *error) {
+    return create_like(s, s->matrix, k, error);
 }
 
 static void free_model(nmf_solver *s) {
@@ -131,23 +141,58 @@ static void free_rest(nmf_solver *s) {
     free(s->scales);
     free(s->search_state);
     free(s->history);
+    double_copy_destroy(&s->double_matrix);
     free(s);
 }
 
-void trial_adopt(nmf_solver *s) {
-    nmf_solver *trial = s->trial;
+/* Gives s the model of `donor`, and frees the rest of that. */
+static void take_model(nmf_solver *s, nmf_solver *donor) {
     free_model(s);
-    s->matrix = trial->matrix;
-    s->workspace = trial->workspace;
-    s->convergence = trial->convergence;
-    s->stored_products = trial->stored_products;
+    s->matrix = donor->matrix;
+    s->workspace = donor->workspace;
+    s->convergence = donor->convergence;
+    s->stored_products = donor->stored_products;
     s->stored_products.workspace = &s->workspace;
     for (int side = 0; side < 2; side++) {
-        s->sides[side] = trial->sides[side];
+        s->sides[side] = donor->sides[side];
         s->sides[side].current.workspace = s->sides[side].extrapolated.workspace = &s->workspace;
     }
-    free_rest(trial);
+    s->summary.precision = s->matrix->precision;
+    free_rest(donor);
+}
+
+void trial_adopt(nmf_solver *s) {
+    take_model(s, s->trial);
     s->trial = NULL;
+}
+
+/* The factors keep their values, so the loss that was last reported is still theirs. */
+static bool move_model(nmf_solver *s, const dist_matrix *matrix, parnmf_error *error) {
+    nmf_solver *moved = create_like(s, matrix, s->options.k, error);
+    if (!moved)
+        return false;
+    int64_t sum_count = factor_sums_size(s->options.k, s->loss->uses_gram);
+    for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
+        factor_visit(solver_factor(s, side), solver_factor(moved, side), NULL, NULL, 0);
+        factor_visit(extrapolated(s, side), extrapolated(moved, side), NULL, NULL, 0);
+        memcpy(moved->sides[side].sums.fit, s->sides[side].sums.fit,
+               (size_t)sum_count * sizeof(double));
+    }
+    moved->convergence = s->convergence;
+    convergence_forget(&moved->convergence);
+    take_model(s, moved);
+    refresh_model(s);
+    return true;
+}
+
+bool use_double_copy(nmf_solver *s, bool wanted, parnmf_error *error) {
+    if (wanted && !s->double_matrix)
+        s->double_matrix = double_copy_create(s->given_matrix, error);
+    const dist_matrix *matrix = wanted ? s->double_matrix : s->given_matrix;
+    for (nmf_solver *model = s; matrix && model; model = model->trial)
+        if (model->matrix != matrix && !move_model(model, matrix, error))
+            return false;
+    return matrix != NULL;
 }
 
 void solver_destroy(nmf_solver **solver) {

@@ -59,13 +59,6 @@ bool solver_archive(nmf_solver *solver, state_archive *archive);
 /* The size of all the factors that a checkpoint would hold now. */
 double solver_state_bytes(const nmf_solver *solver);
 
-typedef struct {
-    int factor_count;
-    dist_factor *factors[4];
-} solver_state;
-
-solver_state solver_get_state(const nmf_solver *solver);
-
 /* Goes on from a state that the caller has loaded, on any layout. */
 bool solver_resume(nmf_solver *solver, const parnmf_progress *history, int count,
                    parnmf_error *error);

@@ -38,6 +38,7 @@ static void archive_convergence(convergence_state *c, const char *prefix, state_
     archive_integer(archive, join(prefix, "revivals").text, &c->revivals, 0, INT_MAX);
     archive_flag(archive, join(prefix, "overshot").text, &c->overshot);
     archive_flag(archive, join(prefix, "converged").text, &c->converged);
+    archive_flag(archive, join(prefix, "exact").text, &c->exact);
     archive_number(archive, join(prefix, "loss").text, &c->loss);
     archive_number(archive, join(prefix, "objective").text, &c->objective);
     archive_number(archive, join(prefix, "momentum").text, &c->momentum);
@@ -82,6 +83,10 @@ bool solver_archive(nmf_solver *s, state_archive *archive) {
         solver_destroy(&s->trial); /* of an attempt that failed */
         s->sides[PARNMF_W].current.unit = 1;
     }
+    bool in_double_copy = s->matrix != s->given_matrix;
+    archive_flag(archive, "went_on_in_double", &in_double_copy);
+    if (failed(archive->error) || !use_double_copy(s, in_double_copy, archive->error))
+        return false;
     archive_model(s, "", archive);
     archive_integer(archive, "refine", &s->options.refine, PARNMF_REFINE_AUTO, INT_MAX);
     if (has_search(s)) {
@@ -92,19 +97,13 @@ bool solver_archive(nmf_solver *s, state_archive *archive) {
 }
 
 static double factor_bytes(const nmf_solver *s) {
-    double rows = (double)(s->matrix->axes[PARNMF_W].length + s->matrix->axes[PARNMF_H].length);
+    double rows = (double)(s->matrix->axes[PARNMF_W].nonempty + s->matrix->axes[PARNMF_H].nonempty);
     int copies = s->sides[PARNMF_W].extrapolated.rows ? 2 : 1;
     return copies * rows * s->options.k * (double)real_size(s->matrix->precision);
 }
 
 double solver_state_bytes(const nmf_solver *s) {
     return factor_bytes(s) + (s->trial ? factor_bytes(s->trial) : 0);
-}
-
-solver_state solver_get_state(const nmf_solver *s) {
-    return (solver_state){s->sides[PARNMF_W].extrapolated.rows ? 4 : 2,
-                          {solver_factor(s, PARNMF_W), solver_factor(s, PARNMF_H),
-                           extrapolated(s, PARNMF_W), extrapolated(s, PARNMF_H)}};
 }
 
 bool solver_resume(nmf_solver *s, const parnmf_progress *history, int count, parnmf_error *error) {

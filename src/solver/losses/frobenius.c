@@ -1,6 +1,8 @@
 /* The Frobenius loss, |X - W H|^2 / 2. */
 #include "solver/fit.h"
 
+extern const search_operations grow_and_merge;
+
 /* The loss of the zero model. */
 static bool baseline(const dist_matrix *matrix, double *loss, parnmf_error *error) {
     (void)error;
@@ -31,4 +33,5 @@ const loss_operations frobenius_loss = {
     .evaluate = evaluate,
     .from_sums = from_sums,
     .non_zero_cost = non_zero_cost,
+    .search = &grow_and_merge,
 };

@@ -1,0 +1,10 @@
+/* The components that a round of grow and merge adds to the best model. */
+#pragma once
+
+#include "solver/fit.h"
+
+/* 0 if X is too small for any. */
+int spare_count(const nmf_solver *s);
+
+/* Collective. Makes s->trial: the model of s with the spares, ready to iterate. */
+bool add_spare_components(nmf_solver *s, uint64_t key, parnmf_error *error);
