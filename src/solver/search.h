@@ -10,6 +10,8 @@
 
 struct search_operations {
     size_t state_size; /* of s->search_state, which begins as zeros and owns no memory */
+    /* The most components that a trial has, for the prediction of memory. */
+    int (*widest_trial)(int k);
     /* Collective. One iteration of the fit: about one call of take_iteration, on s or on s->trial.
      * The first must be on s. It reads s->options.refine, and nothing that checkpoints do not
      * store. */

@@ -116,6 +116,7 @@ static void archive(nmf_solver *s, state_archive *archive) {
 
 const search_operations grow_and_merge = {
     .state_size = sizeof(search_state),
+    .widest_trial = grown_count,
     .iterate = iterate,
     .is_over = is_over,
     .archive = archive,

@@ -19,16 +19,17 @@ enum { MOST_SPARES = 64, BUCKETS_PER_SPARE = 4, MOST_BUCKETS = BUCKETS_PER_SPARE
 
 /* A quarter of k, and at least 4. The kernels take components in fours and rows in vectors of up to
  * 16, so round up to a four, but do not begin another vector for less than half of the spares. */
-int spare_count(const nmf_solver *s) {
-    int k = s->options.k;
+int grown_count(int k) {
     int wanted = (int)min64(max64(4, k / 4), MOST_SPARES - 3);
     int count = (int)round_up(k + wanted, 4), whole_vectors = count / 16 * 16;
-    if (whole_vectors - k >= 4 && 2 * (whole_vectors - k) >= wanted)
-        count = whole_vectors;
-    /* With a component for each row or column, the fit would be exact, and say nothing. */
-    int64_t most =
-        min64(s->matrix->axes[PARNMF_W].nonempty, s->matrix->axes[PARNMF_H].nonempty) - 1;
-    return (int)max64(min64(count, most) - k, 0);
+    return whole_vectors - k >= 4 && 2 * (whole_vectors - k) >= wanted ? whole_vectors : count;
+}
+
+/* With a component for each row or column, the fit would be exact, and say nothing. */
+int spare_count(const nmf_solver *s) {
+    const axis *axes = s->matrix->axes;
+    int64_t most = min64(axes[PARNMF_W].nonempty, axes[PARNMF_H].nonempty) - 1;
+    return (int)max64(min64(grown_count(s->options.k), most) - s->options.k, 0);
 }
 
 typedef struct {

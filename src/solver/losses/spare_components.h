@@ -3,7 +3,10 @@
 
 #include "solver/fit.h"
 
-/* 0 if X is too small for any. */
+/* k and its spares. */
+int grown_count(int k);
+
+/* Fewer than that, or none, if X is very small. */
 int spare_count(const nmf_solver *s);
 
 /* Collective. Makes s->trial: the model of s with the spares, ready to iterate. */
