@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from fitting import factors
-from harness import run
+from harness import BUILD, run
 
 
 def cliques(_):
@@ -51,3 +51,8 @@ def test_no_block_is_missed(tmp_path, seed, case, loss):
     shares = np.add.reduceat(factors(tmp_path / "m.h5")[1], starts, axis=1)
     assert sorted(shares.argmax(axis=1)) == list(range(len(blocks)))
     assert shares.max(axis=1).min() > 0.7
+
+
+@pytest.mark.parametrize("ranks", [1, 3, 4])
+def test_the_inverse_of_a_gram_matrix(ranks):
+    assert run(program=BUILD / "tests" / "check_inverse", ranks=ranks).stderr == ""

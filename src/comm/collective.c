@@ -81,26 +81,13 @@ static int64_t clamp(int64_t value, int64_t most) {
     return max64(0, min64(value, most));
 }
 
-void all_gather_in_place(MPI_Comm comm, void *all, const int64_t *offsets, size_t size,
-                         int *scratch) {
-    int ranks = comm_size(comm), *counts = scratch, *starts = scratch + ranks;
-    int64_t width = (int64_t)size, limit = transfer_limit(size) * width;
-    for (int64_t done = 0; done < offsets[ranks] * width; done += limit) {
-        for (int r = 0; r < ranks; r++) {
-            starts[r] = (int)clamp(offsets[r] * width - done, limit);
-            counts[r] = (int)clamp(offsets[r + 1] * width - done, limit) - starts[r];
-        }
-        MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, (char *)all + done, counts, starts, MPI_BYTE,
-                       comm);
-    }
-}
-
 void *all_gather(MPI_Comm comm, const void *elements, int64_t count, size_t size, int64_t *total,
                  parnmf_error *error) {
     int ranks = comm_size(comm);
     *total = all_reduce_int64(comm, count, MPI_SUM);
     SCOPED int64_t *offsets = allocate(ranks + 1, sizeof *offsets, error);
-    SCOPED int *scratch = allocate(ranks, 2 * sizeof *scratch, error);
+    SCOPED int *counts = allocate(ranks, sizeof *counts, error);
+    SCOPED int *starts = allocate(ranks, sizeof *starts, error);
     char *all = allocate(*total, size, error);
     if (!agree(comm, error)) {
         free(all);
@@ -110,7 +97,14 @@ void *all_gather(MPI_Comm comm, const void *elements, int64_t count, size_t size
     sizes_to_offsets(offsets, ranks);
     if (count > 0)
         memcpy(all + (size_t)offsets[comm_rank(comm)] * size, elements, (size_t)count * size);
-    all_gather_in_place(comm, all, offsets, size, scratch);
+    int64_t width = (int64_t)size, limit = transfer_limit(size) * width;
+    for (int64_t done = 0; done < *total * width; done += limit) {
+        for (int r = 0; r < ranks; r++) {
+            starts[r] = (int)clamp(offsets[r] * width - done, limit);
+            counts[r] = (int)clamp(offsets[r + 1] * width - done, limit) - starts[r];
+        }
+        MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all + done, counts, starts, MPI_BYTE, comm);
+    }
     return all;
 }
 

@@ -38,11 +38,6 @@ void broadcast(MPI_Comm comm, int root, void *elements, int64_t count, size_t si
 void *all_gather(MPI_Comm comm, const void *elements, int64_t count, size_t size, int64_t *total,
                  parnmf_error *error);
 
-/* The same where every rank knows the offsets (ranks + 1), and has its own elements in their place
- * in `all`. `scratch` has room for two ints a rank. */
-void all_gather_in_place(MPI_Comm comm, void *all, const int64_t *offsets, size_t size,
-                         int *scratch);
-
 /* An allreduce of a whole array, in log(ranks) steps. `merge` takes another rank's array into this
  * rank's `elements`, which it reaches through the context. */
 typedef void (*merge_function)(void *context, void *other);

@@ -3,50 +3,40 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "comm/exchange.h"
 
-/* Sends all of this rank's elements to one rank, and returns what comes here, as by all_to_allv. */
-static void *send_all(MPI_Comm comm, int to, const void *elements, int64_t count, size_t size,
-                      int64_t *received, parnmf_error *error) {
-    int ranks = comm_size(comm);
-    SCOPED int64_t *sent = allocate(2 * ((int64_t)ranks + 1), sizeof *sent, error);
-    if (!agree(comm, error))
+/* The rank of group g that gets the rows of `sender`. Neighbours' rows stay together. */
+static int receiver(MPI_Comm comm, int groups, int g, int sender) {
+    range members = even_share(comm_size(comm), groups, g);
+    return (int)(members.first + sender * members.count / comm_size(comm));
+}
+
+/* Collective. Sends an array to one rank of every group at once, and returns what comes here, with
+ * room for one more element. `arrivals` takes its offsets, by sender. NULL on failure. */
+static void *send_to_groups(MPI_Comm comm, const rank_group *group, const void *elements,
+                            int64_t count, size_t size, int64_t *arrivals, parnmf_error *error) {
+    int rank = comm_rank(comm), ranks = comm_size(comm);
+    MPI_Allgather(&count, 1, MPI_INT64_T, arrivals, 1, MPI_INT64_T, comm);
+    for (int r = 0; r < ranks; r++)
+        arrivals[r] *= receiver(comm, group->count, group->index, r) == rank;
+    int64_t total = sizes_to_offsets(arrivals, ranks);
+    char *arrived = allocate(total + 1, size, error);
+    SCOPED_BY(exchange_destroy) exchange messages = {0};
+    exchange_create(&messages, size, size, ranks, total + count * group->count, error);
+    if (!agree(comm, error)) {
+        free(arrived);
         return NULL;
-    int64_t *got = sent + ranks + 1;
-    for (int r = 0; r <= ranks; r++)
-        sent[r] = r > to ? count : 0;
-    void *arrived = all_to_allv(comm, elements, sent, got, size, error);
-    *received = arrived ? got[ranks] : 0;
+    }
+    for (int r = 0; r < ranks; r++)
+        exchange_receive(&messages, comm, r, arrived + (size_t)arrivals[r] * size,
+                         arrivals[r + 1] - arrivals[r]);
+    for (int g = 0; g < group->count; g++)
+        exchange_send(&messages, comm, receiver(comm, group->count, g, rank), elements, count);
+    exchange_wait(&messages);
     return arrived;
 }
 
-static bool send_offsets(MPI_Comm comm, int to, const csr *rows, csr *copy, parnmf_error *error) {
-    SCOPED int64_t *lengths = allocate(rows->rows, sizeof *lengths, error);
-    for (int64_t row = 0; lengths && row < rows->rows; row++)
-        lengths[row] = rows->offsets[row + 1] - rows->offsets[row];
-    copy->offsets = send_all(comm, to, lengths, rows->rows, sizeof *lengths, &copy->rows, error);
-    int64_t capacity = 0;
-    if (copy->offsets && reserve(&copy->offsets, &capacity, copy->rows + 1, sizeof(int64_t), error))
-        sizes_to_offsets(copy->offsets, copy->rows);
-    return agree(comm, error);
-}
-
-/* All ranks' arrays have the same widths. */
-static bool send_block(MPI_Comm comm, int to, const csr *rows, csr *copy, parnmf_error *error) {
-    *copy = (csr){.cols = rows->cols};
-    if (!send_offsets(comm, to, rows, copy, error))
-        return false;
-    int64_t count = csr_entries(rows), got = 0;
-    if (rows->columns32)
-        copy->columns32 = send_all(comm, to, rows->columns32, count, sizeof(int32_t), &got, error);
-    else
-        copy->columns64 = send_all(comm, to, rows->columns64, count, sizeof(int64_t), &got, error);
-    if (rows->values32)
-        copy->values32 = send_all(comm, to, rows->values32, count, sizeof(float), &got, error);
-    else
-        copy->values64 = send_all(comm, to, rows->values64, count, sizeof(double), &got, error);
-    return !failed(error);
-}
-
+/* Gives all ranks' arrays the same widths. */
 static bool unify_widths(row_block *x, parnmf_error *error) {
     csr *own = &x->local;
     parnmf_precision widest =
@@ -62,16 +52,26 @@ static bool unify_widths(row_block *x, parnmf_error *error) {
 }
 
 static bool copy_to_groups(row_block *x, rank_group *group, parnmf_error *error) {
-    int rank = comm_rank(x->comm), ranks = comm_size(x->comm);
+    SCOPED int64_t *arrivals = allocate(comm_size(x->comm) + 1, sizeof *arrivals, error);
     if (!unify_widths(x, error))
         return false;
-    for (int g = 0; g < group->count; g++) {
-        range members = even_share(ranks, group->count, g);
-        SCOPED_BY(csr_free) csr nothing = {0};
-        if (!send_block(x->comm, (int)(members.first + rank * members.count / ranks), &x->local,
-                        g == group->index ? &group->x.local : &nothing, error))
-            return false;
-    }
+    csr *own = &x->local, *copy = &group->x.local;
+    int64_t entries = csr_entries(own);
+    for (int64_t row = 0; row < own->rows; row++) /* the offsets travel as lengths */
+        own->offsets[row] = own->offsets[row + 1] - own->offsets[row];
+    copy->offsets =
+        send_to_groups(x->comm, group, own->offsets, own->rows, sizeof(int64_t), arrivals, error);
+    copy->rows = arrivals[comm_size(x->comm)];
+    const void *from[] = {own->columns32, own->columns64, own->values32, own->values64};
+    const size_t sizes[] = {sizeof(int32_t), sizeof(int64_t), sizeof(float), sizeof(double)};
+    void *to[LENGTH_OF(from)] = {0};
+    for (int i = 0; i < LENGTH_OF(from); i++)
+        if (from[i])
+            to[i] = send_to_groups(x->comm, group, from[i], entries, sizes[i], arrivals, error);
+    *copy = (csr){copy->rows, own->cols, copy->offsets, to[0], to[1], to[2], to[3]};
+    if (failed(error))
+        return false;
+    sizes_to_offsets(copy->offsets, copy->rows);
     row_block_free(x);
     return true;
 }

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* Below LEAST_SHARED_ORDER, the ranks finish sooner if each inverts the whole matrix. */
-enum { BLOCK = 64, LEAST_SHARED_ORDER = 512 };
+/* Below LEAST_SHARED_ORDER, every rank inverts the whole matrix in a few milliseconds. */
+enum { BLOCK = 64, LEAST_SHARED_ORDER = 1024 };
 
 /* A rank's part of the rows, or of the columns, in ScaLAPACK's block-cyclic distribution. */
 typedef struct {

@@ -66,7 +66,7 @@ static bool tall_load(tall_matrix *t, const dist_factor *factor, parnmf_error *e
     if (max64(comm_size(comm), k + PANEL) * (block + k + PANEL) > INT_MAX)
         return fail(error, PARNMF_NUMERICAL_ERROR,
                     "this matrix needs a QR factorization too large for ScaLAPACK's 32-bit "
-                    "indices; start from --init random, without --svd-bound");
+                    "indices; use `init=random`, without `svd_bound`");
     int rows = (int)block * comm_size(comm), work_size = PANEL * ((int)block + k + PANEL);
     *t = (tall_matrix){
         (int)block, rows, k, work_size, {1, 0, rows, k, (int)block, PANEL, 0, 0, (int)block}};

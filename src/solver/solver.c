@@ -9,8 +9,8 @@
 #include <math.h>
 #include <string.h>
 
-/* The work of choosing anchors grows as k^3, and is done on one core. */
-enum { MOST_ANCHORS = 512 };
+/* The work of choosing anchors grows as k^3, and the memory on every rank as k^2. */
+enum { MOST_ANCHORS = 2048 };
 
 parnmf_options solver_resolve_options(const parnmf_options *options) {
     parnmf_options resolved = *options;

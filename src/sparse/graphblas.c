@@ -79,27 +79,6 @@ bool graphblas_from_csr(const csr *matrix, range rows, GrB_Matrix *copy, parnmf_
                         error);
 }
 
-bool graphblas_to_csr(GrB_Matrix matrix, csr *copy, parnmf_error *error) {
-    GrB_Index rows = 0, cols = 0, entries = 0;
-    GrB_Matrix_nrows(&rows, matrix);
-    GrB_Matrix_ncols(&cols, matrix);
-    if (!graphblas_ok(GrB_Matrix_wait(matrix, GrB_MATERIALIZE), error) || /* sorts the rows */
-        !graphblas_ok(GrB_Matrix_nvals(&entries, matrix), error))
-        return false;
-    SCOPED GrB_Index *columns = allocate((int64_t)entries, sizeof *columns, error);
-    SCOPED double *values = allocate((int64_t)entries, sizeof *values, error);
-    if (!columns || !values ||
-        !csr_allocate(copy, (int64_t)rows, (int64_t)cols, (int64_t)entries, PARNMF_DOUBLE, error) ||
-        !graphblas_ok(GrB_Matrix_export_FP64((GrB_Index *)copy->offsets, columns, values,
-                                             &(GrB_Index){rows + 1}, &(GrB_Index){entries},
-                                             &(GrB_Index){entries}, GrB_CSR_FORMAT, matrix),
-                      error))
-        return false;
-    for (int64_t p = 0; p < (int64_t)entries; p++)
-        csr_set(copy, p, (int64_t)columns[p], values[p]);
-    return true;
-}
-
 range graphblas_run_of_rows(const csr *matrix, int64_t first, int64_t entries) {
     const int64_t *ends = matrix->offsets + first + 1;
     int64_t fitting = lower_bound(ends, matrix->rows - first, matrix->offsets[first] + entries + 1);

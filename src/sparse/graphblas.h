@@ -27,8 +27,5 @@ bool graphblas_ok(GrB_Info info, parnmf_error *error);
  * SCOPED_BY(GrB_Matrix_free) on a handle that starts as NULL. */
 bool graphblas_from_csr(const csr *matrix, range rows, GrB_Matrix *copy, parnmf_error *error);
 
-/* Copies a GrB_FP64 matrix into a new matrix of doubles with sorted rows. Stored zeros stay. */
-bool graphblas_to_csr(GrB_Matrix matrix, csr *copy, parnmf_error *error);
-
 /* The longest run of rows from `first` with at most `entries` entries, but at least one row. */
 range graphblas_run_of_rows(const csr *matrix, int64_t first, int64_t entries);

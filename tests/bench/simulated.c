@@ -22,7 +22,8 @@ int MPI_Iallreduce(const void *send, void *receive, int count, MPI_Datatype type
     return MPI_Allreduce(send, receive, count, type, operation, comm);
 }
 
-/* In these two, SMPI charges a rank for what the others compute meanwhile. A split does the same. */
+/* In these two, SMPI charges a rank for what the others compute meanwhile. A split does the same.
+ */
 int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *copy) {
     return MPI_Comm_split(comm, 0, comm_rank(comm), copy);
 }
@@ -45,9 +46,16 @@ static bool generate(corpus_shape shape, row_block *block, parnmf_error *error) 
     MPI_Comm comm = MPI_COMM_WORLD;
     SCOPED_BY(planted_free) planted_corpus corpus = {0};
     csr own = {0};
-    if (planted_create(shape, &corpus, error))
-        planted_rows(&corpus, even_share(shape.rows, comm_size(comm), comm_rank(comm)), 1, &own,
-                     NULL, error);
+    if (comm_rank(comm) == 0) /* once, since simulated ranks take turns */
+        planted_create(shape, &corpus, error);
+    broadcast(comm, 0, &corpus, 1, sizeof corpus);
+    if (comm_rank(comm) > 0)
+        corpus.offsets = allocate(corpus.period + 1, sizeof(double), error);
+    if (!agree(comm, error))
+        return false;
+    broadcast(comm, 0, corpus.offsets, corpus.period + 1, sizeof(double));
+    planted_rows(&corpus, even_share(shape.rows, comm_size(comm), comm_rank(comm)), 1, &own, NULL,
+                 error);
     if (!agree(comm, error))
         return false;
     *block = row_block_stack(comm, own);

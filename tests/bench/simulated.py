@@ -27,9 +27,8 @@ SETTINGS = {
     "smpi/lat-factor": "0:1",
     "network/TCP-gamma": 0,
     "network/crosstraffic": 0,
-    "smpi/os": "0:5e-7:0",  # the seconds of a core for each message sent or received
-    "smpi/ois": "0:5e-7:0",
-    "smpi/or": "0:5e-7:0",
+    "smpi/ois": "0:1e-6:0",  # the seconds of a core that each message costs
+    "smpi/send-is-detached-thresh": 0,  # SimGrid takes time in the square of the buffered sends
     "surf/precision": 1e-7,
     "contexts/stack-size": 1024}  # KiB
 
