@@ -9,7 +9,7 @@
 static factor_share expected_share(const length_histogram *histogram, int sharers, int ranks) {
     factor_share share = {0};
     for (int bin = 1; bin < HISTOGRAM_BINS; bin++) {
-        double count = histogram->lines[bin];
+        double count = histogram->counts[bin];
         if (count == 0)
             continue;
         double touched = sharers * (1 - pow(1 - 1.0 / sharers, histogram->entries[bin] / count));

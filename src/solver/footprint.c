@@ -13,7 +13,6 @@
 typedef struct {
     double entry_bytes; /* of one copy of its block of X */
     double owned, ghosts, most_ghosts;
-    double index_bytes;
 } rank_share;
 
 static double row_bytes(int k, parnmf_precision precision) {
@@ -43,40 +42,48 @@ static double anchor_start_bytes(const rank_share *share, int64_t cols, const pa
     if (o->solver == PARNMF_SOLVER_HALS)
         return reduced;
     return fmax(reduced, factor_bytes(share, o->k, 2, o)) + factor_bytes(share, o->k, 1, o) +
-           (o->loss == PARNMF_KL ? 2 * share->entry_bytes : 0);
+           (loss_operations_for(o->loss)->starts_from_root ? 2 * share->entry_bytes : 0);
+}
+
+/* The peak of the factors and of whatever starts or judges them. */
+static double working_bytes(const rank_share *share, const grid_plan *grid, int64_t cols,
+                            int copies, const parnmf_options *o) {
+    const factor_share *w = &grid->share[PARNMF_W];
+    double peak = factor_bytes(share, o->k, copies, o), result = factor_bytes(share, o->k, 1, o);
+    if (loss_operations_for(o->loss)->stores_products)
+        peak += row_bytes(o->k, o->precision) * (w->owned + w->ghosts);
+    if (o->init >= PARNMF_INIT_NNDSVD && o->init <= PARNMF_INIT_NNDSVDAR)
+        peak = fmax(peak, result + factor_bytes(share, svd_width(o->k, false), 1, o));
+    if (o->init == PARNMF_INIT_ANCHORS)
+        peak = fmax(peak, anchor_start_bytes(share, cols, o));
+    if (o->svd_bound)
+        peak = fmax(peak, result + factor_bytes(share, svd_width(o->k, true), 1, o));
+    return peak;
 }
 
 fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, const grid_plan *grid,
                                const parnmf_options *options) {
-    enum { OWNED_INDEX = 28, GHOST_INDEX = 28, GROUP_INDEX = 40, COLUMN_SURVEY = 4 };
+    /* Bytes for each row of a factor that a rank owns or has a ghost of. While laying out, bytes
+     * for each row and column of its grid row and column, for each nonempty column, and for any. */
+    enum { OWNED = 28, GHOST = 36, MEMBER = 32, NONEMPTY_COLUMN = 16, ANY_COLUMN = 4 };
     parnmf_options o = solver_resolve_options(options);
     const factor_share *w = &grid->share[PARNMF_W], *h = &grid->share[PARNMF_H];
-    double real = (double)real_size(o.precision);
-    rank_share share = {(double)entries * (double)entry_size(o.precision) / grid->rows / grid->cols,
-                        w->owned + h->owned, w->ghosts + h->ghosts, fmax(w->ghosts, h->ghosts)};
-    share.index_bytes = OWNED_INDEX * share.owned + GHOST_INDEX * share.ghosts;
+    double real = (double)real_size(o.precision), ranks = (double)grid->rows * grid->cols;
+    int64_t m = llround(w->owned * ranks), n = llround(h->owned * ranks); /* the nonempty ones */
+    rank_share share = {.entry_bytes = (double)entries * (double)entry_size(o.precision) / ranks,
+                        .owned = w->owned + h->owned,
+                        .ghosts = w->ghosts + h->ghosts,
+                        .most_ghosts = fmax(w->ghosts, h->ghosts)};
+    double index_bytes = OWNED * share.owned + GHOST * share.ghosts;
+    double members = w->owned * grid->cols + h->owned * grid->rows;
+    double dense_cells = (o.loss == PARNMF_FROBENIUS) * (double)(packed_dense_cells(m, n, entries) +
+                                                                 packed_dense_cells(n, m, entries));
     int copies = o.solver == PARNMF_SOLVER_MU ? 1 : 2;
-
-    double iterating = factor_bytes(&share, o.k, copies, &o), peak = iterating;
-    if (o.loss == PARNMF_KL)
-        peak += row_bytes(o.k, o.precision) * (w->owned + w->ghosts);
-    double result = factor_bytes(&share, o.k, 1, &o);
-    if (o.init >= PARNMF_INIT_NNDSVD && o.init <= PARNMF_INIT_NNDSVDAR)
-        peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, false), 1, &o));
-    if (o.init == PARNMF_INIT_ANCHORS)
-        peak = fmax(peak, anchor_start_bytes(&share, cols, &o));
-    if (o.svd_bound)
-        peak = fmax(peak, result + factor_bytes(&share, svd_width(o.k, true), 1, &o));
-
-    double dense_bytes =
-        (o.loss == PARNMF_FROBENIUS) * real / grid->rows / grid->cols *
-        (double)(packed_dense_cells(rows, cols, entries) + packed_dense_cells(cols, rows, entries));
-    double group_lines = w->owned * grid->cols + h->owned * grid->rows;
     return (fit_footprint){/* The second copy of X is made after the row block has gone. */
-                           .layout_bytes = share.entry_bytes + share.index_bytes +
-                                           GROUP_INDEX * group_lines + COLUMN_SURVEY * (double)cols,
-                           .fit_bytes =
-                               2 * share.entry_bytes + dense_bytes + share.index_bytes + peak,
+                           .layout_bytes = share.entry_bytes + index_bytes + MEMBER * members +
+                                           (double)(NONEMPTY_COLUMN * n + ANY_COLUMN * cols),
+                           .fit_bytes = 2 * share.entry_bytes + real * dense_cells / ranks +
+                                        index_bytes + working_bytes(&share, grid, n, copies, &o),
                            .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
                            .bytes_sent_per_iteration = grid->rows_sent * o.k * real};
 }

@@ -13,6 +13,6 @@ int histogram_bin(int64_t length) {
 
 void histogram_add(length_histogram *histogram, int64_t length) {
     int bin = histogram_bin(length);
-    histogram->lines[bin]++;
+    histogram->counts[bin]++;
     histogram->entries[bin] += (double)length;
 }

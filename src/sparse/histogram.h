@@ -6,7 +6,7 @@ enum { HISTOGRAM_BINS = 256, HISTOGRAM_NUMBERS = 2 * HISTOGRAM_BINS };
 
 /* A histogram of the lengths (non-zeros) of X's rows, or of its columns. Sums over ranks. */
 typedef struct {
-    double lines[HISTOGRAM_BINS];
+    double counts[HISTOGRAM_BINS];
     double entries[HISTOGRAM_BINS];
 } length_histogram;
 

@@ -13,7 +13,9 @@ static const double ZIPF_SHIFT = 2.7;   /* Mandelbrot's: it flattens the head as
 static const double LENGTH_SIGMA = 0.7;
 static const double MOST_FILLED = 0.75; /* of a row; the last rare words take too long to turn up */
 
-enum { LENGTH_PERIOD = 65521 }; /* a prime, so that no way of dealing rows falls in step with it */
+enum {
+    LENGTH_PERIOD = 65521
+}; /* a prime, so that no partition of the rows falls in step with it */
 enum { LENGTH_STREAM, DOCUMENT_STREAM };
 
 static uint64_t stream_key(const corpus_shape *shape, int stream, int64_t row) {
@@ -81,7 +83,7 @@ static int64_t zipf_draw(zipf_law law, double uniform) {
     return min64((int64_t)(ZIPF_SHIFT * (exp(uniform * law.log_span) - 1)), law.count - 1);
 }
 
-/* Places are the columns before they are dealt: each topic's words in a run, commonest first. */
+/* Places are the columns before they are shuffled: each topic's words in a run, commonest first. */
 static range places_of(const corpus_shape *shape, int64_t topic) {
     return even_share(shape->cols, shape->topics, topic);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     corpus_shape shape;
-    int64_t stride;  /* deals each topic's words all over the columns */
+    int64_t stride;  /* spreads each topic's words all over the columns */
     int64_t period;  /* after which the documents' lengths repeat */
     double *offsets; /* period + 1 running sums of the lengths, before rounding */
 } planted_corpus;

@@ -28,7 +28,7 @@ matrix_profile profile_of(const matrix_description *d) {
                         name_list_bytes(&in->column_names)};
     x.saved_name_bytes =
         padded_name_bytes(in->comm, x.rows, in->row_names.longest_name, &in->column_names);
-    x.lengths[PARNMF_W].lines[0] = (double)(x.rows - d->statistics.filled_rows);
+    x.lengths[PARNMF_W].counts[0] = (double)(x.rows - d->statistics.filled_rows);
     for (int64_t column = 0; column < x.cols; column++)
         histogram_add(&x.lengths[PARNMF_H], (int64_t)d->statistics.columns.documents[column]);
     return x;

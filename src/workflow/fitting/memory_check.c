@@ -44,7 +44,7 @@ static void refuse(node here, const matrix_profile *x, const parnmf_options *opt
 static length_histogram even_lengths(int64_t lines, int64_t entries) {
     length_histogram histogram = {0};
     int bin = histogram_bin(divide_up(entries, max64(lines, 1)));
-    histogram.lines[bin] = (double)lines;
+    histogram.counts[bin] = (double)lines;
     histogram.entries[bin] = (double)entries;
     return histogram;
 }
