@@ -54,6 +54,12 @@ def run(*words, ranks=1, program=PARNMF, status=0, env=None, cwd=None, timeout=1
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
+def descendants(pid):
+    """A launcher's ranks, and any helpers that stand between."""
+    children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
+    return [each for child in map(int, children) for each in [child, *descendants(child)]]
+
+
 def run_json(*words, **how):
     return json.loads(run(*words, "--json", **how).stdout)
 

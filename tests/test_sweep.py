@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from fitting import attributes, factors, fault, files_in, write_counts
-from harness import command, environment, refusal, run, run_json
+from harness import command, descendants, environment, refusal, run, run_json
 from private_slurm import wait_until
 
 SWEEP = ["sweep", "x.mtx", "-k", "3,6", "--restarts", 3, "--trials", 1, "--threads", 1,
@@ -215,8 +215,8 @@ def test_a_group_that_outlasts_the_first_stops_ahead_of_slurms_deadline():
     with subprocess.Popen(launch, env=env, stderr=subprocess.PIPE, text=True) as job:
         wait_until(lambda: os.path.exists("paused"))
         time.sleep(2.5)
-        for rank in subprocess.check_output(["pgrep", "-P", str(job.pid)]).split():
-            os.kill(int(rank), signal.SIGCONT)
+        for rank in descendants(job.pid):
+            os.kill(rank, signal.SIGCONT)
         assert "ahead of the Slurm job's end" in job.communicate(timeout=120)[1]
     assert job.returncode == 75 and "k3-restart-1.h5.checkpoint" in stamps()
 

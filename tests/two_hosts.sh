@@ -18,6 +18,10 @@ for n in 1 2; do
     ip -n host$n link set lo up
 done
 
+for n in 1 2; do # MPICH passes over a link that is not yet running
+    until ip -n host$n link show wire | grep -q "state UP"; do sleep 0.1; done
+done
+
 export OMPI_MCA_plm_rsh_agent=$0 PRTE_MCA_plm_ssh_agent=$0
 export OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=wire OMPI_MCA_oob_tcp_if_include=wire
 export HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$0 HYDRA_IFACE=wire UCX_TLS=self,tcp # for MPICH
