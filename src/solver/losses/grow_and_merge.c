@@ -15,23 +15,23 @@
 static const double least_round_gain = 2e-4, slow_first_descent = 0.02, slow_with_spares = 0.02,
                     slow_after_round = 0.01;
 
-enum { LEAST_HORIZON = 8, MOST_HORIZON = 30 };
-
 typedef struct {
     int rounds;   /* that have begun */
     int failures; /* in a row */
     bool over;
-    int horizon; /* the iterations before the first round, which show how slowly this X converges */
+    int first_descent;       /* its iterations, which show how slowly this X converges */
     double objective_before; /* the latest round */
 } search_state;
 
-/* The last iteration's gain, kept up for a whole horizon. If the objective falls as 1 / t, that is
- * what remains. It is infinite when the last iteration says nothing of the next. */
+/* The last iteration's gain, kept up for about as long as the first descent took. If the objective
+ * falls as 1 / t, that is what remains. Infinite when the last iteration says nothing of the next.
+ */
 static double gain_to_come(const nmf_solver *model, const search_state *state) {
     const convergence_state *c = &model->convergence;
     if (c->converged || c->exact)
         return 0;
-    return c->overshot ? HUGE_VAL : state->horizon * (c->window[1] - c->window[0]);
+    double horizon = fmin(fmax(state->first_descent, 6), 30);
+    return c->overshot ? HUGE_VAL : horizon * (c->window[1] - c->window[0]);
 }
 
 static bool has_slowed(const nmf_solver *model, const search_state *state, double share) {
@@ -47,14 +47,14 @@ static double least_gain(const nmf_solver *s) {
     return least_round_gain * objective_scale(s->convergence.objective, s->baseline);
 }
 
-/* With `refine` at auto, the search gives up after three failures in a row, or after two if X has
- * never rewarded it. The other limits keep a fit to about three times the cost of a plain one. */
+/* With `refine` at auto there are at least two rounds, one of each kind. The search then ends after
+ * four failures in a row, or when the fit would cost more than about three plain ones, each of
+ * which is some three first descents. Rounds that pay may go on for a little longer. */
 static bool is_enough(const nmf_solver *s, const search_state *state) {
-    enum { MOST_ROUNDS = 7, LATEST_ITERATION = 150 };
     if (s->options.refine != PARNMF_REFINE_AUTO)
         return state->rounds >= s->options.refine;
-    return state->failures >= (state->failures == state->rounds ? 2 : 3) ||
-           state->rounds >= MOST_ROUNDS || s->summary.iterations >= LATEST_ITERATION;
+    int64_t budget = min64((state->failures == 0 ? 10 : 7) * (int64_t)state->first_descent, 150);
+    return state->rounds >= 2 && (state->failures >= 4 || s->summary.iterations >= budget);
 }
 
 /* Judges the round that has ended, if there was one, and begins another unless that was the last.
@@ -67,13 +67,13 @@ static bool next_round(nmf_solver *s, search_state *state, parnmf_error *error) 
         return true;
     state->rounds++;
     state->objective_before = s->convergence.objective;
-    return add_spare_components(s, round_key(s, state), error);
+    return add_spare_components(s, state->rounds, round_key(s, state), error);
 }
 
 static bool advance_stage(nmf_solver *s, search_state *state, parnmf_error *error) {
     const nmf_solver *trial = s->trial;
     if (state->rounds == 0)
-        state->horizon = (int)min64(max64(s->convergence.iterations, LEAST_HORIZON), MOST_HORIZON);
+        state->first_descent = s->convergence.iterations;
     if (!trial && has_slowed(s, state, state->rounds ? slow_after_round : slow_first_descent))
         return next_round(s, state, error);
     if (trial && trial->options.k > s->options.k && has_slowed(trial, state, slow_with_spares))
@@ -110,7 +110,7 @@ static void archive(nmf_solver *s, state_archive *archive) {
     archive_integer(archive, "search/rounds", &state->rounds, 0, INT_MAX);
     archive_integer(archive, "search/failures", &state->failures, 0, INT_MAX);
     archive_flag(archive, "search/over", &state->over);
-    archive_integer(archive, "search/horizon", &state->horizon, 0, INT_MAX);
+    archive_integer(archive, "search/first_descent", &state->first_descent, 0, INT_MAX);
     archive_number(archive, "search/objective_before", &state->objective_before);
 }
 

@@ -1,9 +1,9 @@
 /* A model can lack a component in three ways, and there are spares for each.
- * - One component stands for two. Two fifths of the spares split a heavy component.
- * - A few rows or columns are fitted badly. Most other spares begin at one of those, and the next
- *   half-step turns that into its residual.
- * - A block of X is left out, though none of its rows stands out. The last spare begins at random
- *   in all rows, and so tends to the residual's first singular vector. */
+ * - A few rows or columns are fitted badly. A spare begins at one of those, and the next half-step
+ *   turns that into its residual. Such spares settle soonest, so the odd rounds have only these.
+ * - One component stands for two. The even rounds split components, taking them in turn.
+ * - A block of X is left out, though none of its rows stands out. In the even rounds the last spare
+ *   begins at random in all rows, and so tends to the residual's first singular vector. */
 #include "solver/losses/spare_components.h"
 
 #include "base/memory.h"
@@ -17,10 +17,10 @@
 
 enum { MOST_SPARES = 64, BUCKETS_PER_SPARE = 4, MOST_BUCKETS = BUCKETS_PER_SPARE * MOST_SPARES };
 
-/* A quarter of k, and at least 4. The kernels take components in fours and rows in vectors of up to
+/* A sixth of k, and at least 6. The kernels take components in fours and rows in vectors of up to
  * 16, so round up to a four, but do not begin another vector for less than half of the spares. */
 int grown_count(int k) {
-    int wanted = (int)min64(max64(4, k / 4), MOST_SPARES - 3);
+    int wanted = (int)min64(max64(6, k / 6), MOST_SPARES - 3);
     int count = (int)round_up(k + wanted, 4), whole_vectors = count / 16 * 16;
     return whole_vectors - k >= 4 && 2 * (whole_vectors - k) >= wanted ? whole_vectors : count;
 }
@@ -32,35 +32,51 @@ int spare_count(const nmf_solver *s) {
     return (int)max64(min64(grown_count(s->options.k), most) - s->options.k, 0);
 }
 
+/* The spares follow the k components: first the children of splits, then those that begin at one
+ * row or column, then the random one. */
 typedef struct {
     int k, spares, children;
-    const int *parents;
+    bool with_random;
+    int parents[MOST_SPARES];
+    parnmf_factor divided[MOST_SPARES]; /* the factor in which parent and child differ */
     uint64_t key;
-    parnmf_factor side;
-} splits;
+    parnmf_factor side; /* that is being filled */
+} spare_plan;
 
-/* Child c is component k + c. It has its parent's row of H, and takes over the parent's weight in
- * a random half of the rows of W. That leaves W H as it was. The last spare is drawn. */
-static void split_row(const void *context, int64_t index, double *row, double *sums) {
-    const splits *p = context;
-    (void)sums;
-    uint64_t coins = random_key(p->key, index);
-    if (p->side == PARNMF_W)
-        row[p->k + p->spares - 1] = spiky_draw(mix_bits(coins));
-    memset(row + p->k, 0, (size_t)p->spares * sizeof *row);
-    for (int c = 0; c < p->children; c++) {
-        double *parent = &row[p->parents[c]], *child = &row[p->k + c];
-        *child = p->side == PARNMF_H || (coins >> c & 1) ? *parent : 0;
-        *parent -= p->side == PARNMF_W ? *child : 0;
-    }
+/* Over how many rows a component is spread, in effect: (sum w)^2 / sum w^2. */
+static double spread(const nmf_solver *s, parnmf_factor side, int c) {
+    return reported_sums(s, side)[c] * reported_sums(s, side)[c] / reported_squares(s, side)[c];
 }
 
-/* Orders the components by their share of the sum of W H, times a random number. */
-static void rank_parents(const nmf_solver *s, uint64_t key, int *parents) {
-    for (int c = 0; c < s->options.k; c++)
-        s->scales[c] = reported_sums(s, PARNMF_W)[c] * reported_sums(s, PARNMF_H)[c] *
-                       random_uniform(random_key(key, c));
-    order_by_weight(s->options.k, s->scales, parents);
+/* Two random halves of a few rows differ more than those of many, and so draw apart sooner. */
+static spare_plan plan_spares(const nmf_solver *s, int round, uint64_t key) {
+    spare_plan plan = {.k = s->options.k, .spares = spare_count(s), .key = key};
+    plan.with_random = round % 2 == 0;
+    plan.children = plan.with_random ? (int)min64(plan.k, plan.spares - 1) : 0;
+    for (int c = 0; c < plan.children; c++) {
+        int parent = plan.parents[c] =
+            (int)(((int64_t)(round / 2 - 1) * plan.children + c) % plan.k);
+        plan.divided[c] =
+            spread(s, PARNMF_H, parent) < spread(s, PARNMF_W, parent) ? PARNMF_H : PARNMF_W;
+    }
+    return plan;
+}
+
+/* In one factor a child takes over its parent's value in a random half of the rows, and in the
+ * other it copies its parent. That leaves W H as it was. */
+static void extend_row(const void *context, int64_t index, double *row, double *sums) {
+    const spare_plan *plan = context;
+    (void)sums;
+    double *spares = memset(row + plan->k, 0, (size_t)plan->spares * sizeof *row);
+    uint64_t coins = random_key(random_key(plan->key, plan->side), index);
+    for (int c = 0; c < plan->children; c++) {
+        double *parent = &row[plan->parents[c]];
+        bool divides = plan->side == plan->divided[c];
+        spares[c] = !divides || (coins >> c & 1) ? *parent : 0;
+        *parent -= divides ? spares[c] : 0;
+    }
+    if (plan->with_random && plan->side == PARNMF_W)
+        spares[plan->spares - 1] = spiky_draw(mix_bits(coins));
 }
 
 /* v' G v, for a v that has many zeros. */
@@ -141,28 +157,28 @@ static int seed_spares(nmf_solver *trial, parnmf_factor side, const candidate_li
     return seeded;
 }
 
-bool add_spare_components(nmf_solver *s, uint64_t key, parnmf_error *error) {
-    int k = s->options.k, spares = spare_count(s), children = (int)min64(k, 2 * spares / 5);
-    range seeded = {k + children, spares - children - 1};
-    candidate_list list = {.buckets = BUCKETS_PER_SPARE * spares};
-    SCOPED int *parents = allocate(k, sizeof *parents, error);
-    if (!agree(s->matrix->comm, error) ||
-        !find_candidates(s, PARNMF_W, random_key(key, 0), &list, error) ||
-        !find_candidates(s, PARNMF_H, random_key(key, 1), &list, error))
-        return false;
+bool add_spare_components(nmf_solver *s, int round, uint64_t key, parnmf_error *error) {
+    spare_plan plan = plan_spares(s, round, random_key(key, 2));
+    range seeded = {plan.k + plan.children, plan.spares - plan.children - plan.with_random};
+    candidate_list list = {.buckets = BUCKETS_PER_SPARE * (int)seeded.count};
+    for (parnmf_factor side = PARNMF_W; seeded.count > 0 && side <= PARNMF_H; side++)
+        if (!find_candidates(s, side, random_key(key, side), &list, error))
+            return false;
     order_by_weight(2 * list.buckets, list.scores, list.order);
-    rank_parents(s, random_key(key, 2), parents);
-    nmf_solver *trial = s->trial = trial_create(s, k + spares, error);
+    nmf_solver *trial = s->trial = trial_create(s, plan.k + plan.spares, error);
     if (!trial)
         return false;
-    for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++)
-        factor_visit(solver_factor(s, side), solver_factor(trial, side), split_row,
-                     &(splits){k, spares, children, parents, random_key(key, 3), side}, 0);
+    for (plan.side = PARNMF_W; plan.side <= PARNMF_H; plan.side++)
+        factor_visit(solver_factor(s, plan.side), solver_factor(trial, plan.side), extend_row,
+                     &plan, 0);
     /* An iteration begins by solving for W, which would erase a spare that is only in W. */
-    seed_spares(trial, PARNMF_W, &list, seeded);
-    restart_from_current(trial);
-    take_half_step(trial, PARNMF_H, (step_style){0});
-    if (seed_spares(trial, PARNMF_H, &list, seeded) > 0)
-        reset_extrapolation(trial, PARNMF_H);
+    if (seed_spares(trial, PARNMF_W, &list, seeded) > 0 || plan.with_random) {
+        restart_from_current(trial);
+        take_half_step(trial, PARNMF_H, (step_style){0});
+    } else {
+        reset_extrapolation(trial, PARNMF_W);
+    }
+    seed_spares(trial, PARNMF_H, &list, seeded);
+    reset_extrapolation(trial, PARNMF_H);
     return true;
 }
