@@ -163,6 +163,20 @@ bool launch(int *argc, char ***argv, parnmf_error *error, bool *speaks) {
     return ranks > 1 || check_lone_rank(error, speaks);
 }
 
+/* With MPICH over UCX's TCP, a rank that finalizes while another is still in an earlier call stops
+ * answering, and the other then waits for ever. The pause lets all leave the barrier first. */
+void launch_end(void) {
+#ifdef MPICH
+    int ranks = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (ranks > ranks_on_node) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        usleep(200000);
+    }
+#endif
+    MPI_Finalize();
+}
+
 /* Half may be idle on purpose, as the second hyperthreads of the cores. */
 const char *launch_idle_cores(void) {
     static char sentence[256];

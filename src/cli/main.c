@@ -97,7 +97,7 @@ int main(int argc, char **argv) {
     parnmf_model_destroy(p.model);
     parnmf_sweep_destroy(p.sweep);
     parnmf_job_destroy(p.job);
-    MPI_Finalize();
+    launch_end();
     if (p.error.status != PARNMF_OK)
         return p.error.status == PARNMF_BAD_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
     return stopped ? EXIT_RESUMABLE : EXIT_SUCCESS;
