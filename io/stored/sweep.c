@@ -35,10 +35,13 @@ static json_t *components_json(const k_summary *at, int restarts) {
 }
 
 static json_t *choice_json(const sweep_summary *summary) {
-    return json_pack("{so ss si si}", "suggested_k",
-                     summary->suggested_k ? json_integer(summary->suggested_k) : json_null(),
-                     "reason", summary->reason, "restarts", summary->restarts, "trials",
-                     summary->trials);
+    const int *ends = summary->suggested_range;
+    bool suggests = summary->suggested_k > 0;
+    return json_pack("{so? so? ss? ss si si}", "suggested_k",
+                     suggests ? json_integer(summary->suggested_k) : NULL, "suggested_range",
+                     suggests ? json_pack("[ii]", ends[0], ends[1]) : NULL, "basis",
+                     suggests ? basis_names[summary->basis] : NULL, "reason", summary->reason,
+                     "restarts", summary->restarts, "trials", summary->trials);
 }
 
 json_t *sweep_summary_json(const sweep_summary *summary) {
@@ -149,6 +152,10 @@ static bool read_summary(const h5_file *file, json_t *attributes, sweep_summary 
                     &summary->suggested_k) != 0 ||
         summary->restarts < 1 || json_array_size(ks) < 1 || json_array_size(ks) > PARNMF_MAX_K)
         return damaged(file, "attributes", error);
+    int *ends = summary->suggested_range;
+    ends[0] = ends[1] = summary->suggested_k;
+    json_unpack(attributes, "{s?[ii]}", "suggested_range", &ends[0], &ends[1]);
+    summary->basis = (suggestion_basis)max64(0, choice_of(attributes, "basis", basis_names));
     snprintf(summary->reason, sizeof summary->reason, "%s", reason);
     summary->count = (int)json_array_size(ks);
     summary->ks = allocate_zeroed(summary->count, sizeof *summary->ks, error);

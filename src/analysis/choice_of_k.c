@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { LEAST_HELDOUT_ROWS = 5 };
 
@@ -19,6 +20,11 @@ enum { LEAST_HELDOUT_ROWS = 5 };
 
 /* The usual line between clusters with reasonable structure and weak ones. */
 #define LEAST_SILHOUETTE 0.5
+
+/* Restarts agree at a k if this share of their components match the best restart's. */
+#define LEAST_RECURRENCE 0.9
+
+enum { MOST_NAMED = 20 };
 
 typedef struct {
     int count;
@@ -69,54 +75,133 @@ static bool shows_structure(const curve *c) {
     return gain >= LEAST_GAIN && gain >= GAIN_ERRORS * standard_error(c, &c->best->trial.baseline);
 }
 
-/* The least of the sweep's own k that tie with the best; with `stable`, whose restarts agree. */
-static const k_summary *least_contender(const curve *c, const sweep_summary *summary, bool stable) {
+/* The sweep's own k that tie with the best; with `stable`, only those whose restarts agree. */
+typedef struct {
+    const k_summary *least, *greatest;
+} k_span;
+
+static k_span contenders(const curve *c, const sweep_summary *summary, bool stable) {
+    k_span span = {0};
     for (int i = 0; i < c->count; i++) {
         const k_summary *at = sweep_summary_at(summary, c->points[i].k);
         if (at && ties_with_best(c, &c->points[i]) &&
             !(stable && at->silhouette < LEAST_SILHOUETTE))
-            return at;
+            span = (k_span){span.least ? span.least : at, at};
     }
-    return NULL;
+    return span;
 }
 
-__attribute__((format(printf, 3, 4))) static void conclude(sweep_summary *summary, int k,
-                                                           const char *format, ...) {
-    summary->suggested_k = k;
+__attribute__((format(printf, 2, 3))) static void explain(sweep_summary *summary,
+                                                          const char *format, ...) {
+    size_t used = strlen(summary->reason);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(summary->reason, sizeof summary->reason, format, arguments);
+    vsnprintf(summary->reason + used, sizeof summary->reason - used, format, arguments);
     va_end(arguments);
 }
 
-static void suggest(const curve *c, const k_summary *chosen, sweep_summary *summary) {
-    char standing[96] = "has the lowest held-out loss", agreement[96] = "";
-    if (chosen->k != c->best->k)
-        snprintf(standing, sizeof standing, "predicts held-out data as well as the best, k=%d",
-                 c->best->k);
-    if (!isnan(chosen->silhouette))
-        snprintf(agreement, sizeof agreement, ", and %d of its %d parts recur (silhouette %.2f)",
-                 recurring_components(chosen), chosen->k, chosen->silhouette);
-    conclude(summary, chosen->k, "k=%d %s (%.1f%% under the loss of one part)%s", chosen->k,
-             standing, 100 * (1 - chosen->heldout_loss), agreement);
+/* Names the components that do not recur, by their numbers in the consensus. */
+static void explain_recurrence(const k_summary *at, sweep_summary *summary) {
+    int doubtful = at->k - recurring_components(at), named = 0;
+    if (at->verdict == VERDICT_UNCHECKED)
+        return;
+    explain(summary, "; %d of its %d components recur", at->k - doubtful, at->k);
+    for (int c = 0; c < at->k && named < MOST_NAMED; c++)
+        if (at->components[c].found < RECURRING_SHARE)
+            explain(summary, "%s %d",
+                    named++        ? ","
+                    : doubtful > 1 ? ", so distrust numbers"
+                                   : ", so distrust number",
+                    c + 1);
+    if (named < doubtful)
+        explain(summary, " and %d more, which the report marks", doubtful - named);
+    int shakiest = 0;
+    for (int c = 1; c < at->k; c++)
+        if (at->components[c].weight_spread > at->components[shakiest].weight_spread)
+            shakiest = c;
+    if (doubtful == 0 && at->verdict == VERDICT_UNSTABLE)
+        explain(summary, ", but their weights vary, so distrust number %d most", shakiest + 1);
+}
+
+static void suggest(const k_summary *chosen, k_span span, suggestion_basis basis,
+                    sweep_summary *summary) {
+    summary->suggested_k = chosen->k;
+    summary->suggested_range[0] = span.least->k;
+    summary->suggested_range[1] = span.greatest->k;
+    summary->basis = basis;
+}
+
+static void suggest_by_prediction(const curve *c, k_span span, sweep_summary *summary) {
+    const k_summary *chosen = span.least;
+    suggest(chosen, span, BASIS_PREDICTION, summary);
+    if (chosen == span.greatest && chosen->k == c->best->k)
+        explain(summary, "k=%d has the lowest held-out loss", chosen->k);
+    else if (chosen == span.greatest)
+        explain(summary, "k=%d predicts held-out data as well as the best, k=%d", chosen->k,
+                c->best->k);
+    else
+        explain(summary,
+                "k=%d is the least of k=%d to %d, which predict held-out data equally well",
+                chosen->k, chosen->k, span.greatest->k);
+    explain(summary, " (%.1f%% under the loss of one component)", 100 * (1 - chosen->heldout_loss));
+    explain_recurrence(chosen, summary);
+}
+
+/* The share of all the restarts' components that match one of the best restart's. */
+static double recurrence(const k_summary *at) {
+    double sum = 0;
+    for (int c = 0; c < at->k; c++)
+        sum += at->components[c].found;
+    return at->verdict == VERDICT_UNCHECKED ? 0 : sum / at->k;
+}
+
+/* Where prediction does not settle k: the greatest k whose components recur, provided that those of
+ * a greater one do not. The reason already says why it came to this. */
+static void suggest_by_recurrence(sweep_summary *summary) {
+    const k_summary *last = summary->ks + summary->count - 1;
+    k_span span = {0};
+    for (const k_summary *at = summary->ks; at <= last; at++)
+        if (recurrence(at) >= LEAST_RECURRENCE)
+            span = (k_span){span.least && span.greatest == at - 1 ? span.least : at, at};
+    if (span.greatest == last)
+        explain(summary, "; components still recur at k=%d", last->k);
+    if (!span.greatest || span.greatest == last)
+        return;
+    suggest(span.greatest, span, BASIS_RECURRENCE, summary);
+    explain(summary,
+            ". Going instead by which components recur, k=%d is the greatest at which the restarts "
+            "agree",
+            span.greatest->k);
+    explain_recurrence(span.greatest, summary);
 }
 
 static void decide(const curve *c, sweep_summary *summary) {
-    const k_summary *chosen = least_contender(c, summary, true);
-    const k_summary *unstable = least_contender(c, summary, false);
-    bool beyond = c->best->k > summary->ks[summary->count - 1].k;
-    if (!shows_structure(c))
-        conclude(summary, 0, "no k tried predicts held-out data clearly better than one part does");
-    else if (chosen)
-        suggest(c, chosen, summary);
-    else if (unstable)
-        conclude(summary, 0,
-                 "k=%d predicts held-out data as well as any, but its restarts disagree "
-                 "(silhouette %.2f)",
-                 unstable->k, unstable->silhouette);
-    else
-        conclude(summary, 0, "a probe at k=%d predicts held-out data better than any k tried; %s",
-                 c->best->k, beyond ? "try larger k" : "try smaller k");
+    k_span stable = contenders(c, summary, true), any = contenders(c, summary, false);
+    const k_summary *last = summary->ks + summary->count - 1;
+    /* A tie between the last k and the probe beyond it is how a slowly falling curve looks. */
+    bool still_falls = c->best->k > last->k && (!any.least || any.least == last);
+    if (!shows_structure(c)) {
+        explain(summary,
+                "no k tried predicts held-out data clearly better than one component does");
+    } else if (still_falls) {
+        explain(
+            summary,
+            "the held-out loss is still falling at k=%d, so for the best prediction try larger k",
+            c->best->k);
+        suggest_by_recurrence(summary);
+    } else if (stable.least) {
+        suggest_by_prediction(c, stable, summary);
+    } else if (any.least) {
+        explain(summary,
+                "k=%d predicts held-out data as well as any, but its restarts disagree (silhouette "
+                "%.2f)",
+                any.least->k, any.least->silhouette);
+        suggest_by_recurrence(summary);
+    } else {
+        explain(summary,
+                "a probe at k=%d predicts held-out data better than any k tried; try smaller k",
+                c->best->k);
+    }
 }
 
 void choose_k(int count, const heldout_point *points, int64_t heldout_rows,
@@ -136,11 +221,11 @@ void choose_k(int count, const heldout_point *points, int64_t heldout_rows,
             }
     }
     if (summary->trials == 0)
-        conclude(summary, 0, "there were no trials with data held out");
+        explain(summary, "there were no trials with data held out");
     else if (heldout_rows < LEAST_HELDOUT_ROWS || count == 0)
-        conclude(summary, 0, "the matrix has too little data to hold any out and compare");
+        explain(summary, "the matrix has too little data to hold any out and compare");
     else if (!measured)
-        conclude(summary, 0, "one part leaves nothing to predict in the held-out data");
+        explain(summary, "one component leaves nothing to predict in the held-out data");
     else
         decide(&c, summary);
 }

@@ -6,7 +6,6 @@
 #include "comm/collective.h"
 
 #include <math.h>
-#include <omp.h>
 #include <string.h>
 
 /* A k is stable if each component recurs, pairs of runs are this close, and no more weight moves.
@@ -15,7 +14,7 @@
 #define STABLE_SPREAD 0.1
 
 /* Runs tie if their losses differ by this share, or if both are as good as exact. */
-#define TIED_LOSS 3e-4
+#define TIED_LOSS 1e-5
 #define EXACT_ERROR 0.01
 
 /* Tied runs disagree if this share of the weight moves: more than stopping early explains. */
@@ -120,63 +119,27 @@ static stability_verdict judge(const run_set *set, const matching *m, const k_su
                   !(summary->weight_spread > STABLE_SPREAD);
     if (stable && set->runs[set->best].unique)
         return VERDICT_UNIQUE;
-    bool all_tie = true, ties_disagree = false;
+    /* A flat valley of the loss shows in most of the runs. One run may just have stopped early. */
+    int ties = 0, disagreeing = 0;
     for (int r = 0; r < set->count; r++) {
-        bool tie = tied(&set->runs[set->best].outcome, &set->runs[r].outcome);
-        all_tie &= tie;
-        ties_disagree |=
+        bool tie = r != set->best && tied(&set->runs[set->best].outcome, &set->runs[r].outcome);
+        ties += tie;
+        disagreeing +=
             tie && weight_spread(set, m, (range){r, 1}, (range){0, set->k}) > DISAGREEING_SPREAD;
     }
-    if (ties_disagree && (stable || all_tie))
+    if (disagreeing > 0 && 2 * disagreeing >= ties && (stable || ties == set->count - 1))
         return VERDICT_NOT_IDENTIFIED;
     return stable ? VERDICT_STABLE : VERDICT_UNSTABLE;
 }
 
-/* Most of a sparse component's columns are 0 in most runs, so zeros are counted and not sorted. */
-static double column_median(const float *const *components, int count, int64_t column,
-                            double *sorted) {
-    int positive = 0;
-    for (int r = 0; r < count; r++) {
-        sorted[positive] = (double)components[r][column];
-        positive += sorted[positive] > 0;
-    }
-    if (2 * positive < count)
-        return 0;
-    for (int i = 1; i < positive; i++) {
-        double value = sorted[i];
-        int place = i;
-        for (; place > 0 && sorted[place - 1] < value; place--)
-            sorted[place] = sorted[place - 1];
-        sorted[place] = value;
-    }
-    for (int i = positive; i < count; i++)
-        sorted[i] = 0;
-    return median_of_sorted(sorted, count);
-}
-
-/* `scratch` has room for a number from each run, for each thread, on cache lines of its own. */
-static int64_t scratch_stride(const run_set *set) {
-    return round_up(set->count, 16);
-}
-
-static void median_component(const run_set *set, const matching *m, int cluster,
-                             const float **finders, double *scratch, float *median) {
-    int64_t columns = set->runs[0].columns.count;
-    int count = 0;
-    for (int r = 0; r < set->count; r++)
-        if (member(set, m, r, cluster)->found || r == set->best)
-            finders[count++] =
-                set->runs[r].components + member(set, m, r, cluster)->component * columns;
-#pragma omp parallel for num_threads(set->threads)
+/* A blend of runs that ended in different optima can be worse than every one of them, and can lose
+ * a component. So the consensus is the best run itself, and the others say how far to trust it. */
+static void take_consensus(const restart_record *best, k_summary *summary) {
+    int64_t k = summary->k, columns = best->columns.count;
     for (int64_t j = 0; j < columns; j++)
-        median[j] = (float)column_median(finders, count, j,
-                                         scratch + omp_get_thread_num() * scratch_stride(set));
-    double sum = 0;
-    for (int64_t j = 0; j < columns; j++)
-        sum += (double)median[j];
-    sum = all_reduce_double(set->comm, sum, MPI_SUM);
-    for (int64_t j = 0; sum > 0 && j < columns; j++)
-        median[j] = (float)((double)median[j] / sum);
+        for (int c = 0; c < k; c++)
+            summary->h[j * k + c] = (double)best->components[c * columns + j];
+    memcpy(summary->penalty, best->penalty, 2 * (size_t)k * sizeof *summary->penalty);
 }
 
 bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_record *runs,
@@ -189,9 +152,7 @@ bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_rec
     summary->cosines = allocate((int64_t)k * count, sizeof *summary->cosines, error);
     summary->h = allocate(columns * k, sizeof *summary->h, error);
     summary->penalty = allocate(k, 2 * sizeof *summary->penalty, error);
-    SCOPED float *median = allocate(columns, sizeof *median, error);
-    SCOPED double *scratch = allocate(threads * scratch_stride(&set), sizeof *scratch, error);
-    SCOPED const float **finders = allocate(count, sizeof *finders, error);
+    SCOPED double *scratch = allocate(count, sizeof *scratch, error);
     SCOPED_BY(matching_free) matching m = {0};
     if (!agree(comm, error) || !match_runs(&set, &m, error))
         return false;
@@ -199,11 +160,6 @@ bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_rec
     summarize_pairs(m.pair_cosines, m.pair_count, summary);
     summarize_components(&set, &m, summary);
     summary->verdict = judge(&set, &m, summary);
-    for (int c = 0; c < k; c++) {
-        median_component(&set, &m, c, finders, scratch, median);
-        for (int64_t j = 0; j < columns; j++)
-            summary->h[j * k + c] = (double)median[j];
-    }
-    memcpy(summary->penalty, runs[set.best].penalty, 2 * (size_t)k * sizeof *summary->penalty);
+    take_consensus(&runs[set.best], summary);
     return true;
 }

@@ -6,6 +6,8 @@ const char *const verdict_names[] = {"stable and unique", "stable, not shown to 
                                      "not identified",    "unstable",
                                      "unchecked",         NULL};
 
+const char *const basis_names[] = {"held-out loss", "recurrence", NULL};
+
 int recurring_components(const k_summary *at) {
     int count = 0;
     for (int c = 0; c < at->k; c++)

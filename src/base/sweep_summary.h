@@ -58,11 +58,16 @@ typedef struct {
     double *penalty; /* the k linear, then the k quadratic coefficients of parnmf_parts */
 } k_summary;
 
+typedef enum { BASIS_PREDICTION, BASIS_RECURRENCE } suggestion_basis;
+extern const char *const basis_names[];
+
 typedef struct {
     int restarts, trials; /* at each k */
     int count;
-    k_summary *ks;   /* ascending in k */
-    int suggested_k; /* 0: no k stands out */
+    k_summary *ks;          /* ascending in k */
+    int suggested_k;        /* 0: no k stands out */
+    int suggested_range[2]; /* the least and the greatest k that the same evidence supports */
+    suggestion_basis basis;
     char reason[512];
 } sweep_summary;
 

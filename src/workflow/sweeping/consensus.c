@@ -1,6 +1,7 @@
 /* The task `consensus`: a model of a sweep's consensus components, with W solved for them. */
-#include "analysis/consensus.h"
+#include "analysis/solving_options.h"
 #include "base/choices.h"
+#include "solver/transform.h"
 #include "workflow/identity.h"
 #include "workflow/model.h"
 #include "workflow/outputs.h"
@@ -132,25 +133,44 @@ static json_t *attributes_of(const sweep_contents *sweep, const k_summary *at,
     return all;
 }
 
-/* The model takes over the arrays. */
-static void fill_model(parnmf_job *job, parnmf_model *model, const consensus_model *solved,
-                       const parnmf_options *options) {
+static void *copy_of(const void *elements, int64_t count, size_t size, parnmf_error *error) {
+    void *copy = allocate(count, size, error);
+    return copy ? memcpy(copy, elements, (size_t)count * size) : NULL;
+}
+
+/* The components keep their order, so that topics have the numbers that the sweep's page shows. */
+static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at, range columns,
+                       const parnmf_options *options, transform_summary *fit) {
     const row_block *x = &model->matrix->data.block;
-    int k = solved->k;
-    model->held[PARNMF_W] = (held_factor){job->comm, k, {x->first_row, x->local.rows}, solved->w};
-    model->held[PARNMF_H] = (held_factor){job->comm, k, solved->columns, solved->h};
-    model->contents = (model_contents){
-        .kind = STORED_MODEL,
-        .k = k,
-        .loss = options->loss,
-        .precision = model_precision(largest_value(x, job->threads), x->cols, options->precision),
-        .w = source_in_held(&model->held[PARNMF_W], x->rows),
-        .h = source_in_held(&model->held[PARNMF_H], x->cols),
-        .data = &model->matrix->data,
-        .linear = model->penalty = solved->penalty,
-        .quadratic = solved->penalty + k,
-        .stability = model->stability = solved->stability};
+    parnmf_error *error = &job->error;
+    int k = at->k;
+    held_factor *w = &model->held[PARNMF_W], *h = &model->held[PARNMF_H];
+    *w = (held_factor){job->comm,
+                       k,
+                       {x->first_row, x->local.rows},
+                       allocate(x->local.rows * k, sizeof(double), error)};
+    *h = (held_factor){job->comm, k, columns,
+                       copy_of(at->h, columns.count * k, sizeof(double), error)};
+    model->penalty = copy_of(at->penalty, k, 2 * sizeof(double), error);
+    model->stability = copy_of(at->components, k, sizeof *at->components, error);
+    parnmf_parts components = {
+        k, options->loss, {columns.first, columns.count, at->h}, at->penalty, at->penalty + k};
+    parnmf_options solving = solving_options(options);
+    if (!job_agree(job) || !transform_rows(x, &components, &solving, w->values, fit, error))
+        return false;
+    model->contents = (model_contents){.kind = STORED_MODEL,
+                                       .k = k,
+                                       .loss = options->loss,
+                                       .data = &model->matrix->data,
+                                       .linear = model->penalty,
+                                       .quadratic = model->penalty + k,
+                                       .stability = model->stability};
+    model->contents.precision =
+        model_precision(largest_value(x, job->threads), x->cols, options->precision);
+    model->contents.w = source_in_held(w, x->rows);
+    model->contents.h = source_in_held(h, x->cols);
     matrix_drop_entries(model->matrix);
+    return true;
 }
 
 static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_input *input,
@@ -165,15 +185,18 @@ static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_i
         matrix_for_fitting(job, &again.input, &again.settings, NULL);
     parnmf_options options = again.settings.fit;
     options.threads = job->threads;
-    consensus_model solved = {0};
+    transform_summary fit = {0};
     if (!matrix || !check_same_input(job, sweep, &matrix->data) ||
         !(*model = model_create(job, matrix)) ||
-        !consensus_refit(&matrix->data.block, &options, at, sweep->contents.columns, &solved,
-                         &job->error))
+        !fill_model(job, *model, at, sweep->contents.columns, &options, &fit))
         return false;
-    fill_model(job, *model, &solved, &options);
+    if (sweep->contents.version == 1 && fit.relative_error > at->best_error * (1 + 1e-4))
+        say(job, PARNMF_WARNING,
+            "%s holds a blend of its restarts, which fits worse than the best of them; repeat the "
+            "sweep with `force` to get that one",
+            sweep_title(sweep));
     json_t *inputs = input ? matrix_inputs_json(matrix) : json_incref(sweep->contents.inputs);
-    return model_complete(job, *model, attributes_of(&sweep->contents, at, &solved.fit, inputs),
+    return model_complete(job, *model, attributes_of(&sweep->contents, at, &fit, inputs),
                           &out.file);
 }
 

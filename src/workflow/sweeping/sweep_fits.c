@@ -9,6 +9,8 @@
 #include "workflow/fitting/fit_run.h"
 #include "workflow/fitting/memory_check.h"
 
+#include <math.h>
+
 /* A fit that needs more on one rank is long enough to be worth sharing. */
 static const double most_bytes_for_a_rank = 1e9;
 
@@ -18,10 +20,8 @@ static int trials_at(const sweep_run *run, int k) {
     const row_block *x = &run->matrix->data.block;
     if (run->heldout_rows == 0 || k > min64(x->rows - run->heldout_rows, x->cols))
         return 0;
-    if (run->extent.ks.has[k])
-        return run->extent.trials;
     bool probe = k == probe_above(run->greatest_k) || (k == probe_below(run->least_k) && k > 1);
-    return probe && run->extent.trials > 0;
+    return probe || run->extent.ks.has[k] ? run->extent.trials : 0;
 }
 
 static bool list_fits(sweep_run *run, parnmf_error *error) {
@@ -73,7 +73,10 @@ typedef struct {
     parnmf_error *error;
     rank_group group;
     async_allreduce totals;
-    double begun;
+    const int64_t *pending; /* places in run->fits */
+    int64_t pending_count;
+    int64_t estimated_at; /* the fits that were done when expected_end was set */
+    double begun, expected_end;
     int k;               /* of the fit under way */
     dist_matrix *layout; /* of the training rows, and later of X */
     heldout_set heldout;
@@ -107,13 +110,31 @@ static bool others_go_on(worker *w) {
     return w->totals.heard.alarms == 0;
 }
 
+/* Fits end roughly in their order, and take time in proportion to k plus a constant. */
+static double seconds_left(const worker *w) {
+    double costs[2] = {0}; /* of those that are left, and of those that are done */
+    for (int64_t i = 0; i < w->pending_count; i++)
+        costs[i < w->totals.heard.done] += w->run->fits[w->pending[i]].k + 10;
+    return (clock_seconds() - w->begun) * costs[0] / costs[1];
+}
+
 static bool monitor(const parnmf_progress *step, void *context) {
     worker *w = context;
     const sweep_run *run = w->run;
     long long done = run->fits_reused + w->totals.heard.done;
+    if (w->totals.heard.done > w->estimated_at) {
+        w->estimated_at = w->totals.heard.done;
+        w->expected_end = clock_seconds() + seconds_left(w);
+    }
+    double left = fmax(0, w->expected_end - clock_seconds());
+    char estimate[48] = "";
+    if (w->estimated_at > 0)
+        snprintf(estimate, sizeof estimate, ", about %.0f %s left",
+                 ceil(left < 100 ? left : left / 60), left < 100 ? "s" : "min");
     say_progress(run->job, done, run->fit_count,
-                 "%lld of %lld fits done   k=%d at iteration %d   %.1f s", done,
-                 (long long)run->fit_count, w->k, step->iteration, clock_seconds() - w->begun);
+                 "%lld of %lld fits done   k=%d at iteration %d   %.1f s%s", done,
+                 (long long)run->fit_count, w->k, step->iteration, clock_seconds() - w->begun,
+                 estimate);
     return others_go_on(w);
 }
 
@@ -147,7 +168,7 @@ static void run_fit(worker *w, int64_t place) {
     fit_run fit = {.job = run->job,
                    .comm = w->group.x.comm,
                    .in_sweep = true,
-                   .options = fit_options(&run->options, id),
+                   .options = fit_options(&run->options, id, run->matrix->data.block.entries),
                    .identity = run->identity,
                    .data = &shape,
                    .layout = w->layout};
@@ -180,10 +201,11 @@ static bool must_stop(worker *w) {
 }
 
 /* The first fit is always begun, so that every run makes progress. */
-static void work_through(worker *w, const int64_t *pending, int64_t count) {
+static void work_through(worker *w) {
+    const int64_t *pending = w->pending;
     const fit_id *fits = w->run->fits;
     int64_t step = w->group.count;
-    for (int64_t i = w->group.index; i < count; i += step) {
+    for (int64_t i = w->group.index; i < w->pending_count; i += step) {
         if (i >= step && must_stop(w))
             break;
         fit_kind kind = fits[pending[i]].kind;
@@ -205,7 +227,9 @@ static bool form_groups(worker *w) {
 
 static bool run_pending(sweep_run *run, const int64_t *pending, int64_t count) {
     parnmf_job *job = run->job;
-    SCOPED_BY(worker_free) worker w = {run, &job->error, .group.x.comm = MPI_COMM_NULL};
+    SCOPED_BY(worker_free)
+    worker w = {run, &job->error, .group.x.comm = MPI_COMM_NULL, .pending = pending,
+                .pending_count = count};
     if (!form_groups(&w))
         return false;
     say(job, PARNMF_NOTE, "Running %lld fits, %d at a time; %lld are kept from before",
@@ -213,7 +237,7 @@ static bool run_pending(sweep_run *run, const int64_t *pending, int64_t count) {
     w.begun = clock_seconds();
     job->has_unsaved_work = run->kept.folder != NULL;
     async_allreduce_begin(job->comm, &w.totals);
-    work_through(&w, pending, count);
+    work_through(&w);
     async_allreduce_end(&w.totals);
     job->has_unsaved_work = false;
     run->fits_run = w.totals.heard.done;
