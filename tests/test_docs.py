@@ -51,8 +51,9 @@ def test_the_page_of_commands_is_what_help_says():
         "run: src/cli/manual/manual.sh build/parnmf markdown >docs/commands.md"
 
 
-def test_the_api_example_is_the_program_that_the_tests_build():
-    assert (ROOT / "tests/consumer/example.c").read_text() in blocks(ROOT / "docs/api.md", "c")
+@pytest.mark.parametrize("name", ["example.c", "text_to_report.c"])
+def test_the_api_examples_are_the_programs_that_the_tests_build(name):
+    assert (ROOT / "tests/consumer" / name).read_text() in blocks(ROOT / "docs/api.md", "c")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
