@@ -90,7 +90,7 @@ void format_1_continue(MPI_Comm comm, const json_t *earlier, json_t *identity,
                        parnmf_options *options) {
     json_auto_t *plain = json_copy(identity);
     json_object_del(plain, "refine");
-    bool continues = earlier && options->refine <= 0 && !json_object_get(earlier, "refine") &&
+    bool continues = earlier && options->refine <= 0 && format_1_is_continued(earlier) &&
                      !*compare_identities(earlier, plain).text;
     if (all_reduce_int64(comm, continues, MPI_MAX)) {
         options->refine = 0;

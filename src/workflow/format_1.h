@@ -17,3 +17,8 @@ bool format_1_read_origin(const char *path, sweep_contents *sweep, parnmf_error 
  * under the same identity. */
 void format_1_continue(MPI_Comm comm, const json_t *earlier, json_t *identity,
                        parnmf_options *options);
+
+/* If so, a sweep also holds out rows by its seed, as its earlier trials did. */
+static inline bool format_1_is_continued(const json_t *identity) {
+    return !json_object_get(identity, "refine");
+}

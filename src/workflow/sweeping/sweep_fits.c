@@ -8,6 +8,7 @@
 #include "dist/groups.h"
 #include "workflow/fitting/fit_run.h"
 #include "workflow/fitting/memory_check.h"
+#include "workflow/format_1.h"
 
 #include <math.h>
 
@@ -99,7 +100,10 @@ static bool lay_out(worker *w, fit_kind kind) {
     if (kind == FIT_RESTART)
         return (w->layout = dist_matrix_create(&w->group.x, true, options, w->error)) != NULL;
     SCOPED_BY(row_block_free) row_block training = {0};
-    if (!heldout_split(&w->group.x, options->seed, &w->heldout, &training, w->error))
+    /* Every seed holds out the same rows, so that the choice of k is the data's and not the seed's.
+     */
+    int64_t seed = format_1_is_continued(w->run->identity) ? options->seed : 0;
+    if (!heldout_split(&w->group.x, seed, &w->heldout, &training, w->error))
         return false;
     return training.entries == 0 ||
            (w->layout = dist_matrix_create(&training, true, options, w->error)) != NULL;
