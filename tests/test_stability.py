@@ -68,7 +68,7 @@ def test_the_consensus_of_the_separable_example_is_its_parts():
 def digits(tmp_path_factory):
     home = tmp_path_factory.mktemp("digits")
     write_matrix(home / "x.mtx", load_digits().data)
-    result = run_json("sweep", "x.mtx", "-k", 10, "-o", "s.h5", cwd=home, ranks=3)
+    result = run_json("sweep", "x.mtx", "-k", 10, "--refine", 0, "-o", "s.h5", cwd=home, ranks=3)
     kept = [h5py.File(home / "s.h5.fits" / f"k10-restart-{r}.h5") for r in range(10)]
     runs = [(fit["sampled_W"][:], fit["H"][:].astype(float)) for fit in kept]
     at = result["ranks"][0]
@@ -115,7 +115,7 @@ def test_the_figures_are_those_of_scipy_and_scikit_learn(digits):
 
 
 def test_more_pairs_than_a_batch_holds_are_all_matched():
-    at = sweep(write_counts("x.mtx"), 9, "--restarts", 13, "--trials", 0, ranks=2)["ranks"][0]
+    at = sweep(write_counts("x.mtx"), 9, "--restarts", 13, "--trials", 0, "--refine", 0, ranks=2)["ranks"][0]
     parts = [h5py.File(f"s.h5.fits/k9-restart-{r}.h5")["H"][:].astype(float) for r in range(13)]
     tables = [cosine_similarity(a, b) for a, b in itertools.combinations(parts, 2)]
     mean = np.mean([table[range(9), matches(table)] for table in tables])
@@ -123,25 +123,21 @@ def test_more_pairs_than_a_batch_holds_are_all_matched():
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_the_consensus_is_the_median_without_outliers_and_w_is_refitted(digits, ranks):
+def test_the_consensus_is_the_best_restart_under_the_sweeps_numbers(digits, ranks):
     home, at, runs = digits
     x = load_digits().data
     result = run_json("consensus", home / "s.h5", "-k", 10, "-o", "m.h5", ranks=ranks)
     w, h = factors("m.h5")
-    medians = np.array([
-        np.median([parts[c] for (_, parts), cosine in zip(runs, part["cosines"]) if cosine >= 0.9],
-                  axis=0) for c, part in enumerate(at["parts"])])
-    assert min(part["found"] for part in at["parts"]) < 1, "some outliers are dropped"
-    order = matches(cosine_similarity(h, medians))
-    assert h == pytest.approx((medians / medians.sum(1, keepdims=True))[order], abs=1e-6)
-    assert list(w.sum(0)) == sorted(w.sum(0), reverse=True)
+    assert min(part["found"] for part in at["parts"]) < 1, "the restarts end in different optima"
+    assert np.array_equal(h, runs[at["best_restart"]][1])
+    assert result["relative_error"] <= at["best_error"] * (1 + 1e-6)
     exact = np.array([scipy.optimize.nnls(h.T.astype(float), row)[0] for row in x[:50]])
     assert w[:50] == pytest.approx(exact, abs=0.01 * exact.max())
     assert result["relative_error"] == pytest.approx(
         np.linalg.norm(x - w @ h) / np.linalg.norm(x), abs=1e-5)
     with h5py.File("m.h5") as model:
         for name in ["mean_cosine", "min_cosine", "silhouette", "found", "weight_spread"]:
-            assert list(model["stability"][name]) == [at["parts"][c][name] for c in order]
+            assert list(model["stability"][name]) == [part[name] for part in at["parts"]]
     assert attributes("m.h5")["verdict"] == at["verdict"]
 
 
@@ -177,16 +173,41 @@ def test_the_planted_k_is_suggested(topics, ks, options):
 
 
 @pytest.mark.parametrize("ks, advice", [("2,4,6", "try larger k"), ("20,24", "try smaller k")])
-def test_a_range_that_misses_the_planted_k_suggests_none(ks, advice):
+def test_a_range_that_misses_the_planted_k_says_which_way_to_go(ks, advice):
     result = planted(12, ks)
-    assert result["suggested_k"] is None and advice in result["reason"]
-    assert "suggests no k" in refusal("consensus", "s.h5", "-o", "m.h5", status=2)
+    assert advice in result["reason"] and result["basis"] in [None, "recurrence"]
+    if result["suggested_k"] is None:
+        assert "suggests no k" in refusal("consensus", "s.h5", "-o", "m.h5", status=2)
+
+
+def test_the_probes_get_as_many_trials_as_any_k():
+    planted(5, "4-6", "--trials", 2)
+    trials = [name[:2] for name in sorted(os.listdir("s.h5.fits")) if "trial" in name]
+    assert trials == [f"k{k}" for k in [3, 4, 5, 6, 8] for _ in range(2)]
+
+
+def test_a_suggestion_names_the_components_that_do_not_recur():
+    x = load_digits().data
+    result = sweep(x, "4,10,12", "--refine", 0, "--restarts", 6)
+    at = next(at for at in result["ranks"] if at["k"] == result["suggested_range"][1])
+    doubtful = [str(c + 1) for c, part in enumerate(at["parts"]) if part["found"] < 0.8]
+    assert f"{at['k'] - len(doubtful)} of the {at['k']} components recur" in result["reason"]
+    assert ", ".join(doubtful) in result["reason"].split("components recur")[-1]
+
+
+def test_a_verdict_is_that_of_fully_converged_restarts():
+    random = np.random.default_rng(0)
+    x = random.poisson(2 * random.gamma(.4, 1, (90, 4)) @ random.gamma(.4, 1, (4, 60)))
+    usual, tight = (sweep(x, "2-5", "--trials", 0, *options)["ranks"]
+                    for options in [[], ["--precision", "double", "--tol", 1e-8]])
+    assert [at["verdict"] for at in usual] == [at["verdict"] for at in tight]
+    assert usual[1]["verdict"].startswith("stable") and usual[1]["weight_spread"] < 1e-3
 
 
 @pytest.mark.parametrize("options", [[], ["--tfidf"], ["--loss", "kl", "--max-iter", 60]], ids=str)
 def test_noise_has_no_k_though_its_training_error_falls(options):
     result = planted(1, "2,4,8", *options)
-    assert result["suggested_k"] is None and "better than one part" in result["reason"]
+    assert result["suggested_k"] is None and "better than one component" in result["reason"]
     errors = [at["best_error"] for at in result["ranks"]]
     assert errors[0] > errors[1] > errors[2]
 
@@ -196,7 +217,7 @@ def test_noisy_columns_are_not_parts(seed):
     random = np.random.default_rng(seed)
     x = random.lognormal(size=(500, 80)) * random.lognormal(size=80)
     result = sweep(x, "2,12", "--restarts", 2)
-    assert "better than one part" in result["reason"] and result["ranks"][1]["heldout_loss"] > 0.98
+    assert "better than one component" in result["reason"] and result["ranks"][1]["heldout_loss"] > 0.98
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])

@@ -57,7 +57,8 @@ def test_a_restart_is_the_fit_with_that_seed():
     result = run_json(*SWEEP, "--seed", 40)
     assert (result["fits_run"], result["fits_reused"]) == (FITS, 0)
     assert files_in(".") == ["s.h5", "s.h5.fits", "x.mtx"] and len(stamps()) == FITS
-    run("fit", "x.mtx", "-k", 6, "--init", "random", "--seed", 42, "--threads", 1, "-o", "m.h5")
+    run("fit", "x.mtx", "-k", 6, "--init", "random", "--seed", 42, "--tol", 1e-7, "--threads", 1,
+        "-o", "m.h5")
     with h5py.File("s.h5.fits/k6-restart-2.h5") as kept:
         assert kept["H"][:] == pytest.approx(factors("m.h5")[1], abs=1e-7)
 

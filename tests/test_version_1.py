@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from fitting import attributes, factors
-from harness import ROOT, run, run_json
+from harness import ROOT, refusal, run, run_json
 
 MODEL = ["-k", 3, "--l1-w", 0.02, "--l2-w", 0.05, "--svd-bound"]
 SWEEP = ["sweep", "corpus.txt", "-k", 3, "--restarts", 2, "--trials", 1, "-o", "sweep.h5"]
@@ -102,9 +102,33 @@ def test_kept_fits_make_the_same_sweep_and_an_unfinished_one_goes_on():
     os.rename("sweep.h5", "before.h5")
     result = run_json(*SWEEP)
     assert (result["fits_run"], result["fits_reused"]) == (0, 5)
-    np.testing.assert_allclose(dataset("sweep.h5", "k3/H"), dataset("before.h5", "k3/H"), atol=1e-7)
+    best = f"sweep.h5.fits/k3-restart-{result['ranks'][0]['best_restart']}.h5"
+    assert np.array_equal(dataset("sweep.h5", "k3/H"), dataset(best, "H"))
     with h5py.File("before.h5") as before:
         for name in ["heldout_loss", "best_error", "stability", "weight_spread"]:
             assert result["ranks"][0][name] == pytest.approx(before["k3"].attrs[name], abs=1e-6)
     run(*SWEEP, "--restarts", 3, "--time-limit", 1e-6, status=75)
     assert attributes("sweep.h5.fits/k3-restart-2.h5.checkpoint")["iterations"] == 2
+
+
+def test_a_sweep_extends_with_the_plain_fits_that_it_began_with():
+    result = run_json(*SWEEP, "-k", "2,3")
+    assert result["fits_reused"] == 5 and [at["k"] for at in result["ranks"]] == [2, 3]
+    run("fit", "corpus.txt", "-k", 2, "--init", "random", "--refine", 0, "-o", "plain.h5")
+    np.testing.assert_allclose(dataset("sweep.h5.fits/k2-restart-0.h5", "H"),
+                               dataset("plain.h5", "H"), atol=1e-6)
+    run("consensus", "sweep.h5", "-k", 2, "-o", "new.h5")
+    assert "refine was not set" in refusal(*SWEEP, "--refine", 2)
+
+
+@pytest.mark.parametrize("words", [
+    ["-qk3", "--tfi", "--max-df=0.9", "--restarts", "2", "-qo", "s.h5", "--stop", "english", "--",
+     "corpus.txt"],
+    ["corpus.txt", "--tfidf", "--k", "3", "--max-df", "0.9", "--force", "--stop-words=english",
+     "-os.h5"]])
+def test_a_sweeps_command_line_becomes_named_values(words):
+    with h5py.File("sweep.h5", "r+") as sweep:
+        del sweep["command"]
+        sweep["command"] = np.array([".", "sweep", *words], dtype="S")
+    said = run("consensus", "sweep.h5", "-k", 3, "-o", "new.h5", status=None).stderr
+    assert "prepared by --stop-words english --max-df 0.9 --tfidf" in said

@@ -36,12 +36,12 @@ static json_t *components_json(const k_summary *at, int restarts) {
 
 static json_t *choice_json(const sweep_summary *summary) {
     const int *ends = summary->suggested_range;
-    bool suggests = summary->suggested_k > 0;
+
     return json_pack("{so? so? ss? ss si si}", "suggested_k",
-                     suggests ? json_integer(summary->suggested_k) : NULL, "suggested_range",
-                     suggests ? json_pack("[ii]", ends[0], ends[1]) : NULL, "basis",
-                     suggests ? basis_names[summary->basis] : NULL, "reason", summary->reason,
-                     "restarts", summary->restarts, "trials", summary->trials);
+                     summary->suggested_k ? json_integer(summary->suggested_k) : NULL,
+                     "suggested_range", ends[0] ? json_pack("[ii]", ends[0], ends[1]) : NULL,
+                     "basis", ends[0] ? basis_names[summary->basis] : NULL, "reason",
+                     summary->reason, "restarts", summary->restarts, "trials", summary->trials);
 }
 
 json_t *sweep_summary_json(const sweep_summary *summary) {

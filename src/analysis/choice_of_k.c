@@ -21,9 +21,6 @@ enum { LEAST_HELDOUT_ROWS = 5 };
 /* The usual line between clusters with reasonable structure and weak ones. */
 #define LEAST_SILHOUETTE 0.5
 
-/* Restarts agree at a k if this share of their components match the best restart's. */
-#define LEAST_RECURRENCE 0.9
-
 enum { MOST_NAMED = 20 };
 
 typedef struct {
@@ -101,11 +98,11 @@ __attribute__((format(printf, 2, 3))) static void explain(sweep_summary *summary
 }
 
 /* Names the components that do not recur, by their numbers in the consensus. */
-static void explain_recurrence(const k_summary *at, sweep_summary *summary) {
+static void explain_recurrence(const k_summary *at, const char *joint, sweep_summary *summary) {
     int doubtful = at->k - recurring_components(at), named = 0;
     if (at->verdict == VERDICT_UNCHECKED)
         return;
-    explain(summary, "; %d of its %d components recur", at->k - doubtful, at->k);
+    explain(summary, "%s%d of the %d components recur", joint, at->k - doubtful, at->k);
     for (int c = 0; c < at->k && named < MOST_NAMED; c++)
         if (at->components[c].found < RECURRING_SHARE)
             explain(summary, "%s %d",
@@ -123,9 +120,10 @@ static void explain_recurrence(const k_summary *at, sweep_summary *summary) {
         explain(summary, ", but their weights vary, so distrust number %d most", shakiest + 1);
 }
 
+/* `chosen` may be NULL. */
 static void suggest(const k_summary *chosen, k_span span, suggestion_basis basis,
                     sweep_summary *summary) {
-    summary->suggested_k = chosen->k;
+    summary->suggested_k = chosen ? chosen->k : 0;
     summary->suggested_range[0] = span.least->k;
     summary->suggested_range[1] = span.greatest->k;
     summary->basis = basis;
@@ -144,7 +142,7 @@ static void suggest_by_prediction(const curve *c, k_span span, sweep_summary *su
                 "k=%d is the least of k=%d to %d, which predict held-out data equally well",
                 chosen->k, chosen->k, span.greatest->k);
     explain(summary, " (%.1f%% under the loss of one component)", 100 * (1 - chosen->heldout_loss));
-    explain_recurrence(chosen, summary);
+    explain_recurrence(chosen, "; ", summary);
 }
 
 /* The share of all the restarts' components that match one of the best restart's. */
@@ -155,24 +153,28 @@ static double recurrence(const k_summary *at) {
     return at->verdict == VERDICT_UNCHECKED ? 0 : sum / at->k;
 }
 
-/* Where prediction does not settle k: the greatest k whose components recur, provided that those of
- * a greater one do not. The reason already says why it came to this. */
+/* Where prediction does not settle k, the greatest k at which the restarts agree does. If that is
+ * the last one tried, it is only the end of the range, and a longer sweep would move it. */
 static void suggest_by_recurrence(sweep_summary *summary) {
     const k_summary *last = summary->ks + summary->count - 1;
     k_span span = {0};
     for (const k_summary *at = summary->ks; at <= last; at++)
-        if (recurrence(at) >= LEAST_RECURRENCE)
-            span = (k_span){span.least && span.greatest == at - 1 ? span.least : at, at};
-    if (span.greatest == last)
-        explain(summary, "; components still recur at k=%d", last->k);
-    if (!span.greatest || span.greatest == last)
+        if (recurrence(at) >= RECURRING_SHARE)
+            span = (k_span){span.least && span.greatest + 1 == at ? span.least : at, at};
+    if (!span.greatest)
         return;
-    suggest(span.greatest, span, BASIS_RECURRENCE, summary);
-    explain(summary,
-            ". Going instead by which components recur, k=%d is the greatest at which the restarts "
-            "agree",
-            span.greatest->k);
-    explain_recurrence(span.greatest, summary);
+    suggest(span.greatest < last ? span.greatest : NULL, span, BASIS_RECURRENCE, summary);
+    explain(summary, ". Going instead by which components recur, ");
+    if (span.greatest < last)
+        explain(summary, "k=%d is the greatest at which the restarts agree", span.greatest->k);
+    else if (span.least < last)
+        explain(summary,
+                "any k from %d to %d is sound, so choose by the detail that you need. At k=%d",
+                span.least->k, last->k, last->k);
+    else
+        explain(summary, "k=%d is sound", last->k);
+    explain_recurrence(span.greatest, span.greatest == last && span.least < last ? ", " : "; ",
+                       summary);
 }
 
 static void decide(const curve *c, sweep_summary *summary) {

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { SMALL_FIT = 1000000 }; /* non-zeros times k */
+enum { SMALL_FIT = 2000000 }; /* non-zeros times k */
 
 /* Less than this of a component is stored as 0: its products would be denormal, and slow. */
 #define NEGLIGIBLE_WEIGHT 1e-18
@@ -23,12 +23,13 @@ parnmf_options fit_options(const parnmf_options *sweep, fit_id id, int64_t entri
     bool first_trial = id.kind == FIT_TRIAL && id.index < LENGTH_OF(first_trials);
     if (sweep->init == PARNMF_INIT_AUTO)
         options.init = first_trial ? first_trials[id.index] : PARNMF_INIT_RANDOM;
-    /* A loss is level long before the factors are, and verdicts are about the factors. HALS gets
-     * them there in a few more iterations, but multiplicative updates only in many times more. */
-    bool affordable = solver_resolve_options(&options).solver == PARNMF_SOLVER_HALS ||
-                      entries * id.k <= SMALL_FIT;
-    if (id.kind == FIT_RESTART && options.refine != 0 && affordable)
+    /* A loss is level before the factors are, and verdicts are about the factors. A small fit can
+     * afford to go much further. HALS gains a digit in a few iterations at any size. */
+    if (id.kind == FIT_RESTART && options.refine != 0 && entries * id.k <= SMALL_FIT)
         options.tol /= 1000;
+    else if (id.kind == FIT_RESTART && options.refine != 0 &&
+             solver_resolve_options(&options).solver == PARNMF_SOLVER_HALS)
+        options.tol /= 10;
     return options;
 }
 

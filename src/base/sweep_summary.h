@@ -66,7 +66,7 @@ typedef struct {
     int count;
     k_summary *ks;          /* ascending in k */
     int suggested_k;        /* 0: no k stands out */
-    int suggested_range[2]; /* the least and the greatest k that the same evidence supports */
+    int suggested_range[2]; /* the least and the greatest k that the evidence supports, or zeros */
     suggestion_basis basis;
     char reason[512];
 } sweep_summary;

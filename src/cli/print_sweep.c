@@ -1,5 +1,7 @@
 #include "cli/print.h"
 
+#include <string.h>
+
 static void print_figure(const json_t *at, const char *key, int width, int decimals) {
     if (has(at, key))
         printf("%*.*f", width, decimals, number(at, key));
@@ -32,6 +34,11 @@ void print_sweep(const program *p, const json_t *result) {
     putchar('\n');
     if (unconverged > 0)
         printf("%.0f of the restarts ended at --max-iter, before they converged.\n", unconverged);
-    printf("%s: %s.\n", has(result, "suggested_k") ? "Suggested" : "No k stands out",
+    bool by_prediction =
+        has(result, "suggested_k") && strcmp(text(result, "basis"), "recurrence") != 0;
+    printf("%s: %s.\n",
+           by_prediction          ? "Suggested"
+           : has(result, "basis") ? "Advice"
+                                  : "No k stands out",
            text(result, "reason"));
 }

@@ -22,7 +22,7 @@ function fitFinding({ attributes, history }, model) {
     return finding("Fit", "Unfinished", `A checkpoint after ${iterations}. Its topics may yet change.`, "doubt");
   if (!known(attributes.relative_error)) return null;
   const headline = `Relative error ${significant(attributes.relative_error)}`;
-  if (model.verdict) return finding("Fit", headline, "The runs' median topics, with W fitted again.");
+  if (model.verdict) return finding("Fit", headline, "The topics of the best run, with W fitted again.");
   const capped = attributes.stop_reason === "max_iter";
   const detail = [
     capped && `Stopped at the cap of ${iterations}, before it converged.`,
@@ -117,14 +117,16 @@ function firstK({ suggested_k, ranks }) {
 
 function sweepOverview({ sweep, models }, pickK) {
   const best = sweep.ranks.find((rank) => rank.k === sweep.suggested_k);
+  const [least, greatest] = sweep.suggested_range ?? [];
+  const otherwise = least < greatest ? `Any from ${least} to ${greatest}` : "No k stands out";
   const findings = [
-    finding("Suggested number of topics", best ? counted(best.k, "topic") : "No k stands out",
+    finding("Suggested number of topics", best ? counted(best.k, "topic") : otherwise,
       `${capitalized(sweep.reason)}.`, best ? "good wide" : "doubt wide"),
     best && finding(`Across ${counted(sweep.restarts, "run")}`, best.verdict,
       recurrence(models.find((model) => model.k === best.k).topics), verdictTone(best.verdict)),
   ];
   const charts = [
-    sweepChart(sweep, pickK, "Held-out loss", "Against a one-part model; lower is better", (rank) => ({
+    sweepChart(sweep, pickK, "Held-out loss", "Against a model of one component; lower is better", (rank) => ({
       y: rank.heldout_loss, low: rank.heldout_loss - rank.heldout_error, high: rank.heldout_loss + rank.heldout_error,
     })),
     sweepChart(sweep, pickK, "Stability", "Mean cosine between runs; dotted, the silhouette",
