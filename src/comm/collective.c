@@ -65,9 +65,18 @@ double all_reduce_double(MPI_Comm comm, double value, MPI_Op operation) {
     return value;
 }
 
+/* By recursive doubling, since Open MPI's MPI_Scan passes through the ranks one after another. */
 int64_t sum_below(MPI_Comm comm, int64_t value) {
-    int64_t through_here = 0;
-    MPI_Scan(&value, &through_here, 1, MPI_INT64_T, MPI_SUM, comm);
+    int rank = comm_rank(comm), ranks = comm_size(comm);
+    int64_t through_here = value;
+    for (int distance = 1; distance < ranks; distance *= 2) {
+        int above = rank + distance < ranks ? rank + distance : MPI_PROC_NULL;
+        int below = rank >= distance ? rank - distance : MPI_PROC_NULL;
+        int64_t received = 0;
+        MPI_Sendrecv(&through_here, 1, MPI_INT64_T, above, POINT_TO_POINT_TAG, &received, 1,
+                     MPI_INT64_T, below, POINT_TO_POINT_TAG, comm, MPI_STATUS_IGNORE);
+        through_here += received;
+    }
     return through_here - value;
 }
 

@@ -219,9 +219,10 @@ static bool add_groups(candidates *found, const dist_matrix *matrix, const doubl
     return true;
 }
 
-/* Past k = 512 they grow more slowly, since their Gram matrix is on every rank. */
-static int most_singles(int k) {
-    return 256 + k + 2 * (int)min64(k, 512);
+/* Fewer for a small X, whose reduced NMF would otherwise cost many iterations. Past k = 512 they
+ * grow more slowly, since their Gram matrix is on every rank. */
+static int most_singles(int k, int64_t entries) {
+    return (int)(max64(96, min64(entries / 768, 256)) + k + 2 * min64(k, 512));
 }
 
 static int most_groups(int k) {
@@ -229,13 +230,13 @@ static int most_groups(int k) {
 }
 
 int most_candidates(int k) {
-    return most_singles(k) + most_groups(k);
+    return most_singles(k, INT64_MAX) + most_groups(k);
 }
 
 bool candidates_find(candidates *found, const dist_matrix *matrix, int k, uint64_t key,
                      parnmf_error *error) {
     SCOPED_BY(ranking_free)
-    ranking heaviest = {PARNMF_H, most_singles(k), .key = random_key(key, 0)};
+    ranking heaviest = {PARNMF_H, most_singles(k, matrix->entries), .key = random_key(key, 0)};
     if (!choose_singles(&heaviest, matrix, error))
         return false;
     const axis *columns = &matrix->axes[heaviest.side];

@@ -116,43 +116,33 @@ static void project_row(const gram_job *job, int64_t i, accumulator *row) {
     }
 }
 
-typedef void (*row_task)(const gram_job *job, int64_t i, accumulator *row, packed_rows *out);
-
-static void for_rows(const gram_job *job, range rows, row_task task, packed_rows *out) {
-#pragma omp parallel for num_threads(job->shares)
-    for (int s = 0; s < job->shares; s++) {
-        range share = share_by_cost(job->rows->x.offsets, rows, 8, job->shares, s);
-        for (int64_t i = share.first; i < range_end(share); i++)
-            task(job, i, &job->accumulators[s], out);
-    }
-}
-
-/* Measures a ghost's part of X S, or stores it once `parts` has room. It keeps its repeats, so that
- * the owner makes the same row of it on any grid. */
-static void pack_ghost(const gram_job *job, int64_t i, accumulator *unused, packed_rows *parts) {
-    (void)unused;
+/* Measures the ghosts' parts of X S, or stores them once `parts` has room. They keep their repeats,
+ * so that the owner makes the same row on any grid. */
+static void pack_ghosts(const gram_job *job, const packed_rows *parts) {
     const packed_rows *x = &job->rows->x;
-    int64_t *offset = parts->offsets + i - job->rows->owned, length = 0;
-    for (int64_t p = x->offsets[i]; p < x->offsets[i + 1]; p++) {
-        membership member = job->found->members[packed_index(x, p)];
-        if (parts->entries && member.candidate >= 0)
-            packed_set(parts, *offset + length, (uint32_t)member.candidate,
-                       (double)member.weight * packed_value(x, p));
-        length += member.candidate >= 0;
+#pragma omp parallel for num_threads(job->shares) schedule(dynamic, 1024)
+    for (int64_t ghost = 0; ghost < parts->rows; ghost++) {
+        int64_t i = job->rows->owned + ghost, length = 0;
+        for (int64_t p = x->offsets[i]; p < x->offsets[i + 1]; p++) {
+            membership member = job->found->members[packed_index(x, p)];
+            if (parts->entries && member.candidate >= 0)
+                packed_set(parts, parts->offsets[ghost] + length, (uint32_t)member.candidate,
+                           (double)member.weight * packed_value(x, p));
+            length += member.candidate >= 0;
+        }
+        if (!parts->entries)
+            parts->offsets[ghost] = length;
     }
-    if (!parts->entries)
-        *offset = length;
 }
 
 /* A product of two entries needs both on one rank, so the parts of a row go to its owner. */
 static bool gather_rows(gram_job *job, MPI_Comm world, parnmf_error *error) {
     const axis *a = job->rows;
-    range ghosts = {a->owned, a->local - a->owned};
     SCOPED_BY(packed_free) packed_rows parts = {0};
-    if (!failed(error) && packed_begin(&parts, a->x.precision, ghosts.count, error)) {
-        for_rows(job, ghosts, pack_ghost, &parts);
+    if (!failed(error) && packed_begin(&parts, a->x.precision, a->local - a->owned, error)) {
+        pack_ghosts(job, &parts);
         if (packed_allocate_entries(&parts, error))
-            for_rows(job, ghosts, pack_ghost, &parts);
+            pack_ghosts(job, &parts);
     }
     if (agree(world, error))
         send_rows(a->comm, &parts, a->ghost_offsets, &job->received, error);
@@ -218,8 +208,7 @@ static void add_batch(int count, accumulator *row) {
 
 /* The Gram matrix is row->gram plus its transpose, so a product of two entries may land on either
  * side of the diagonal, and a square counts half. */
-static void add_row(const gram_job *job, int64_t i, accumulator *row, packed_rows *unused) {
-    (void)unused;
+static void add_row(const gram_job *job, int64_t i, accumulator *row) {
     double scale = job->weights[i];
     if (scale == 0)
         return;
@@ -284,12 +273,14 @@ double *candidates_gram(const candidates *found, const dist_matrix *matrix, uint
         return NULL;
     }
 #pragma omp parallel for num_threads(job.shares)
-    for (int s = 0; s < job.shares; s++)
+    for (int s = 0; s < job.shares; s++) {
+        range own =
+            share_by_cost(job.rows->x.offsets, (range){0, job.rows->owned}, 8, job.shares, s);
         memset(grams + s * cells, 0, (size_t)cells * sizeof *grams);
-    for_rows(&job, (range){0, job.rows->owned}, add_row, NULL);
-#pragma omp parallel for num_threads(job.shares)
-    for (int s = 0; s < job.shares; s++)
+        for (int64_t i = own.first; i < range_end(own); i++)
+            add_row(&job, i, &job.accumulators[s]);
         add_batch(found->count, &job.accumulators[s]);
+    }
     fold_copies(&job, grams);
     all_reduce(matrix->comm, grams, cells, MPI_DOUBLE, MPI_SUM);
     return grams;

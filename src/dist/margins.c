@@ -49,7 +49,8 @@ double *margin_sums(const dist_matrix *matrix, parnmf_factor side, bool squared,
 #pragma omp parallel for num_threads(matrix->threads) schedule(dynamic, 256) firstprivate(x)
     for (int64_t i = 0; i < (sums ? a->local : 0); i++) {
         double sum = 0;
-        for (int64_t p = x.offsets[i], end = x.offsets[i + 1]; p < end; p++)
+#pragma omp simd reduction(+ : sum)
+        for (int64_t p = x.offsets[i]; p < x.offsets[i + 1]; p++)
             sum += packed_value(&x, p) * (squared ? packed_value(&x, p) : 1);
         sums[i] = sum;
     }

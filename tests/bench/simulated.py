@@ -23,6 +23,7 @@ SETTINGS = {
     "smpi/cpu-threshold": 0,
     "smpi/privatization": "no",  # the solver has no global state
     "smpi/coll-selector": "mpich",  # MPICH's choice of algorithms for collectives
+    "smpi/alltoall": "2dmesh",  # SMPI's stand-in for Bruck's algorithm sends all P^2 messages
     "smpi/bw-factor": "0:1",  # the defaults model TCP on gigabit Ethernet
     "smpi/lat-factor": "0:1",
     "network/TCP-gamma": 0,
