@@ -110,8 +110,7 @@ static bool join_by_name(column_join *join, MPI_Comm comm, const shard *own, boo
         map[j] = name_table_find(&join->known, names_get(&names, j), names_length(&names, j));
         end = max64(end, map[j] + 1);
     }
-    int64_t end_below = 0;
-    MPI_Exscan(&end, &end_below, 1, MPI_INT64_T, MPI_MAX, comm);
+    int64_t end_below = reduce_below(comm, end, MPI_MAX);
     check_overlap(join, own, map, comm_rank(comm) > 0 ? end_below : earlier, keyed, error);
     share_failure(comm, &join->warning);
     return names.count == 0 || spill_renumber(own->fragments, own->first_fragment, PARNMF_H, NULL,

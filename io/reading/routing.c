@@ -48,14 +48,14 @@ static void cut_evenly(const row_histogram *h, int64_t rows, int64_t cost, int64
 /* If the ranks have read about equal runs of rows, in order, the cuts stay where they are. */
 static void keep_cuts_if_ordered(const routing *r, const spill_buffer *p, int64_t all_entries) {
     int ranks = comm_size(r->comm);
-    int64_t low = INT64_MAX, high = 0, entries = 0, high_below = 0;
+    int64_t low = INT64_MAX, high = 0, entries = 0;
     for (int64_t i = 0; i < p->count; i++)
         if (p->fragments[i].entries > 0) {
             low = min64(low, p->fragments[i].rows.first);
             high = max64(high, range_end(p->fragments[i].rows) - 1);
             entries += p->fragments[i].entries;
         }
-    MPI_Exscan(&high, &high_below, 1, MPI_INT64_T, MPI_MAX, r->comm);
+    int64_t high_below = reduce_below(r->comm, high, MPI_MAX);
     bool ordered = entries > 0 && (comm_rank(r->comm) == 0 || high_below <= low);
     bool balanced = entries <= 3 * all_entries / ranks / 2;
     if (all_reduce_int64(r->comm, ordered && balanced, MPI_MIN)) {

@@ -66,18 +66,19 @@ double all_reduce_double(MPI_Comm comm, double value, MPI_Op operation) {
 }
 
 /* By recursive doubling, since Open MPI's MPI_Scan passes through the ranks one after another. */
-int64_t sum_below(MPI_Comm comm, int64_t value) {
+int64_t reduce_below(MPI_Comm comm, int64_t value, MPI_Op operation) {
     int rank = comm_rank(comm), ranks = comm_size(comm);
-    int64_t through_here = value;
+    int64_t result = 0;
     for (int distance = 1; distance < ranks; distance *= 2) {
         int above = rank + distance < ranks ? rank + distance : MPI_PROC_NULL;
         int below = rank >= distance ? rank - distance : MPI_PROC_NULL;
         int64_t received = 0;
-        MPI_Sendrecv(&through_here, 1, MPI_INT64_T, above, POINT_TO_POINT_TAG, &received, 1,
-                     MPI_INT64_T, below, POINT_TO_POINT_TAG, comm, MPI_STATUS_IGNORE);
-        through_here += received;
+        MPI_Sendrecv(&value, 1, MPI_INT64_T, above, POINT_TO_POINT_TAG, &received, 1, MPI_INT64_T,
+                     below, POINT_TO_POINT_TAG, comm, MPI_STATUS_IGNORE);
+        MPI_Reduce_local(&received, &value, 1, MPI_INT64_T, operation);
+        MPI_Reduce_local(&received, &result, 1, MPI_INT64_T, operation);
     }
-    return through_here - value;
+    return result;
 }
 
 void broadcast(MPI_Comm comm, int root, void *elements, int64_t count, size_t size) {

@@ -29,8 +29,12 @@ void all_reduce(MPI_Comm comm, void *values, int64_t count, MPI_Datatype type, M
 int64_t all_reduce_int64(MPI_Comm comm, int64_t value, MPI_Op operation);
 double all_reduce_double(MPI_Comm comm, double value, MPI_Op operation);
 
-/* The sum of `value` over the lower ranks. */
-int64_t sum_below(MPI_Comm comm, int64_t value);
+/* The MPI_SUM, or the MPI_MAX, of zero and the lower ranks' values. */
+int64_t reduce_below(MPI_Comm comm, int64_t value, MPI_Op operation);
+
+static inline int64_t sum_below(MPI_Comm comm, int64_t value) {
+    return reduce_below(comm, value, MPI_SUM);
+}
 
 void broadcast(MPI_Comm comm, int root, void *elements, int64_t count, size_t size);
 
