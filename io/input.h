@@ -41,6 +41,10 @@ typedef struct {
     bool (*check_size)(stored_size size, void *context, parnmf_error *error);
     void *check_context;
 
+    /* Local, or NULL. Asked now and then on the calling thread; true ends the reading. */
+    bool (*should_stop)(const void *context);
+    const void *stop_context;
+
     /* Taken from a model's recipe, and so not applied again to a file from `convert`. */
     bool inherited_transpose, inherited_layer;
     bool model_turned_back; /* the model's --transpose undid that of `convert` */

@@ -138,7 +138,7 @@ static bool claim(output *out, bool force, parnmf_error *error) {
         return false;
     out->existed = access(out->path, F_OK) == 0;
     return !out->existed || force ||
-           fail(error, PARNMF_IO_ERROR, "%s exists; --force replaces it", out->path);
+           fail(error, PARNMF_IO_ERROR, "%s exists; `force` replaces it", out->path);
 }
 
 /* Each rank writes one byte, beside its neighbours', as in a save. The first reads them back. */

@@ -24,6 +24,14 @@ PARNMF_API void parnmf_job_destroy(parnmf_job *job);
 PARNMF_API void parnmf_matrix_destroy(parnmf_matrix *matrix);
 PARNMF_API void parnmf_sweep_destroy(parnmf_sweep *sweep);
 
+/* For a caller that cannot hold an MPI_Comm: `comm` is its Fortran handle, from MPI_Comm_c2f. */
+PARNMF_API parnmf_status parnmf_job_create_f(int comm, parnmf_job **job, parnmf_error *error);
+
+/* Starts MPI for this process alone, unless it has been started, and returns the Fortran handle of
+ * MPI_COMM_SELF. It ignores any launcher, uses no network, and leaves the environment as it was. No
+ * other thread may use the environment meanwhile. MPI_Finalize is then optional. */
+PARNMF_API int parnmf_start_alone(void);
+
 /* ---- Options ---- */
 
 typedef struct {
@@ -46,6 +54,9 @@ PARNMF_API parnmf_status parnmf_set(parnmf_job *job, const char *name, const cha
 
 /* The options of a fit inside the job, to read or to set directly. */
 PARNMF_API parnmf_options *parnmf_job_options(parnmf_job *job);
+
+/* Sets their start_w and start_h, for a caller that does not know the struct's layout. */
+PARNMF_API void parnmf_set_start(parnmf_job *job, const parnmf_slab *w, const parnmf_slab *h);
 
 /* ---- Messages and cancelling ---- */
 
@@ -73,7 +84,8 @@ typedef enum {
 /* Either may be NULL. They are called on the thread that runs the task. */
 typedef struct {
     void (*message)(const parnmf_message *message, void *context); /* on the first rank */
-    /* On every rank, between steps. Going on to the next chance to stop takes about `seconds`. */
+    /* On every rank, between steps. Going on to the next chance to stop takes about `seconds`.
+     * Only PARNMF_STOP_NOW ends the reading of an input. */
     parnmf_stop (*should_stop)(double seconds, void *context);
     void *context;
 } parnmf_callbacks;
@@ -125,6 +137,21 @@ PARNMF_API parnmf_status parnmf_run_consensus(parnmf_job *job, const parnmf_swee
 PARNMF_API parnmf_status parnmf_run_load(parnmf_job *job, const char *file, parnmf_model **model,
                                          parnmf_sweep **sweep, parnmf_error *error);
 
+/* A model of a copy of the given components, for parnmf_run_transform. Its W has no rows. */
+PARNMF_API parnmf_status parnmf_run_from_parts(parnmf_job *job, const parnmf_parts *parts,
+                                               parnmf_model **model, parnmf_error *error);
+
+/* What a model holds besides its factors, names and attributes: its "history", the "precision" of
+ * its factors, the "recipe" by which its input was read, and the "linear" and "quadratic"
+ * coefficients of parnmf_parts. */
+PARNMF_API parnmf_status parnmf_run_details(parnmf_job *job, parnmf_model *model,
+                                            parnmf_error *error);
+
+/* As parnmf_model_get, in single precision. */
+PARNMF_API parnmf_status parnmf_model_get_single(const parnmf_model *model, parnmf_factor factor,
+                                                 int64_t first, int64_t count, float *values,
+                                                 parnmf_error *error);
+
 /* These two take a model or a sweep, and NULL for the other. A corpus adds coherence to a model's
  * topics, and may be NULL. */
 PARNMF_API parnmf_status parnmf_run_save(parnmf_job *job, parnmf_model *model,
@@ -142,7 +169,7 @@ PARNMF_API parnmf_status parnmf_run_top_terms(parnmf_job *job, parnmf_model *mod
                                               int terms, parnmf_error *error);
 
 /* A list of the names of a range of W's rows or H's columns; empty if the model has none. Each rank
- * gets the range that the first rank names. */
+ * gets the range that it names. */
 PARNMF_API parnmf_status parnmf_run_names(parnmf_job *job, parnmf_model *model,
                                           parnmf_factor factor, int64_t first, int64_t count,
                                           parnmf_error *error);

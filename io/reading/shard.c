@@ -88,6 +88,10 @@ static bool count_now(const shard *s, fragment *p, parnmf_error *error) {
 bool shard_add(shard *s, fragment *p, parnmf_error *error) {
     SCOPED_BY(fragment_free) fragment taken = *p;
     *p = (fragment){0};
+    const input_options *options = s->options;
+    if (options->should_stop && omp_get_thread_num() == 0 &&
+        options->should_stop(options->stop_context))
+        return fail(error, PARNMF_STOPPED, "stopped while reading");
     if (!check_offsets(s, &taken, error) || !check_entries(s, &taken, error))
         return false;
     if (can_be_counted_now(s, &taken))

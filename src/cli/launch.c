@@ -94,28 +94,8 @@ static bool in_interactive_step(void) {
 
 /* A shell or a script that srun started passes its place in the step on to every command, but only
  * one process may ever claim that place. Where no other rank is waiting, run alone instead. */
-static void leave_step_of_one(void) {
-    if (under_mpirun() || (number_in("SLURM_STEP_NUM_TASKS") != 1 && !in_interactive_step()))
-        return;
-    for (const char *const *name = NAMES("PMIX_RANK", "PMIX_NAMESPACE", "PMI_RANK", "PMI_SIZE",
-                                         "PMI_FD", "SLURM_STEP_NUM_TASKS");
-         *name; name++)
-        unsetenv(*name);
-}
-
-/* A lone process needs no network, no helper daemon and no map of the machine, and probing for them
- * takes 0.3 s. Nor does it need a session folder, which lone processes would remove from under each
- * other. Under a launcher these settings would turn off a cluster's fast network. */
-static void prepare_to_run_alone(void) {
-    setenv("HWLOC_COMPONENTS", "-pci,-linuxio,-x86", 0);
-    setenv("HWLOC_PLUGINS_PATH", "", 0);
-    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
-    setenv("OMPI_MCA_pml", "ob1", 0);
-    setenv("OMPI_MCA_btl", "self", 0);
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-#ifdef OPEN_MPI
-    unsetenv("SLURM_STEP_ID"); /* within a bare srun it would abort, rather than run alone */
-#endif
+static bool is_step_of_one(void) {
+    return !under_mpirun() && (number_in("SLURM_STEP_NUM_TASKS") == 1 || in_interactive_step());
 }
 
 /* A launcher that does not speak this MPI's protocol starts copies that each believe they are
@@ -148,11 +128,12 @@ static int ranks_on_node;
 bool launch(int *argc, char ***argv, parnmf_error *error, bool *speaks) {
     parnmf_own_process();
     signal(SIGXFSZ, SIG_IGN); /* a file past `ulimit -f` is then an error like a full disk */
-    leave_step_of_one();
-    if (!under_mpirun() && !any_is_set(NAMES("PMIX_RANK", "PMI_RANK")))
-        prepare_to_run_alone();
+    bool step_of_one = is_step_of_one();
     int provided = 0, rank = 0, ranks = 0;
-    MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+    if (!step_of_one && (under_mpirun() || any_is_set(NAMES("PMIX_RANK", "PMI_RANK"))))
+        MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+    else
+        parnmf_start_alone();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     MPI_Comm node = MPI_COMM_NULL;
@@ -160,7 +141,7 @@ bool launch(int *argc, char ***argv, parnmf_error *error, bool *speaks) {
     MPI_Comm_size(node, &ranks_on_node);
     MPI_Comm_free(&node);
     *speaks = rank == 0;
-    return ranks > 1 || check_lone_rank(error, speaks);
+    return ranks > 1 || step_of_one || check_lone_rank(error, speaks);
 }
 
 /* With MPICH over UCX's TCP, a rank that finalizes while another is still in an earlier call stops

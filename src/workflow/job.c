@@ -21,8 +21,7 @@ parnmf_status refuse_call(const char *reason, parnmf_error *error) {
     return hand_over(&outcome, error);
 }
 
-/* Outside that time, any other call to MPI would end the process. */
-static bool mpi_is_running(void) {
+bool mpi_is_running(void) {
     int begun = 0, ended = 0;
     MPI_Initialized(&begun);
     MPI_Finalized(&ended);
@@ -56,6 +55,10 @@ parnmf_status parnmf_job_create(MPI_Comm comm, parnmf_job **job, parnmf_error *e
     return hand_over(&outcome, error);
 }
 
+parnmf_status parnmf_job_create_f(int comm, parnmf_job **job, parnmf_error *error) {
+    return parnmf_job_create(mpi_is_running() ? MPI_Comm_f2c(comm) : MPI_COMM_NULL, job, error);
+}
+
 parnmf_job *job_retain(parnmf_job *job) {
     job->references++;
     return job;
@@ -82,6 +85,13 @@ parnmf_status parnmf_set(parnmf_job *job, const char *name, const char *value,
 
 parnmf_options *parnmf_job_options(parnmf_job *job) {
     return job ? &job->settings.fit : NULL;
+}
+
+void parnmf_set_start(parnmf_job *job, const parnmf_slab *w, const parnmf_slab *h) {
+    if (job) {
+        job->settings.fit.start_w = w;
+        job->settings.fit.start_h = h;
+    }
 }
 
 void parnmf_set_callbacks(parnmf_job *job, parnmf_callbacks callbacks) {

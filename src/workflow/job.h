@@ -54,6 +54,9 @@ void give_handle(parnmf_status status, void *made, void *place);
 /* task_end, then give_handle. */
 parnmf_status task_end_with(parnmf_job *job, void *made, void *place, parnmf_error *error);
 
+/* Before MPI_Init and after MPI_Finalize, any other call to MPI would end the process. */
+bool mpi_is_running(void);
+
 /* For misuse outside a task. Fills the caller's `error`, which may be NULL. */
 parnmf_status refuse_call(const char *reason, parnmf_error *error);
 

@@ -69,12 +69,18 @@ static bool check_one_source(parnmf_job *job, const parnmf_input *input) {
            fail(&job->error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the kind of input");
 }
 
+static bool must_stop_now(const void *job) {
+    return job_should_stop(job, 0) == PARNMF_STOP_NOW;
+}
+
 static parnmf_matrix *read_matrix(parnmf_job *job, const parnmf_input *input, const settings *s,
-                                  const input_options *options, const dataset *trained) {
+                                  input_options options, const dataset *trained) {
+    options.should_stop = must_stop_now;
+    options.stop_context = job;
     parnmf_matrix *matrix = allocate_zeroed(1, sizeof *matrix, &job->error);
     if (matrix)
         *matrix = (parnmf_matrix){job_retain(job), 1, .origin = input_origin(input, s)};
-    if (job_agree(job) && input_read_like(job->comm, job->threads, input, options, trained,
+    if (job_agree(job) && input_read_like(job->comm, job->threads, input, &options, trained,
                                           &matrix->data, &matrix->matched, &job->error))
         say_notes(job, &matrix->data.notes);
     else
@@ -92,7 +98,7 @@ parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, co
     input_options reading = reading_for_loss(&s->input, s->fit.loss);
     reading.check_size = planned ? check_reading_memory : NULL;
     reading.check_context = &(planned_fit){job->comm, planned};
-    parnmf_matrix *matrix = read_matrix(job, input, s, &reading, NULL);
+    parnmf_matrix *matrix = read_matrix(job, input, s, reading, NULL);
     if (!matrix)
         return NULL;
     const row_block *x = &matrix->data.block;
@@ -113,7 +119,7 @@ parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dat
     if (!check_one_source(job, input))
         return NULL;
     if (!input->matrix)
-        return read_matrix(job, input, &job->settings, &job->settings.input, trained);
+        return read_matrix(job, input, &job->settings, job->settings.input, trained);
     if (!has_columns_of(&input->matrix->data, trained))
         record_failure(&job->error, PARNMF_BAD_ARGUMENT,
                        "this matrix was prepared with other columns than the model's; give the "

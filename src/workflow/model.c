@@ -67,8 +67,9 @@ bool model_complete(parnmf_job *job, parnmf_model *model, json_t *more, const ou
     model->summary = model->solver ? *solver_summary(model->solver) : summary_of(model->attributes);
     job->result = model_description(model->attributes, data->has_row_names,
                                     data->column_names.count > 0 && model->contents.h.length > 0);
-    return job_require(job, model->attributes) &&
-           (!out || !out->path || model_store(job, model, out));
+    if (out && out->path)
+        model->path = format_text(&job->error, "%s", out->path);
+    return job_require(job, model->attributes) && (!model->path || model_store(job, model, out));
 }
 
 static bool get_stored_w(void *file, range rows, double *values, parnmf_error *error) {
@@ -149,8 +150,6 @@ bool model_store(parnmf_job *job, parnmf_model *model, const output *out) {
         model_names(job, model, PARNMF_W, model->contents.w.own, &model->stored.row_names);
         model->stored.has_row_names = job_agree(job);
     }
-    if (!model->path)
-        model->path = format_text(&job->error, "%s", out->path);
     return job_agree(job) && model_save(out, &model->contents, model->attributes, &job->error);
 }
 
@@ -172,6 +171,12 @@ bool model_components(parnmf_job *job, parnmf_model *model, parnmf_parts *compon
                                  contents->linear,
                                  contents->quadratic};
     return h->values != NULL;
+}
+
+json_t *progress_json(parnmf_progress step) {
+    return json_pack("{si so? so? so?}", "iteration", step.iteration, "seconds",
+                     json_real(step.seconds), "loss", json_real(step.loss), "relative_error",
+                     json_real(step.relative_error));
 }
 
 /* The public calls on a model */
@@ -196,7 +201,7 @@ static bool check_range(parnmf_job *job, const parnmf_model *model, parnmf_facto
     return job_agree(job);
 }
 
-/* These two run on the job that made the model, and leave its result alone. */
+/* These three run on the job that made the model, and leave its result alone. */
 parnmf_status parnmf_model_get(const parnmf_model *model, parnmf_factor factor, int64_t first,
                                int64_t count, double *values, parnmf_error *error) {
     if (!model)
@@ -207,6 +212,24 @@ parnmf_status parnmf_model_get(const parnmf_model *model, parnmf_factor factor, 
         check_range(job, model, factor, rows)) {
         factor_source source = model_factor(model, factor);
         source.get(source.context, rows, values, &job->error);
+    }
+    return task_end_quietly(job, error);
+}
+
+parnmf_status parnmf_model_get_single(const parnmf_model *model, parnmf_factor factor,
+                                      int64_t first, int64_t count, float *values,
+                                      parnmf_error *error) {
+    if (!model)
+        return refuse_call("this call needs a model", error);
+    parnmf_job *job = model->maker;
+    factor_source source = model_factor(model, factor);
+    source.own = (range){count > 0 ? first : 0, count};
+    if (task_begin(job, count <= 0 || values, "a place for the values") &&
+        check_range(job, model, factor, source.own)) {
+        SCOPED_BY(scan_close) factor_scan scan = scan_open(source, &job->error);
+        while (scan_next(&scan, &job->error))
+            for (int64_t i = 0; i < scan.rows.count * source.k; i++)
+                *values++ = (float)scan.values[i];
     }
     return task_end_quietly(job, error);
 }
@@ -225,11 +248,37 @@ parnmf_status parnmf_run_names(parnmf_job *job, parnmf_model *model, parnmf_fact
     SCOPED_BY(names_free) name_list names = {0};
     if (task_begin(job, model, "a model") &&
         check_range(job, model, factor, (range){first, count}) &&
-        model_names(job, model, factor, (range){first, job->rank == 0 ? count : 0}, &names)) {
-        job->result = json_array();
+        model_names(job, model, factor, (range){first, count}, &names)) {
+        json_auto_t *list = json_array();
         for (int64_t i = 0; i < names.count; i++)
-            if (json_array_append_new(job->result, json_text(names_get(&names, i))) != 0)
-                record_failure(&job->error, PARNMF_NO_MEMORY, "out of memory for the names");
+            json_array_append_new(list, json_text(names_get(&names, i)));
+        free(job->result_text); /* this result is each rank's own, not the first rank's */
+        job->result_text = json_dumps(list, 0);
+        if (!job->result_text || (int64_t)json_array_size(list) < names.count)
+            record_failure(&job->error, PARNMF_NO_MEMORY, "out of memory for the names");
+    }
+    return task_end_quietly(job, error);
+}
+
+static json_t *numbers_json(const double *values, int count) {
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_real(values ? values[i] : 0));
+    return list;
+}
+
+parnmf_status parnmf_run_details(parnmf_job *job, parnmf_model *model, parnmf_error *error) {
+    if (task_begin(job, model, "a model") && model_accept(job, model, false) &&
+        model_dataset(job, model)) {
+        const model_contents *all = &model->contents;
+        json_t *history = json_array();
+        for (int i = 0; i < all->history_count; i++)
+            json_array_append_new(history, progress_json(all->history[i]));
+        job->result = json_pack("{so ss sO? so so}", "history", history, "precision",
+                                precision_names[all->precision], "recipe", all->data->recipe,
+                                "linear", numbers_json(all->linear, all->k), "quadratic",
+                                numbers_json(all->quadratic, all->k));
+        job_require(job, job->result);
     }
     return task_end(job, error);
 }

@@ -11,7 +11,7 @@ struct parnmf_model {
     model_contents contents; /* `data` is NULL for a file until model_dataset reads it */
     json_t *attributes;      /* as its file has them */
     parnmf_summary summary;
-    char *path; /* where it was loaded from or saved to, or NULL */
+    char *path; /* where it was loaded from, or saved by the task that made it; or NULL */
 
     /* What `contents` points into. Each may be unused. */
     parnmf_matrix *matrix;
@@ -36,6 +36,9 @@ static inline factor_source model_factor(const parnmf_model *model, parnmf_facto
 static inline const char *model_title(const parnmf_model *model) {
     return model->path ? model->path : "the model";
 }
+
+/* A new object of one record of a history. */
+json_t *progress_json(parnmf_progress step);
 
 /* The rest are collective, and record failures in the job. */
 

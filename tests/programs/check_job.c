@@ -83,9 +83,10 @@ static void check_model_in_every_form(void) {
         parnmf_model_destroy(all[i]);
 }
 
+/* The reader asks too, with 0 seconds. */
 static parnmf_stop stop_third_time(double seconds, void *calls) {
-    (void)seconds;
-    return ++*(int *)calls == 3 && rank == ranks - 1 ? PARNMF_STOP_NOW : PARNMF_GO_ON;
+    return seconds > 0 && ++*(int *)calls == 3 && rank == ranks - 1 ? PARNMF_STOP_NOW
+                                                                    : PARNMF_GO_ON;
 }
 
 static void check_stopping(void) {
