@@ -7,7 +7,8 @@ BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config openmpi-bin libopenmp
 MPICH_PACKAGES=(mpich libmpich-dev libscalapack-mpich-dev)
 TEXT_PACKAGES=(wordnet-base)
 TEST_PACKAGES=(python3-pytest python3-pytest-xdist python3-numpy python3-scipy python3-sklearn
-    python3-h5py python3-pandas python3-anndata hdf5-tools iproute2 man-db procps time zstd)
+    python3-h5py python3-pandas python3-anndata python3-matplotlib python3-mpi4py python3-venv
+    hdf5-tools iproute2 man-db procps time zstd)
 
 # Their tests skip where they are missing. Only CI installs them, since some bring daemons.
 CI_PACKAGES=(slurmctld slurmd slurm-client munge chromium clang libclang-rt-dev libomp-dev

@@ -1,0 +1,219 @@
+"""Python's containers as a parnmf_input. Arrays of floats are lent to the library, not copied."""
+
+from __future__ import annotations
+
+import ctypes
+import numbers
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _library as c
+from ._job import Job
+
+
+def is_a(value: Any, module: str, kind: str) -> bool:
+    """Imports nothing: a value can only be of a module that is loaded."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
+
+
+def _strings(texts: Sequence[bytes]) -> Any:
+    return (ctypes.c_char_p * len(texts))(*texts)
+
+
+def _labels(index: Any) -> Any:
+    """pandas' default index only counts."""
+    counts = is_a(index, "pandas", "RangeIndex") and (index.start, index.step) == (0, 1)
+    return None if counts else index
+
+
+def _floats(values: NDArray[Any]) -> NDArray[Any]:
+    """Integers become float32 where that holds them exactly."""
+    if values.dtype.kind not in "biufO":
+        raise TypeError(f"X must hold real numbers, not {values.dtype}")
+    exact = values.dtype.kind in "biu" and values.max(initial=0) <= 1 << 24
+    single = exact or (values.dtype.kind == "f" and values.itemsize <= 4)
+    return np.require(values, np.float32 if single else np.float64, "A")
+
+
+def _by_width(name: str, array: NDArray[Any]) -> dict[str, int]:
+    return {f"{name}{8 * array.itemsize}": array.ctypes.data}
+
+
+def _is_path(item: Any) -> bool:
+    """A mistyped name of a file must be refused, and not be fitted as a text of one word."""
+    return isinstance(item, os.PathLike) or (
+        isinstance(item, str) and bool(re.fullmatch(r"\S*\.\w+", item) or os.path.exists(item)))
+
+
+def _is_matrix(data: Any) -> bool:
+    if isinstance(data, (list, tuple)) and data:
+        return isinstance(data[0], (list, tuple, np.ndarray, numbers.Number))
+    if getattr(data, "ndim", None) == 1:
+        return isinstance(data, np.ndarray) and data.dtype.kind in "biufc"
+    return hasattr(data, "ndim") or hasattr(data, "to_memory")
+
+
+class Source:
+    """A parnmf_input, with all that it points to.
+
+    Of the options, it applies `layer`, `text_field` and `id_field` to data in memory.
+    """
+
+    def __init__(self, job: Job, data: Any, options: Mapping[str, Any] | None = None) -> None:
+        self.input = c.Input()
+        self._as_parameter_ = ctypes.byref(self.input)
+        self.kept: list[Any] = []
+        self.rows = ctypes.c_int64()  # that this rank gave in memory
+        self.paths: list[bytes] = []
+        with job.together():
+            self._take(job, data, options or {})
+        shards = job.gather(self.paths)
+        if any(own != self.paths for own in shards):
+            self.paths = [path for own in shards for path in own]
+        if self.paths:
+            if isinstance(data, (list, tuple)) and not data:  # no shards, rather than no texts
+                self.input.read_text = c.TextReader()
+            self.input.path_count, self.input.paths = len(self.paths), _strings(self.paths)
+
+    def read_once(self, job: Job) -> None:
+        """Keeps the counts of streamed texts, which cannot be read again."""
+        if self.input.read_text:
+            matrix = c.Handle("matrix")
+            job.run("read", self, matrix.place)
+            self.kept.append(matrix)
+            self.input.read_text, self.input.matrix = c.TextReader(), matrix.pointer
+
+    def _take(self, job: Job, data: Any, options: Mapping[str, Any]) -> None:
+        text_field, id_field = options.get("text_field"), options.get("id_field")
+        is_table = hasattr(data, "columns") and hasattr(data, "__array__")
+        index = _labels(getattr(data, "index", None)) if hasattr(data, "iloc") else None
+        if isinstance(data, (str, bytes, os.PathLike)):
+            self.paths = [os.fsencode(data)]
+        elif isinstance(data, (list, tuple)) and data and all(map(_is_path, data)):
+            self.paths = [os.fsencode(path) for path in data]
+        elif is_a(data, "anndata", "AnnData"):
+            self._take_anndata(data, options.get("layer"))
+        elif options.get("layer") not in (None, "X"):
+            raise ValueError(f"layer needs AnnData or a file, not a {type(data).__name__}")
+        elif is_table and text_field:
+            self._take_texts(job, data[text_field], data[id_field] if id_field else index)
+        elif is_table:
+            self._take_table(data, index)
+        elif _is_matrix(data):
+            self._take_matrix(data)
+        elif isinstance(data, Mapping):
+            self._take_texts(job, data.values(), data.keys())
+        elif isinstance(data, Iterable):
+            self._take_texts(job, data, index, text_field or "text", id_field)
+        else:
+            raise TypeError(f"parnmf takes a matrix, paths or texts, not a {type(data).__name__}")
+
+    def _name(self, **lists: Any) -> None:
+        for member, names in lists.items():
+            if names is not None:
+                setattr(self.input, member, _strings([str(name).encode() for name in names]))
+
+    def _take_anndata(self, data: Any, layer: str | None) -> None:
+        layers = ["X", *["raw"] * (data.raw is not None), *data.layers]
+        if layer and layer not in layers:
+            raise ValueError(f"the AnnData has no layer '{layer}'; it has {layers}")
+        genes = data.raw if layer == "raw" else data
+        self._take_matrix(genes.X if layer in (None, "X", "raw") else data.layers[layer])
+        self._name(row_names=data.obs_names, column_names=genes.var_names,
+                   column_ids=genes.var.get("gene_ids"),
+                   column_types=genes.var.get("feature_types"))
+
+    def _take_table(self, table: Any, index: Any) -> None:
+        columns = table.column_names if is_a(table, "pyarrow", "Table") else _labels(table.columns)
+        if is_a(table, "pandas", "DataFrame"):
+            for name, kind in table.dtypes.items():
+                if kind.kind not in "biuf":
+                    raise TypeError(f"the column {name!r} holds {kind}, not numbers. Drop it, make "
+                                    "it the index, or name it as text_field")
+            table = table.sparse.to_coo() if _is_sparse_frame(table) else table
+        self._take_matrix(table)
+        self._name(row_names=index, column_names=columns)
+
+    def _take_matrix(self, matrix: Any) -> None:
+        if hasattr(matrix, "to_memory"):  # AnnData's sparse matrix on disk
+            matrix = matrix.to_memory()
+        sparse = hasattr(matrix, "tocsr")
+        if np.ma.is_masked(matrix):
+            raise ValueError("X has masked entries; fill them first")
+        matrix = matrix if sparse else np.asarray(matrix)
+        if matrix.ndim != 2:
+            raise ValueError(f"X must have 2 dimensions, not {matrix.ndim}")
+        self.rows.value = matrix.shape[0]
+        if sparse:
+            self._take_sparse(matrix if matrix.format == "csc" else matrix.tocsr())
+            return
+        values = _floats(matrix)
+        values = values if any(values.strides) else values.copy()  # one number, broadcast
+        self.kept.append(values)
+        steps = [stride // values.itemsize for stride in values.strides]
+        self.input.dense = ctypes.pointer(
+            c.Dense(*values.shape, *steps, **_by_width("values", values)))
+
+    def _take_sparse(self, matrix: Any) -> None:
+        shape = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
+        offsets = np.ascontiguousarray(matrix.indptr, np.int64)
+        indices = np.ascontiguousarray(matrix.indices,
+                                       np.int32 if matrix.indices.itemsize <= 4 else np.int64)
+        values = np.ascontiguousarray(_floats(matrix.data))
+        if len(offsets) != shape[0] + 1 or offsets[-1] > min(len(indices), len(values)):
+            raise ValueError("X is damaged: its indptr does not fit its shape and its data")
+        self.kept += [offsets, indices, values]
+        setattr(self.input, matrix.format, ctypes.pointer(c.Csr(
+            *shape, offsets.ctypes.data, **_by_width("columns", indices),
+            **_by_width("values", values))))
+
+    def _take_texts(self, job: Job, items: Iterable[Any], names: Iterable[Any] | None,
+                    text_field: str = "text", id_field: str | None = None) -> None:
+        texts = _encoded_texts(items, names, text_field, id_field)
+        current, count = c.Text(), self.rows  # `current` holds the bytes until the next call
+
+        def read(place: Any, _context: int) -> int:
+            try:
+                job.in_users_code = True
+                current.text, current.length, current.name = next(texts)
+                job.in_users_code = False
+                place[0] = current
+                count.value += 1
+                if count.value % 1024 == 0:
+                    job.progress.show(f"{count.value:,} texts read")
+            except BaseException as failure:
+                job.in_users_code = False
+                if isinstance(failure, StopIteration):
+                    return 0
+                job.pending = failure
+            return -1 if job.pending else 1
+
+        self.input.read_text = c.TextReader(read)
+
+
+def _is_sparse_frame(frame: Any) -> bool:
+    return all(getattr(kind, "fill_value", None) == 0 for kind in frame.dtypes)
+
+
+def _encoded_texts(items: Iterable[Any], names: Iterable[Any] | None, text_field: str,
+                   id_field: str | None) -> Iterator[tuple[bytes, int, bytes | None]]:
+    labels = None if names is None else iter(names)
+    for place, item in enumerate(items):
+        name = None if labels is None else str(next(labels))
+        if not isinstance(item, (str, bytes)):
+            if isinstance(item, Mapping):
+                if text_field not in item:
+                    raise ValueError(f"record {place} has no field '{text_field}'; give "
+                                     f"text_field, one of {list(item)}")
+                item, name = item[text_field], str(item[id_field]) if id_field else name
+            item = item.as_py() if hasattr(item, "as_py") else item  # pyarrow's scalars
+            if not isinstance(item, (str, bytes)):
+                raise TypeError(f"item {place} (counting from 0) is {item!r:.40}, not a text")
+        text = item.encode(errors="replace") if isinstance(item, str) else item
+        yield text, len(text), None if name is None else name.encode()

@@ -1,0 +1,212 @@
+"""A fitted model."""
+
+from __future__ import annotations
+
+import json
+from ctypes import c_int64, c_void_p
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._input import Source, is_a
+from ._job import Job, call, warn
+from ._library import FACTOR_H, FACTOR_W, Handle, lib
+from ._options import lists_options
+from ._result import FilePath, Result, as_path, as_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Array = NDArray[np.floating[Any]]
+
+
+def get_factor(model: Handle, factor: int, rows: range, k: int, dtype: DTypeLike) -> Array:
+    """Rows of W, or of H transposed."""
+    values: Array = np.empty((len(rows), k), dtype)
+    call(lib.parnmf_model_get_single if values.itemsize == 4 else lib.parnmf_model_get, model,
+         factor, c_int64(rows.start), c_int64(len(rows)), c_void_p(values.ctypes.data))
+    return values
+
+
+def _own_rows(job: Job, total: int, source: Source | None) -> range:
+    """The rows that this rank gave in memory; otherwise an even share."""
+    if job.comm is None:
+        return range(total)
+    rank, counts = job.comm.rank, job.gather(source.rows.value if source else 0)
+    if sum(counts) == total:
+        return range(sum(counts[:rank]), sum(counts[:rank + 1]))
+    return range(total * rank // len(counts), total * (rank + 1) // len(counts))
+
+
+def _positions(wanted: Any, names: list[str] | None, count: int, what: str) -> NDArray[np.intp]:
+    """Where each name of a pandas index stands among a model's `count`; -1 if nowhere."""
+    import pandas as pd
+
+    if names is None and count != len(wanted):
+        raise ValueError(f"the AnnData has {len(wanted)} {what} and the model has {count}, with no "
+                         "names to match them by")
+    if names is None or names == list(wanted):
+        return np.arange(count)
+    if not wanted.is_unique or len(set(names)) < count:
+        raise ValueError(f"the {what} cannot be matched by name, since some names repeat")
+    return np.asarray(pd.Index(names).get_indexer(wanted))
+
+
+class Model(Result):
+    """X ≈ W H, from `fit`, `load` or `Sweep.consensus`.
+
+    Each row of H sums to 1, and the heaviest component comes first. In tables and reports,
+    components are numbered from 1. With `comm`, the methods that call the library are collective:
+    `topics`, `transform`, `save`, `report` and `export`.
+    """
+
+    rows: range
+    """The rows that `W` holds: all of them, or with `comm` this rank's."""
+
+    def __init__(self, job: Job, handle: Handle, info: dict[str, Any],
+                 source: Source | None = None) -> None:
+        super().__init__(job, handle, info)
+        self._has_h = "weights" not in info.get("format", "")
+        self.rows = _own_rows(job, info["rows"], source)
+        if job.comm is not None:  # now, so that one rank alone may look at them later
+            for name in ["W", "row_names", *["H", "column_names"] * self._has_h]:
+                getattr(self, name)
+
+    def __repr__(self) -> str:
+        return f"<parnmf.Model of {self.info['rows']} x {self.info['cols']}, k={self.k}>"
+
+    def _repr_html_(self) -> str | None:
+        return super()._repr_html_() if self._has_h else None
+
+    def _model_and_sweep(self) -> tuple[Handle, None]:
+        return self._handle, None
+
+    @property
+    def k(self) -> int:
+        """The number of components."""
+        return int(self.info["k"])
+
+    def _factor(self, factor: int, rows: range) -> Array:
+        single = self._details["precision"] == "single"
+        return get_factor(self._handle, factor, rows, self.k, np.float32 if single else np.float64)
+
+    def _names(self, factor: int, rows: range) -> list[str] | None:
+        names: list[str] = Job("names", comm=self._comm).run(
+            "names", self._handle, factor, c_int64(rows.start), c_int64(len(rows)))
+        return names or None
+
+    @cached_property
+    def W(self) -> Array:
+        """The weights: a row for each sample, and a column for each component."""
+        return self._factor(FACTOR_W, self.rows)
+
+    @cached_property
+    def H(self) -> Array:
+        """The components: a row for each, and a column for each term."""
+        return self._factor(FACTOR_H, range(self.info["cols"])).T
+
+    @cached_property
+    def row_names(self) -> list[str] | None:
+        """Of the rows of `W`, if the input had names."""
+        return self._names(FACTOR_W, self.rows)
+
+    @cached_property
+    def column_names(self) -> list[str] | None:
+        """Of the columns of `H`, if the input had names."""
+        return self._names(FACTOR_H, range(self.info["cols"]))
+
+    @cached_property
+    def _details(self) -> dict[str, Any]:
+        return dict(Job("details", comm=self._comm).run("details", self._handle))
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The loss after each iteration."""
+        return as_table(self._details["history"])
+
+    def _topic_numbers(self) -> pd.Index:
+        import pandas as pd
+
+        return pd.RangeIndex(1, self.k + 1, name="topic")
+
+    def weights(self) -> pd.DataFrame:
+        """`W` with the input's names."""
+        import pandas as pd
+
+        return pd.DataFrame(self.W, self.row_names or self.rows, self._topic_numbers())
+
+    def components(self) -> pd.DataFrame:
+        """`H` with the input's names."""
+        import pandas as pd
+
+        return pd.DataFrame(self.H, self._topic_numbers(), self.column_names)
+
+    def _source(self, job: Job, data: Any, options: dict[str, Any]) -> Source | None:
+        """New data are read from the layer or field that the model was fitted on."""
+        recipe = self._details["recipe"] or {}
+        inherited = {"layer": recipe.get("layer") if is_a(data, "anndata", "AnnData") else None,
+                     "text_field": recipe.get("text_field")}
+        given = {keyword: value for keyword, value in options.items() if value is not None}
+        return None if data is None else Source(job, data, {**inherited, **given})
+
+    @lists_options("topics")
+    def topics(self, corpus: Any = None, **options: Any) -> pd.DataFrame:
+        """A row for each topic, with its share, its top terms and its top documents.
+
+        A corpus, in any form that `fit` takes, adds coherence. What is said of the whole model
+        is in the table's `attrs`.
+        """
+        job = Job("topics", options, self._comm)
+        result = job.run("topics", self._handle, self._source(job, corpus, options))
+        table = as_table(result.pop("topics"), "topic")
+        table.attrs = result
+        first = [column for column in ("share", "terms", "documents") if column in table]
+        return table[first + [column for column in table if column not in first]]
+
+    @lists_options("transform")
+    def transform(self, data: Any, *, as_frame: bool = False, progress: bool | None = None,
+                  **options: Any) -> Any:
+        """W for new rows, in any form that `fit` takes: an array, or with `as_frame` a DataFrame.
+
+        They are prepared as the model's own were, and their columns are matched by name.
+        """
+        job, handle = Job("transform", options, self._comm, progress), Handle("model")
+        source = self._source(job, data, options)
+        info = job.run("transform", self._handle, source, None, handle.place)
+        if info["unconverged_rows"]:
+            warn(f"{info['unconverged_rows']} rows had not converged at max_iter", RuntimeWarning)
+        solved = Model(job, handle, info, source)
+        return solved.weights() if as_frame else solved.W
+
+    @lists_options("report")
+    def report(self, path: FilePath, corpus: Any = None, **options: Any) -> None:
+        """Writes the report, one HTML page. A corpus adds coherence."""
+        job = Job("report", options, self._comm)
+        job.run("report", self._handle, None, self._source(job, corpus, options), as_path(path))
+
+    @lists_options("export")
+    def export(self, path: FilePath, **options: Any) -> None:
+        """Writes an .h5ad file, or else a folder of tables."""
+        Job("export", options, self._comm).run("export", self._handle, as_path(path))
+
+    def annotate(self, adata: Any, *, key_added: str | None = None) -> None:
+        """Writes W to `obsm["X_nmf"]`, H transposed to `varm["nmf"]`, and `info` to `uns["nmf"]`.
+
+        `key_added` replaces all three keys. Cells and genes are matched by name, and a gene that
+        the model lacks gets zeros.
+        """
+        cells = _positions(adata.obs_names, self.row_names, len(self.W), "cells")
+        genes = _positions(adata.var_names, self.column_names, self.H.shape[1], "genes")
+        if (cells < 0).any():
+            raise ValueError(f"the model lacks the cell '{adata.obs_names[cells < 0][0]}'; "
+                             "transform() gives the weights of new cells")
+        if (genes < 0).all():
+            raise ValueError("the AnnData has none of the model's genes")
+        adata.obsm[key_added or "X_nmf"] = self.W[cells]
+        adata.varm[key_added or "nmf"] = self.H.T[genes] * (genes >= 0)[:, None]
+        # An .h5ad file can hold neither None nor a list of mixed things.
+        adata.uns[key_added or "nmf"] = {"params": {
+            key: value if isinstance(value, (str, int, float)) else json.dumps(value)
+            for key, value in self.info.items() if value is not None}}
