@@ -130,3 +130,13 @@ def test_empty_columns_take_next_to_no_room(ranks):
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     assert np.linalg.norm(x - w @ h[:, columns]) / np.linalg.norm(x) == pytest.approx(error, 1e-4)
     assert error < 0.95
+
+
+def test_attributes_outlast_so_many_chunks_that_hdf5_flushes_its_cache():
+    rows = np.arange(60000)
+    scipy.sparse.save_npz("x.npz", scipy.sparse.csr_matrix((1.0 + rows % 7, (rows % 60, 5 * rows))))
+    run("fit", "x.npz", "-k", 3, "--init", "random", "--max-iter", 1, "-o", "m.h5",
+        env={"PARNMF_TRANSFER_LIMIT": 9})  # three columns to a chunk
+    with h5py.File("m.h5") as model:
+        assert model["H"].chunks == (3, 3) and model.attrs["format"] == "parnmf model"
+        assert np.allclose(model["H"][:, :60000].sum(axis=1), 0.2, atol=0.05)

@@ -204,19 +204,20 @@ typedef struct {
     int64_t offset;
 } chunk_place;
 
-/* On the first rank: has HDF5 find room for each rank's chunk and index it, but not write it. */
+/* On the first rank: has HDF5 find room for each rank's chunk and index it, but not write it.
+ * Meanwhile HDF5 may flush its cache, so the driver tells a chunk by the address `unread`. */
 static void place_chunks(const h5_array *array, chunk_place *places, int count, const void *unread,
                          parnmf_error *error) {
     H5_LOCK;
     h5_storage *storage = array->file->storage;
-    storage->placing = true;
+    storage->placeholder = unread;
     for (chunk_place *p = places; p < places + count; p++) {
         if (p->bytes > 0 &&
             H5Dwrite_chunk(array->id, H5P_DEFAULT, 0, p->corner, p->bytes, unread) < 0)
             h5_fail(array->file, "write", array->name, error);
         p->offset = storage->placed;
     }
-    storage->placing = false;
+    storage->placeholder = NULL;
 }
 
 bool h5_write_chunk(const h5_array *array, int64_t row, int64_t col, const void *values,

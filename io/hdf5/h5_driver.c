@@ -115,10 +115,10 @@ static herr_t read_bytes(H5FD_t *public, H5FD_mem_t kind, hid_t transfer, haddr_
 
 static herr_t write_bytes(H5FD_t *public, H5FD_mem_t kind, hid_t transfer, haddr_t at, size_t count,
                           const void *bytes) {
-    (void)transfer;
+    (void)kind, (void)transfer;
     driver_file *file = (driver_file *)public;
     h5_storage *storage = file->storage;
-    if (storage->placing && kind == H5FD_MEM_DRAW)
+    if (bytes == storage->placeholder)
         storage->placed = (int64_t)at;
     else if (shared_write(&storage->file, (int64_t)at, bytes, count, &storage->failure))
         file->size = (haddr_t)max64((int64_t)file->size, (int64_t)(at + count));

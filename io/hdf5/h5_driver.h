@@ -37,8 +37,8 @@ struct h5_storage {
     int64_t size;         /* of the file so far */
     parnmf_error failure; /* the system's first; nothing is written after it */
     hid_t driver;
-    bool placing;   /* if set, HDF5's writes of array data are not made... */
-    int64_t placed; /* ...and this takes the offset of the last */
+    const void *placeholder; /* HDF5's write of this buffer is not made... */
+    int64_t placed;          /* ...and this takes its offset */
     int64_t head_size;
     char head[H5_HEAD_BYTES]; /* when reading: the file's first bytes, from the first rank */
 };
