@@ -92,6 +92,16 @@ def test_a_checkpoint_that_the_disk_fails_to_read_is_kept_even_under_force():
     assert "Resuming" in run(*FIT).stderr
 
 
+def test_a_checkpoint_that_the_disk_fails_to_read_is_not_called_damaged():
+    fit = [*FIT, "--max-iter", 5]
+    for _ in range(2):
+        run(*fit, "--time-limit", 0.001, status=75)
+    newest = Path("out/m.h5.checkpoint")
+    newest.symlink_to(newest.rename("unreadable").resolve())
+    said = run(*fit, env=fault("read", path=os.path.abspath("unreadable"), at=1)).stderr
+    assert "newest checkpoint cannot be read" in said and "old after iteration 1" in said
+
+
 @pytest.mark.parametrize("calls", ["write", "sync", "rename"])
 def test_a_failed_write_leaves_the_model_that_was_there(calls):
     run(*FIT)

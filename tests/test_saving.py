@@ -140,3 +140,29 @@ def test_attributes_outlast_so_many_chunks_that_hdf5_flushes_its_cache():
     with h5py.File("m.h5") as model:
         assert model["H"].chunks == (3, 3) and model.attrs["format"] == "parnmf model"
         assert np.allclose(model["H"][:, :60000].sum(axis=1), 0.2, atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["s.h5", "s.h5.fits/k2-restart-1.h5"])
+def test_a_sweeps_files_are_not_replaced_when_the_disk_fails_to_read_them(name):
+    sweep = ["sweep", "x.mtx", "-k", 2, "--restarts", 2, "--trials", 0, "-o", "s.h5"]
+    run(*sweep)
+    Path(name).symlink_to(Path(name).rename("unreadable").resolve())
+    where = os.path.abspath("unreadable")
+    run(*sweep, env=fault("read", path=where, tally="tally"))
+    reads = int(Path("tally").read_text())
+    for at in [1, reads, reads + (name != "s.h5")]:  # the last is of a fit about to be reused
+        message = refusal(*sweep, "--restarts", 3, env=fault("read", path=where, at=at))
+        assert f"{name}: Input/output error" in message and "--force" not in message
+    assert Path(name).is_symlink()
+
+
+def test_a_sweep_keeps_empty_columns_in_next_to_no_room():
+    Path("wide.svm").write_text("".join(f"0 {i % 4}:1 {i * 9973 + 50}:2\n" for i in range(40)))
+    sweep = ["sweep", "wide.svm", "-k", 3, "--restarts", 2, "--trials", 0, "-o", "s.h5"]
+    first = run_json(*sweep, "--groups", 1, ranks=2)
+    assert os.path.getsize("s.h5.fits/k3-restart-0.h5") < 60000  # H alone is 4.7 MB
+    os.remove("s.h5")
+    again = run_json(*sweep)
+    assert again["fits_reused"] == 2
+    assert again["ranks"][0]["stability"] == pytest.approx(first["ranks"][0]["stability"])
+    assert again["ranks"][0]["stability"] > 0

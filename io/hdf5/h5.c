@@ -49,17 +49,12 @@ static failure_cause last_failure(void) {
     return cause;
 }
 
-static bool check_storage(const h5_file *file, parnmf_error *error) {
-    const parnmf_error *failure = &file->storage->failure;
-    return !failed(failure) || fail(error, failure->status, "%s", failure->message);
-}
-
 static bool not_hdf5(const h5_file *file, parnmf_error *error) {
     return fail(error, PARNMF_BAD_INPUT, "%s: not an HDF5 file", file->path);
 }
 
 bool h5_fail(const h5_file *file, const char *action, const char *name, parnmf_error *error) {
-    if (failed(error) || !check_storage(file, error))
+    if (failed(error) || !pass_on(&file->storage->failure, error))
         return false;
     failure_cause cause = last_failure();
     if (cause.not_hdf5)
@@ -130,14 +125,13 @@ bool h5_create(MPI_Comm comm, char *temporary, const char *path, h5_file *file,
     return agree(comm, error);
 }
 
-/* HDF5 writes the metadata as it closes the file, which must then have the length that it states.
- */
+/* HDF5 writes the metadata as it closes the file, which must then have the stated length. */
 static void write_metadata(h5_file *file, parnmf_error *error) {
     H5_LOCK;
     if (H5Fclose(file->id) < 0)
         h5_fail(file, "finish", "the file", error);
     file->id = 0;
-    if (check_storage(file, error) &&
+    if (pass_on(&file->storage->failure, error) &&
         ftruncate(file->storage->file.descriptor, file->storage->size) != 0)
         cannot_write(file->path, error);
 }

@@ -36,7 +36,8 @@ static const refused_format refused[] = {
 static bool check_not_refused(const file_head *head, parnmf_error *error) {
     if (!head->binary && !head->is_folder)
         return true;
-    if (has_magic(head, "\x89HDF") && kind_of_file(MPI_COMM_SELF, head->path) != STORED_OTHER)
+    if (has_magic(head, "\x89HDF") &&
+        kind_of_file(MPI_COMM_SELF, head->path, error) != STORED_OTHER)
         return fail(
             error, PARNMF_BAD_INPUT,
             "%s is a model or other result of parnmf, not a matrix; 'parnmf info' describes "
@@ -46,7 +47,7 @@ static bool check_not_refused(const file_head *head, parnmf_error *error) {
         if ((r->magic && has_magic(head, r->magic)) || has_extension(head, r->extensions))
             return fail(error, PARNMF_BAD_INPUT, "%s is %s, which parnmf does not read; %s",
                         head->path, r->what, r->way_out);
-    return true;
+    return !failed(error);
 }
 
 int format_named(const char *name) {

@@ -2,7 +2,7 @@
 
 #include "comm/collective.h"
 
-#include <string.h>
+#include <unistd.h>
 
 /* By stored_kind. Every earlier version must stay readable: see tests/test_version_1.py. */
 static const char *const format_names[] = {"parnmf model",
@@ -46,21 +46,24 @@ json_t *header_read(const h5_file *file, parnmf_error *error) {
     return header_is_readable(file->path, header, error) ? json_incref(header) : NULL;
 }
 
-json_t *header_peek(const char *path) {
-    parnmf_error ignored = {0};
+json_t *header_peek(const char *path, parnmf_error *error) {
+    parnmf_error cause = {0};
     SCOPED_BY(h5_close) h5_file file = {0};
-    h5_open(MPI_COMM_SELF, path, &file, &ignored);
-    return h5_read_attributes(&file, "/", &ignored);
+    h5_open(MPI_COMM_SELF, path, &file, &cause);
+    json_t *header = h5_read_attributes(&file, "/", &cause);
+    if (is_system_failure(&cause) && access(path, F_OK) == 0)
+        pass_on(&cause, error);
+    return header;
 }
 
-stored_kind kind_of_file(MPI_Comm comm, const char *path) {
+stored_kind kind_of_file(MPI_Comm comm, const char *path, parnmf_error *error) {
     stored_kind kind = STORED_OTHER;
     if (comm_rank(comm) == 0) {
-        json_auto_t *header = header_peek(path);
+        json_auto_t *header = header_peek(path, error);
         kind = kind_in_header(header);
     }
     broadcast(comm, 0, &kind, 1, sizeof kind);
-    return kind;
+    return agree(comm, error) ? kind : STORED_OTHER;
 }
 
 json_t *job_of(const json_t *header) {

@@ -27,13 +27,14 @@ bool header_is_readable(const char *path, const json_t *header, parnmf_error *er
 /* Local. A new object of all the attributes, so checked; NULL on failure. */
 json_t *header_read(const h5_file *file, parnmf_error *error);
 
-/* Local. The same of any file, unchecked; NULL if it cannot be read, which is no failure. */
-json_t *header_peek(const char *path);
+/* Local. The same of any file, unchecked; NULL if it is missing, damaged or not HDF5, which is no
+ * failure; or if the system fails to read it, which is one. */
+json_t *header_peek(const char *path, parnmf_error *error);
 
 stored_kind kind_in_header(const json_t *header);
 
-/* Collective, and never fails. */
-stored_kind kind_of_file(MPI_Comm comm, const char *path);
+/* Collective. It fails as header_peek does, and is then STORED_OTHER. */
+stored_kind kind_of_file(MPI_Comm comm, const char *path, parnmf_error *error);
 
 /* The attribute "job", all that decided the result, as a new object; NULL if there is none. */
 json_t *job_of(const json_t *header);

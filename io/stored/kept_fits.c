@@ -66,7 +66,7 @@ json_t *kept_fits_job(const kept_fits *kept, parnmf_error *error) {
     list_files(kept, FIT_PATTERN, &paths, error);
     json_t *job = NULL;
     for (int64_t i = 0; i < paths.count; i++) {
-        json_auto_t *header = header_peek(names_get(&paths, i));
+        json_auto_t *header = header_peek(names_get(&paths, i), error);
         if (header_is_readable(names_get(&paths, i), header, error) && !job)
             job = job_of(header);
     }
@@ -114,7 +114,7 @@ static bool damaged(const fit_file *fit, parnmf_error *error) {
                 fit->path);
 }
 
-/* Each rank opens the file by itself: that is quicker than MPI-IO. */
+/* Local: each rank opens the file by itself. */
 static bool begin_reading(const kept_fits *kept, fit_id id, fit_outcome *outcome, fit_file *fit,
                           parnmf_error *error) {
     fit->path = kept_fit_path(kept, id, error);
@@ -204,40 +204,34 @@ bool read_kept_trial(MPI_Comm comm, const kept_fits *kept, fit_id id, trial_reco
     return agree(comm, error);
 }
 
-static bool write_component_columns(const h5_file *file, const char *name, int k, int64_t cols,
-                                    range columns, const float *components, parnmf_error *error) {
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    if (h5_array_create(file, name, H5T_NATIVE_FLOAT, k, cols, &array, error))
-        h5_write_block(&array, (range){0, k}, columns, H5T_NATIVE_FLOAT, components, error);
-    return agree(file->comm, error);
-}
-
-bool keep_restart(const kept_fits *kept, const output *out, int k, const restart_record *record,
-                  parnmf_error *error) {
+bool keep_restart(const kept_fits *kept, const output *out, const restart_record *record,
+                  factor_source h, parnmf_error *error) {
     SCOPED_BY(fit_file_close) fit_file fit = {0};
     number_array arrays[RESTART_ARRAYS];
-    list_restart_arrays(record, k, arrays);
+    list_restart_arrays(record, h.k, arrays);
     return begin_writing(kept, out, &record->outcome, &fit, error) &&
            h5_write_attributes(&fit.file, "/", json_pack("{sb}", "unique", record->unique),
                                error) &&
            write_arrays(&fit, arrays, RESTART_ARRAYS, error) &&
-           write_component_columns(&fit.file, "H", k, kept->cols, record->columns,
-                                   record->components, error) &&
+           factor_write(&fit.file, (stored_factor){"H", true, PARNMF_SINGLE}, h, NULL, error) &&
            h5_finish(&fit.file, error) && output_commit(out, error);
 }
 
-/* A component sums to 1, or to 0 if it is dead. That shows any damage that would matter. */
+/* A component sums to 1, or to 0 if it is dead. That shows any damage that would matter. The
+ * same pass drops the negligible weights. */
 static bool check_components(MPI_Comm comm, const fit_file *fit, int k,
                              const restart_record *record, parnmf_error *error) {
     SCOPED double *sums = allocate(k, sizeof *sums, error);
     if (!agree(comm, error))
         return false;
     for (int c = 0; c < k; c++) {
-        const float *component = record->components + c * record->columns.count;
+        float *component = record->components + c * record->columns.count;
         double sum = 0;
 #pragma omp simd reduction(+ : sum)
-        for (int64_t j = 0; j < record->columns.count; j++)
-            sum += (double)fabsf(component[j]);
+        for (int64_t j = 0; j < record->columns.count; j++) {
+            component[j] = component[j] < NEGLIGIBLE_WEIGHT ? 0 : component[j];
+            sum += (double)component[j];
+        }
         sums[c] = sum;
     }
     all_reduce(comm, sums, k, MPI_DOUBLE, MPI_SUM);
@@ -275,5 +269,5 @@ bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id, parnmf_error *
     if (id.kind == FIT_TRIAL ? read_kept_trial(comm, kept, id, &trial, &cause)
                              : read_kept_restart(comm, kept, id, &restart, &cause))
         return true;
-    return cause.status == PARNMF_NO_MEMORY && fail(error, cause.status, "%s", cause.message);
+    return is_system_failure(&cause) && pass_on(&cause, error);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/fit_records.h"
+#include "comm/factor_scan.h"
 #include "io/hdf5/h5.h"
 #include "io/output.h"
 
@@ -34,13 +35,13 @@ char *kept_fit_path(const kept_fits *kept, fit_id id, parnmf_error *error);
 /* The rest are collective, on any communicator. `out` is open at the fit's path. */
 bool keep_trial(const kept_fits *kept, const output *out, const trial_record *record,
                 parnmf_error *error);
-bool keep_restart(const kept_fits *kept, const output *out, int k, const restart_record *record,
-                  parnmf_error *error);
+bool keep_restart(const kept_fits *kept, const output *out, const restart_record *record,
+                  factor_source h, parnmf_error *error);
 
 bool read_kept_trial(MPI_Comm comm, const kept_fits *kept, fit_id id, trial_record *record,
                      parnmf_error *error);
 bool read_kept_restart(MPI_Comm comm, const kept_fits *kept, fit_id id, restart_record *record,
                        parnmf_error *error);
 
-/* False for a fit that is missing or damaged, which is no failure. */
+/* False for a fit that is missing or damaged, which is no failure. A failed read is one. */
 bool fit_is_kept(MPI_Comm comm, const kept_fits *kept, fit_id id, parnmf_error *error);

@@ -11,9 +11,6 @@
 
 enum { SMALL_FIT = 2000000 }; /* non-zeros times k */
 
-/* Less than this of a component is stored as 0: its products would be denormal, and slow. */
-#define NEGLIGIBLE_WEIGHT 1e-18
-
 parnmf_options fit_options(const parnmf_options *sweep, fit_id id, int64_t entries) {
     parnmf_options options = *sweep;
     options.k = id.k;
@@ -82,9 +79,8 @@ static void keep_columns(const factor_scan *scan, const restart_record *record) 
     for (int64_t tile = 0; tile < scan->rows.count; tile += TILE)
         for (int c = 0; c < k; c++)
             for (int64_t j = tile; j < min64(scan->rows.count, tile + TILE); j++) {
-                double weight = scan->values[j * k + c];
-                components[c * record->columns.count + j] =
-                    weight < NEGLIGIBLE_WEIGHT ? 0 : (float)weight;
+                float weight = (float)scan->values[j * k + c];
+                components[c * record->columns.count + j] = weight < NEGLIGIBLE_WEIGHT ? 0 : weight;
             }
 }
 

@@ -16,3 +16,13 @@ void record_failure(parnmf_error *error, parnmf_status status, const char *forma
 static inline bool failed(const parnmf_error *error) {
     return error->status != PARNMF_OK;
 }
+
+/* Records `cause`, if it is a failure, and is false then. */
+static inline bool pass_on(const parnmf_error *cause, parnmf_error *error) {
+    return !failed(cause) || fail(error, cause->status, "%s", cause->message);
+}
+
+/* True of a failure that says nothing about a file, and so is no reason to replace it. */
+static inline bool is_system_failure(const parnmf_error *error) {
+    return error->status == PARNMF_IO_ERROR || error->status == PARNMF_NO_MEMORY;
+}

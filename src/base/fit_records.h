@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/integers.h"
 
-/* The held-out rows are dealt into batches, whose scatter gives standard errors. */
+/* The held-out rows are split into batches, whose scatter gives standard errors. */
 enum { HELDOUT_BATCHES = 32 };
 
 typedef struct {
@@ -29,6 +29,9 @@ typedef struct {
     fit_outcome outcome;
     heldout_loss loss, baseline;
 } trial_record;
+
+/* Less than this of a component is held as 0: its products would be denormal, and slow. */
+#define NEGLIGIBLE_WEIGHT 1e-18F
 
 /* Alike on every rank but for `components`. {0} may be freed. */
 typedef struct {

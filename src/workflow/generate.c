@@ -12,7 +12,7 @@ static bool generate(parnmf_job *job, const char *path) {
     if (check_single_k(s, &job->error))
         planted_create(shape, &corpus, &job->error);
     if (!job_agree(job) || !claim_output(job, job->comm, path, s->force, "h5ad", &matrix) ||
-        (s->planted && !claim_output(job, job->comm, s->planted, s->force, NULL, &factors)) ||
+        !claim_output(job, job->comm, s->planted, s->force, NULL, &factors) ||
         !planted_save(&corpus, job->threads, &matrix.file, s->planted ? &factors.file : NULL,
                       &job->error))
         return false;

@@ -84,7 +84,7 @@ static bool describe_all(parnmf_job *job, const parnmf_input *input) {
     parnmf_input matrix = count > 0 ? (parnmf_input){.paths = shards} : *input;
     for (int i = 0; i < count && job_agree(job); i++) {
         const char *path = input->paths[i];
-        stored_kind kind = path ? kind_of_file(job->comm, path) : STORED_OTHER;
+        stored_kind kind = path ? kind_of_file(job->comm, path, &job->error) : STORED_OTHER;
         if (kind == STORED_OTHER)
             shards[matrix.path_count++] = path;
         else

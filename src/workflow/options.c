@@ -193,6 +193,8 @@ static json_t *settings_json(const settings *s) {
     json_t *all = json_copy(s->given);
     json_object_del(all, "threads");
     json_object_update_new(all, fit_options_to_json(fit));
+    if (fit->k == SEVERAL_KS)
+        json_object_set(all, "k", json_object_get(s->given, "k"));
     json_object_update_new(all, json_pack("{sb s[ii] sb sb}", "svd_bound", fit->svd_bound, "grid",
                                           fit->grid_rows, fit->grid_cols, "start_w",
                                           fit->start_w != NULL, "start_h", fit->start_h != NULL));

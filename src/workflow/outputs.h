@@ -22,7 +22,7 @@ void protect_result(parnmf_job *job, const char *path, const json_t *inputs);
 bool check_writable(parnmf_job *job, MPI_Comm comm, const char *path);
 
 /* Collective. Opens an output, which may exist only with `replace`. A name that promises another
- * format than `extension` is refused, unless that is NULL. */
+ * format than `extension` is refused, unless that is NULL. With no path, it stays unopened. */
 bool claim_output(parnmf_job *job, MPI_Comm comm, const char *path, bool replace,
                   const char *extension, job_output *out);
 

@@ -22,8 +22,7 @@ static void match_columns(const h5_file *file, const dataset *data, preparation 
         record_failure(error, PARNMF_BAD_INPUT,
                        "%s names none of the matrix's columns, so it cannot be a start",
                        file->path);
-    if (failed(&cause))
-        record_failure(error, cause.status, "%s", cause.message);
+    pass_on(&cause, error);
 }
 
 /* Each rank goes through all of the file's H, and picks out its own share of X's columns. */

@@ -11,7 +11,7 @@ parnmf_status parnmf_run_load(parnmf_job *job, const char *file, parnmf_model **
     MODEL_SCOPED parnmf_model *as_model = NULL;
     SWEEP_SCOPED parnmf_sweep *as_sweep = NULL;
     if (task_begin(job, file && (model || sweep), "a file, and a place for a model or a sweep")) {
-        if (sweep && (!model || kind_of_file(job->comm, file) == STORED_SWEEP))
+        if (sweep && (!model || kind_of_file(job->comm, file, &job->error) == STORED_SWEEP))
             as_sweep = sweep_load(job, file);
         else
             as_model = model_load(job, file);

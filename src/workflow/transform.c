@@ -69,7 +69,7 @@ static bool transform(parnmf_job *job, parnmf_model *model, const parnmf_input *
     SCOPED_BY(release_output) job_output out = {0};
     protect_task_input(job, input);
     if (!model_accept(job, model, true) ||
-        (path && !claim_output(job, job->comm, path, job->settings.force, "h5", &out)))
+        !claim_output(job, job->comm, path, job->settings.force, "h5", &out))
         return false;
     parnmf_parts components;
     MATRIX_SCOPED parnmf_matrix *matrix = read_new_rows(job, model, input);

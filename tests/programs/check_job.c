@@ -151,6 +151,11 @@ static void check_misuse(void) {
         REFUSED(parnmf_model_get(model, rank ? PARNMF_W : PARNMF_H, 0, 1, values, &error),
                 "different");
         REFUSED(parnmf_run_topics(alone, model, NULL, &error), "ranks that made it");
+        REFUSED(parnmf_run_fit(job, &dense, rank ? NULL : "m.h5", NULL, &error), "on all ranks");
+        REFUSED(parnmf_run_sweep(job, &dense, rank ? "s.h5" : NULL, NULL, &error), "on all ranks");
+        OK(parnmf_set(job, "k", rank ? "2,3" : "2,4", &error));
+        REFUSED(parnmf_run_sweep(job, &dense, NULL, NULL, &error), "differ in the option k");
+        OK(parnmf_set(job, "k", "3", &error));
         OK(parnmf_set(job, "min_df", rank ? "2" : "3", &error));
         REFUSED(parnmf_run_fit(job, &dense, NULL, NULL, &error), "differ in the option min_df");
     }

@@ -177,7 +177,7 @@ static bool fit(fit_task *task, const parnmf_input *input, const char *path) {
     run->start = (start_file){s->init_from, s->h_only};
     protect_task_input(job, input);
     protect_file(job, s->init_from);
-    if (!check_options(run) || (path && (!fit_run_claim(run, path) || !check_earlier_work(run))) ||
+    if (!check_options(run) || !fit_run_claim(run, path) || !check_earlier_work(run) ||
         !read_input(task, input) || !check_earlier_work(run))
         return false;
     if (run->out.file.existed && !s->force)

@@ -16,36 +16,27 @@ static bool is_of_this_fit(fit_run *run, const char *path, parnmf_error *error) 
                                                 "%s is of another fit: %s", path, difference.text));
 }
 
-/* True of a failure that says nothing about the file, and so is no reason to replace it. */
-static bool is_system_failure(const parnmf_error *error) {
-    return error->status == PARNMF_IO_ERROR || error->status == PARNMF_NO_MEMORY;
-}
-
-static bool pass_on(fit_run *run, const parnmf_error *error) {
-    return fail(&run->job->error, error->status, "%s", error->message);
-}
-
 static bool check_model(fit_run *run) {
     const char *path = run->out.file.path;
     parnmf_error error = {0};
     if (is_of_this_fit(run, path, &error))
         return true;
     if (is_system_failure(&error))
-        return pass_on(run, &error);
+        return pass_on(&error, &run->job->error);
     if (error.status == PARNMF_BAD_ARGUMENT)
         return fail(&run->job->error, PARNMF_BAD_INPUT, "the model %s; `force` replaces it",
                     error.message);
     return fail(&run->job->error, PARNMF_IO_ERROR, "%s exists; `force` replaces it", path);
 }
 
-/* The newest that can be read speaks for both. */
+/* Only the newest checkpoint that can be read is checked: the other is of the same fit. */
 static bool check_checkpoints(fit_run *run) {
     for (int g = NEWEST; g < GENERATIONS; g++) {
         parnmf_error error = {0};
         if (run->checkpoints.found[g] && is_of_this_fit(run, run->checkpoints.paths[g], &error))
             return true;
         if (error.status == PARNMF_NO_MEMORY)
-            return pass_on(run, &error);
+            return pass_on(&error, &run->job->error);
         if (error.status == PARNMF_BAD_ARGUMENT)
             return fail(&run->job->error, PARNMF_BAD_INPUT, "%s; `force` starts again",
                         error.message);
@@ -64,18 +55,18 @@ void remove_own_checkpoints(fit_run *run) {
         checkpoints_remove(&run->checkpoints);
 }
 
-static void announce_resume(fit_run *run, const char *path, const parnmf_error *damage) {
+static void announce_resume(fit_run *run, const char *path, const parnmf_error *failure) {
     solver_history(run->solver, &run->resumed_at);
-    if (failed(damage))
-        say(run->job, PARNMF_WARNING, "the newest checkpoint is damaged (%s); falling back to %s",
-            damage->message, path);
+    if (failed(failure))
+        say(run->job, PARNMF_WARNING, "the newest checkpoint %s (%s); falling back to %s",
+            is_system_failure(failure) ? "cannot be read" : "is damaged", failure->message, path);
     if (!run->in_sweep)
         say(run->job, PARNMF_NOTE, "Resuming from %s after iteration %d", path, run->resumed_at);
 }
 
 static bool may_start_again(fit_run *run, const parnmf_error *reason) {
     if (is_system_failure(reason))
-        return pass_on(run, reason);
+        return pass_on(reason, &run->job->error);
     if (!run->in_sweep && !run->job->settings.force)
         return fail(&run->job->error, PARNMF_BAD_INPUT,
                     "no checkpoint is sound (%s); `force` starts again", reason->message);
@@ -106,7 +97,7 @@ bool create_or_resume(fit_run *run, const parnmf_options *options) {
             return true;
         }
         if (error.status == PARNMF_NO_MEMORY)
-            return pass_on(run, &error);
+            return pass_on(&error, &run->job->error);
         if (!failed(&reason) || is_system_failure(&error))
             reason = error;
     }

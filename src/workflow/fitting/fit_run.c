@@ -17,9 +17,9 @@ static const double allowance_decay = 0.9;
 
 bool fit_run_claim(fit_run *run, const char *path) {
     return claim_output(run->job, run->comm, path, true, "h5", &run->out) &&
-           checkpoints_open(&run->out.file, &run->checkpoints, &run->job->error) &&
-           check_writable(run->job, run->comm, run->checkpoints.paths[NEWEST]) &&
-           check_writable(run->job, run->comm, run->checkpoints.paths[OLDER]);
+           (!path || (checkpoints_open(&run->out.file, &run->checkpoints, &run->job->error) &&
+                      check_writable(run->job, run->comm, run->checkpoints.paths[NEWEST]) &&
+                      check_writable(run->job, run->comm, run->checkpoints.paths[OLDER])));
 }
 
 void fit_run_free(fit_run *run) {
@@ -105,18 +105,15 @@ static bool between_iterations(const parnmf_progress *step, void *context) {
     if (!run->in_sweep)
         show_step(run, step);
     bool due = run->last_call - run->last_save >= run->job->settings.checkpoint_every;
-    int wishes[] = {due, (int)job_should_stop(run->job, needed + due * run->seconds.save)};
+    enum { SAVE, STOP };
+    int wishes[] = {
+        [SAVE] = due, [STOP] = (int)job_should_stop(run->job, needed + due * run->seconds.save)};
     if (options->monitor && !options->monitor(step, options->monitor_context))
-        wishes[1] = (int)max64(wishes[1], PARNMF_STOP_FOR_TIME);
+        wishes[STOP] = (int)max64(wishes[STOP], PARNMF_STOP_FOR_TIME);
     all_reduce(run->comm, wishes, LENGTH_OF(wishes), MPI_INT, MPI_MAX);
-    run->stopped = (parnmf_stop)wishes[1];
-    bool saves = has_checkpoints(run) && (wishes[0] || run->stopped != PARNMF_GO_ON);
+    run->stopped = (parnmf_stop)wishes[STOP];
+    bool saves = has_checkpoints(run) && (wishes[SAVE] || run->stopped != PARNMF_GO_ON);
     return (!saves || save(run, step)) && run->stopped == PARNMF_GO_ON;
-}
-
-static bool saves_succeeded(fit_run *run) {
-    return !failed(&run->save_error) ||
-           fail(&run->job->error, run->save_error.status, "%s", run->save_error.message);
 }
 
 /* The steps of a fit */
@@ -161,16 +158,16 @@ static bool iterate(fit_run *run) {
         run->job->has_unsaved_work = true;
     }
     bool ran = solver_run(run->solver, &run->job->error);
-    return saves_succeeded(run) && ran;
+    return pass_on(&run->save_error, &run->job->error) && ran;
 }
 
-/* The search for the bound cannot be saved, so the iterations are saved before it. */
+/* The search for the SVD bound cannot be saved, so the iterations are saved before it. */
 static bool save_last_iteration(fit_run *run) {
     int count = 0;
     const parnmf_progress *history = solver_history(run->solver, &count);
     if (has_checkpoints(run) && count > max64(run->resumed_at, run->saved_at))
         save(run, &history[count - 1]);
-    return saves_succeeded(run);
+    return pass_on(&run->save_error, &run->job->error);
 }
 
 static bool between_products(void *context) {
@@ -180,7 +177,7 @@ static bool between_products(void *context) {
     return run->stopped == PARNMF_GO_ON;
 }
 
-/* A search that runs out of time is left to the next run, which has no iterations to do. If that
+/* If time runs out, the SVD bound is left to the next run, which has no iterations to do. If that
  * one runs out too, it settles for an estimate. */
 static bool find_bound(fit_run *run) {
     say(run->job, PARNMF_NOTE, "Finding the SVD bound");

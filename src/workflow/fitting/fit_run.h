@@ -39,7 +39,7 @@ static inline bool has_checkpoints(const fit_run *run) {
 
 /* The rest are collective. */
 
-/* Claims the file that the result will go to, beside which the checkpoints are kept. */
+/* Claims the file that the result will go to, if any. The checkpoints are kept beside it. */
 bool fit_run_claim(fit_run *run, const char *path);
 
 /* Creates the solver, resumes or starts it, iterates and finishes. False on failure, and also with

@@ -179,7 +179,7 @@ static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_i
     SCOPED_BY(sweep_input_free) sweep_input again = {0};
     SCOPED_BY(release_output) job_output out = {0};
     if (!at || !find_input(job, sweep, input, &again) ||
-        (path && !claim_output(job, job->comm, path, job->settings.force, "h5", &out)))
+        !claim_output(job, job->comm, path, job->settings.force, "h5", &out))
         return false;
     MATRIX_SCOPED parnmf_matrix *matrix =
         matrix_for_fitting(job, &again.input, &again.settings, NULL);

@@ -88,8 +88,10 @@ static bool claim_files(sweep_run *run, const char *path) {
     parnmf_job *job = run->job;
     if (!claim_output(job, job->comm, path, true, "h5", &run->out))
         return false;
+    if (!path)
+        return true;
     bool extends = run->out.file.existed && !job->settings.force;
-    if (extends && kind_of_file(job->comm, path) != STORED_SWEEP)
+    if (extends && kind_of_file(job->comm, path, &job->error) != STORED_SWEEP)
         return fail(&job->error, PARNMF_IO_ERROR, "%s exists; `force` replaces it", path);
     return (!extends || (run->earlier = sweep_load(job, path))) &&
            kept_fits_open(job->comm, path, run->identity, &run->kept, &job->error);
@@ -197,8 +199,7 @@ static void run_sweep(sweep_run *run, const parnmf_input *input, const char *pat
     run->options.svd_bound = false;
     run->options.start_w = run->options.start_h = NULL;
     protect_task_input(job, input);
-    if (!check_options(run, path) || (path && !claim_files(run, path)) ||
-        !check_earlier_work(run, false))
+    if (!check_options(run, path) || !claim_files(run, path) || !check_earlier_work(run, false))
         return;
     bool adds = join_extents(run);
     if (!read_input(run, input) || !check_earlier_work(run, true) || (adds && !extend(run)))

@@ -100,8 +100,7 @@ static bool lay_out(worker *w, fit_kind kind) {
     if (kind == FIT_RESTART)
         return (w->layout = dist_matrix_create(&w->group.x, true, options, w->error)) != NULL;
     SCOPED_BY(row_block_free) row_block training = {0};
-    /* Every seed holds out the same rows, so that the choice of k is the data's and not the seed's.
-     */
+    /* Every seed holds out the same rows, so that the choice of k depends on the data alone. */
     int64_t seed = format_1_is_continued(w->run->identity) ? options->seed : 0;
     if (!heldout_split(&w->group.x, seed, &w->heldout, &training, w->error))
         return false;
@@ -156,7 +155,8 @@ static bool keep_as_restart(worker *w, const fit_run *fit, fit_id id) {
         return false;
     if (!has_checkpoints(fit))
         return id.index < run->extent.restarts - 1 || analyze_restarts(run, id.k);
-    keep_restart(&run->kept, &fit->out.file, id.k, restart, w->error);
+    factor_source h = source_in_factor(fit->comm, id.k, solver_factor(fit->solver, PARNMF_H));
+    keep_restart(&run->kept, &fit->out.file, restart, h, w->error);
     restart_record_free(restart);
     return !failed(w->error);
 }
@@ -179,7 +179,7 @@ static void run_fit(worker *w, int64_t place) {
     fit.options.monitor = monitor;
     fit.options.monitor_context = w;
     w->k = id.k;
-    bool solved = agree(fit.comm, w->error) && (!path || fit_run_claim(&fit, path)) &&
+    bool solved = agree(fit.comm, w->error) && fit_run_claim(&fit, path) &&
                   (!w->layout || fit_run_solve(&fit));
     run->stopped = fit.stopped;
     if (!solved || (fit.solver && solver_summary(fit.solver)->stop_reason == PARNMF_INTERRUPTED) ||
