@@ -64,6 +64,36 @@ def test_stopping_after_every_iteration_changes_neither_the_path_nor_its_end(los
     assert_finishes_like_an_unbroken_run(*options)
 
 
+def saved_state(name):
+    with h5py.File(NEWEST) as checkpoint:
+        return checkpoint[f"state/{name}"][0]
+
+
+@pytest.mark.parametrize("ranks, options, column_scale", [
+    (1, ["--l1-w", 0.01], 1), (4, ["--grid", "2x2"], 1), (1, [], 300)])
+def test_a_fit_resumes_from_each_stage_of_the_search(x, ranks, options, column_scale):
+    """The large column makes it go on in double."""
+    x[:, 0] *= column_scale
+    write_matrix("x.mtx", x)
+    options = [*options, "--max-iter", 24 if ranks == 1 else 12]
+    widths = set()
+    while run(*FIT, *options, *AT_ONCE, ranks=ranks, status=None).returncode == 75:
+        widths.add(saved_state("trial/k"))
+        in_double = saved_state("went_on_in_double")
+        w, h = factors(NEWEST)
+        assert w.shape[1] == h.shape[0] == 5
+    assert max(widths) > 5 and (ranks > 1 or 5 in widths) and in_double == (column_scale > 1)
+    assert_finishes_like_an_unbroken_run(*options, ranks=ranks)
+
+
+def test_a_resumed_fit_from_a_given_start_still_has_no_search(tmp_path_factory):
+    start = tmp_path_factory.mktemp("start") / "start.h5"
+    run(*FIT, "--max-iter", 1, "-o", start)
+    stop_after(2, "--init-from", start)
+    assert saved_state("refine") == 0
+    assert_finishes_like_an_unbroken_run("--init-from", start)
+
+
 @pytest.mark.parametrize("options", [[], ["--tol", 0.003, "--max-iter", 60]])
 def test_a_kill_between_the_last_checkpoint_and_the_model_adds_no_iteration(options):
     last = run_json(*FIT, *options)["iterations"]

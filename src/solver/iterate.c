@@ -91,9 +91,8 @@ static bool is_finite(const nmf_solver *s, double loss) {
 bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
     if (!is_finite(s, loss))
         return fail(error, PARNMF_NUMERICAL_ERROR,
-                    "a factor became infinite or NaN in iteration %d%s",
-                    s->convergence.iterations + 1,
-                    s->matrix->precision == PARNMF_SINGLE ? "; try double precision" : "");
+                    "a factor became infinite or NaN in iteration %d",
+                    s->convergence.iterations + 1);
     iteration_outcome outcome = {.loss = loss,
                                  .objective = loss + penalty_value(s),
                                  .baseline = s->baseline,

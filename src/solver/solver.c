@@ -107,11 +107,14 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
     return s;
 }
 
-/* Collective. A solver like s, but for its matrix and its k. */
+/* Collective. A solver like s, but for its matrix and its k. Spare components begin with zeros,
+ * which the solver mu could never move. */
 static nmf_solver *create_like(const nmf_solver *s, const dist_matrix *matrix, int k,
                                parnmf_error *error) {
     parnmf_options options = s->options;
     options.k = k;
+    if (k > s->options.k)
+        options.solver = s->loss->default_solver;
     nmf_solver *like = allocate_solver(matrix, &options, error);
     if (agree(matrix->comm, error) && like)
         like->baseline = s->baseline;

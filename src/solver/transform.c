@@ -174,15 +174,36 @@ static int64_t solve_rows(const transformer *t, const parnmf_options *options, d
     return unconverged;
 }
 
+static bool prepare(transformer *t, const row_block *x, const parnmf_parts *components,
+                    const parnmf_options *options, parnmf_error *error) {
+    if (!fixed_components_fetch(&t->h, x, components, options, error))
+        return false;
+    t->loss = loss_operations_for(components->loss);
+    t->steps_to_go = t->loss->uses_gram ? steps_to_go(t->h.gram, t->h.k, t->h.stride, error) : 1;
+    t->steps_to_go = all_reduce_double(x->comm, t->steps_to_go, MPI_MAX); /* CPUs may differ */
+    return agree(x->comm, error);
+}
+
+/* A row can be solved only as far as its steps stand out from their rounding. */
+static bool needs_double(const transformer *t, const parnmf_options *options) {
+    double least_step = (t->loss->uses_gram ? 4 : 64) * precision_epsilon(PARNMF_SINGLE);
+    return options->precision == PARNMF_SINGLE && options->tol / t->steps_to_go < least_step;
+}
+
 bool transform_rows(const row_block *x, const parnmf_parts *components,
                     const parnmf_options *options, double *w, transform_summary *summary,
                     parnmf_error *error) {
     SCOPED_BY(transformer_free) transformer t = {0};
-    if (!fixed_components_fetch(&t.h, x, components, options, error))
+    if (!prepare(&t, x, components, options, error))
         return false;
-    t.loss = loss_operations_for(components->loss);
+    if (needs_double(&t, options)) {
+        parnmf_options in_double = *options;
+        in_double.precision = PARNMF_DOUBLE;
+        fixed_components_free(&t.h);
+        if (!prepare(&t, x, components, &in_double, error))
+            return false;
+    }
     allocate_rows(&t, &x->local, error);
-    t.steps_to_go = t.loss->uses_gram ? steps_to_go(t.h.gram, t.h.k, t.h.stride, error) : 1;
     if (!agree(x->comm, error))
         return false;
     pack_rows(&t, x->local);

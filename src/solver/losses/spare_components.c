@@ -13,14 +13,15 @@
 #include "dist/margins.h"
 #include "solver/search.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MOST_SPARES = 64, BUCKETS_PER_SPARE = 4, MOST_BUCKETS = BUCKETS_PER_SPARE * MOST_SPARES };
 
-/* A sixth of k, and at least 6. The kernels take components in fours and rows in vectors of up to
+/* A quarter of k, and at least 6. The kernels take components in fours and rows in vectors of up to
  * 16, so round up to a four, but do not begin another vector for less than half of the spares. */
 int grown_count(int k) {
-    int wanted = (int)min64(max64(6, k / 6), MOST_SPARES - 3);
+    int wanted = (int)min64(max64(6, k / 4), MOST_SPARES - 3);
     int count = (int)round_up(k + wanted, 4), whole_vectors = count / 16 * 16;
     return whole_vectors - k >= 4 && 2 * (whole_vectors - k) >= wanted ? whole_vectors : count;
 }
@@ -104,7 +105,7 @@ typedef struct {
 } candidate_list;
 
 /* A row's score is its squared residual, which is |x|^2 - w' (H H') w since w solves least squares.
- * A random factor from 0.3 to 1 keeps rounds from trying the same rows. Most rows are ruled out by
+ * A random factor keeps rounds from trying the same rows. Most rows are ruled out by
  * |x|^2 alone. */
 static bool find_candidates(const nmf_solver *s, parnmf_factor side, uint64_t key,
                             candidate_list *list, parnmf_error *error) {
@@ -119,7 +120,7 @@ static bool find_candidates(const nmf_solver *s, parnmf_factor side, uint64_t ke
     for (int64_t i = 0; i < a->owned; i++) {
         double draw = random_uniform(random_key(key, a->global_index[i])) * list->buckets;
         int bucket = (int)draw;
-        double luck = 1 - (draw - bucket) * 0.7;
+        double luck = sqrt(draw - bucket);
         if (luck * squares[i] <= own[bucket])
             continue;
         s->workspace.kernels->widen(factor_row(factor, i), s->options.k, 1, row);
