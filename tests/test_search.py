@@ -4,9 +4,18 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from solving import distance, loss_of, noisy_counts
+from solving import distance, loss_of
 
-RUGGED = noisy_counts(120, 90, topics=30)  # at k = 10, random starts end at many optima
+
+def many_topics():
+    """Each row has one of 60 topics. At k = 10, random starts end at many different optima."""
+    random = np.random.default_rng(0)
+    h = random.gamma(0.05, size=(60, 200))
+    h /= np.linalg.norm(h, axis=1, keepdims=True)
+    return random.poisson(20 * h[random.integers(60, size=300)]).astype(float)
+
+
+RUGGED = many_topics()
 
 
 def communities(sizes):
@@ -27,8 +36,8 @@ def test_one_fit_is_as_good_as_the_best_of_ten_restarts(bench, init):
                 for seed in range(10)]
     model = bench.fit(RUGGED, 10, init=init)
     assert model.stop_reason == "converged"
-    assert loss_of("frobenius", RUGGED, model.W @ model.H) < 1.001 * min(restarts)
-    assert np.median(restarts) > 1.003 * min(restarts)
+    assert loss_of("frobenius", RUGGED, model.W @ model.H) < 1.0002 * min(restarts)
+    assert np.median(restarts) > 1.0004 * min(restarts)
 
 
 @pytest.mark.parametrize("ranks, options", [

@@ -174,6 +174,10 @@ static int64_t solve_rows(const transformer *t, const parnmf_options *options, d
     return unconverged;
 }
 
+double transform_default_tol(double model_error) {
+    return parnmf_default_options().tol * fmin(1, fmax(100 * model_error, 1e-5));
+}
+
 static bool prepare(transformer *t, const row_block *x, const parnmf_parts *components,
                     const parnmf_options *options, parnmf_error *error) {
     if (!fixed_components_fetch(&t->h, x, components, options, error))

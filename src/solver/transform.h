@@ -9,9 +9,13 @@ typedef struct {
     int64_t unconverged_rows;    /* rows that reached max_iter */
 } transform_summary;
 
+/* The default tol for a model with this relative error on its own data. A row must be solved more
+ * closely than the model fits it, or a huge column would hide all the others. */
+double transform_default_tol(double model_error);
+
 /* Collective. `w` takes k numbers for each of this rank's rows. A row's result depends on no other
- * row, so a large X may be passed in batches. Reads tol, max_iter, precision and threads. The
- * summary may be NULL. */
+ * row, so a large X may be passed in batches. Reads tol, max_iter, precision and threads, and
+ * works in double if single could not meet tol. The summary may be NULL. */
 bool transform_rows(const row_block *x, const parnmf_parts *components,
                     const parnmf_options *options, double *w, transform_summary *summary,
                     parnmf_error *error);

@@ -1,6 +1,5 @@
 /* The weights W of new rows, under a model's components. */
 #include "analysis/weights_source.h"
-#include "base/choices.h"
 #include "base/clock.h"
 #include "workflow/model.h"
 #include "workflow/outputs.h"
@@ -8,9 +7,11 @@
 static parnmf_options row_options(const parnmf_job *job, const parnmf_model *model) {
     parnmf_options options = job->settings.fit;
     options.threads = job->threads;
-    if (!was_given(&job->settings, "precision") &&
-        choice_of(model->attributes, "precision", precision_names) == PARNMF_DOUBLE)
-        options.precision = PARNMF_DOUBLE;
+    if (!was_given(&job->settings, "precision"))
+        options.precision = model->contents.precision;
+    const json_t *model_error = json_object_get(model->attributes, "relative_error");
+    if (!was_given(&job->settings, "tol") && model_error)
+        options.tol = transform_default_tol(json_number_value(model_error));
     return options;
 }
 

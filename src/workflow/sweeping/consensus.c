@@ -156,6 +156,7 @@ static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at
     parnmf_parts components = {
         k, options->loss, {columns.first, columns.count, at->h}, at->penalty, at->penalty + k};
     parnmf_options solving = solving_options(options);
+    solving.tol = transform_default_tol(at->best_error);
     if (!job_agree(job) || !transform_rows(x, &components, &solving, w->values, fit, error))
         return false;
     model->contents = (model_contents){.kind = STORED_MODEL,
