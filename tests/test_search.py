@@ -64,12 +64,13 @@ def test_auto_is_off_under_mu_and_with_a_given_start(bench, options):
 
 
 def test_the_history_has_what_each_max_iter_returns(bench):
-    history = bench.fit(RUGGED, 10, precision="double").history
+    options = {"precision": "double", "init": "random", "refine": 4}
+    history = bench.fit(RUGGED, 10, **options).history
     waiting = np.flatnonzero(np.diff(history) == 0) + 2  # iterations that worked on a trial
     adopted = waiting[~np.isin(waiting + 1, waiting)] + 1
     assert len(adopted) >= 2
     for last in [*waiting[:2], *adopted[:3]]:
-        model = bench.fit(RUGGED, 10, precision="double", max_iter=last)
+        model = bench.fit(RUGGED, 10, max_iter=last, **options)
         assert model.iterations == last and model.W.shape[1] == 10
         assert loss_of("frobenius", RUGGED, model.W @ model.H) == pytest.approx(history[last - 1])
 

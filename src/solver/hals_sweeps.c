@@ -16,6 +16,17 @@ static double coherence(const double *gram, int64_t k) {
     return sum / (double)k;
 }
 
+/* Where nearly parallel components fit X closely, as with spectra or columns on unlike scales, the
+ * fit turns on their small differences. Rows that are solved roughly then make it crawl, and stop
+ * short, so it pays to sweep whatever that costs. */
+static double sweeps_for_close_fit(const nmf_solver *s, double mean_squared_cosine) {
+    const double most = 400;
+    if (s->convergence.iterations == 0)
+        return 0;
+    double relative_error = sqrt(fmax(s->convergence.loss, 0) / s->baseline);
+    return mean_squared_cosine / fmax(relative_error, 1 / most);
+}
+
 /* The closer to parallel the fixed components are, the more sweeps it takes to solve for a row. But
  * the sweeps should cost no more than half as much as the iteration's two products. Against those,
  * one sweep of a row costs as much as (k + 24) / 8 of X's entries. */
@@ -24,8 +35,10 @@ int hals_sweeps(const nmf_solver *s, parnmf_factor side) {
     if (s->rule != RULE_HALS)
         return 0;
     int k = s->options.k;
-    double useful = 4 + 4 * coherence(s->sides[other_factor(side)].sums.gram, k);
+    double overlap = coherence(s->sides[other_factor(side)].sums.gram, k), useful = 4 + 4 * overlap;
     double row_entries = (double)s->matrix->entries / (double)s->matrix->axes[side].nonempty;
     double affordable = 4 * row_entries / (k + 24);
-    return 2 * (int)fmax(1, fmin(fmin(useful, affordable), most) / 2);
+    double sweeps = fmax(fmin(fmin(useful, affordable), most),
+                         sweeps_for_close_fit(s, overlap / fmax(k - 1, 1)));
+    return 2 * (int)fmax(1, sweeps / 2);
 }
