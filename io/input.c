@@ -4,9 +4,24 @@
 #include "comm/collective.h"
 #include "io/reading/row_stream.h"
 
+/* Takes the rows as they were read, and leaves the stream a copy to prepare. */
+static bool take_counts(row_stream *stream, dataset *data, parnmf_error *error) {
+    int threads = stream->in.threads;
+    data->genes = stream->genes;
+    data->counts = stream->kept;
+    stream->genes = (name_list){0};
+    stream->kept = (csr){0};
+    SCOPED_BY(csr_free) csr rows = {0}; /* its arrays have room for all the genes */
+    return csr_copy(&data->counts, csr_precision(&data->counts), threads, &stream->kept, error) &&
+           row_stream_take(stream, 0, &rows, error) &&
+           csr_copy(&rows, csr_precision(&rows), threads, &data->block.local, error);
+}
+
 static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
     loader *in = &stream->in;
-    if (!(data->borrowed = row_stream_borrow(stream, &data->block.local)))
+    if (stream->genes.count > 0)
+        take_counts(stream, data, error);
+    else if (!(data->borrowed = row_stream_borrow(stream, &data->block.local)))
         row_stream_take(stream, 0, &data->block.local, error);
     if (!agree(in->comm, error) ||
         (in->has_row_names &&
@@ -17,9 +32,10 @@ static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error)
     data->has_row_names = in->has_row_names;
     data->recipe = json_incref(in->recipe);
     data->column_names = in->column_names;
+    data->column_ids = in->labels.ids;
     data->column_weights = in->column_weights;
     data->notes = in->notes;
-    in->column_names = in->notes = (name_list){0};
+    in->column_names = in->labels.ids = in->notes = (name_list){0};
     in->column_weights = NULL;
     return true;
 }
@@ -50,7 +66,10 @@ void dataset_free(dataset *data) {
         row_block_free(&data->block);
     names_free(&data->row_names);
     names_free(&data->column_names);
+    names_free(&data->column_ids);
     names_free(&data->notes);
+    csr_free(&data->counts);
+    names_free(&data->genes);
     json_decref(data->recipe);
     free(data->column_weights);
     *data = (dataset){0};

@@ -56,9 +56,15 @@ typedef struct {
     bool has_row_names;     /* the same on every rank */
     name_list row_names;    /* of this rank's rows */
     name_list column_names; /* all of them on every rank, or none */
+    name_list column_ids;   /* their gene IDs, likewise */
     json_t *recipe;         /* how the matrix was read and prepared; a model stores it as text */
     double *column_weights; /* the recipe's weight for each column, on every rank, or NULL */
     name_list notes;        /* what the user should be told about the reading */
+
+    /* For marker scores, or empty: this rank's rows before genes were chosen and scaled, and the
+     * names of all genes. */
+    csr counts;
+    name_list genes;
 } dataset;
 
 /* With this many entries or more, freed memory goes back to the system and is not kept for reuse.
@@ -70,7 +76,8 @@ bool input_read(MPI_Comm comm, int threads, const parnmf_input *input, const inp
                 dataset *data, parnmf_error *error);
 
 /* Collective. Reads new rows into the columns of a model, by its recipe. Of `trained` it uses
- * block.cols, column_names, recipe and column_weights. Counts the model's columns that it found. */
+ * block.cols, column_names, column_ids, recipe and column_weights. Counts the model's columns that
+ * it found. */
 bool input_read_like(MPI_Comm comm, int threads, const parnmf_input *input,
                      const input_options *options, const dataset *trained, dataset *data,
                      int64_t *matched_columns, parnmf_error *error);

@@ -14,7 +14,7 @@ def converted(tmp_path, *words, **how):
 
 
 def assert_same_matrix(found, expected, rtol=0):
-    assert found.shape == expected.shape
+    assert found.shape == np.shape(expected)
     assert found.has_canonical_format and found.data.all()
     np.testing.assert_allclose(found.toarray().astype(float),
                                sp.csr_matrix(expected).toarray().astype(float), rtol=rtol)

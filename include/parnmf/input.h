@@ -56,6 +56,8 @@ typedef struct {
     /* For a matrix in memory, in UTF-8; or NULL. */
     const char *const *row_names;    /* of this rank's rows */
     const char *const *column_names; /* all of them, on every rank */
+    const char *const *column_ids;   /* likewise: gene IDs, by which named columns are matched */
+    const char *const *column_types; /* likewise: what the option `feature_type` chooses by */
 } parnmf_input;
 
 #ifdef __cplusplus

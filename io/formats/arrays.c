@@ -126,10 +126,14 @@ static bool read_arrays(shard *s, parnmf_error *error) {
                  : check_compressed(x->csr ? x->csr : x->csc, error)) {
         copy_names(x->row_names, s->own_rows, "row", &s->row_names, error);
         copy_names(x->column_names, (range){0, s->cols}, "column", &s->column_names, error);
+        copy_names(x->column_ids, (range){0, s->cols}, "column ID", &s->labels.ids, error);
+        copy_names(x->column_types, (range){0, s->cols}, "column type", &s->labels.types, error);
     }
     if (!agree(s->comm, error))
         return false;
-    if (!names_same_on_all_ranks(s->comm, &s->column_names))
+    if (!names_same_on_all_ranks(s->comm, &s->column_names) ||
+        !names_same_on_all_ranks(s->comm, &s->labels.ids) ||
+        !names_same_on_all_ranks(s->comm, &s->labels.types))
         return fail(error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the names of the columns");
     return x->dense ? shard_add_dense(s, x->dense, s->own_rows.first, error)
                     : add_compressed(s, x->csr ? x->csr : x->csc, !x->csr, error);

@@ -4,6 +4,7 @@
 #include "io/hdf5/h5ad_writer.h"
 #include "io/reading/keys.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -158,17 +159,17 @@ static bool open_strings(const h5_file *file, const char *path, h5_array *array,
     return h5_open_stored(file, path, h5_is_group(file, path) ? "values" : NULL, array, error);
 }
 
-/* Gene symbols that repeat are often saved as codes into a list of the distinct ones. */
-static bool read_coded_names(shard *s, const h5_file *file, const char *path, bool of_rows,
-                             parnmf_error *error) {
+/* Strings that repeat are often saved as codes into a list of the distinct ones. */
+static bool read_coded_names(shard *s, const h5_file *file, const char *path, const char *list,
+                             name_list *names, parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array codes = {0};
     SCOPED_BY(h5_array_close) h5_array categories = {0};
     SCOPED_BY(names_free) name_list distinct = {0};
-    SCOPED char *list = format_text(error, "%s/categories", path);
     range part = {0, 0};
-    if (!list || !h5_open_stored(file, path, "codes", &codes, error) ||
-        !h5_axis_share(s, &codes, of_rows, &part, error) ||
-        !open_strings(file, list, &categories, error) ||
+    if (!open_strings(file, list, &categories, error) || categories.kind != H5T_STRING)
+        return !failed(error);
+    if (!h5_open_stored(file, path, h5_is_group(file, path) ? "codes" : NULL, &codes, error) ||
+        !h5_axis_share(s, &codes, names, &part, error) ||
         !h5_read_names(&categories, (range){0, categories.rows}, &distinct, error))
         return false;
     SCOPED int64_t *numbers = allocate(part.count, sizeof *numbers, error);
@@ -176,33 +177,54 @@ static bool read_coded_names(shard *s, const h5_file *file, const char *path, bo
     for (int64_t i = 0; i < part.count && !failed(error); i++) {
         bool missing = numbers[i] < 0 || numbers[i] >= distinct.count;
         const char *name = missing ? "" : names_get(&distinct, numbers[i]);
-        names_append(of_rows ? &s->row_names : &s->column_names, name, strlen(name), error);
+        names_append(names, name, strlen(name), error);
+    }
+    return !failed(error);
+}
+
+/* Reads a column of a data frame, if it holds strings. Version 0.7 keeps the categories apart. */
+static bool read_column(shard *s, const h5_file *file, const char *frame, const char *column,
+                        name_list *names, parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    SCOPED char *path = format_text(error, "%s/%s", frame, column);
+    SCOPED char *list = format_text(error, "%s/%s/categories", frame, column);
+    SCOPED char *old_list = format_text(error, "%s/__categories/%s", frame, column);
+    if (failed(error))
+        return false;
+    if (h5_exists(file, list) || h5_exists(file, old_list))
+        return read_coded_names(s, file, path, h5_exists(file, list) ? list : old_list, names,
+                                error);
+    return open_strings(file, path, &array, error) &&
+           (array.kind != H5T_STRING || h5_read_axis_names(s, &array, NULL, names, error));
+}
+
+/* The columns in which scanpy keeps what a 10x file says. */
+static bool read_labels(shard *s, const h5_file *file, const char *frame, parnmf_error *error) {
+    static const char *const columns[] = {H5AD_IDS_COLUMN, "feature_types"};
+    name_list *lists[] = {&s->labels.ids, &s->labels.types};
+    for (int i = 0; i < LENGTH_OF(columns) && h5_is_group(file, frame); i++) {
+        SCOPED char *path = format_text(error, "%s/%s", frame, columns[i]);
+        if (path && h5_exists(file, path))
+            read_column(s, file, frame, columns[i], lists[i], error);
     }
     return !failed(error);
 }
 
 /* A data frame is a group whose attribute `_index` names the member that holds the names, or in
  * version 0.6 an array of records. From version 0.13 strings are a group with `values`. */
-static bool read_names(shard *s, const h5_file *file, const char *frame, bool of_rows,
+static bool read_names(shard *s, const h5_file *file, const char *frame, name_list *names,
                        parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array array = {0};
     if (!h5_exists(file, frame))
         return true;
     if (!h5_is_group(file, frame))
         return h5_open_stored(file, frame, NULL, &array, error) &&
-               h5_read_axis_names(s, &array, "index", of_rows, error);
+               h5_read_axis_names(s, &array, "index", names, error);
     json_auto_t *attributes = h5_read_attributes(file, frame, error);
     const char *index = json_string_value(json_object_get(attributes, "_index"));
     if (!index || json_is_true(json_object_get(attributes, H5AD_NUMBERED_ATTRIBUTE)))
         return !failed(error);
-    SCOPED char *path = format_text(error, "%s/%s", frame, index);
-    SCOPED char *codes = format_text(error, "%s/%s/codes", frame, index);
-    if (!path || !codes)
-        return false;
-    if (h5_exists(file, codes))
-        return read_coded_names(s, file, path, of_rows, error);
-    return open_strings(file, path, &array, error) &&
-           (array.kind != H5T_STRING || h5_read_axis_names(s, &array, NULL, of_rows, error));
+    return read_column(s, file, frame, index, names, error);
 }
 
 static bool read_recipe(shard *s, const h5_file *file, const json_t *attributes,
@@ -213,14 +235,17 @@ static bool read_recipe(shard *s, const h5_file *file, const json_t *attributes,
     s->recipe = json_loads(text, 0, NULL);
     if (!json_is_object(s->recipe))
         return fail(error, PARNMF_BAD_INPUT, "%s: its recipe is damaged", s->path);
-    if (!h5_exists(file, "var/" H5AD_WEIGHTS_COLUMN))
+    bool scaled = has_unit_variance(s->recipe);
+    const char *weights = scaled ? "var/" H5AD_SCALE_COLUMN : "var/" H5AD_IDF_COLUMN;
+    if (!h5_exists(file, weights))
         return true;
-    s->column_weights =
-        h5_read_whole(file, "var/" H5AD_WEIGHTS_COLUMN, H5T_NATIVE_DOUBLE, s->cols, error);
+    names_free(&s->labels.types); /* its features were chosen before they were weighted */
+    s->column_weights = h5_read_whole(file, weights, H5T_NATIVE_DOUBLE, s->cols, error);
     for (int64_t j = 0; s->column_weights && j < s->cols; j++)
-        if (!(s->column_weights[j] >= 1 && isfinite(s->column_weights[j])))
-            return fail(error, PARNMF_BAD_INPUT, "%s: var/%s[%lld] is no IDF weight", s->path,
-                        H5AD_WEIGHTS_COLUMN, (long long)j);
+        if (!(s->column_weights[j] >= (scaled ? DBL_TRUE_MIN : 1) &&
+              isfinite(s->column_weights[j])))
+            return fail(error, PARNMF_BAD_INPUT, "%s: %s[%lld] is no %s", s->path, weights,
+                        (long long)j, scaled ? "positive number" : "IDF weight");
     return !failed(error);
 }
 
@@ -243,8 +268,9 @@ static bool read_description(shard *s, const h5_file *file, const layer_place *p
            (h5_is_group(file, place->matrix)
                 ? describe_sparse(s, attributes, place->matrix, layout, error)
                 : describe_dense(s, file, place->matrix, layout, error)) &&
-           read_names(s, file, "obs", true, error) &&
-           read_names(s, file, place->var, false, error) && read_recipe(s, file, attributes, error);
+           read_names(s, file, "obs", &s->row_names, error) &&
+           read_names(s, file, place->var, &s->column_names, error) &&
+           read_labels(s, file, place->var, error) && read_recipe(s, file, attributes, error);
 }
 
 /* A file from `convert` holds its layer as X, so it does not inherit the --layer of a model. */
@@ -266,7 +292,8 @@ static bool read_h5ad(shard *s, parnmf_error *error) {
         (find_layer(&file, wanted_layer(s, &file, error), &place) ||
          refuse_layer(s, &layers, error)))
         read_description(s, &file, &place, &layout, error);
-    if (!names_all_gather(s->comm, &s->column_names, error))
+    if (!names_all_gather(s->comm, &s->column_names, error) ||
+        !feature_labels_gather(s->comm, &s->labels, error))
         return false;
     shard_show_names(s, "layers", &layers);
     if (layout.dense)

@@ -4,13 +4,14 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/reading/keys.h"
 #include "io/text/name_file.h"
 
 #include <dirent.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { BARCODE_FIELD = 0, SYMBOL_FIELD = 1 };
+enum { BARCODE_FIELD = 0, ID_FIELD = 0, SYMBOL_FIELD = 1, TYPE_FIELD = 2 };
 
 static const char MATRIX[] = "matrix.mtx";
 static const char *const compressions[] = {"", ".gz", ".bz2", ".xz", ".zst"};
@@ -68,12 +69,24 @@ static bool read_labels(const char *matrix, const char *const *stems, int field,
     return fail(error, PARNMF_BAD_INPUT, "%s has no %s.tsv beside it", matrix, stems[0]);
 }
 
+/* Older files lack the types, or the IDs too, and then give the symbols in their place. */
+static bool read_features(shard *s, const char *matrix, parnmf_error *error) {
+    static const char *const stems[] = {"features", "genes", NULL};
+    if (!read_labels(matrix, stems, SYMBOL_FIELD, &s->column_names, error) ||
+        !read_labels(matrix, stems, ID_FIELD, &s->labels.ids, error) ||
+        !read_labels(matrix, stems, TYPE_FIELD, &s->labels.types, error))
+        return false;
+    if (same_names(&s->labels.ids, &s->column_names))
+        names_free(&s->labels.ids);
+    if (same_names(&s->labels.types, &s->column_names))
+        names_free(&s->labels.types);
+    return names_make_unique(&s->column_names, error);
+}
+
 static bool read_shard(shard *s, parnmf_error *error) {
-    static const char *const cells[] = {"barcodes", NULL}, *const genes[] = {"features", "genes",
-                                                                             NULL};
+    static const char *const cells[] = {"barcodes", NULL};
     SCOPED char *matrix = choose_matrix(s->path, error);
-    if (!failed(error) && read_labels(matrix, genes, SYMBOL_FIELD, &s->column_names, error) &&
-        names_make_unique(&s->column_names, error) && comm_rank(s->comm) == 0)
+    if (!failed(error) && read_features(s, matrix, error) && comm_rank(s->comm) == 0)
         read_labels(matrix, cells, BARCODE_FIELD, &s->row_names, error);
     return agree(s->comm, error) && read_matrix_market(s, matrix, true, error);
 }
@@ -92,6 +105,7 @@ static bool recognizes(const file_head *head) {
 const matrix_format tenx_folder_format = {.name = "10x",
                                           .title = "10x Genomics folder",
                                           .samples = "cells (barcodes)",
+                                          .has_barcodes = true,
                                           .recognizes = recognizes,
                                           .read = read_shard,
                                           .read_size = read_size};

@@ -50,18 +50,27 @@ static bool read_shape(shard *s, const h5_file *file, const char *group, parnmf_
 }
 
 static bool read_names(shard *s, const h5_file *file, const char *group, const char *member,
-                       bool of_rows, parnmf_error *error) {
+                       name_list *names, parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array array = {0};
     return h5_open_stored(file, group, member, &array, error) &&
-           h5_read_axis_names(s, &array, NULL, of_rows, error);
+           h5_read_axis_names(s, &array, NULL, names, error);
+}
+
+static bool read_labels(shard *s, const h5_file *file, const char *group, const char *member,
+                        name_list *labels, parnmf_error *error) {
+    SCOPED char *path = format_text(error, "%s/%s", group, member);
+    return path && (!h5_exists(file, path) || read_names(s, file, group, member, labels, error));
 }
 
 static bool read_description(shard *s, const h5_file *file, const char *group,
                              parnmf_error *error) {
-    const char *symbols = h5_exists(file, "matrix/features") ? "features/name" : "gene_names";
+    bool old = !h5_exists(file, "matrix/features");
     return read_shape(s, file, group, error) &&
-           read_names(s, file, group, "barcodes", true, error) &&
-           read_names(s, file, group, symbols, false, error);
+           read_names(s, file, group, "barcodes", &s->row_names, error) &&
+           read_names(s, file, group, old ? "gene_names" : "features/name", &s->column_names,
+                      error) &&
+           read_labels(s, file, group, old ? "genes" : "features/id", &s->labels.ids, error) &&
+           read_labels(s, file, group, "features/feature_type", &s->labels.types, error);
 }
 
 static bool read_tenx_h5(shard *s, parnmf_error *error) {
@@ -73,7 +82,8 @@ static bool read_tenx_h5(shard *s, parnmf_error *error) {
         list_matrices(&file, &matrices, error) ? choose_matrix(s, &matrices, error) : NULL;
     if (group)
         read_description(s, &file, group, error);
-    if (!names_all_gather(s->comm, &s->column_names, error))
+    if (!names_all_gather(s->comm, &s->column_names, error) ||
+        !feature_labels_gather(s->comm, &s->labels, error))
         return false;
     names_make_unique(&s->column_names, error);
     if (!h5_exists(&file, "matrix"))
@@ -93,6 +103,7 @@ static int64_t read_size(shard *s, parnmf_error *error) {
 const matrix_format tenx_h5_format = {.name = "10x-h5",
                                       .title = "10x Genomics HDF5",
                                       .samples = "cells (barcodes)",
+                                      .has_barcodes = true,
                                       .recognizes = recognizes,
                                       .read = read_tenx_h5,
                                       .read_size = read_size};

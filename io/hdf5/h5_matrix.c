@@ -120,8 +120,9 @@ bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error) {
     return !failed(error);
 }
 
-bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *part,
+bool h5_axis_share(const shard *s, const h5_array *array, const name_list *names, range *part,
                    parnmf_error *error) {
+    bool of_rows = names == &s->row_names;
     int64_t count = of_rows ? s->rows : s->cols;
     if (array->rows != count || array->cols != 1)
         return fail(error, PARNMF_BAD_INPUT, "%s: the matrix has %lld %s, but %s has %lld names",
@@ -131,12 +132,11 @@ bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *p
     return true;
 }
 
-bool h5_read_axis_names(shard *s, const h5_array *array, const char *member, bool of_rows,
+bool h5_read_axis_names(const shard *s, const h5_array *array, const char *member, name_list *names,
                         parnmf_error *error) {
     range part = {0, 0};
-    if (!h5_axis_share(s, array, of_rows, &part, error))
+    if (!h5_axis_share(s, array, names, &part, error))
         return false;
-    name_list *names = of_rows ? &s->row_names : &s->column_names;
     return member ? h5_read_member_names(array, member, part, names, error)
                   : h5_read_names(array, part, names, error);
 }

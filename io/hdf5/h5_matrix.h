@@ -23,14 +23,14 @@ int64_t h5_count_entries(const h5_file *file, const char *group, parnmf_error *e
 /* Local. Reads this rank's share of the rows of a dense matrix into a shard of its shape. */
 bool h5_read_dense(shard *s, const h5_array *matrix, parnmf_error *error);
 
-/* Local. Checks that an array has a name for each row, or each column, and gives the part that this
- * rank reads. The columns' names are then to be gathered by names_all_gather. */
-bool h5_axis_share(const shard *s, const h5_array *array, bool of_rows, range *part,
+/* Local. `names` is one of the shard's lists. Checks that an array has an entry for each of its
+ * rows or columns, and gives the part that this rank reads. Lists of columns are then to be
+ * gathered. */
+bool h5_axis_share(const shard *s, const h5_array *array, const name_list *names, range *part,
                    parnmf_error *error);
 
-/* Local. Reads that part into the shard. `member` picks a field of an array of records, and may be
- * NULL. */
-bool h5_read_axis_names(shard *s, const h5_array *array, const char *member, bool of_rows,
+/* Local. Reads that part. `member` picks a field of an array of records, and may be NULL. */
+bool h5_read_axis_names(const shard *s, const h5_array *array, const char *member, name_list *names,
                         parnmf_error *error);
 
 /* Adds a list of names to what `info` shows. */

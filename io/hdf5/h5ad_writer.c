@@ -2,6 +2,7 @@
 
 #include "comm/collective.h"
 #include "io/hdf5/h5.h"
+#include "io/reading/prepare.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +16,7 @@ struct h5ad_writer {
     h5_array offsets, columns, values;
     range rows_left, entries_left; /* of X, that this rank has yet to write */
     int64_t lengths[2];            /* of each axis */
-    bool has_weights;              /* the only column that /var can have */
+    const char *var_columns[2];    /* those of the weights and the IDs, or NULL */
     h5_array array;                /* the one begun last: names, or an array in /obsm or /varm */
 };
 
@@ -162,16 +163,54 @@ bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, pa
            set_encoding(writer, path, "string", "0.2.0", error);
 }
 
+/* These two write a column of a data frame, which every rank has whole. */
+static bool write_numbers(const h5ad_writer *writer, const char *frame, const char *column,
+                          int64_t count, const double *values, parnmf_error *error) {
+    char path[2 * PATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", frame, column);
+    return h5_write_whole(&writer->file, path, H5T_NATIVE_DOUBLE, count, H5_VECTOR, values,
+                          error) &&
+           set_encoding(writer, path, "array", "0.2.0", error);
+}
+
+static bool write_strings(const h5ad_writer *writer, const char *frame, const char *column,
+                          const name_list *strings, parnmf_error *error) {
+    char path[2 * PATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", frame, column);
+    return h5_write_shared_names(&writer->file, path, strings, error) &&
+           set_encoding(writer, path, "string-array", "0.2.0", error);
+}
+
+bool h5ad_write_topic_table(h5ad_writer *writer, const char *name, const name_list *names, int k,
+                            const double *values, parnmf_error *error) {
+    char frame[PATH_SIZE], title[32];
+    snprintf(frame, sizeof frame, "uns/%s", name);
+    SCOPED double *column = allocate(names->count, sizeof *column, error);
+    json_auto_t *titles = json_array();
+    if (!create_group(writer, frame, "dataframe", "0.2.0", error))
+        return false;
+    for (int c = 0; c < k && !failed(error); c++) {
+        for (int64_t i = 0; i < names->count; i++)
+            column[i] = values[i * k + c];
+        snprintf(title, sizeof title, "topic_%d", c + 1);
+        json_array_append_new(titles, json_string(title));
+        write_numbers(writer, frame, title, names->count, column, error);
+    }
+    return write_strings(writer, frame, "_index", names, error) &&
+           set_attribute(writer, frame, "_index", json_string("_index"), error) &&
+           set_attribute(writer, frame, "column-order", json_incref(titles), error);
+}
+
 bool h5ad_write_recipe(h5ad_writer *writer, const json_t *recipe, const double *column_weights,
-                       parnmf_error *error) {
-    const char *weights = "var/" H5AD_WEIGHTS_COLUMN;
+                       const name_list *ids, parnmf_error *error) {
+    const char *weights = has_unit_variance(recipe) ? H5AD_SCALE_COLUMN : H5AD_IDF_COLUMN;
     if (recipe)
         set_attribute(writer, "X", H5AD_RECIPE_ATTRIBUTE, json_deep_copy(recipe), error);
-    writer->has_weights =
-        column_weights &&
-        h5_write_whole(&writer->file, weights, H5T_NATIVE_DOUBLE, writer->lengths[H5AD_VAR],
-                       H5_VECTOR, column_weights, error) &&
-        set_encoding(writer, weights, "array", "0.2.0", error);
+    if (column_weights &&
+        write_numbers(writer, "var", weights, writer->lengths[H5AD_VAR], column_weights, error))
+        writer->var_columns[0] = weights;
+    if (ids->count > 0 && write_strings(writer, "var", H5AD_IDS_COLUMN, ids, error))
+        writer->var_columns[1] = H5AD_IDS_COLUMN;
     return agree(writer->file.comm, error);
 }
 
@@ -188,7 +227,7 @@ bool h5ad_finish(h5ad_writer *writer, parnmf_error *error) {
                        writer->file.path);
     set_attribute(writer, "obs", "column-order", json_array(), error);
     set_attribute(writer, "var", "column-order",
-                  json_pack(writer->has_weights ? "[s]" : "[]", H5AD_WEIGHTS_COLUMN), error);
+                  json_pack("[s* s*]", writer->var_columns[0], writer->var_columns[1]), error);
     close_arrays(writer);
     return h5_finish(&writer->file, error);
 }

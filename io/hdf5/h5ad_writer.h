@@ -21,7 +21,9 @@ enum { MATRIX_FILE_VERSION = 1 };
 #define H5AD_VERSION_ATTRIBUTE "parnmf_format_version" /* of / */
 #define H5AD_RECIPE_ATTRIBUTE "parnmf_recipe"          /* of /X */
 #define H5AD_NUMBERED_ATTRIBUTE "parnmf_numbered"      /* of /obs or /var, if it had no names */
-#define H5AD_WEIGHTS_COLUMN "idf"                      /* in /var */
+#define H5AD_IDF_COLUMN "idf"                          /* in /var, as are the next two */
+#define H5AD_SCALE_COLUMN "scale"
+#define H5AD_IDS_COLUMN "gene_ids"
 
 typedef struct h5ad_writer h5ad_writer;
 
@@ -62,10 +64,14 @@ bool h5ad_write_array_rows(h5ad_writer *writer, range rows, const double *values
 /* Adds a string to /uns. It is the same on every rank. */
 bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, parnmf_error *error);
 
-/* After the columns' names: keeps a dataset's recipe and column weights (or NULL), so that a model
- * fitted on this file can weight new rows alike. */
+/* Adds a data frame to /uns, with a column for each topic. Every rank has all names and values. */
+bool h5ad_write_topic_table(h5ad_writer *writer, const char *name, const name_list *names, int k,
+                            const double *values, parnmf_error *error);
+
+/* After the columns' names: keeps a dataset's recipe, column weights (or NULL) and gene IDs, so
+ * that a model fitted on this file can read new rows alike. */
 bool h5ad_write_recipe(h5ad_writer *writer, const json_t *recipe, const double *column_weights,
-                       parnmf_error *error);
+                       const name_list *ids, parnmf_error *error);
 
 /* Completes and closes the file. */
 bool h5ad_finish(h5ad_writer *writer, parnmf_error *error);

@@ -8,7 +8,7 @@ static bool names_columns(const shard *s) {
     return s->column_names.count > 0 || s->keyed_columns;
 }
 
-/* Collective. Rank 0 gives up the names and weights of its shard, which is the first. */
+/* Collective. Rank 0 gives up the names, labels and weights of its shard, which is the first. */
 static bool start_join(column_join *join, MPI_Comm comm, const shard *first, shard *own,
                        parnmf_error *error) {
     *join = (column_join){.first_path = first->path,
@@ -19,14 +19,13 @@ static bool start_join(column_join *join, MPI_Comm comm, const shard *first, sha
     if (comm_rank(comm) == 0) {
         join->names = own->column_names;
         join->weights = own->column_weights;
+        join->labels = own->labels;
         own->column_names = (name_list){0};
+        own->labels = (feature_labels){0};
         own->column_weights = NULL;
     }
-    return names_all_gather(comm, &join->names, error);
-}
-
-static bool same_names(const name_list *a, const name_list *b) {
-    return a->bytes == b->bytes && (!a->bytes || memcmp(a->text, b->text, (size_t)a->bytes) == 0);
+    return names_all_gather(comm, &join->names, error) &&
+           feature_labels_gather(comm, &join->labels, error);
 }
 
 /* A shard with weights has been read by all ranks, so its arrays are at hand. */
@@ -34,6 +33,7 @@ static bool same_weights(const column_join *join, const shard *s) {
     if (!join->weights || !s->column_weights)
         return join->weights == s->column_weights;
     return join->cols == s->cols && same_names(&join->names, &s->column_names) &&
+           same_names(&join->labels.ids, &s->labels.ids) &&
            memcmp(join->weights, s->column_weights, (size_t)s->cols * sizeof(double)) == 0;
 }
 
@@ -44,8 +44,8 @@ static bool check_joinable(const column_join *join, const shard *s, parnmf_error
                     join->named ? first : s->path, join->named ? s->path : first);
     if (!same_weights(join, s))
         return fail(error, PARNMF_BAD_INPUT,
-                    "%s and %s have different TF-IDF weights; convert them without `tfidf`, or "
-                    "both together",
+                    "%s and %s have different weights for their columns; convert them without "
+                    "`tfidf` and `unit_variance`, or both together",
                     first, s->path);
     if (!join->named && join->open != s->open_columns)
         return fail(error, PARNMF_BAD_INPUT,
@@ -117,20 +117,82 @@ static bool join_by_name(column_join *join, MPI_Comm comm, const shard *own, boo
                                               map, own->threads, error);
 }
 
+/* Appends labels[j], or "" if there are none. */
+static void append_label(name_list *list, const name_list *labels, int64_t j, parnmf_error *error) {
+    const char *label = labels->count ? names_get(labels, j) : "";
+    names_append(list, label, strlen(label), error);
+}
+
+/* Local. Joins by ID if both sides have IDs and share one, or else by name. A feature keeps the
+ * name and the type that it has in its first shard. */
+static bool add_features(column_join *join, const shard *s, int64_t *map, parnmf_error *error) {
+    feature_labels *labels = &join->labels;
+    int64_t earlier = join->names.count;
+    bool by_id = match_names(&s->labels.ids, &labels->ids, map, error) > 0;
+    if (!by_id) {
+        names_free(&labels->ids);
+        match_names(&s->column_names, &join->names, map, error);
+    }
+    while (labels->types.count < earlier && !failed(error))
+        names_append(&labels->types, "", 0, error);
+    for (int64_t j = 0; j < s->cols && !failed(error); j++) {
+        if (map[j] != DROPPED)
+            continue;
+        map[j] = join->names.count;
+        append_label(&join->names, &s->column_names, j, error);
+        append_label(&labels->types, &s->labels.types, j, error);
+        if (by_id)
+            append_label(&labels->ids, &s->labels.ids, j, error);
+    }
+    join->cols = join->names.count;
+    name_table_free(&join->known);
+    if (!failed(error))
+        check_overlap(join, s, map, earlier, s->keyed_columns, error);
+    return !failed(error) && names_make_unique(&join->names, error);
+}
+
+/* Collective. Every rank adds the columns of the shard that rank `reader` has as `own`. */
+static bool join_features(column_join *join, MPI_Comm comm, const shard *shown, int reader,
+                          shard *own, parnmf_error *error) {
+    bool is_own = reader == comm_rank(comm);
+    SCOPED_BY(shard_free)
+    shard copy = {.path = shown->path, .cols = shown->cols, .keyed_columns = shown->keyed_columns};
+    shard *s = is_own ? own : &copy;
+    SCOPED int64_t *map = allocate(s->cols, sizeof *map, error);
+    if (!names_all_gather(comm, &s->column_names, error) ||
+        !feature_labels_gather(comm, &s->labels, error))
+        return false;
+    bool alike =
+        same_names(&join->names, &s->column_names) && same_names(&join->labels.ids, &s->labels.ids);
+    if (!alike && add_features(join, s, map, error) && is_own)
+        spill_renumber(own->fragments, own->first_fragment, PARNMF_H, NULL, map, own->threads,
+                       error);
+    return agree(comm, error);
+}
+
+static bool has_labels(const feature_labels *labels) {
+    return labels->ids.count > 0 || labels->types.count > 0;
+}
+
 bool join_add(column_join *join, MPI_Comm comm, const shard *shards, int64_t count, shard *own,
               parnmf_error *error) {
     bool starts = !join->first_path, keyed = false;
     if (starts && !start_join(join, comm, shards, own, error))
         return false;
-    for (int64_t i = starts; i < count; i++) {
-        if (!check_joinable(join, &shards[i], error))
+    bool labelled = has_labels(&join->labels);
+    for (int64_t i = starts; i < count; i++)
+        labelled |= has_labels(&shards[i].labels);
+    for (int i = starts; i < count; i++) {
+        if (!check_joinable(join, &shards[i], error) ||
+            (labelled && join->named && !join_features(join, comm, &shards[i], i, own, error)))
             return false;
         if (i == comm_rank(comm))
             keyed = join->all_keyed || shards[i].keyed_columns;
         join->all_keyed &= shards[i].keyed_columns;
         join->cols = max64(join->cols, shards[i].cols);
     }
-    bool differs = own->column_names.count > 0 && !same_names(&join->names, &own->column_names);
+    bool differs =
+        !labelled && own->column_names.count > 0 && !same_names(&join->names, &own->column_names);
     return !all_reduce_int64(comm, differs, MPI_MAX) || join_by_name(join, comm, own, keyed, error);
 }
 
@@ -145,6 +207,7 @@ bool join_finish(column_join *join, spill_buffer *fragments, bool numeric, int t
 
 void join_free(column_join *join) {
     names_free(&join->names);
+    feature_labels_free(&join->labels);
     name_table_free(&join->known);
     release(&join->weights);
 }

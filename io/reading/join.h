@@ -1,4 +1,5 @@
-/* The columns of several shards as one set: the union of their names, or else a common width. */
+/* The columns of several shards as one set: the union of their gene IDs or names, or else a common
+ * width. */
 #pragma once
 
 #include "io/reading/shard.h"
@@ -7,12 +8,13 @@
 typedef struct {
     const char *first_path;
     int64_t cols;
-    bool named, open;     /* as the first shard's columns are, and so all others' */
-    bool all_keyed;       /* then the names are sorted at the end, as one file's would be */
-    name_list names;      /* in the order of their first appearance */
-    name_table known;     /* the same, made unique; empty while all shards have the same names */
-    double *weights;      /* which all shards must share, or NULL */
-    parnmf_error warning; /* about the first shard that shares few names with those before it */
+    bool named, open;      /* as the first shard's columns are, and so all others' */
+    bool all_keyed;        /* then the names are sorted at the end, as one file's would be */
+    name_list names;       /* in the order of their first appearance */
+    feature_labels labels; /* IDs while all shards are joined by them, and the types */
+    name_table known;      /* the same, made unique; empty while all shards have the same names */
+    double *weights;       /* which all shards must share, or NULL */
+    parnmf_error warning;  /* about the first shard that shares few names with those before it */
 } column_join;
 
 /* Collective; the caller agrees afterwards. Adds the columns of `count` shards, of which rank i has

@@ -20,6 +20,10 @@ bool keys_sort(name_list *names, bool numeric, int64_t *places, parnmf_error *er
     return names_sort(names, numeric && all_whole_numbers(names), places, error);
 }
 
+bool same_names(const name_list *a, const name_list *b) {
+    return a->bytes == b->bytes && (!a->bytes || memcmp(a->text, b->text, (size_t)a->bytes) == 0);
+}
+
 bool same_on_all_ranks(MPI_Comm comm, int64_t value) {
     int64_t greatest[] = {value, ~value};
     all_reduce(comm, greatest, 2, MPI_INT64_T, MPI_MAX);

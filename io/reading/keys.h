@@ -21,6 +21,8 @@ bool keys_spread(MPI_Comm comm, name_table *all, parnmf_error *error);
 /* Into an empty list, with repeats renamed as by names_make_unique. */
 bool names_copy_unique(const name_list *names, name_list *copy, parnmf_error *error);
 
+bool same_names(const name_list *a, const name_list *b);
+
 /* For a message: the names with commas between, as far as there is room. */
 typedef struct {
     char text[400];

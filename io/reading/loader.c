@@ -106,6 +106,7 @@ static bool read_shards(stacking *st, const parnmf_input *input, range round, pa
                  .input = input->paths ? NULL : input,
                  .options = &st->options,
                  .fragment_entries = in->fragment_entries,
+                 .sample = list->count > 1 ? (int)round.first + own_place + 1 : 0,
                  .signed_values = in->signed_values,
                  .fragments = &in->spill,
                  .name_runs = &in->row_names,
@@ -194,6 +195,10 @@ static bool name_columns(stacking *st, parnmf_error *error) {
         return refuse_name_count(st, PARNMF_H, names->count, error);
     in->column_names = *names;
     *names = (name_list){0};
+    in->labels = st->join.labels;
+    st->join.labels = (feature_labels){0};
+    if (st->options.vocab || in->column_names.count == 0) /* IDs must not overrule `vocab` */
+        names_free(&in->labels.ids);
     return true;
 }
 
@@ -321,6 +326,7 @@ void loader_free(loader *in) {
     spill_free(&in->spill);
     spill_free(&in->row_names);
     names_free(&in->column_names);
+    feature_labels_free(&in->labels);
     names_free(&in->notes);
     release(&in->column_weights);
     json_decref(in->recipe);

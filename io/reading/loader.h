@@ -23,6 +23,7 @@ typedef struct {
     range own_rows;              /* those that this rank gave, if so */
     bool has_row_names;
     name_list column_names;
+    feature_labels labels;
     double *column_weights;
     json_t *recipe;
     json_t *details; /* of the first shard, on the first rank */

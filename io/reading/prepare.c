@@ -42,11 +42,15 @@ bool parse_stop_list(const char *text, void *field) {
 
 static bool drops_columns(const prepare_options *options) {
     return options->min_df.kind || options->max_df.kind || options->max_terms ||
-           options->stop_words.count || options->drop_numbers;
+           options->stop_words.count || options->drop_numbers || options->variable_genes;
 }
 
 bool prepare_options_any(const prepare_options *options) {
-    return options->tfidf || drops_columns(options);
+    return options->tfidf || options->unit_variance || drops_columns(options);
+}
+
+bool has_unit_variance(const json_t *recipe) {
+    return json_is_true(json_object_get(json_object_get(recipe, "preparation"), "unit_variance"));
 }
 
 prepare_options prepare_options_for_text(prepare_options options) {
@@ -133,36 +137,43 @@ static bool drop_by_frequency(const prepare_options *options, const column_count
     return true;
 }
 
-static int by_falling_total(const void *left, const void *right, void *totals) {
+static int by_falling_score(const void *left, const void *right, void *scores) {
     int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    double difference = ((double *)totals)[b] - ((double *)totals)[a];
+    double difference = ((double *)scores)[b] - ((double *)scores)[a];
     return difference < 0 ? -1 : difference > 0 ? 1 : (a > b) - (a < b);
 }
 
-static bool drop_beyond_cap(int64_t cap, const column_counts *counts, int64_t *targets,
-                            parnmf_error *error) {
-    SCOPED int64_t *kept = allocate(counts->cols, sizeof *kept, error);
-    if (!kept)
+static bool keep_highest(int64_t cap, double *scores, int64_t cols, int64_t *targets,
+                         parnmf_error *error) {
+    SCOPED int64_t *kept = allocate(cols, sizeof *kept, error);
+    if (failed(error))
         return false;
     int64_t count = 0;
-    for (int64_t j = 0; j < counts->cols; j++)
+    for (int64_t j = 0; j < cols; j++)
         if (targets[j] != DROPPED)
             kept[count++] = j;
-    qsort_r(kept, (size_t)count, sizeof *kept, by_falling_total, counts->totals);
+    qsort_r(kept, (size_t)count, sizeof *kept, by_falling_score, scores);
     for (int64_t i = cap; i < count; i++)
         targets[kept[i]] = DROPPED;
     return true;
 }
 
 static bool choose_columns(const prepare_options *options, const column_facts *source,
-                           const column_counts *counts, preparation *plan, parnmf_error *error) {
+                           const column_counts *counts, const gene_sums *genes, preparation *plan,
+                           parnmf_error *error) {
     if (!drops_columns(options))
         return true;
     int64_t *targets = plan->targets = allocate_zeroed(source->cols, sizeof *targets, error);
     if (!targets || !drop_by_name(options, source, targets, error) ||
         !drop_by_frequency(options, counts, targets, error) ||
-        (options->max_terms && !drop_beyond_cap(options->max_terms, counts, targets, error)))
+        (options->max_terms &&
+         !keep_highest(options->max_terms, counts->totals, source->cols, targets, error)))
         return false;
+    if (options->variable_genes) {
+        SCOPED double *scores = gene_overdispersions(genes, counts, targets, error);
+        if (!scores || !keep_highest(options->variable_genes, scores, source->cols, targets, error))
+            return false;
+    }
     plan->cols = 0;
     for (int64_t j = 0; j < source->cols; j++)
         if (targets[j] != DROPPED)
@@ -182,10 +193,10 @@ static bool name_columns(const column_facts *source, preparation *plan, parnmf_e
     return !failed(error);
 }
 
-/* idf = 1 + ln((1 + rows) / (1 + rows that have the column)), as in scikit-learn. Values that are
- * weighted already keep their weights. */
+/* For `tfidf`, idf = 1 + ln((1 + rows) / (1 + rows that have the column)), as in scikit-learn.
+ * Values that are weighted already keep their weights. */
 static bool choose_weights(const column_facts *source, const column_counts *counts,
-                           preparation *plan, parnmf_error *error) {
+                           const gene_sums *genes, preparation *plan, parnmf_error *error) {
     plan->weights = allocate(plan->cols, sizeof *plan->weights, error);
     if (!plan->weights)
         return false;
@@ -194,7 +205,9 @@ static bool choose_weights(const column_facts *source, const column_counts *coun
         if (target != DROPPED)
             plan->weights[target] =
                 source->weights ? source->weights[j]
-                                : 1 + log((double)(counts->rows + 1) / (counts->documents[j] + 1));
+                : plan->unit_variance
+                    ? unit_variance_weight(genes, counts, j)
+                    : 1 + log((double)(counts->rows + 1) / (counts->documents[j] + 1));
     }
     return preparation_find_factors(source, plan, error);
 }
@@ -244,7 +257,10 @@ static bool record(const prepare_options *options, const column_facts *source,
     json_object_set_new(steps, "max_df", limit_as_json(options->max_df));
     json_object_set_new(steps, "max_terms",
                         options->max_terms ? json_integer(options->max_terms) : NULL);
-    json_object_set_new(steps, "tfidf", plan->weights ? json_true() : NULL);
+    json_object_set_new(steps, "variable_genes",
+                        options->variable_genes ? json_integer(options->variable_genes) : NULL);
+    json_object_set_new(steps, plan->unit_variance ? "unit_variance" : "tfidf",
+                        plan->weights ? json_true() : NULL);
     json_object_set_new(steps, "numbered_among", numbered ? json_integer(source->cols) : NULL);
     json_object_update_missing(steps, json_object_get(recipe, "preparation"));
     return (steps &&
@@ -252,11 +268,26 @@ static bool record(const prepare_options *options, const column_facts *source,
            fail(error, PARNMF_NO_MEMORY, "out of memory for the recipe");
 }
 
-static void sum_over_ranks(MPI_Comm comm, const prepare_options *options, column_counts *counts) {
+static void sum_over_ranks(MPI_Comm comm, const prepare_options *options, column_counts *counts,
+                           gene_sums *genes) {
     counts->rows = all_reduce_int64(comm, counts->rows, MPI_SUM);
     all_reduce(comm, counts->documents, counts->cols, MPI_DOUBLE, MPI_SUM);
-    if (options->max_terms)
+    if (options->max_terms || options->unit_variance)
         all_reduce(comm, counts->totals, counts->cols, MPI_DOUBLE, MPI_SUM);
+    if (prepares_genes(options))
+        gene_sums_share(comm, genes, counts->cols);
+}
+
+static bool check_steps(const prepare_options *options, const column_facts *source,
+                        parnmf_error *error) {
+    bool scaled = has_unit_variance(source->recipe);
+    if (source->weights &&
+        (options->variable_genes || (scaled ? options->tfidf : options->unit_variance)))
+        return fail(error, PARNMF_BAD_INPUT,
+                    "the input was converted with %s, and this preparation needs its counts",
+                    scaled ? "`unit_variance`" : "`tfidf`");
+    return !options->tfidf || !options->unit_variance ||
+           fail(error, PARNMF_BAD_ARGUMENT, "give `tfidf` or `unit_variance`, not both");
 }
 
 static bool refuse_if_empty(const preparation *plan, bool raw_text, const json_t *recipe,
@@ -271,19 +302,21 @@ static bool refuse_if_empty(const preparation *plan, bool raw_text, const json_t
 }
 
 bool preparation_plan(MPI_Comm comm, const prepare_options *options, const column_facts *source,
-                      column_counts *counts, preparation *plan, json_t *recipe,
+                      column_counts *counts, gene_sums *genes, preparation *plan, json_t *recipe,
                       parnmf_error *error) {
     *plan = (preparation){.source_cols = source->cols, .cols = source->cols};
     plan->matched = plan->cols;
+    plan->unit_variance = source->weights ? has_unit_variance(recipe) : options->unit_variance;
     prepare_options steps = *options;
-    if (prepare_options_any(&steps)) {
-        sum_over_ranks(comm, &steps, counts);
+    if (check_steps(&steps, source, error) && prepare_options_any(&steps)) {
+        sum_over_ranks(comm, &steps, counts, genes);
         if (steps.raw_text && steps.preset && counts->rows >= PRESET_MIN_DOCUMENTS)
             steps.min_df = (df_limit){DF_COUNT, PRESET_MIN_DF};
-        choose_columns(&steps, source, counts, plan, error);
+        choose_columns(&steps, source, counts, genes, plan, error);
     }
     if (!failed(error) && name_columns(source, plan, error) &&
-        (!(steps.tfidf || source->weights) || choose_weights(source, counts, plan, error)) &&
+        (!(steps.tfidf || steps.unit_variance || source->weights) ||
+         choose_weights(source, counts, genes, plan, error)) &&
         record(&steps, source, plan, recipe, error))
         refuse_if_empty(plan, steps.raw_text, recipe, error);
     return agree(comm, error);
@@ -292,7 +325,8 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
 bool preparation_apply(const preparation *plan, csr *rows, int threads, parnmf_error *error) {
     if (plan->targets && !columns_move(rows, plan->targets, plan->cols, threads, error))
         return false;
-    return !plan->factors || columns_weigh(rows, plan->factors, threads, error);
+    return !plan->factors ||
+           (plan->unit_variance ? scale_genes : columns_weigh)(rows, plan->factors, threads, error);
 }
 
 void preparation_free(preparation *plan) {
@@ -313,9 +347,15 @@ static void describe_step(const char *option, const json_t *value, char *text, s
 }
 
 char *preparation_describe(const json_t *recipe) {
-    static const char *const steps[][2] = {
-        {"stop_words", "--stop-words"}, {"drop_numbers", "--drop-numbers"}, {"min_df", "--min-df"},
-        {"max_df", "--max-df"},         {"max_terms", "--max-terms"},       {"tfidf", "--tfidf"}};
+    static const char *const steps[][2] = {{"feature_type", "--feature-type"},
+                                           {"stop_words", "--stop-words"},
+                                           {"drop_numbers", "--drop-numbers"},
+                                           {"min_df", "--min-df"},
+                                           {"max_df", "--max-df"},
+                                           {"max_terms", "--max-terms"},
+                                           {"variable_genes", "--variable-genes"},
+                                           {"unit_variance", "--unit-variance"},
+                                           {"tfidf", "--tfidf"}};
     char text[1024] = "";
     for (int i = 0; i < LENGTH_OF(steps); i++) {
         const json_t *value = json_object_get(json_object_get(recipe, "preparation"), steps[i][0]);

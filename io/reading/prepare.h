@@ -4,7 +4,8 @@
 #pragma once
 
 #include "base/names.h"
-#include "sparse/columns.h"
+#include "io/reading/features.h"
+#include "io/reading/genes.h"
 
 #include <jansson.h>
 
@@ -35,6 +36,9 @@ typedef struct {
     df_limit min_df, max_df;
     int64_t max_terms; /* 0: no cap */
     stop_lists stop_words;
+    int variable_genes; /* 0: all */
+    bool unit_variance;
+    const char *feature_type; /* for choose_features, which comes before all the rest */
     text_preset preset;
     bool raw_text; /* set by prepare_options_for_text */
 } prepare_options;
@@ -56,29 +60,37 @@ prepare_options prepare_options_for_text(prepare_options options);
 /* False if preparation_plan() needs no counts, since it will change nothing. */
 bool prepare_options_any(const prepare_options *options);
 
+/* Whether a plan needs gene_sums, and a model gets marker scores. */
+static inline bool prepares_genes(const prepare_options *options) {
+    return options->variable_genes || options->unit_variance;
+}
+
+/* Whether the weights that go with a recipe are those of `unit_variance`, and not of `tfidf`. */
+bool has_unit_variance(const json_t *recipe);
+
 /* What is known of a matrix's columns, alike on every rank. All of it is borrowed. */
 typedef struct {
     int64_t cols;
     const name_list *names; /* empty if there are none */
-    const double *weights;  /* the IDF weights that its values carry already, or NULL */
-    const json_t *recipe;   /* of a model; unused for a source */
+    const double *weights;  /* the weights that its values carry already, or NULL */
+    const json_t *recipe;   /* or NULL */
+    const name_list *ids;   /* gene IDs; empty or NULL if there are none */
 } column_facts;
 
 static inline bool has_column_names(const column_facts *facts) {
     return facts->names->count > 0;
 }
 
-enum { DROPPED = -1 };
-
 /* A plan, alike on every rank. {0} may be freed. */
 typedef struct {
     int64_t source_cols, cols;
-    int64_t *targets; /* each source column's new place or DROPPED; NULL if none moves */
-    double *factors;  /* each new column's multiplier before rows get length 1; NULL for none */
-    name_list names;  /* of the new columns. If the source has none and loses columns, these are
-                         their old positions, from 0. Move them into dataset.column_names. */
-    double *weights;  /* of the new columns, or NULL. Move them into dataset.column_weights. */
-    int64_t matched;  /* how many of the new columns the source has */
+    int64_t *targets;   /* each source column's new place or DROPPED; NULL if none moves */
+    double *factors;    /* each new column's multiplier; NULL for none */
+    bool unit_variance; /* if not, rows get length 1 after the factors */
+    name_list names;    /* of the new columns. If the source has none and loses columns, these are
+                           their old positions, from 0. Move them into dataset.column_names. */
+    double *weights;    /* of the new columns, or NULL. Move them into dataset.column_weights. */
+    int64_t matched;    /* how many of the new columns the source has */
 } preparation;
 
 static inline int64_t preparation_target(const preparation *plan, int64_t column) {
@@ -86,13 +98,14 @@ static inline int64_t preparation_target(const preparation *plan, int64_t column
 }
 
 /* Collective. Plans for a matrix of its own, and adds the key "preparation" to the recipe. Sums
- * `counts` over the ranks, in place. */
+ * `counts` and `genes` over the ranks, in place. */
 bool preparation_plan(MPI_Comm comm, const prepare_options *options, const column_facts *source,
-                      column_counts *counts, preparation *plan, json_t *recipe,
+                      column_counts *counts, gene_sums *genes, preparation *plan, json_t *recipe,
                       parnmf_error *error);
 
 /* Local, with the same outcome on every rank. Plans to bring new rows into a model's columns and
- * weights: by name if both have names, or else by position. Fails if no column matches. */
+ * weights: by gene ID if they share one, by name if both have names, or else by position. Fails if
+ * no column matches. */
 bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,
                        parnmf_error *error);
 

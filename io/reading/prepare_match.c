@@ -2,24 +2,15 @@
 #include "io/reading/prepare.h"
 
 #include "base/memory.h"
-#include "io/reading/keys.h"
 #include "io/text/numbers.h"
 
 #include <string.h>
 
-/* Where a name repeats, the second of the source goes to the second of the model, and so on. */
 static bool match_by_name(const column_facts *source, const column_facts *model, int64_t *targets,
                           parnmf_error *error) {
-    SCOPED_BY(names_free) name_list wanted = {0};
-    SCOPED_BY(names_free) name_list offered = {0};
-    SCOPED_BY(name_table_free) name_table places = {0};
-    if (!names_copy_unique(model->names, &wanted, error) ||
-        !names_copy_unique(source->names, &offered, error) ||
-        !name_table_add_all(&places, &wanted, NULL, error))
-        return false;
-    for (int64_t j = 0; j < source->cols; j++)
-        targets[j] = name_table_find(&places, names_get(&offered, j), names_length(&offered, j));
-    return true;
+    if (!source->ids || !model->ids || match_names(source->ids, model->ids, targets, error) == 0)
+        match_names(source->names, model->names, targets, error);
+    return !failed(error);
 }
 
 /* The model's columns were chosen among nameless ones, and are named by their positions there. */
@@ -83,9 +74,12 @@ static bool match_columns(const column_facts *source, const column_facts *model,
 bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,
                        parnmf_error *error) {
     *plan = (preparation){.source_cols = source->cols, .cols = model->cols, .matched = model->cols};
-    if (source->weights && !model->weights)
+    plan->unit_variance = has_unit_variance(model->recipe);
+    bool scaled = has_unit_variance(source->recipe);
+    if (source->weights && (!model->weights || scaled != plan->unit_variance))
         return fail(error, PARNMF_BAD_INPUT,
-                    "the input was converted with `tfidf`, but the model was fitted without it");
+                    "the input was converted with %s, but the model was fitted without it",
+                    scaled ? "`unit_variance`" : "`tfidf`");
     if (!match_columns(source, model, plan, error) ||
         !names_append_all(&plan->names, model->names->text, model->names->bytes, error))
         return false;

@@ -46,6 +46,7 @@ typedef struct {
     const parnmf_input *input; /* if it is in memory, or else NULL */
     const input_options *options;
     int64_t fragment_entries; /* the most that a fragment should hold, unless one row is longer */
+    int sample;               /* its place from 1 among several shards, or 0 if it is alone */
     bool signed_values;       /* negative values pass: the matrix is only being described */
     name_table *row_keys, *column_keys; /* an empty table for each thread */
 
@@ -58,9 +59,10 @@ typedef struct {
     bool open_rows, open_columns;   /* indices are as written; the length is the largest plus 1 */
     bool saw_index_zero;            /* on an open axis */
     name_list column_names;         /* all of them, or none */
+    feature_labels labels;          /* likewise */
     name_list row_names;            /* any run on each rank, so that in rank order they are all */
     json_t *details;                /* an object to add to; `info` shows its members */
-    double *column_weights;         /* the IDF weights that the values carry already, or NULL */
+    double *column_weights;         /* the weights that the values carry already, or NULL */
     json_t *recipe;                 /* the one that a converted file was made by, or NULL */
     int64_t blank_lines;            /* that became empty rows */
 
@@ -91,6 +93,7 @@ typedef struct {
     const char *title;                         /* as `info` shows it */
     const char *samples;                       /* what in the file becomes a row: "cells (obs)" */
     bool is_raw_text;                          /* it gets the default preparation of text */
+    bool has_barcodes;                         /* its rows' names recur in other samples */
     bool (*recognizes)(const file_head *head); /* local; NULL if only --from chooses it */
     /* Collective over s->comm. The caller agrees afterwards, so a last local failure may stand. */
     bool (*read)(shard *s, parnmf_error *error);

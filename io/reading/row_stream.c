@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/reading/keys.h"
 #include "io/reading/recipe.h"
 
 #include <string.h>
@@ -26,17 +27,33 @@ static int64_t choose_fragment_entries(const stream_setup *setup, int threads, b
 
 static bool assemble(row_stream *stream, int64_t batch, bool consume, csr *rows,
                      parnmf_error *error) {
-    return assemble_rows(&stream->in.spill, &stream->routing, batch, stream->in.cols,
-                         stream->in.threads, consume, rows, error);
+    return assemble_rows(&stream->in.spill, &stream->routing, batch, stream->stored_cols,
+                         stream->in.threads, consume, rows, error) &&
+           (!stream->features ||
+            columns_move(rows, stream->features, stream->in.cols, stream->in.threads, error));
+}
+
+/* From here on, the matrix has the features of one type alone. */
+static bool keep_feature_type(row_stream *stream, parnmf_error *error) {
+    loader *in = &stream->in;
+    if (!choose_features(&in->labels.types, in->options->prepare.feature_type, &stream->features,
+                         in->recipe, &in->notes, error))
+        return false;
+    for (int64_t j = 0; stream->features && j < stream->stored_cols; j++)
+        in->cols -= stream->features[j] == DROPPED;
+    return keep_names(&in->column_names, stream->features, error) &&
+           keep_names(&in->labels.ids, stream->features, error);
 }
 
 /* A pass over the batches before they are taken. It finds this rank's entries and precision, and
- * the columns' counts unless `counts` is NULL. */
-static bool count_batches(row_stream *stream, column_counts *counts, parnmf_error *error) {
+ * the columns' counts and the genes' sums, unless those are NULL. */
+static bool count_batches(row_stream *stream, column_counts *counts, gene_sums *genes,
+                          parnmf_error *error) {
     bool only = stream->routing.rounds == 1;
     for (int64_t batch = 0; batch < stream->routing.rounds; batch++) {
         if (!assemble(stream, batch, only, &stream->kept, error) ||
-            (counts && !column_counts_add(counts, &stream->kept, error)))
+            (counts && !column_counts_add(counts, &stream->kept, error)) ||
+            (genes && !gene_sums_add(genes, &stream->kept, error)))
             return false;
         stream->entries += csr_entries(&stream->kept);
         if (stream->kept.values64)
@@ -59,40 +76,53 @@ static void measure(row_stream *stream, const double *own_documents) {
         all_reduce_int64(stream->in.comm, wide, MPI_MAX) ? PARNMF_DOUBLE : PARNMF_SINGLE;
 }
 
-static bool plan_own_columns(row_stream *stream, const column_facts *source, bool measuring,
-                             parnmf_error *error) {
+static column_facts facts_of(const loader *in) {
+    return (column_facts){in->cols, &in->column_names, in->column_weights, in->recipe,
+                          &in->labels.ids};
+}
+
+static bool plan_own_columns(row_stream *stream, bool measuring, parnmf_error *error) {
     loader *in = &stream->in;
+    keep_feature_type(stream, error);
+    column_facts source = facts_of(in);
     prepare_options options = in->options->prepare;
     if (in->format->is_raw_text) {
         note_lost_defaults(&options, in->rows, &in->notes, error);
         options = prepare_options_for_text(options);
     }
     SCOPED_BY(column_counts_free) column_counts counts = {0};
-    bool prepares = prepare_options_any(&options);
+    SCOPED_BY(gene_sums_free) gene_sums genes = {0};
+    bool prepares = prepare_options_any(&options), of_genes = prepares_genes(&options);
     SCOPED double *own_documents =
         measuring && prepares ? allocate(in->cols, sizeof(double), error) : NULL;
     if ((measuring || prepares) && !failed(error) &&
-        count_batches(stream, prepares ? &counts : NULL, error) && own_documents)
+        count_batches(stream, prepares ? &counts : NULL, of_genes ? &genes : NULL, error) &&
+        own_documents)
         memcpy(own_documents, counts.documents, (size_t)in->cols * sizeof(double));
-    if (!agree(in->comm, error) ||
-        !preparation_plan(in->comm, &options, source, &counts, &stream->plan, in->recipe, error))
+    if (!agree(in->comm, error) || !preparation_plan(in->comm, &options, &source, &counts, &genes,
+                                                     &stream->plan, in->recipe, error))
         return false;
     if (measuring)
         measure(stream, own_documents);
-    return true;
+    for (int64_t j = 0; of_genes && !source.weights && j < in->cols && !failed(error); j++)
+        append_name_or_number(&stream->genes, source.names, j, error);
+    return keep_names(&in->labels.ids, stream->plan.targets, error);
 }
 
 static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_error *error) {
     loader *in = &stream->in;
     const dataset *model = setup->trained;
-    column_facts source = {in->cols, &in->column_names, in->column_weights};
+    column_facts source = facts_of(in);
+    stream->stored_cols = in->cols;
     if (model)
         preparation_match(&source,
                           &(column_facts){model->block.cols, &model->column_names,
-                                          model->column_weights, model->recipe},
+                                          model->column_weights, model->recipe, &model->column_ids},
                           &stream->plan, error);
     else
-        plan_own_columns(stream, &source, setup->measure, error);
+        plan_own_columns(stream, setup->measure, error);
+    if (model) /* they are the source's, in its own order */
+        names_free(&in->labels.ids);
     names_free(&in->column_names);
     free(in->column_weights);
     in->column_names = stream->plan.names;
@@ -114,7 +144,8 @@ bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
                             .threads = threads,
                             .options = options,
                             .trained = setup->trained,
-                            .signed_values = setup->statistics && !options->prepare.tfidf,
+                            .signed_values = setup->statistics && !options->prepare.tfidf &&
+                                             !prepares_genes(&options->prepare),
                             .fragment_entries = choose_fragment_entries(setup, threads, moves),
                             .spill = spill_create(buffer / FRAGMENTS_SHARE, setup->spill_folder),
                             .row_names = spill_create(buffer / NAMES_SHARE, setup->spill_folder),
@@ -140,8 +171,8 @@ bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error 
 bool row_stream_borrow(const row_stream *stream, csr *rows) {
     const spill_buffer *spill = &stream->in.spill;
     const fragment *p = spill->count == 1 ? &spill->fragments[0].fragment : NULL;
-    bool as_given = stream->in_place && !stream->plan.targets && !stream->plan.factors && p &&
-                    p->borrowed && p->clean && !p->by_column;
+    bool as_given = stream->in_place && !stream->features && !stream->plan.targets &&
+                    !stream->plan.factors && p && p->borrowed && p->clean && !p->by_column;
     if (as_given)
         *rows = p->matrix;
     return as_given;
@@ -152,4 +183,6 @@ void row_stream_close(row_stream *stream) {
     routing_free(&stream->routing);
     preparation_free(&stream->plan);
     csr_free(&stream->kept);
+    release(&stream->features);
+    names_free(&stream->genes);
 }

@@ -8,7 +8,8 @@
  *   3. loader.c stacks the shards, and join.c unites their columns.
  *   4. routing.c sends each entry to the rank that is to have its row.
  *   5. assembly.c sorts a rank's fragments into CSR rows, and sums duplicates.
- *   6. prepare.c drops and weights columns, or prepare_match.c brings them into a model's. */
+ *   6. features.c chooses the columns of one feature type.
+ *   7. prepare.c drops and weights columns, or prepare_match.c brings them into a model's. */
 #pragma once
 
 #include "io/reading/loader.h"
@@ -25,9 +26,12 @@ typedef struct {
 
 /* {0} may be closed. */
 typedef struct {
-    loader in;       /* its columns' names and weights are the prepared ones */
-    routing routing; /* routing.rounds is the number of batches */
-    bool in_place;   /* each rank keeps the rows that it gave from memory */
+    loader in;           /* its columns' names and weights are the prepared ones */
+    routing routing;     /* routing.rounds is the number of batches */
+    bool in_place;       /* each rank keeps the rows that it gave from memory */
+    int64_t stored_cols; /* before a feature type was chosen */
+    int64_t *features;   /* each stored column's place after that, or NULL if all stay */
+    name_list genes;     /* the columns before the plan, if they are to get marker scores */
     preparation plan;
     csr kept;        /* the only batch, if counting has assembled it */
     int64_t entries; /* of this rank */

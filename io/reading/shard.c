@@ -9,6 +9,7 @@
 #include "io/text/sequence.h"
 
 #include <omp.h>
+#include <string.h>
 
 static bool check_offsets(const shard *s, const fragment *p, parnmf_error *error) {
     const csr matrix = p->matrix;
@@ -74,7 +75,8 @@ static bool check_entries(shard *s, fragment *p, parnmf_error *error) {
 static bool can_be_counted_now(const shard *s, const fragment *p) {
     return s->statistics && (p->clean || !p->borrowed) && !p->by_column && !p->indices &&
            p->first != IN_SEQUENCE && !s->keyed_columns && !s->open_columns &&
-           p->matrix.cols == s->cols && s->cols <= TRUSTED_DIMENSION;
+           p->matrix.cols == s->cols && s->cols <= TRUSTED_DIMENSION &&
+           !has_several_types(&s->labels);
 }
 
 static bool count_now(const shard *s, fragment *p, parnmf_error *error) {
@@ -151,12 +153,26 @@ static bool name_rows(const shard *s, const name_list *all, parnmf_error *error)
     return agree(s->comm, error);
 }
 
+/* AAAC-1 of the second sample becomes AAAC-1_2, as in Seurat. */
+static void number_barcodes(shard *s, parnmf_error *error) {
+    SCOPED_BY(names_free) name_list barcodes = s->row_names;
+    s->row_names = (name_list){0};
+    for (int64_t i = 0; i < barcodes.count && !failed(error); i++) {
+        SCOPED char *name = format_text(error, "%s_%d", names_get(&barcodes, i), s->sample);
+        if (name)
+            names_append(&s->row_names, name, strlen(name), error);
+    }
+}
+
 static bool finish_names(shard *s, const matrix_format *format, parnmf_error *error) {
     SCOPED_BY(names_free) name_list keys = {0};
     if ((s->keyed_columns && !sort_keys(s, format, PARNMF_H, &s->column_names, error)) ||
         (s->keyed_rows &&
          !(sort_keys(s, format, PARNMF_W, &keys, error) && name_rows(s, &keys, error))))
         return false;
+    if (format->has_barcodes && s->sample && !s->options->transpose)
+        number_barcodes(s, error);
+    drop_repeating_ids(&s->labels, error);
     name_runs_add(s->name_runs, (fragment){.first = sum_below(s->comm, s->row_names.count)},
                   &s->row_names, error);
     int64_t named = all_reduce_int64(s->comm, name_runs_count(s->name_runs, s->first_run), MPI_SUM);
@@ -194,6 +210,7 @@ static bool transpose(shard *s, parnmf_error *error) {
     s->open_rows = old.open_columns;
     s->open_columns = old.open_rows;
     release(&s->column_weights);
+    feature_labels_free(&s->labels);
     s->recipe = recipe_after_transposing(old.recipe);
     s->transposed = true;
     json_decref(old.recipe);
@@ -221,6 +238,7 @@ void shard_free(shard *s) {
     free(s->column_keys);
     names_free(&s->column_names);
     names_free(&s->row_names);
+    feature_labels_free(&s->labels);
     free(s->column_weights);
     json_decref(s->details);
     json_decref(s->recipe);

@@ -21,7 +21,8 @@ static bool check_input(MPI_Comm comm, parnmf_input x, parnmf_error *error) {
                             ? "exactly one of paths, csr, csc, dense and read_text"
                         : files && paths.count != max64(x.path_count, 1)
                             ? "path_count paths, at least one"
-                        : (files || x.read_text) && (x.row_names || x.column_names)
+                        : (files || x.read_text) &&
+                                (x.row_names || x.column_names || x.column_ids || x.column_types)
                             ? "to be a matrix in memory to have row_names or column_names"
                             : NULL;
     if (fault)

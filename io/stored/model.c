@@ -32,6 +32,18 @@ static bool write_vector(const h5_file *file, const char *name, const double *va
            h5_write_whole(file, name, H5T_NATIVE_DOUBLE, count, H5_VECTOR, values, error);
 }
 
+static bool write_list(const h5_file *file, const char *name, const name_list *list,
+                       parnmf_error *error) {
+    return list->count == 0 || h5_write_shared_names(file, name, list, error);
+}
+
+static bool write_markers(const h5_file *file, const marker_table *markers, int k,
+                          parnmf_error *error) {
+    return !markers->scores || (write_list(file, "markers/genes", &markers->genes, error) &&
+                                h5_write_whole(file, "markers/scores", H5T_NATIVE_DOUBLE,
+                                               markers->genes.count, k, markers->scores, error));
+}
+
 static bool write_history(const h5_file *file, const parnmf_progress *history, int count,
                           parnmf_error *error) {
     SCOPED int *iterations = allocate(count, sizeof *iterations, error);
@@ -68,8 +80,9 @@ static bool write_components(const h5_file *file, const model_contents *contents
     const dataset *data = contents->data;
     stored_factor h = {"H", true, contents->precision};
     return factor_write(file, h, contents->h, contents->checksum, error) &&
-           (data->column_names.count == 0 ||
-            h5_write_shared_names(file, name_arrays[PARNMF_H], &data->column_names, error)) &&
+           write_list(file, name_arrays[PARNMF_H], &data->column_names, error) &&
+           write_list(file, "column_ids", &data->column_ids, error) &&
+           write_markers(file, &contents->markers, contents->k, error) &&
            write_vector(file, "column_weights", data->column_weights, data->block.cols, error) &&
            write_vector(file, penalty_arrays[0], contents->linear, contents->k, error) &&
            write_vector(file, penalty_arrays[1], contents->quadratic, contents->k, error) &&
@@ -253,6 +266,26 @@ component_stability *model_read_stability(const model_file *model, parnmf_error 
     return components;
 }
 
+/* A list that the file lacks stays empty. */
+static bool read_list(const h5_file *file, const char *name, name_list *list, parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    return !h5_exists(file, name) || (h5_array_open(file, name, &array, error) &&
+                                      h5_read_names(&array, (range){0, array.rows}, list, error));
+}
+
+bool model_read_markers(const model_file *model, marker_table *markers, parnmf_error *error) {
+    if (read_list(&model->file, "markers/genes", &markers->genes, error) &&
+        markers->genes.count > 0)
+        markers->scores = h5_read_whole(&model->file, "markers/scores", H5T_NATIVE_DOUBLE,
+                                        markers->genes.count * model->k, error);
+    return !failed(error);
+}
+
+void marker_table_free(marker_table *markers) {
+    names_free(&markers->genes);
+    release(&markers->scores);
+}
+
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error) {
     int64_t cols = model->kind == STORED_WEIGHTS
                        ? json_integer_value(json_object_get(model->attributes, "cols"))
@@ -266,6 +299,10 @@ bool model_read_training(const model_file *model, dataset *trained, parnmf_error
     if (h5_exists(&model->file, "column_weights"))
         trained->column_weights =
             h5_read_whole(&model->file, "column_weights", H5T_NATIVE_DOUBLE, model->cols, error);
+    if (read_list(&model->file, "column_ids", &trained->column_ids, error) &&
+        trained->column_ids.count > 0 && trained->column_ids.count != model->cols)
+        return fail(error, PARNMF_BAD_INPUT, "%s is damaged: /column_ids does not match /H",
+                    model->file.path);
     return model_read_names(model, PARNMF_H, (range){0, model->cols}, &trained->column_names,
                             error);
 }

@@ -8,6 +8,14 @@
 #include "io/stored/header.h"
 #include "io/stored/stored_factor.h"
 
+/* The marker scores of all genes, kept or not, on every rank. {0} is none. */
+typedef struct {
+    name_list genes;
+    double *scores; /* k for each gene */
+} marker_table;
+
+void marker_table_free(marker_table *markers);
+
 /* Writing: h5_create, model_write, anything more of the caller's own, h5_finish, output_commit. */
 
 typedef struct {
@@ -21,7 +29,8 @@ typedef struct {
     int history_count;
     const double *linear, *quadratic;     /* as in parnmf_parts; may be NULL */
     const component_stability *stability; /* of a consensus, or NULL */
-    uint64_t *checksum;                   /* unless NULL, the factors' checksums are added to it */
+    marker_table markers;
+    uint64_t *checksum; /* unless NULL, the factors' checksums are added to it */
 } model_contents;
 
 /* The precision asked for, unless W in X's units could leave the range of a float. `largest` is X's
@@ -83,6 +92,9 @@ component_stability *model_read_stability(const model_file *model, parnmf_error 
 
 /* A new array of the k linear, then the k quadratic coefficients; zeros if it has none. */
 double *model_read_penalty(const model_file *model, parnmf_error *error);
+
+/* Leaves the table empty if the model has none. */
+bool model_read_markers(const model_file *model, marker_table *markers, parnmf_error *error);
 
 /* Fills what input_read_like needs of `trained`, which dataset_free releases. */
 bool model_read_training(const model_file *model, dataset *trained, parnmf_error *error);

@@ -40,6 +40,9 @@ static void print_topic(const json_t *topic, bool coherence, bool stability) {
     if (stability)
         indent += print_figure(json_object_get(topic, "stability"), "mean_cosine");
     print_names(json_object_get(topic, "terms"), indent);
+    const json_t *markers = json_object_get(topic, "markers");
+    if (json_array_size(markers) > 0)
+        print_names(markers, printf("%*s  markers: ", indent, ""));
     const json_t *documents = json_object_get(topic, "documents");
     if (json_array_size(documents) > 0)
         print_names(documents, printf("%*s  documents: ", indent, ""));

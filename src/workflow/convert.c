@@ -40,7 +40,7 @@ static bool write_file(parnmf_job *job, row_stream *stream, const output *out) {
     return agree(job->comm, error) && write_row_names(job, &stream->in, writer) &&
            h5ad_write_names(writer, H5AD_VAR, stream->plan.cols,
                             job->rank == 0 ? &in->column_names : NULL, error) &&
-           h5ad_write_recipe(writer, in->recipe, in->column_weights, error) &&
+           h5ad_write_recipe(writer, in->recipe, in->column_weights, &in->labels.ids, error) &&
            h5ad_finish(writer, error);
 }
 

@@ -151,6 +151,7 @@ bool format_1_read_origin(const char *path, sweep_contents *sweep, parnmf_error 
         else if (i > 1 && !(options_ended = strcmp(word, "--") == 0))
             i += read_option(word, json_string_value(json_array_get(words, i + 1)), sweep->origin);
     }
+    add_text(sweep->origin, "feature_type", "all"); /* as those releases read them */
     /* Release 0.1.0 used only the last list of stop words, as such a sweep's identity shows. */
     const char *steps = json_string_value(json_object_get(sweep->identity, "preparation"));
     json_t *lists = json_object_get(sweep->origin, "stop_words");

@@ -1,5 +1,6 @@
 #include "workflow/model.h"
 
+#include "analysis/markers.h"
 #include "base/choices.h"
 #include "workflow/outputs.h"
 #include "workflow/user_text.h"
@@ -36,6 +37,7 @@ void parnmf_model_destroy(parnmf_model *model) {
     free(model->penalty);
     free(model->stability);
     free(model->history);
+    marker_table_free(&model->contents.markers);
     free(model->path);
     parnmf_job_destroy(model->maker);
     free(model);
@@ -60,8 +62,19 @@ static parnmf_summary summary_of(const json_t *attributes) {
     return summary;
 }
 
+static void score_markers(parnmf_job *job, parnmf_model *model) {
+    dataset *data = &model->matrix->data;
+    marker_table *markers = &model->contents.markers;
+    names_append_all(&markers->genes, data->genes.text, data->genes.bytes, &job->error);
+    markers->scores = marker_scores(&data->counts, model->contents.w, job->threads, &job->error);
+    if (!model->matrix->reusable)
+        csr_free(&data->counts);
+}
+
 bool model_complete(parnmf_job *job, parnmf_model *model, json_t *more, const output *out) {
     const dataset *data = model->contents.data;
+    if (data->genes.count > 0 && model->contents.kind == STORED_MODEL)
+        score_markers(job, model);
     model->attributes = model_attributes(&model->contents, more);
     json_decref(more);
     model->summary = model->solver ? *solver_summary(model->solver) : summary_of(model->attributes);
@@ -98,6 +111,7 @@ static bool open_model(parnmf_job *job, const char *path, parnmf_model *model) {
     contents->stability = model->stability = model_read_stability(file, &job->error);
     contents->history = model->history =
         model_read_history(file, &contents->history_count, &job->error);
+    model_read_markers(file, &contents->markers, &job->error);
     model->attributes = json_incref(file->attributes);
     model->summary = summary_of(file->attributes);
     return job_agree(job);

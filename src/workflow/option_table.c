@@ -206,6 +206,12 @@ const option_row option_table[] = {
       .parse = parse_stop_list},
     {{"drop_numbers", NULL, "drop the terms that are all digits",
       "Preparation"}, PREPARES, OPTION_SWITCH, AT(input.prepare.drop_numbers)},
+    {{"variable_genes", "N", "keep only the N genes that vary most for their mean, as cNMF does",
+      "Preparation"}, PREPARES, OPTION_POSITIVE, AT(input.prepare.variable_genes)},
+    {{"unit_variance", NULL, "divide each column by its standard deviation",
+      "Preparation"}, PREPARES, OPTION_SWITCH, AT(input.prepare.unit_variance)},
+    {{"feature_type", "NAME|all", "10x, h5ad: the features to keep (default: Gene Expression)",
+      "Preparation"}, PREPARES, OPTION_TEXT, AT(input.prepare.feature_type)},
 
     {{"threads", "N", "threads in each rank (default and limit: its share of the cores)",
       "Common options"}, NULL, OPTION_COUNT, AT(fit.threads)},

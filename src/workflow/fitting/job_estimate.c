@@ -28,6 +28,10 @@ matrix_profile profile_of(const matrix_description *d) {
                         name_list_bytes(&in->column_names)};
     x.saved_name_bytes =
         padded_name_bytes(in->comm, x.rows, in->row_names.longest_name, &in->column_names);
+    size_t value = d->stream.precision == PARNMF_DOUBLE ? sizeof(double) : sizeof(float);
+    int64_t counts = d->stream.genes.count > 0 ? d->stream.entries : 0;
+    x.count_bytes =
+        all_reduce_double(in->comm, (double)counts * (double)(sizeof(int32_t) + value), MPI_SUM);
     x.lengths[PARNMF_W].counts[0] = (double)(x.rows - d->statistics.filled_rows);
     for (int64_t column = 0; column < x.cols; column++)
         histogram_add(&x.lengths[PARNMF_H], (int64_t)d->statistics.columns.documents[column]);
@@ -41,7 +45,7 @@ static double row_block_bytes(const matrix_profile *x) {
 }
 
 static double bytes_throughout(const matrix_profile *x, int ranks) {
-    return IDLE_PROCESS_BYTES + x->row_name_bytes / ranks + x->column_name_bytes;
+    return IDLE_PROCESS_BYTES + (x->row_name_bytes + x->count_bytes) / ranks + x->column_name_bytes;
 }
 
 double reading_bytes(const matrix_profile *x, int ranks) {
@@ -53,7 +57,7 @@ job_estimate estimate_job(const matrix_profile *x, const parnmf_options *options
                          ? grid_evaluate(x->lengths, options->grid_rows, options->grid_cols)
                          : grid_choose(x->lengths, ranks);
     fit_footprint solver = solver_footprint(x->rows, x->cols, x->entries, &grid, options);
-    double laying_out = reading_bytes(x, ranks) + solver.layout_bytes;
+    double laying_out = reading_bytes(x, ranks) + fmax(solver.layout_bytes, x->count_bytes / ranks);
     double fitting = bytes_throughout(x, ranks) + solver.fit_bytes;
     return (job_estimate){grid, fmax(laying_out, fitting), solver.bytes_sent_per_iteration,
                           solver.state_bytes + x->saved_name_bytes};

@@ -13,6 +13,7 @@ typedef struct {
     double row_name_bytes;       /* spread over the ranks */
     double column_name_bytes;    /* on every rank */
     double saved_name_bytes;     /* of both axes, padded as in a model */
+    double count_bytes;          /* of all genes' counts, if they are kept for marker scores */
 } matrix_profile;
 
 /* Collective. */

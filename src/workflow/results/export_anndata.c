@@ -5,13 +5,9 @@
 #include "workflow/user_text.h"
 
 /* anndata refuses a whole file for one name that is not UTF-8. */
-static bool read_valid_names(parnmf_job *job, const parnmf_model *model, parnmf_factor which,
-                             range rows, name_list *valid) {
-    parnmf_error *error = &job->error;
-    SCOPED_BY(names_free) name_list stored = {0};
-    model_names(job, model, which, rows, &stored);
-    for (int64_t i = 0; i < stored.count && !failed(error); i++) {
-        json_auto_t *name = json_text(names_get(&stored, i));
+static bool copy_valid_names(const name_list *stored, name_list *valid, parnmf_error *error) {
+    for (int64_t i = 0; i < stored->count && !failed(error); i++) {
+        json_auto_t *name = json_text(names_get(stored, i));
         if (!name)
             return fail(error, PARNMF_NO_MEMORY, "out of memory for the names");
         names_append(valid, json_string_value(name), json_string_length(name), error);
@@ -26,7 +22,10 @@ static bool write_axis(parnmf_job *job, const exported_model *source, parnmf_fac
     factor_source factor = source->normalized.factors[which];
     int64_t length = factor.length;
     SCOPED_BY(names_free) name_list names = {0};
-    read_valid_names(job, source->model, which, even_share(length, job->ranks, job->rank), &names);
+    SCOPED_BY(names_free) name_list stored = {0};
+    model_names(job, source->model, which, even_share(length, job->ranks, job->rank), &stored);
+    copy_valid_names(&stored, &names, &job->error);
+    names_free(&stored);
     if (!job_agree(job) || !h5ad_write_names(writer, side, length, &names, &job->error))
         return false;
     if (length > 0 && !h5ad_begin_array(writer, side, is_w ? "W" : "H", factor.k,
@@ -36,6 +35,14 @@ static bool write_axis(parnmf_job *job, const exported_model *source, parnmf_fac
     while (scan_next(&scan, &job->error))
         h5ad_write_array_rows(writer, scan.rows, scan.values, &job->error);
     return !failed(&job->error);
+}
+
+static bool write_markers(parnmf_job *job, const model_contents *model, h5ad_writer *writer) {
+    SCOPED_BY(names_free) name_list genes = {0};
+    copy_valid_names(&model->markers.genes, &genes, &job->error);
+    return job_agree(job) &&
+           (genes.count == 0 || h5ad_write_topic_table(writer, "marker_scores", &genes, model->k,
+                                                       model->markers.scores, &job->error));
 }
 
 static bool write_attributes(parnmf_job *job, const parnmf_model *model, h5ad_writer *writer) {
@@ -52,6 +59,7 @@ bool export_anndata(parnmf_job *job, const exported_model *source, const char *p
     SCOPED_BY(h5ad_writer_free) h5ad_writer *writer = h5ad_create(&out.file, &job->error);
     return writer && write_axis(job, source, PARNMF_W, writer) &&
            write_axis(job, source, PARNMF_H, writer) &&
+           write_markers(job, &source->model->contents, writer) &&
            write_attributes(job, source->model, writer) && h5ad_finish(writer, &job->error) &&
            output_commit(&out.file, &job->error);
 }

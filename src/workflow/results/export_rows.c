@@ -138,16 +138,33 @@ static void write_all_topics(FILE *out, double *row, int k, int digits) {
         write_number_cell(out, row[c], digits);
 }
 
-bool write_factor_lines(parnmf_job *job, const exported_model *source, parnmf_factor which,
-                        table_file *table) {
-    if (job->rank == 0) {
-        FILE *out = table->pieces[0].stream;
-        fputs(which == PARNMF_W ? "document" : "term", out);
-        for (int topic = 1; topic <= source->model->contents.k; topic++)
-            fprintf(out, "\ttopic_%d", topic);
+static void write_topic_heading(FILE *out, const char *corner, int k) {
+    fputs(corner, out);
+    for (int topic = 1; topic <= k; topic++)
+        fprintf(out, "\ttopic_%d", topic);
+    putc('\n', out);
+}
+
+bool write_marker_lines(parnmf_job *job, const model_contents *model, table_file *table) {
+    const marker_table *markers = &model->markers;
+    FILE *out = table->pieces[0].stream;
+    if (job->rank == 0)
+        write_topic_heading(out, "gene", model->k);
+    range own = even_share(markers->genes.count, job->ranks, job->rank);
+    for (int64_t j = own.first; j < range_end(own); j++) {
+        write_cell(out, names_get(&markers->genes, j));
+        for (int c = 0; c < model->k; c++)
+            fprintf(out, "\t%.*g", READABLE_DIGITS, markers->scores[j * model->k + c]);
         putc('\n', out);
     }
+    return table_flush(table, &job->error);
+}
 
+bool write_factor_lines(parnmf_job *job, const exported_model *source, parnmf_factor which,
+                        table_file *table) {
+    if (job->rank == 0)
+        write_topic_heading(table->pieces[0].stream, which == PARNMF_W ? "document" : "term",
+                            source->model->contents.k);
     int digits =
         source->model->contents.precision == PARNMF_DOUBLE ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
     return write_rows(job, source, which, (cell_writer){write_all_topics, digits}, table);

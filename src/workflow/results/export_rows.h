@@ -15,3 +15,6 @@ bool write_document_lines(parnmf_job *job, const exported_model *source, int mos
 /* A line for each row of W or column of H, with enough digits to give the stored numbers back. */
 bool write_factor_lines(parnmf_job *job, const exported_model *source, parnmf_factor which,
                         table_file *table);
+
+/* Every gene's marker score in every topic. */
+bool write_marker_lines(parnmf_job *job, const model_contents *model, table_file *table);

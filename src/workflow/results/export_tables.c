@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef enum { TOPICS, TERMS, DOCUMENTS, ALL_OF_W, ALL_OF_H, TABLE_COUNT } table_kind;
-static const char *const table_names[] = {"topics.tsv", "terms.tsv", "documents.tsv", "W.tsv",
-                                          "H.tsv"};
+typedef enum { TOPICS, TERMS, DOCUMENTS, ALL_OF_W, ALL_OF_H, MARKERS, TABLE_COUNT } table_kind;
+static const char *const table_names[] = {"topics.tsv", "terms.tsv", "documents.tsv",
+                                          "W.tsv",      "H.tsv",     "marker_scores.tsv"};
 
 /* A new folder is filled under a hidden name, and then renamed. In one that exists, the tables get
  * their names once all are written, and other files are left alone. */
@@ -100,6 +100,8 @@ static bool fill_table(parnmf_job *job, const exported_model *source, const json
         return write_term_lines(job, topics, table);
     case DOCUMENTS:
         return write_document_lines(job, source, job->settings.document_topics, table);
+    case MARKERS:
+        return write_marker_lines(job, &source->model->contents, table);
     default:
         return write_factor_lines(job, source, kind == ALL_OF_W ? PARNMF_W : PARNMF_H, table);
     }
@@ -112,8 +114,12 @@ bool export_tables(parnmf_job *job, const exported_model *source, const char *pa
     if (!folder_open(job, path, &folder))
         return false;
     bool has_components = source->model->contents.kind != STORED_WEIGHTS;
-    const bool wanted[TABLE_COUNT] = {has_components, has_components, true, s->factors,
-                                      s->factors && has_components};
+    const bool wanted[TABLE_COUNT] = {has_components,
+                                      has_components,
+                                      true,
+                                      s->factors,
+                                      s->factors && has_components,
+                                      source->model->contents.markers.scores != NULL};
     json_auto_t *described =
         has_components
             ? describe_model_topics(job, source->model,

@@ -18,6 +18,7 @@ typedef struct {
     const parnmf_model *model;
     const component_stability *stability;
     const double *coherence;
+    top_k markers; /* of the model's marker scores, if it has any */
 } topic_facts;
 
 /* Collective. A model's names can take gigabytes, so the first rank fetches each that it needs. */
@@ -53,6 +54,20 @@ static json_t *list_json(const topic_facts *facts, parnmf_factor which, const to
     return list;
 }
 
+static json_t *markers_json(const topic_facts *facts, int component, parnmf_error *error) {
+    const top_k *top = &facts->markers;
+    json_t *list = json_array();
+    for (int place = 0, length = top_k_length(top, component, top->places); place < length;
+         place++) {
+        top_entry entry = top_k_list(top, component)[place];
+        const char *gene = names_get(&facts->model->contents.markers.genes, entry.row);
+        json_t *item = json_pack("{so sI so?}", "name", json_text(gene), "index",
+                                 (json_int_t)entry.row, "score", json_real(entry.weight));
+        require(json_array_append_new(list, item) == 0, error);
+    }
+    return list;
+}
+
 static json_t *anchor_json(const topic_facts *facts, parnmf_factor which,
                            const anchor_search *component) {
     int64_t row = anchor_row(component);
@@ -71,6 +86,8 @@ static void put_lists(json_t *topic, const topic_facts *facts, int c, parnmf_err
     put(topic, "own_term", anchor_json(facts, PARNMF_H, &summary->own_terms[c]), error);
     if (!facts->model)
         return;
+    if (facts->markers.entries)
+        put(topic, "markers", markers_json(facts, c, error), error);
     put(topic, "documents",
         list_json(facts, PARNMF_W, &summary->documents, c, most.documents, error), error);
     put(topic, "own_document", anchor_json(facts, PARNMF_W, &summary->own_documents[c]), error);
@@ -160,6 +177,16 @@ static topic_request request_for(list_lengths lengths) {
 
 static void facts_free(topic_facts *facts) {
     topic_summary_free(&facts->summary);
+    top_k_free(&facts->markers);
+}
+
+static bool rank_markers(parnmf_job *job, const model_contents *model, list_lengths lengths,
+                         top_k *best) {
+    int64_t genes = model->markers.genes.count;
+    range own = even_share(genes, job->ranks, job->rank);
+    held_factor scores = {job->comm, model->k, own, model->markers.scores + own.first * model->k};
+    return rank_terms(source_in_held(&scores, genes), model->k,
+                      (int)max64(lengths.terms, lengths.specific_terms), best, &job->error);
 }
 
 json_t *describe_model_topics(parnmf_job *job, parnmf_model *model, list_lengths lengths,
@@ -175,7 +202,9 @@ json_t *describe_model_topics(parnmf_job *job, parnmf_model *model, list_lengths
     SCOPED_BY(normalized_model_free) normalized_model normalized = {0};
     topic_request request = request_for(lengths);
     if (!normalize_model(job, model, &normalized) ||
-        !topics_summarize(normalized.factors, &request, &facts.summary, &job->error))
+        !topics_summarize(normalized.factors, &request, &facts.summary, &job->error) ||
+        (model->contents.markers.scores &&
+         !rank_markers(job, &model->contents, lengths, &facts.markers)))
         return NULL;
     SCOPED double *coherence =
         corpus ? measure_coherence(job, model, corpus, &facts.summary.heavy_terms) : NULL;
