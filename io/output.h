@@ -20,7 +20,7 @@ typedef struct {
     int lock;
 } output;
 
-/* Collective. Refuses a path that some rank cannot write, that another job is writing,  or that
+/* Collective. Refuses a path that some rank cannot write, that another job is writing, or that
  * exists unless `force` is set. */
 bool output_open(MPI_Comm comm, const char *path, bool force, output *out, parnmf_error *error);
 

@@ -2,8 +2,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-
-#include <locale.h>
+#include "io/text/c_locale.h"
 
 static void no_memory(const char *path, parnmf_error *error) {
     record_failure(error, PARNMF_NO_MEMORY, "out of memory for the text of %s", path);
@@ -63,10 +62,8 @@ void write_number_cell(FILE *out, double value, int digits) {
         return;
     }
     if (digits > 9 || value < 1e-10 || value > 1e9) {
-        locale_t plain = newlocale(LC_ALL_MASK, "C", NULL), callers = uselocale(plain);
+        SCOPED_BY(restore_locale) locale_t callers = use_c_locale();
         fprintf(out, "%.*g", digits, value);
-        uselocale(callers);
-        freelocale(plain);
         return;
     }
     int decimals = 0;

@@ -62,8 +62,7 @@ bool h5_create_group(const h5_file *file, const char *name, parnmf_error *error)
 /* Attributes, as JSON: booleans, integers, reals, strings, and flat arrays of one of those. */
 
 /* Collective. Writes each member of the first rank's `values`, and releases every rank's. A null
- * member is left out, and a nested object is stored as JSON text. NULL means that memory ran out.
- */
+ * member is left out, and a nested object is stored as JSON text. NULL means a lack of memory. */
 bool h5_write_attributes(const h5_file *file, const char *object, json_t *values,
                          parnmf_error *error);
 
@@ -148,7 +147,6 @@ bool h5_write_shared_names(const h5_file *file, const char *name, const name_lis
 /* Appends a range of an array of fixed-length or variable-length strings. */
 bool h5_read_names(const h5_array *array, range rows, name_list *names, parnmf_error *error);
 
-/* The same for one member of an array of records. It appends none unless that member is a string.
- */
+/* The same for one member of an array of records. It appends none unless that is a string. */
 bool h5_read_member_names(const h5_array *array, const char *member, range rows, name_list *names,
                           parnmf_error *error);

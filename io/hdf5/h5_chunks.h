@@ -4,8 +4,7 @@
 
 #include "io/hdf5/h5.h"
 
-/* A vector that is read in order. Open its `array`, then call h5_vector_start. {0} may be closed.
- */
+/* A vector that is read in order. Open its `array`, then h5_vector_start. {0} may be closed. */
 typedef struct {
     h5_array array;
     hid_t type; /* in memory */

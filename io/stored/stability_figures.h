@@ -1,5 +1,4 @@
-/* The figures of a sweep's k and of its components, under the names that files and JSON give them.
- */
+/* The figures of a sweep's k and of its components, under their names in files and JSON. */
 #pragma once
 
 #include "base/sweep_summary.h"

@@ -36,7 +36,6 @@ static json_t *components_json(const k_summary *at, int restarts) {
 
 static json_t *choice_json(const sweep_summary *summary) {
     const int *ends = summary->suggested_range;
-
     return json_pack("{so? so? ss? ss si si}", "suggested_k",
                      summary->suggested_k ? json_integer(summary->suggested_k) : NULL,
                      "suggested_range", ends[0] ? json_pack("[ii]", ends[0], ends[1]) : NULL,
@@ -220,7 +219,7 @@ static bool read_components(const h5_file *file, const sweep_contents *sweep, k_
     if (!h5_array_open(file, name_at(at->k, "H").text, &h, error))
         return false;
     if (h.rows != at->k || h.cols != sweep->cols)
-        return damaged(file, "parts", error);
+        return damaged(file, "components", error);
     at->h = allocate(sweep->columns.count * at->k, sizeof *at->h, error);
     at->penalty = h5_read_whole(file, name_at(at->k, "row_penalty").text, H5T_NATIVE_DOUBLE,
                                 2 * h.rows, error);

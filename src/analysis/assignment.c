@@ -8,8 +8,7 @@
 enum { NONE = -1 };
 
 /* Jonker and Volgenant's shortest augmenting paths. The dual variables are the prices: each
- * assigned row holds a column at which similarity - price is greatest. Each array goes by column.
- */
+ * assigned row holds a column at which similarity - price is greatest. Arrays go by column. */
 typedef struct {
     int k;
     const double *similarity;

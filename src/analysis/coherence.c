@@ -11,8 +11,7 @@
  * counts for each slot: the documents that hold its term and that of each place up to its own. */
 enum { TABLE_SIZE = COHERENCE_TERMS * COHERENCE_TERMS, ENTRIES_IN_A_RUN = 1 << 20 };
 
-/* `slots` (terms x slots) takes a term to its slots; `pairs` (slots x slots) marks what to count.
- */
+/* `slots` (terms x slots) maps a term to its slots; `pairs` (slots x slots) says what to count. */
 static bool mark_slots(const top_k *terms, GrB_Matrix slots, GrB_Matrix pairs,
                        parnmf_error *error) {
     for (int c = 0; c < terms->k; c++) {

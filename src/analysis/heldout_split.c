@@ -31,8 +31,8 @@ typedef struct {
 } ranked_column;
 
 static row_sample choose_rows(const row_block *x, int64_t seed) {
-    int64_t stride = max64(x->rows / AMPLE_ROWS, //
-                           min64(x->entries / AMPLE_ENTRIES, x->rows / ENOUGH_ROWS));
+    int64_t stride =
+        max64(x->rows / AMPLE_ROWS, min64(x->entries / AMPLE_ENTRIES, x->rows / ENOUGH_ROWS));
     stride = max64(stride, min64(LEAST_STRIDE, max64(2, x->rows)));
     return row_sample_every(stride, x->rows, random_key((uint64_t)seed, ROW_DRAWS));
 }

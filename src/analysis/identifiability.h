@@ -15,8 +15,7 @@
 #define OWN_TOLERANCE 0.01
 #define OWN_LEAST_WEIGHT 0.01
 
-/* One component's search among documents, or among terms. A search is k of these, zeroed at first.
- */
+/* One component's search among documents, or among terms. A search is k of these, zeroed. */
 typedef struct {
     double heaviest;   /* the component's largest weight so far */
     double own_weight; /* its largest weight in a row that it has to itself */
@@ -33,6 +32,5 @@ bool anchor_search_share(MPI_Comm comm, anchor_search *search, int k, parnmf_err
 /* The component's own row, or -1. */
 int64_t anchor_row(const anchor_search *component);
 
-/* True if every component has a document and a term of its own; false is "not shown to be unique".
- */
+/* True if every component has a document and a term of its own. False proves nothing. */
 bool components_are_unique(const anchor_search *documents, const anchor_search *terms, int k);

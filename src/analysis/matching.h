@@ -17,8 +17,7 @@ typedef struct {
     int component;     /* the run's own number for it */
     bool found;        /* see FOUND_COSINE */
     double cosine;     /* with the best run's component */
-    double silhouette; /* by cosine distance, among all components of all runs; NaN if k or count is
-                          1 */
+    double silhouette; /* by cosine distance, among all runs; NaN if k or count is 1 */
 } cluster_member;
 
 /* Alike on every rank. {0} may be freed. */

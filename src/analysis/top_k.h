@@ -13,9 +13,8 @@ typedef struct {
 
 typedef struct {
     int k, places;
-    top_entry *entries; /* for each component, a heap with its worst entry first, until it is
-                           finished */
-    double *thresholds; /* for each component, a score below which an offer is in vain */
+    top_entry *entries; /* for each component a heap, worst entry first, until top_k_finish */
+    double *thresholds; /* for each component, a score below which no candidate can enter */
 } top_k;
 
 bool top_k_create(top_k *top, int k, int places, parnmf_error *error);
@@ -23,8 +22,7 @@ void top_k_free(top_k *top);
 
 void top_k_offer(top_k *top, int component, top_entry candidate);
 
-/* Collective. Joins all ranks' heaps, on every rank, and puts each component's best entry
- * first. */
+/* Collective. Joins all ranks' heaps on every rank, and sorts each with the best entry first. */
 bool top_k_finish(MPI_Comm comm, top_k *top, parnmf_error *error);
 
 static inline top_entry *top_k_list(const top_k *top, int component) {

@@ -1,5 +1,4 @@
-/* W under fixed components, solved in batches as it is written, so that no rank holds all of its
- * own. */
+/* W under fixed components, solved in batches as it is written, so no rank holds it all. */
 #pragma once
 
 #include "comm/factor_scan.h"

@@ -1,5 +1,5 @@
-/* Counter-based random numbers: a draw is a function of its coordinates, such as (seed, row, part),
- * so no layout or thread count can change it. */
+/* Counter-based random numbers: a draw is a function of its coordinates, such as (seed, row,
+ * component), so no layout or thread count can change it. */
 #pragma once
 
 #include <stdint.h>
@@ -11,7 +11,7 @@ static inline uint64_t mix_bits(uint64_t bits) {
     return bits ^ (bits >> 31);
 }
 
-/* The key one coordinate below `key`: random_key(random_key(seed, row), part). */
+/* The key one coordinate below `key`: random_key(random_key(seed, row), component). */
 static inline uint64_t random_key(uint64_t key, int64_t coordinate) {
     return mix_bits(key + 0x9e3779b97f4a7c15U * ((uint64_t)coordinate + 1));
 }

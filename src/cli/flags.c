@@ -75,7 +75,7 @@ void print_version(const program *p) {
         printf(p->json ? "{\"version\": \"%s\"}\n" : "parnmf %s\n", parnmf_version());
 }
 
-/* But for hyphens, underscores, case and a value. */
+/* Whether a word is a flag's name, but for hyphens, underscores, case and a joined value. */
 static bool spelled_alike(const char *word, const char *name) {
     for (;; word++, name++) {
         word += strspn(word, "-_");

@@ -1,5 +1,4 @@
-/* Failures, notes and progress. Progress is one live line on a terminal, and rare lines in a log.
- */
+/* Failures, notes and progress. Progress is a live line on a terminal, or rare lines in a log. */
 #include "cli/program.h"
 
 #include <limits.h>

@@ -16,7 +16,7 @@ void print_sweep(const program *p, const json_t *result);
 /* From parnmf_run_top_terms, for a model of k topics. */
 void print_first_topics(const json_t *topics, int k);
 
-/* A member of an object. One that is absent, null or false is not had. */
+/* A member of an object. `has` is false if it is absent, null or false. */
 static inline bool has(const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
     return value && !json_is_null(value) && !json_is_false(value);

@@ -1,16 +1,16 @@
 /* When a run must stop: on a signal, or ahead of the end of its Slurm job. */
 #include "cli/program.h"
-#include "cli/slurm.h"
 
 #include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-/* In rising order of urgency. The first is the library's own, which needs no word from here. */
+/* In rising order of urgency. The first is the option time_limit, which the library watches. */
 typedef enum { BY_TIME_LIMIT, BY_SLURM, BY_USR1, BY_TERM, BY_INT } stop_cause;
 
-/* A fit shorter than this does not trouble Slurm's controller. */
+/* A run shorter than this does not ask Slurm's controller when the job ends. */
 static const double seconds_before_asking = 1;
 
 static parnmf_job *_Atomic watched_job;
@@ -47,6 +47,36 @@ void watch_signals(program *p, bool resumable) {
 
 void forget_job(void) {
     watched_job = NULL;
+}
+
+static long long number_or_zero(const char *text) {
+    return text ? strtoll(text, NULL, 10) : 0;
+}
+
+/* One task of a job array has the array's own ID, which would name all. So ask as ARRAY_TASK. */
+static long long ask_controller(void) {
+    const char *array = getenv("SLURM_ARRAY_JOB_ID");
+    char job[48], line[128];
+    if (array)
+        snprintf(job, sizeof job, "%lld_%lld", number_or_zero(array),
+                 number_or_zero(getenv("SLURM_ARRAY_TASK_ID")));
+    else
+        snprintf(job, sizeof job, "%lld", number_or_zero(getenv("SLURM_JOB_ID")));
+    snprintf(line, sizeof line, "SLURM_TIME_FORMAT=%%s squeue -h -j %s -t R -o %%e 2>/dev/null",
+             job);
+    FILE *reply = popen(line, "re"); // NOLINT(cert-env33-c): only numbers enter the command
+    if (!reply)
+        return 0;
+    long long seconds = number_or_zero(fgets(line, sizeof line, reply));
+    pclose(reply);
+    return seconds;
+}
+
+/* When the job will be ended, in seconds since 1970, or 0 if that is unknown. It may ask Slurm's
+ * controller, so call it rarely and from one rank. */
+static long long slurm_end_time(void) {
+    const char *end = getenv("SLURM_JOB_END_TIME"); /* set since Slurm 23.02 */
+    return end || !getenv("SLURM_JOB_ID") ? number_or_zero(end) : ask_controller();
 }
 
 /* A run ends early by a twentieth of its time, up to 30 s, to leave its launcher time. A job that

@@ -5,8 +5,7 @@
 #include "io/stored/sweep.h"
 #include "solver/solver.h"
 
-/* Collective. Loads a checkpoint's factors and state into the solver, and returns their checksum.
- */
+/* Collective. Loads a checkpoint's factors and state into the solver. Returns their checksum. */
 uint64_t format_1_read_state(const model_file *model, nmf_solver *solver, parnmf_error *error);
 
 /* Local. Fills a sweep's origin from the command line that it stored. */
@@ -18,7 +17,7 @@ bool format_1_read_origin(const char *path, sweep_contents *sweep, parnmf_error 
 void format_1_continue(MPI_Comm comm, const json_t *earlier, json_t *identity,
                        parnmf_options *options);
 
-/* If so, a sweep also holds out rows by its seed, as its earlier trials did. */
+/* Whether work is of version 1, or continues such. Such a sweep holds out rows by its seed. */
 static inline bool format_1_is_continued(const json_t *identity) {
     return !json_object_get(identity, "refine");
 }

@@ -16,6 +16,7 @@ json_t *json_text(const char *text);
 enum { LABEL_SIZE = 32 };
 const char *numbered_label(parnmf_factor which, int64_t index, char label[LABEL_SIZE]);
 
-/* The name at a place in a list that begins at line `first`, or the label if the list is empty. */
+/* The name at a place in a list that begins at row or column `first`, or the label if the list is
+ * empty. */
 const char *name_or_label(const name_list *names, int64_t place, parnmf_factor which, int64_t first,
                           char label[LABEL_SIZE]);

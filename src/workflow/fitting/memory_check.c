@@ -40,11 +40,11 @@ static void refuse(node here, const matrix_profile *x, const parnmf_options *opt
             format_size(here.limit.bytes).text, remedy);
 }
 
-/* Lines all of the mean length touch the most ranks, so this can only overstate the memory. */
-static length_histogram even_lengths(int64_t lines, int64_t entries) {
+/* Rows or columns of equal length touch the most ranks, so this can only overstate the memory. */
+static length_histogram even_lengths(int64_t count, int64_t entries) {
     length_histogram histogram = {0};
-    int bin = histogram_bin(divide_up(entries, max64(lines, 1)));
-    histogram.counts[bin] = (double)lines;
+    int bin = histogram_bin(divide_up(entries, max64(count, 1)));
+    histogram.counts[bin] = (double)count;
     histogram.entries[bin] = (double)entries;
     return histogram;
 }

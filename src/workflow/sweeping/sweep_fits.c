@@ -50,7 +50,7 @@ parnmf_options largest_fit(const sweep_run *run) {
     return largest;
 }
 
-/* The number does not depend on what is kept, so a resumed sweep rounds as an unbroken one does.
+/* The count does not depend on what is kept, so a resumed sweep rounds as an unbroken one does.
  * Groups hand over their fits through the folder, so without one there is a single group. */
 static bool count_groups(sweep_run *run) {
     parnmf_job *job = run->job;
