@@ -25,6 +25,7 @@ typedef struct {
     update_rule rule;
     int sweeps;
     double momentum;
+    const kl_tempering *tempering; /* or NULL */
     const dist_factor *fixed;
     const dist_factor *stored_products; /* from dist_multiply, or NULL to compute them on the way */
     const double *gram;                 /* of `fixed`, for the Frobenius rules */

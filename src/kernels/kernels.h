@@ -36,6 +36,16 @@ typedef struct {
     const void *linear, *quadratic;
 } row_problem;
 
+/* How a tempered step of RULE_AMU_KL evens out a row's expected counts, in this order:
+ *
+ *     count[c] *= (product[c] / (linear[c] + quadratic[c] h[c]))^overrelaxation,  nearly
+ *     count[c] = (max(count[c], least_share * total) + added_count)^(1 - temperature)
+ *
+ * They are then scaled back to their total. */
+typedef struct {
+    double overrelaxation, least_share, added_count, temperature;
+} kl_tempering;
+
 /* A half-step: the moving factor is updated while the other stays fixed. */
 typedef struct {
     product_job product;
@@ -44,8 +54,9 @@ typedef struct {
     const void *received;
     update_rule rule;
     row_problem problem;
-    int sweeps;      /* of RULE_HALS */
-    double momentum; /* extrapolated = new + momentum (new - old `current`) */
+    int sweeps;                    /* of RULE_HALS */
+    double momentum;               /* extrapolated = new + momentum (new - old `current`) */
+    const kl_tempering *tempering; /* or NULL */
     void *current;
     void *extrapolated; /* where the step starts; may be `current` itself, without momentum */
     bool with_gram;

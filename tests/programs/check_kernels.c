@@ -136,13 +136,27 @@ static void frobenius_mu_step(const fixture *f, const double *product, double *h
     memcpy(h, sizes, (size_t)f->k * sizeof *h);
 }
 
-static void kl_step(const fixture *f, double least_share, const double *product, double *h,
+/* The (1, 1) Pade approximant of ratio^power. */
+static double near_power(double ratio, double power) {
+    return (2 + (1 + power) * (ratio - 1)) / (2 + (1 - power) * (ratio - 1));
+}
+
+static void kl_step(const fixture *f, const update_job *job, const double *product, double *h,
                     double *sizes) {
-    double total = 0;
+    kl_tempering t = job->tempering ? *job->tempering : (kl_tempering){0};
+    t.least_share += job->rule == RULE_AMU_KL ? 1e-7 : 0;
+    double total = 0, new_total = 0, counts[MOST_K];
     for (int c = 0; c < f->k; c++)
         total += h[c] * product[c];
     for (int c = 0; c < f->k; c++) {
-        double count = fmax(h[c] * product[c], least_share * total), b = at(f, f->linear, 0, c);
+        double ratio = product[c] / (at(f, f->linear, 0, c) + at(f, f->quadratic, 0, c) * h[c]);
+        double count = h[c] * product[c] * near_power(ratio, t.overrelaxation);
+        counts[c] = pow(fmax(count, t.least_share * total) + t.added_count, 1 - t.temperature);
+        new_total += counts[c];
+    }
+    for (int c = 0; c < f->k; c++) {
+        double count = counts[c] * (job->tempering ? total / new_total : 1);
+        double b = at(f, f->linear, 0, c);
         h[c] = sizes[c] = 2 * count / (b + sqrt(b * b + 4 * at(f, f->quadratic, 0, c) * count));
     }
 }
@@ -168,7 +182,7 @@ static void expect_step(const fixture *f, const update_job *job, int64_t i, cons
     else if (job->rule == RULE_MU_FROBENIUS)
         frobenius_mu_step(f, product, h, sizes);
     else if (is_kl(job->rule))
-        kl_step(f, job->rule == RULE_AMU_KL ? 1e-7 : 0, product, h, sizes);
+        kl_step(f, job, product, h, sizes);
     expect_row(f, "an updated row", job->current, i, h, sizes);
 
     read_row(f, job->current, i, h);
@@ -179,7 +193,8 @@ static void expect_step(const fixture *f, const update_job *job, int64_t i, cons
     for (int c = 0; c < f->k; c++) {
         double step = MOMENTUM * (h[c] - at(f, last, i, c));
         sizes[c] = h[c] + at(f, last, i, c);
-        h[c] = is_kl(job->rule) && step < 0 ? h[c] * h[c] / (h[c] - step) : fmax(0, h[c] + step);
+        h[c] = is_kl(job->rule) ? h[c] * near_power(h[c] / at(f, last, i, c), MOMENTUM)
+                                : fmax(0, h[c] + step);
     }
     expect_row(f, "an extrapolated row", job->extrapolated, i, h, sizes);
 }
@@ -201,7 +216,7 @@ static void expect_component_sums(const fixture *f, const update_job *job, const
     }
 }
 
-typedef enum { COMPUTED, WITH_INBOX, STORED, PRODUCT_SOURCES } product_source;
+typedef enum { COMPUTED, WITH_INBOX, STORED, TEMPERED, PRODUCT_SOURCES } product_source;
 
 static void check_update(const fixture *f, update_rule rule, product_source source) {
     SCOPED void *last = make_moving(f, 6);
@@ -211,6 +226,8 @@ static void check_update(const fixture *f, update_rule rule, product_source sour
     SCOPED void *stored = make_dense(f, f->rows, 8, 10);
     SCOPED double *components = make_sums((int64_t)COMPONENT_SUMS * f->stride);
     SCOPED double *gram = make_sums((int64_t)f->stride * f->stride);
+    const kl_tempering tempering = {
+        .overrelaxation = 0.3, .least_share = 0.002, .added_count = 0.01, .temperature = 0.25};
     update_job job = {.product = describe_product(f, is_kl(rule) ? extrapolated : NULL),
                       .stored_products = source == STORED ? stored : NULL,
                       .inbox = source == WITH_INBOX ? &f->inbox : NULL,
@@ -219,6 +236,7 @@ static void check_update(const fixture *f, update_rule rule, product_source sour
                       .problem = {f->gram, f->linear, f->quadratic},
                       .sweeps = SWEEPS,
                       .momentum = MOMENTUM,
+                      .tempering = source == TEMPERED ? &tempering : NULL,
                       .current = current,
                       .extrapolated = extrapolated,
                       .with_gram = source == COMPUTED};

@@ -1,6 +1,7 @@
 /* Lee and Seung's multiplicative updates, for both losses. */
 #pragma once
 
+#include "logarithm.h"
 #include "tile.h"
 
 /* The least share of a row's weight that RULE_AMU_KL leaves each component. */
@@ -31,6 +32,22 @@ UNROLLED vector kl_minimum(vector count, vector linear, vector quadratic, bool h
     return keep_where(linear != 0, count / denominator);
 }
 
+/* Goes on from `last` through `next`, to about next (next / last)^momentum. The rational function
+ * that stands in for the power agrees with it to second order, and is bounded. */
+UNROLLED vector extrapolate_positive(vector next, vector last, real momentum) {
+    real more = 1 + momentum, less = 1 - momentum;
+    return next *
+           ((more * next + less * last + REAL_TINY) / (less * next + more * last + REAL_TINY));
+}
+
+/* A row's expected counts sum to its total in X. The result has that in every lane. */
+UNROLLED vector total_count(const vector *start, const vector *products, int width) {
+    vector total = {0};
+    for (int v = 0; v < width; v++)
+        total += start[v] * products[v];
+    return sum_each(&total, 1);
+}
+
 /* Turns the KL products in `rows` into the new rows. Each component's expected count is
  *
  *     count[c] = max(start[c] product[c], least_share * the row's total count)
@@ -41,21 +58,40 @@ static void kl_step(row_problem problem, int width, real least_share, const vect
     const vector *linear = problem.linear, *quadratic = problem.quadratic;
     bool has_quadratic = any_positive(problem.quadratic, width * LANES);
     for (int64_t at = 0; at < count * width; at += width) {
-        vector total = {0};
-        for (int v = 0; v < width; v++) {
-            rows[at + v] *= start[at + v];
-            total += rows[at + v];
-        }
-        vector least = splat(least_share * (real)lane_sum(total));
+        vector least = least_share * total_count(start + at, rows + at, width);
         for (int v = 0; v < width; v++)
-            rows[at + v] =
-                kl_minimum(at_least(rows[at + v], least), linear[v], quadratic[v], has_quadratic);
+            rows[at + v] = kl_minimum(at_least(start[at + v] * rows[at + v], least), linear[v],
+                                      quadratic[v], has_quadratic);
     }
 }
 
-/* With step = momentum (next - last), a growing weight goes on to next + step. A shrinking one goes
- * to next^2 / (next - step), which is the same to first order and stays positive. */
-UNROLLED vector extrapolate_positive(vector next, vector last, real momentum) {
-    vector step = momentum * (next - last);
-    return choose(step < 0, next * (next / (next - step)), next + step);
+/* The same step, with the counts changed as kl_tempering says, for at most a tile of rows. */
+static void tempered_kl_step(row_problem problem, int width, kl_tempering tempering,
+                             const vector *start, int64_t count, vector *rows) {
+    const vector *linear = problem.linear, *quadratic = problem.quadratic;
+    bool has_quadratic = any_positive(problem.quadratic, width * LANES);
+    real least_share = LEAST_SHARE + (real)tempering.least_share;
+    real added = REAL_TINY + (real)tempering.added_count;
+    vector totals[TILE_ROWS];
+    for (int64_t i = 0, at = 0; i < count; i++) {
+        totals[i] = total_count(start + at, rows + at, width);
+        for (int v = 0; v < width; v++, at++) {
+            vector slope = linear[v] + quadratic[v] * start[at];
+            vector relaxed =
+                start[at] * extrapolate_positive(rows[at], slope, (real)tempering.overrelaxation);
+            rows[at] = at_least(relaxed, least_share * totals[i]) + added;
+        }
+    }
+    for (int64_t at = 0; at < count * width; at++)
+        rows[at] = logarithm(rows[at]);
+    for (int64_t at = 0; at < count * width; at++)
+        rows[at] = exponential((real)(1 - tempering.temperature) * rows[at]);
+    for (int64_t i = 0; i < count; i++, rows += width) {
+        vector sum = splat(REAL_TINY);
+        for (int v = 0; v < width; v++)
+            sum += keep_where(linear[v] != 0, rows[v]);
+        vector scale = totals[i] / sum_each(&sum, 1);
+        for (int v = 0; v < width; v++)
+            rows[v] = kl_minimum(scale * rows[v], linear[v], quadratic[v], has_quadratic);
+    }
 }

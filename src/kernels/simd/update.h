@@ -122,7 +122,10 @@ static void update_tile(const update_job *job, const tile *t, range rows, const 
         commit_rows(job, rows, next, false, sums->components);
     } else {
         real least_share = job->rule == RULE_AMU_KL ? LEAST_SHARE : 0;
-        kl_step(job->problem, width, least_share, start, rows.count, next);
+        if (job->tempering)
+            tempered_kl_step(job->problem, width, *job->tempering, start, rows.count, next);
+        else
+            kl_step(job->problem, width, least_share, start, rows.count, next);
         commit_rows(job, rows, next, true, sums->components);
     }
 }

@@ -121,15 +121,18 @@ UNROLLED void transpose_square(const vector *from, int64_t from_step, vector *to
         to[i * to_step] = a[i];
 }
 
-/* Lane i of the result is the sum of the lanes of vectors[i]. */
-UNROLLED vector sum_each(const vector *vectors) {
+/* The sum of the lanes of each of `count` vectors, a power of two up to LANES. The sums come in
+ * order, each in LANES / count lanes. */
+UNROLLED vector sum_each(const vector *vectors, int count) {
     vector a[LANES];
-    FOR_UNROLLED (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < count; i++)
         a[i] = vectors[i];
-    FOR_UNROLLED (int half = LANES / 2; half > 0; half /= 2)
+    FOR_UNROLLED (int half = count / 2; half > 0; half /= 2)
         FOR_UNROLLED (int i = 0; i < half; i++)
             a[i] = INTERLEAVE(a[i], a[i + half], LOW_HALVES) +
                    INTERLEAVE(a[i], a[i + half], HIGH_HALVES);
+    FOR_UNROLLED (int spread = 1; spread < LANES / count; spread *= 2)
+        a[0] = INTERLEAVE(a[0], a[0], LOW_HALVES) + INTERLEAVE(a[0], a[0], HIGH_HALVES);
     return a[0];
 }
 
