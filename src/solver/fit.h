@@ -36,6 +36,7 @@ struct nmf_solver {
 
     nmf_solver *trial; /* see search.h; may be NULL */
     void *search_state;
+    const kl_tempering *tempering; /* of the iteration at hand, if a search has set it */
 
     parnmf_progress *history; /* of summary.iterations records */
     int64_t history_capacity;

@@ -38,6 +38,7 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     half_step step = {.rule = s->rule,
                       .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
                       .momentum = own->extrapolated.rows ? style.momentum : 0,
+                      .tempering = s->tempering,
                       .fixed = extrapolated(s, other_factor(side)),
                       .stored_products = stored ? &s->stored_products : NULL,
                       .gram = other->gram,

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+extern const search_operations annealing;
+
 static double from_sums(const model_sums *sums) {
     return sums->entries.log_term - sums->x_sum + sums->y_sum;
 }
@@ -35,4 +37,5 @@ const loss_operations kl_loss = {
     .evaluate = evaluate,
     .from_sums = from_sums,
     .non_zero_cost = non_zero_cost,
+    .search = &annealing,
 };
