@@ -112,19 +112,6 @@ static bool start_hals_from_anchors(nmf_solver *s, parnmf_error *error) {
     return true;
 }
 
-/* Sets s->scales to each component's weight in the pilot, over the mean. If all began equally
- * heavy, the component of a small block would draw more from the large ones than from its own. */
-static void scale_by_share(nmf_solver *s, const nmf_solver *pilot) {
-    double mean = 0;
-    for (int c = 0; c < s->options.k; c++) {
-        s->scales[c] = pilot->sides[PARNMF_W].sums.components[CURRENT_SUM][c] *
-                       pilot->sides[PARNMF_H].sums.components[CURRENT_SUM][c];
-        mean += s->scales[c] / s->options.k;
-    }
-    for (int c = 0; mean > 0 && c < s->options.k; c++)
-        s->scales[c] /= mean;
-}
-
 /* Anchors are mostly zeros, so a multiplicative update gets them through a short pilot fit by HALS.
  * Under KL the pilot fits the square root of X: that evens out the variance of counts, and leads to
  * lower divergences than any other start tried. */
@@ -141,16 +128,14 @@ static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
     nmf_solver *pilot = solver_create(on_root ? &root : s->matrix, &options, error);
     if (!pilot || !start_hals_from_anchors(pilot, error) || !solver_run(pilot, error))
         return false;
-    const double blend = 0.3; /* lets every component take up any term */
+    const double blend = 0.3; /* lets every component take up any row and term */
     const fit_side *h = &pilot->sides[PARNMF_H];
     memcpy(s->scales, h->sums.components[CURRENT_SUM], (size_t)options.k * sizeof(double));
     scale_to_random(s, PARNMF_H);
     adopt(s, &h->current, blend);
-    scale_by_share(s, pilot);
+    invert_scales(s);
+    adopt(s, &pilot->sides[PARNMF_W].current, blend);
     solver_destroy(&pilot);
-    draw_factor(s, PARNMF_W);
-
-    adopt(s, &s->sides[PARNMF_W].current, 0);
     take_up_start(s);
     return true;
 }
