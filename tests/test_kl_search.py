@@ -40,7 +40,7 @@ def first_tempered_steps(w, h, count):
         product = x / (start @ fixed.T) @ fixed
         counts = start * product * near_power(product, sums, 0.4 * 0.82)
         totals = x.sum(1, keepdims=True)
-        counts = np.maximum(counts, (1e-7 + 0.1 / k * heat ** 3) * totals)
+        counts = np.maximum(counts, 0.1 / k * heat ** 3 * totals)
         counts += 1.5 * X[X > 0].mean() / k * heat ** 2
         counts **= 1 - min(2.2 * heat * distinct ** 1.5, 0.5)
         return counts * totals / counts.sum(1, keepdims=True) / sums
@@ -93,7 +93,8 @@ def test_the_history_is_of_the_model_that_a_stop_returns(bench):
         assert loss_of("kl", X, model.W @ model.H) == pytest.approx(whole.history[count - 1])
 
 
-@pytest.mark.parametrize("options", [{}, {"l1_w": 0.02, "l2_h": 0.05}, {"solver": "mu"}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"l1_w": 0.02, "l2_h": 0.05},
+                                     {"solver": "mu", "init": "random"}], ids=str)
 def test_grids_and_units_change_nothing(bench, options):
     options = {"loss": "kl", "precision": "double", "refine": 2, "max_iter": 80, **options}
     wanted, found = bench.fit(X, 4, **options), bench.fit(X * 3e-9, 4, 4, grid="2x2", **options)

@@ -171,6 +171,7 @@ static update_job describe_update(const half_step *step, product_job product, bo
                     load_coefficients(workspace, step->quadratic, workspace->stride + 1, 1)},
         .sweeps = step->sweeps,
         .momentum = step->momentum,
+        .least_share = step->least_share,
         .tempering = step->tempering,
         .current = step->current->rows,
         .extrapolated = step->extrapolated->rows,

@@ -25,6 +25,7 @@ typedef struct {
     update_rule rule;
     int sweeps;
     double momentum;
+    double least_share;
     const kl_tempering *tempering; /* or NULL */
     const dist_factor *fixed;
     const dist_factor *stored_products; /* from dist_multiply, or NULL to compute them on the way */

@@ -36,6 +36,9 @@ typedef struct {
     const void *linear, *quadratic;
 } row_problem;
 
+/* The least share of a row's weight that RULE_AMU_KL leaves each component, as a rule. */
+#define LEAST_SHARE 1e-7
+
 /* How a tempered step of RULE_AMU_KL evens out a row's expected counts, in this order:
  *
  *     count[c] *= (product[c] / (linear[c] + quadratic[c] h[c]))^overrelaxation,  nearly
@@ -56,6 +59,7 @@ typedef struct {
     row_problem problem;
     int sweeps;                    /* of RULE_HALS */
     double momentum;               /* extrapolated = new + momentum (new - old `current`) */
+    double least_share;            /* of RULE_AMU_KL */
     const kl_tempering *tempering; /* or NULL */
     void *current;
     void *extrapolated; /* where the step starts; may be `current` itself, without momentum */

@@ -27,6 +27,13 @@ void refresh_model(nmf_solver *s) {
     s->loss->evaluate(s);
 }
 
+/* Under KL, keeping weights off zero costs up to this share of X's sum. That must stay far below
+ * the loss, or a row's one huge entry would set the weights that explain its others. */
+static double least_share(const nmf_solver *s) {
+    double left = s->convergence.iterations > 0 ? s->convergence.loss / s->matrix->sum : 1;
+    return LEAST_SHARE * fmin(fmax(10 * left, LEAST_SHARE), 1);
+}
+
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     fit_side *own = &s->sides[side];
     const factor_sums *other = &s->sides[other_factor(side)].sums;
@@ -38,6 +45,7 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     half_step step = {.rule = s->rule,
                       .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
                       .momentum = own->extrapolated.rows ? style.momentum : 0,
+                      .least_share = least_share(s),
                       .tempering = s->tempering,
                       .fixed = extrapolated(s, other_factor(side)),
                       .stored_products = stored ? &s->stored_products : NULL,

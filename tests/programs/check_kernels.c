@@ -144,7 +144,8 @@ static double near_power(double ratio, double power) {
 static void kl_step(const fixture *f, const update_job *job, const double *product, double *h,
                     double *sizes) {
     kl_tempering t = job->tempering ? *job->tempering : (kl_tempering){0};
-    t.least_share += job->rule == RULE_AMU_KL ? 1e-7 : 0;
+    if (!job->tempering && job->rule == RULE_AMU_KL)
+        t.least_share = job->least_share;
     double total = 0, new_total = 0, counts[MOST_K];
     for (int c = 0; c < f->k; c++)
         total += h[c] * product[c];
@@ -236,6 +237,7 @@ static void check_update(const fixture *f, update_rule rule, product_source sour
                       .problem = {f->gram, f->linear, f->quadratic},
                       .sweeps = SWEEPS,
                       .momentum = MOMENTUM,
+                      .least_share = 0.001,
                       .tempering = source == TEMPERED ? &tempering : NULL,
                       .current = current,
                       .extrapolated = extrapolated,

@@ -4,9 +4,6 @@
 #include "logarithm.h"
 #include "tile.h"
 
-/* The least share of a row's weight that RULE_AMU_KL leaves each component. */
-#define LEAST_SHARE ((real)1e-7)
-
 /* Frobenius: h[c] *= p[c] / ((Gh)[c] + linear[c] + quadratic[c] h[c]), for all components at once.
  * `spare` has room for a tile. */
 static void multiplicative_step(const tile *t, tile_column *spare) {
@@ -70,7 +67,7 @@ static void tempered_kl_step(row_problem problem, int width, kl_tempering temper
                              const vector *start, int64_t count, vector *rows) {
     const vector *linear = problem.linear, *quadratic = problem.quadratic;
     bool has_quadratic = any_positive(problem.quadratic, width * LANES);
-    real least_share = LEAST_SHARE + (real)tempering.least_share;
+    real least_share = (real)tempering.least_share;
     real added = REAL_TINY + (real)tempering.added_count;
     vector totals[TILE_ROWS];
     for (int64_t i = 0, at = 0; i < count; i++) {

@@ -75,8 +75,7 @@ UNROLLED double ratio_rows(product_job job, range rows, const vector *moving, ve
 }
 
 /* The first rows of `moving` and `out`, which must differ, are the first of `rows`. Returns the sum
- * of x log(x / model), if asked. Narrow rows have code of their own, which keeps them in registers.
- */
+ * of x log(x / model), if asked. Narrow rows have their own code, to stay in registers. */
 static double ratio_product(const product_job *job, range rows, const vector *moving, vector *out) {
     int width = job->stride / LANES;
     return width <= NARROW ? WITH_CONSTANT(width, ratio_rows, *job, rows, moving, out)

@@ -36,7 +36,7 @@ static bool solve_kl_row(const solve_job *job, int64_t row, void *scratch) {
     for (int iteration = 0; !solved && iteration < job->max_iter; iteration++) {
         ratio_product(&job->product, (range){row, 1}, extrapolated, next);
         solved = kl_violation(problem, k, (real *)extrapolated, (real *)next) <= tol;
-        kl_step(problem, width, LEAST_SHARE, extrapolated, 1, next);
+        kl_step(problem, width, (real)LEAST_SHARE, extrapolated, 1, next);
         vector agreement = {0};
         for (int v = 0; v < width; v++)
             agreement += (next[v] - extrapolated[v]) / at_least(extrapolated[v], splat(REAL_TINY)) *

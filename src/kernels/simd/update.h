@@ -121,7 +121,7 @@ static void update_tile(const update_job *job, const tile *t, range rows, const 
         sums->fit += frobenius_step(job, t, start, rows.count, next, scratch);
         commit_rows(job, rows, next, false, sums->components);
     } else {
-        real least_share = job->rule == RULE_AMU_KL ? LEAST_SHARE : 0;
+        real least_share = job->rule == RULE_AMU_KL ? (real)job->least_share : 0;
         if (job->tempering)
             tempered_kl_step(job->problem, width, *job->tempering, start, rows.count, next);
         else

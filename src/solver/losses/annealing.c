@@ -38,6 +38,10 @@ static int stage_steps(const nmf_solver *s, int which) {
     return which == PLAIN ? steps : steps * (int)min64(s->options.k + 2, 12) / 12;
 }
 
+static int widest_trial(int k) {
+    return k + (int)min64(max64(k / 2, min64(k, 4)), MOST_SPLITS);
+}
+
 static uint64_t round_key(const nmf_solver *s) {
     const search_state *state = s->search_state;
     return random_key(random_key((uint64_t)s->options.seed, -5), state->rounds);
@@ -104,12 +108,6 @@ static void root_row(const void *k, int64_t index, double *row, double *sums) {
         row[c] = sqrt(row[c]);
 }
 
-static void square_row(const void *k, int64_t index, double *row, double *sums) {
-    (void)index, (void)sums;
-    for (int c = 0; c < *(const int *)k; c++)
-        row[c] *= row[c];
-}
-
 /* The divergence is close to a squared distance between square roots (Hellinger's), so the pairs to
  * merge are those that the Frobenius loss would merge in the factors' roots. */
 static bool merge(nmf_solver *s, parnmf_error *error) {
@@ -119,10 +117,9 @@ static bool merge(nmf_solver *s, parnmf_error *error) {
     if (!agree(s->matrix->comm, error))
         return false;
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
-        const dist_factor *factor = extrapolated(s->trial, side);
-        factor_visit(factor, factor, root_row, &count, 0);
-        factor_gram(factor, false, grams + side * size);
-        factor_visit(factor, factor, square_row, &count, 0);
+        const dist_factor *root = solver_factor(s->trial, side); /* which merging does not read */
+        factor_visit(extrapolated(s->trial, side), root, root_row, &count, 0);
+        factor_gram(root, false, grams + side * size);
     }
     return trial_merge(s, grams, grams + size, round_key(s), error);
 }
@@ -203,16 +200,16 @@ static void end_stage(nmf_solver *s) {
         return;
     }
     solver_destroy(&s->trial);
-    state->stage = wants_round(s) ? SPLIT : OVER;
+    state->stage = wants_round(s) && !s->convergence.exact ? SPLIT : OVER;
     state->rounds += state->stage == SPLIT;
     state->objective_before = s->convergence.objective;
 }
 
 static bool begin_stage(nmf_solver *s, int which, parnmf_error *error) {
-    int k = s->options.k, splits = (int)min64(max64(k / 2, min64(k, 4)), MOST_SPLITS);
+    int k = s->options.k;
     if (which == MERGED && s->trial)
         return merge(s, error);
-    return which == PLAIN || split(s, which == SPLIT ? splits : 0, error);
+    return which == PLAIN || split(s, which == SPLIT ? widest_trial(k) - k : 0, error);
 }
 
 static bool iterate(nmf_solver *s, parnmf_error *error) {
@@ -240,5 +237,8 @@ static void archive(nmf_solver *s, state_archive *archive) {
     archive_number(archive, "search/distinctness", &state->distinctness);
 }
 
-const search_operations annealing = {
-    .state_size = sizeof(search_state), .iterate = iterate, .is_over = is_over, .archive = archive};
+const search_operations annealing = {.state_size = sizeof(search_state),
+                                     .widest_trial = widest_trial,
+                                     .iterate = iterate,
+                                     .is_over = is_over,
+                                     .archive = archive};
