@@ -194,8 +194,11 @@ static void expect_step(const fixture *f, const update_job *job, int64_t i, cons
     for (int c = 0; c < f->k; c++) {
         double step = MOMENTUM * (h[c] - at(f, last, i, c));
         sizes[c] = h[c] + at(f, last, i, c);
-        h[c] = is_kl(job->rule) ? h[c] * near_power(h[c] / at(f, last, i, c), MOMENTUM)
-                                : fmax(0, h[c] + step);
+        if (is_kl(job->rule) && job->tempering)
+            h[c] *= near_power(h[c] / at(f, last, i, c), MOMENTUM);
+        else
+            h[c] =
+                is_kl(job->rule) && step < 0 ? h[c] * h[c] / (h[c] - step) : fmax(0, h[c] + step);
     }
     expect_row(f, "an extrapolated row", job->extrapolated, i, h, sizes);
 }

@@ -29,9 +29,17 @@ UNROLLED vector kl_minimum(vector count, vector linear, vector quadratic, bool h
     return keep_where(linear != 0, count / denominator);
 }
 
-/* Goes on from `last` through `next`, to about next (next / last)^momentum. The rational function
- * that stands in for the power agrees with it to second order, and is bounded. */
+/* With step = momentum (next - last), a growing weight goes on to next + step. A shrinking one goes
+ * to next^2 / (next - step), which is the same to first order and stays positive. */
 UNROLLED vector extrapolate_positive(vector next, vector last, real momentum) {
+    vector step = momentum * (next - last);
+    return choose(step < 0, next * (next / (next - step)), next + step);
+}
+
+/* Goes on from `last` through `next`, to about next (next / last)^momentum. The rational function
+ * that stands in for the power agrees with it to second order, and is bounded. Small weights grow
+ * back sooner than by extrapolate_positive, which suits the tempered steps. */
+UNROLLED vector extrapolate_by_power(vector next, vector last, real momentum) {
     real more = 1 + momentum, less = 1 - momentum;
     return next *
            ((more * next + less * last + REAL_TINY) / (less * next + more * last + REAL_TINY));
@@ -75,7 +83,7 @@ static void tempered_kl_step(row_problem problem, int width, kl_tempering temper
         for (int v = 0; v < width; v++, at++) {
             vector slope = linear[v] + quadratic[v] * start[at];
             vector relaxed =
-                start[at] * extrapolate_positive(rows[at], slope, (real)tempering.overrelaxation);
+                start[at] * extrapolate_by_power(rows[at], slope, (real)tempering.overrelaxation);
             rows[at] = at_least(relaxed, least_share * totals[i]) + added;
         }
     }

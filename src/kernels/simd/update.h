@@ -91,8 +91,10 @@ UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
         vector sums[COMPONENT_SUMS] = {0};
         for (int64_t at = v; at < rows.count * width; at += width) {
             vector now = next[at], last = current[at];
-            vector further = multiplicative ? extrapolate_positive(now, last, momentum)
-                                            : positive_part(now + momentum * (now - last));
+            vector further = multiplicative && job->tempering
+                                 ? extrapolate_by_power(now, last, momentum)
+                             : multiplicative ? extrapolate_positive(now, last, momentum)
+                                              : positive_part(now + momentum * (now - last));
             current[at] = now;
             extrapolated[at] = further;
             sums[EXTRAPOLATED_SUM] += further;
