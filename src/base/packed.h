@@ -29,8 +29,7 @@ typedef struct {
     int64_t dense_cols;
 } packed_rows;
 
-/* Dense values go in blocks of this many rows, and by column within a block. Zeros fill the last.
- */
+/* Dense values go in blocks of this many rows, by column within a block. Zeros fill the last. */
 enum { DENSE_ROWS = 48 };
 
 static inline int64_t dense_place(const packed_rows *x, int64_t row, int64_t column) {

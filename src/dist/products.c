@@ -25,8 +25,7 @@ static int64_t ghost_count(const axis *a, int peer) {
     return a->ghost_offsets[peer + 1] - a->ghost_offsets[peer];
 }
 
-/* Each rank sends to the one after it first, so that they do not all send to the same one at once.
- */
+/* Each rank sends to the one after it first, so that not all send to the same one at once. */
 static int next_peer(const axis *a, int peer) {
     return (peer + 1) % a->peers;
 }

@@ -1,6 +1,6 @@
 /* The distributed operations of an iteration. All are collective, and none can fail. A factor that
- * is multiplied by X must have fresh ghosts; those that these functions write come back with them.
- */
+ * is multiplied by X must have fresh ghosts (copies of other ranks' rows: see axis.h), as those
+ * that these functions write do. The KL product is defined in kernels/simd/ratio.h. */
 #pragma once
 
 #include "dist/workspace.h"

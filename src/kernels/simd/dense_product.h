@@ -28,8 +28,7 @@ UNROLLED void dense_patch(const vector *x, int64_t count, const real *fixed, int
             sums[c][v] = patch[c][v];
 }
 
-/* Adds the product over `columns` for the tile that begins at row `first`, where it is in `rows`.
- */
+/* Adds the product over `columns` for the tile from row `first` on, where it is in `rows`. */
 static void dense_tile(const product_job *job, int64_t first, range columns, range rows,
                        vector *out) {
     int width = job->stride / LANES;

@@ -104,8 +104,7 @@ static int64_t panel_rows(int width) {
     return divide_up(PANEL_BYTES, (int64_t)width * VECTOR_BYTES);
 }
 
-/* Panels pay if a panel's rows are used more than once, and a row has a few entries in each panel.
- */
+/* Panels pay if a panel's rows are used more than once, and a row has a few entries in each. */
 static bool panels_pay(const product_job *job, range rows) {
     int64_t entries = job->x->offsets[range_end(rows)] - job->x->offsets[rows.first];
     int64_t panels = job->sorted_below / panel_rows(job->stride / LANES);
