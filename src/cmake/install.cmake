@@ -10,8 +10,9 @@ install(DIRECTORY include/parnmf TYPE INCLUDE)
 
 install(EXPORT parnmf NAMESPACE parnmf:: FILE parnmf-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(parnmf-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES src/cmake/parnmf-config.cmake ${PROJECT_BINARY_DIR}/parnmf-config-version.cmake
-        DESTINATION ${package_folder})
+configure_file(src/cmake/parnmf-config.cmake parnmf-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/parnmf-config.cmake
+              ${PROJECT_BINARY_DIR}/parnmf-config-version.cmake DESTINATION ${package_folder})
 
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(src/cmake/parnmf.pc.in parnmf.pc @ONLY)
