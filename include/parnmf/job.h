@@ -105,7 +105,8 @@ PARNMF_API bool parnmf_abandon(parnmf_job *job, bool at_any_cost);
 /* The last task's result, as its command prints it under --json. It lasts until the next task. */
 PARNMF_API const char *parnmf_result(const parnmf_job *job);
 
-/* Reads an input once for many tasks, which take it as input.matrix. Their fits share a layout. */
+/* Reads an input once for many tasks, which take it as input.matrix. Their fits share a layout.
+ * The tasks convert, info and plan stream their input, and so take no matrix. */
 PARNMF_API parnmf_status parnmf_run_read(parnmf_job *job, const parnmf_input *input,
                                          parnmf_matrix **matrix, parnmf_error *error);
 

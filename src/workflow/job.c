@@ -36,8 +36,7 @@ parnmf_status parnmf_job_create(MPI_Comm comm, parnmf_job **job, parnmf_error *e
             "this call needs a communicator, between MPI_Init_thread and MPI_Finalize", error);
     parnmf_error outcome = {0};
     parnmf_job made = {.settings = settings_create(), .references = 1};
-    /* No MPI call here checks its return value, so the caller's MPI_ERRORS_RETURN must not apply.
-     */
+    /* No MPI call here checks its result, so the caller's MPI_ERRORS_RETURN must not apply. */
     MPI_Comm_dup(comm, &made.comm);
     MPI_Comm_set_errhandler(made.comm, MPI_ERRORS_ARE_FATAL);
     made.rank = comm_rank(comm);

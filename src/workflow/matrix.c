@@ -25,7 +25,7 @@ void matrix_release(parnmf_matrix **matrix) {
     *matrix = NULL;
 }
 
-json_t *input_origin(const parnmf_input *input, const settings *s) {
+static json_t *input_origin(const parnmf_input *input, const settings *s) {
     json_t *origin = given_reading_options(s), *paths = json_array();
     for (int i = 0; input->paths && i < input->path_count; i++)
         json_array_append_new(paths, json_string_nocheck(input->paths[i]));
@@ -109,10 +109,17 @@ parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, co
     return matrix;
 }
 
-static bool has_columns_of(const dataset *data, const dataset *trained) {
+static bool same_bytes(const void *ours, const void *theirs, int64_t size) {
+    return size == 0 || ours == theirs || (ours && theirs && !memcmp(ours, theirs, (size_t)size));
+}
+
+static bool is_prepared_like(const dataset *data, const dataset *trained) {
     const name_list *ours = &data->column_names, *theirs = &trained->column_names;
-    return data->block.cols == trained->block.cols && ours->bytes == theirs->bytes &&
-           (ours->bytes == 0 || memcmp(ours->text, theirs->text, (size_t)ours->bytes) == 0);
+    int64_t cols = data->block.cols;
+    return cols == trained->block.cols && ours->bytes == theirs->bytes &&
+           same_bytes(ours->text, theirs->text, ours->bytes) &&
+           same_bytes(data->column_weights, trained->column_weights,
+                      cols * (int64_t)sizeof(double));
 }
 
 parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dataset *trained) {
@@ -120,10 +127,11 @@ parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dat
         return NULL;
     if (!input->matrix)
         return read_matrix(job, input, &job->settings, job->settings.input, trained);
-    if (!has_columns_of(&input->matrix->data, trained))
-        record_failure(&job->error, PARNMF_BAD_ARGUMENT,
-                       "this matrix was prepared with other columns than the model's; give the "
-                       "input that it was read from");
+    if (!is_prepared_like(&input->matrix->data, trained))
+        record_failure(
+            &job->error, PARNMF_BAD_ARGUMENT,
+            "this matrix was prepared with other columns or weights than the model's; give the "
+            "input that it was read from");
     input->matrix->matched = trained->block.cols;
     return borrow(job, input->matrix);
 }

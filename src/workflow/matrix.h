@@ -11,16 +11,15 @@ struct parnmf_matrix {
     bool reusable; /* the caller holds it, so its entries must stay */
     dataset data;
     int64_t matched;     /* of a model's columns, if it was read for one */
-    json_t *origin;      /* see input_origin */
     dist_matrix *layout; /* of the first fit, or NULL */
+
+    /* How to read the input again: "paths", "folder" (that they start from), and the options of
+     * reading that were given. Each member is a list of texts. */
+    json_t *origin;
 };
 
 void matrix_release(parnmf_matrix **matrix);
 #define MATRIX_SCOPED SCOPED_BY(matrix_release)
-
-/* A new object that says how to read an input again: "paths", "folder" (that they start from), and
- * the options of reading that were given. Each member is a list of texts. */
-json_t *input_origin(const parnmf_input *input, const settings *s);
 
 /* A new array of a matrix's paths, for the attribute "inputs". */
 json_t *matrix_inputs_json(const parnmf_matrix *matrix);

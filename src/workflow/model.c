@@ -199,6 +199,10 @@ const parnmf_summary *parnmf_model_summary(const parnmf_model *model) {
     return model ? &model->summary : NULL;
 }
 
+static factor_source model_factor(const parnmf_model *model, parnmf_factor which) {
+    return which == PARNMF_W ? model->contents.w : model->contents.h;
+}
+
 static bool check_range(parnmf_job *job, const parnmf_model *model, parnmf_factor which,
                         range rows) {
     if (which != PARNMF_W && which != PARNMF_H)

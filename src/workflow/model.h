@@ -28,10 +28,6 @@ struct parnmf_model {
 void model_release(parnmf_model **model);
 #define MODEL_SCOPED SCOPED_BY(model_release)
 
-static inline factor_source model_factor(const parnmf_model *model, parnmf_factor which) {
-    return which == PARNMF_W ? model->contents.w : model->contents.h;
-}
-
 /* What messages call it. */
 static inline const char *model_title(const parnmf_model *model) {
     return model->path ? model->path : "the model";

@@ -73,13 +73,18 @@ static void check_model_in_every_form(void) {
     OK(parnmf_run_load(job, "dense.h5", &loaded, NULL, &error));
     OK(parnmf_run_transform(job, loaded, &dense, NULL, &weights, &error));
     CHECK(strstr(parnmf_result(job), "\"unconverged_rows\": 0"));
+    parnmf_model *weighted = NULL;
+    OK(parnmf_run_transform(job, loaded, &once, NULL, NULL, &error));
+    OK(parnmf_set(job, "tfidf", "yes", &error));
+    OK(parnmf_run_fit(job, &dense, NULL, &weighted, &error));
+    REFUSED(parnmf_run_transform(job, weighted, &once, NULL, NULL, &error), "or weights");
     parnmf_matrix_destroy(once.matrix);
     parnmf_job_destroy(job); /* the models outlive both */
     CHECK(fabs(error_of(fitted, fitted) - summary->relative_error) < 1e-5);
     CHECK(fabs(error_of(loaded, loaded) - parnmf_model_summary(loaded)->relative_error) < 1e-5);
     CHECK(fabs(error_of(weights, loaded) - parnmf_model_summary(weights)->relative_error) < 1e-5);
-    parnmf_model *all[] = {fitted, again, loaded, weights};
-    for (int i = 0; i < 4; i++)
+    parnmf_model *all[] = {fitted, again, loaded, weights, weighted};
+    for (int i = 0; i < 5; i++)
         parnmf_model_destroy(all[i]);
 }
 
