@@ -4,6 +4,7 @@
 #include "workflow/job.h"
 
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -42,7 +43,6 @@ static void set_variables_for_one(void) {
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 1);
     setenv("OMPI_MCA_opal_signal", "", 0);
     setenv("UCX_TLS", "self", 1);
-    setenv("UCX_MEM_EVENTS", "no", 0);
 }
 
 /* MPI sets variables too, which would mislead the process's children. So it starts in a copy of the
@@ -63,7 +63,10 @@ static void start_in_own_environment(void) {
     environ = own;
     set_variables_for_one();
     int provided = 0;
+    struct sigaction hosts;
+    sigaction(SIGUSR1, NULL, &hosts); /* which MPICH takes, to hear from its launcher */
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+    sigaction(SIGUSR1, &hosts, NULL);
     environ = original;
 }
 

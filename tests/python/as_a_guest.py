@@ -35,15 +35,18 @@ def imports_nothing_but_numpy():
 
 
 def leaves_the_environment_and_signals():
-    def state():
+    def caught_signals():
         with open("/proc/self/status") as status:
             caught = [int(line.split()[1], 16) for line in status if line.startswith("SigCgt")]
-        standard = caught[0] % 2**31  # libc's own, for threads, come after these
-        return sorted(subprocess.check_output("env").splitlines()), standard
+        return caught[0] % 2**31  # libc's own, for threads, come after these
 
-    before = state()
+    before = caught_signals()
     error_of_fit(2)
-    assert state() == before
+    assert caught_signals() == before
+    with open("/proc/self/environ", "rb") as at_start:
+        added = set(subprocess.check_output(["env", "-0"]).split(b"\0")) ^ set(
+            at_start.read().split(b"\0"))
+    assert all(entry.startswith(b"LC_CTYPE=") for entry in added), added  # Python's own
 
 
 def forks_after_a_fit():

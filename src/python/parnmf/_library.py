@@ -13,6 +13,8 @@ from ctypes import CFUNCTYPE, POINTER, Structure, c_char_p, c_double, c_int, c_i
 from pathlib import Path
 from typing import Any
 
+from parnmf_command import BUNDLE_SETTINGS
+
 OK, BAD_ARGUMENT, BAD_INPUT, NO_MEMORY, IO_ERROR, NUMERICAL_ERROR, STOPPED = range(7)
 PROGRESS, NOTE, WARNING = range(3)
 GO_ON, STOP_NOW = 0, 3
@@ -76,8 +78,20 @@ class Callbacks(Structure):
     _fields_ = [("message", OnMessage), ("should_stop", ShouldStop), ("context", c_void_p)]
 
 
+def _load() -> ctypes.CDLL:
+    path = os.environ.get("PARNMF_LIBRARY") or str(Path(__file__).with_name("libparnmf.so"))
+    replaced = {name: os.environ[name] for name in BUNDLE_SETTINGS if name in os.environ}
+    os.environ.update(BUNDLE_SETTINGS)
+    try:
+        return ctypes.CDLL(path)
+    finally:
+        for name in BUNDLE_SETTINGS:
+            del os.environ[name]
+        os.environ.update(replaced)
+
+
 # Arguments are passed as ctypes objects, so only results that are no int need declaring.
-lib = ctypes.CDLL(os.environ.get("PARNMF_LIBRARY") or str(Path(__file__).with_name("libparnmf.so")))
+lib = _load()
 lib.parnmf_version.restype = lib.parnmf_result.restype = c_char_p
 lib.parnmf_option_at.restype = POINTER(Option)
 
