@@ -24,8 +24,7 @@ static void fill_cosines(const double *gram, int64_t k, int64_t stride, double *
         }
 }
 
-/* v becomes L L' v. L is below the diagonal, going by rows, which Cholesky's factor leaves alone.
- */
+/* v becomes L L' v. L lies below the diagonal, by rows, where dpotrf does not write. */
 static void apply_overlaps(const double *a, int64_t k, double *v) {
     for (int64_t i = 0; i < k; i++) {
         double weight = v[i];

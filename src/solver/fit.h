@@ -1,5 +1,5 @@
 /* The inside of a solver, shared by the files of this layer. All numbers are in the matrix's stored
- * units. */
+ * units. A "ghost" is a rank's copy of a factor's row that another rank owns (dist/axis.h). */
 #pragma once
 
 #include "dist/products.h"
@@ -34,7 +34,7 @@ struct nmf_solver {
     double *linear, *quadratic; /* k each: the row_problem of the half-step at hand */
     double *scales;             /* k, for whoever rescales components */
 
-    nmf_solver *trial; /* see search.h; may be NULL */
+    nmf_solver *trial; /* a second model, which the search works on (search.h); or NULL */
     void *search_state;
     const kl_tempering *tempering; /* of the iteration at hand, if a search has set it */
 

@@ -38,9 +38,9 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     fit_side *own = &s->sides[side];
     const factor_sums *other = &s->sides[other_factor(side)].sums;
     pose_row_penalty(s, side, !style.unpenalized);
+    /* A loss such as KL holds the sum of W H, which is linear in each row. */
     for (int c = 0; !s->loss->uses_gram && c < s->options.k; c++)
-        s->linear[c] +=
-            other->components[EXTRAPOLATED_SUM][c]; /* the sum of W H is linear in a row */
+        s->linear[c] += other->components[EXTRAPOLATED_SUM][c];
     bool stored = side == PARNMF_W && s->loss->stores_products;
     half_step step = {.rule = s->rule,
                       .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
@@ -113,9 +113,11 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
     return true;
 }
 
-/* Repairs come first, not last, so that a fit that stops has the factors whose loss it reported.
- * After an overshoot W keeps its extrapolation, unless the stored products are taken again anyway:
- * its half-step comes next, and replaces it. */
+/* What the last iteration left to do (reviving components, taking back an overshoot) is done at the
+ * start of this one. So a fit that stops has exactly the factors whose loss it reported.
+ *
+ * An overshoot in W need not be taken back, since W's half-step comes first and replaces it, unless
+ * the stored products were computed from it. */
 bool take_iteration(nmf_solver *s, parnmf_error *error) {
     const convergence_state *convergence = &s->convergence;
     bool overshot = convergence->overshot && s->options.solver != PARNMF_SOLVER_MU;

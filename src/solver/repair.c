@@ -1,5 +1,4 @@
-/* Mending components between iterations: reviving dead ones, and evening out the scale of w and h.
- */
+/* Between iterations: reviving dead components, and evening out the scales of w and h. */
 #include "solver/fit.h"
 
 #include "base/random.h"

@@ -1,7 +1,9 @@
 /* One fit, step by step. Every function that takes an error is collective.
  *
- *     create -> start, or start_given, or (archive, then) resume -> run -> finish ->
- * find_bound
+ *     create
+ *     start; or start_given; or archive, then resume
+ *     run
+ *     finish, and then find_bound if it is wanted
  */
 #pragma once
 

@@ -23,9 +23,9 @@ typedef struct {
     double objective_before; /* the latest round */
 } search_state;
 
-/* The last iteration's gain, kept up for about as long as the first descent took. If the objective
- * falls as 1 / t, that is what remains. Infinite when the last iteration says nothing of the next.
- */
+/* An estimate of what a descent has left to gain: its last gain, kept up for about as long as the
+ * first descent took. That is exact for an objective that falls as 1 / t. It is infinite when the
+ * last iteration says nothing of the next. */
 static double gain_to_come(const nmf_solver *model, const search_state *state) {
     const convergence_state *c = &model->convergence;
     if (c->converged || c->exact)
@@ -53,12 +53,11 @@ static double least_gain(const nmf_solver *s) {
 static bool is_enough(const nmf_solver *s, const search_state *state) {
     if (s->options.refine != PARNMF_REFINE_AUTO)
         return state->rounds >= s->options.refine;
-    int64_t budget = min64((state->failures == 0 ? 10 : 7) * (int64_t)state->first_descent, 150);
+    int64_t budget = min64((state->failures == 0 ? 7 : 6) * (int64_t)state->first_descent, 150);
     return state->rounds >= 2 && (state->failures >= 4 || s->summary.iterations >= budget);
 }
 
-/* Judges the round that has ended, if there was one, and begins another unless that was the last.
- */
+/* Judges the round that has ended, if any, and begins another unless that was the last. */
 static bool next_round(nmf_solver *s, search_state *state, parnmf_error *error) {
     bool gained = state->objective_before - s->convergence.objective > least_gain(s);
     state->failures = state->rounds == 0 || gained ? 0 : state->failures + 1;
