@@ -1,12 +1,14 @@
 """Files of format version 1 open whole, in every release.
 
-version_1/ holds what parnmf 0.1.0 wrote from its corpus.txt. Never write those files again: a
+version_1/ holds what parnmf 0.1.0 wrote from its corpus.txt, and 0.1.1 from write_samples.
+Never write those files again: a
 writer and a reader that change together would then pass.
 """
 
 import json
 import os
 import shutil
+from pathlib import Path
 
 import anndata
 import h5py
@@ -15,6 +17,7 @@ import pytest
 
 from fitting import attributes, factors
 from harness import ROOT, refusal, run, run_json
+from test_single_cell import with_antibodies
 
 MODEL = ["-k", 3, "--l1-w", 0.02, "--l2-w", 0.05, "--svd-bound"]
 SWEEP = ["sweep", "corpus.txt", "-k", 3, "--restarts", 2, "--trials", 1, "-o", "sweep.h5"]
@@ -132,3 +135,20 @@ def test_a_sweeps_command_line_becomes_named_values(words):
         sweep["command"] = np.array([".", "sweep", *words], dtype="S")
     said = run("consensus", "sweep.h5", "-k", 3, "-o", "new.h5", status=None).stderr
     assert "prepared by --stop-words english --max-df 0.9 --tfidf" in said
+
+
+def write_samples(folder):
+    """What samples.h5, a sweep by release 0.1.1, was made from: shared barcodes, and antibodies."""
+    for sample in [1, 2]:
+        with_antibodies(folder / f"sample{sample}", (np.arange(8 * 6).reshape(8, 6) * sample) % 7)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_sweep_of_several_samples_gives_its_consensus_and_extends(ranks):
+    write_samples(Path("."))
+    run("consensus", "samples.h5", "-k", 2, "-o", "new.h5", ranks=ranks)
+    assert np.array_equal(dataset("new.h5", "H"), dataset("samples.h5", "k2/H"))
+    for _ in range(2):
+        result = run_json("sweep", "sample1", "sample2", "--feature-type", "all", "-k", 3,
+                          "--restarts", 2, "--trials", 0, "-o", "samples.h5", ranks=ranks)
+    assert [at["k"] for at in result["ranks"]] == [2, 3] and result["fits_run"] == 0

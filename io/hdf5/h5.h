@@ -150,3 +150,6 @@ bool h5_read_names(const h5_array *array, range rows, name_list *names, parnmf_e
 /* The same for one member of an array of records. It appends none unless that is a string. */
 bool h5_read_member_names(const h5_array *array, const char *member, range rows, name_list *names,
                           parnmf_error *error);
+
+/* Appends all of such an array, if the file has it. */
+bool h5_read_list(const h5_file *file, const char *name, name_list *list, parnmf_error *error);

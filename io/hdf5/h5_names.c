@@ -130,3 +130,9 @@ bool h5_read_member_names(const h5_array *array, const char *member, range rows,
     H5Tinsert(only_field, member, 0, field);
     return read_strings(array, rows, only_field, field, names, error);
 }
+
+bool h5_read_list(const h5_file *file, const char *name, name_list *list, parnmf_error *error) {
+    SCOPED_BY(h5_array_close) h5_array array = {0};
+    return !h5_exists(file, name) || (h5_array_open(file, name, &array, error) &&
+                                      h5_read_names(&array, (range){0, array.rows}, list, error));
+}

@@ -267,14 +267,8 @@ component_stability *model_read_stability(const model_file *model, parnmf_error 
 }
 
 /* A list that the file lacks stays empty. */
-static bool read_list(const h5_file *file, const char *name, name_list *list, parnmf_error *error) {
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    return !h5_exists(file, name) || (h5_array_open(file, name, &array, error) &&
-                                      h5_read_names(&array, (range){0, array.rows}, list, error));
-}
-
 bool model_read_markers(const model_file *model, marker_table *markers, parnmf_error *error) {
-    if (read_list(&model->file, "markers/genes", &markers->genes, error) &&
+    if (h5_read_list(&model->file, "markers/genes", &markers->genes, error) &&
         markers->genes.count > 0)
         markers->scores = h5_read_whole(&model->file, "markers/scores", H5T_NATIVE_DOUBLE,
                                         markers->genes.count * model->k, error);
@@ -299,7 +293,7 @@ bool model_read_training(const model_file *model, dataset *trained, parnmf_error
     if (h5_exists(&model->file, "column_weights"))
         trained->column_weights =
             h5_read_whole(&model->file, "column_weights", H5T_NATIVE_DOUBLE, model->cols, error);
-    if (read_list(&model->file, "column_ids", &trained->column_ids, error) &&
+    if (h5_read_list(&model->file, "column_ids", &trained->column_ids, error) &&
         trained->column_ids.count > 0 && trained->column_ids.count != model->cols)
         return fail(error, PARNMF_BAD_INPUT, "%s is damaged: /column_ids does not match /H",
                     model->file.path);

@@ -164,16 +164,9 @@ static bool read_summary(const h5_file *file, json_t *attributes, sweep_summary 
     return !failed(error);
 }
 
-static bool read_names(const h5_file *file, const char *name, name_list *names,
-                       parnmf_error *error) {
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    return !h5_exists(file, name) || (h5_array_open(file, name, &array, error) &&
-                                      h5_read_names(&array, (range){0, array.rows}, names, error));
-}
-
 json_t *read_text_list(const h5_file *file, const char *name, parnmf_error *error) {
     SCOPED_BY(names_free) name_list texts = {0};
-    read_names(file, name, &texts, error);
+    h5_read_list(file, name, &texts, error);
     json_t *list = json_array();
     for (int64_t i = 0; i < texts.count; i++)
         json_array_append_new(list, json_string_nocheck(names_get(&texts, i)));
@@ -205,7 +198,7 @@ static bool read_contents(const h5_file *file, sweep_contents *sweep, parnmf_err
     sweep->origin = read_origin(file, error);
     json_t *inputs = json_object_get(attributes, "inputs");
     sweep->inputs = inputs ? json_incref(inputs) : json_array();
-    if (!read_names(file, "column_names", &sweep->column_names, error))
+    if (!h5_read_list(file, "column_names", &sweep->column_names, error))
         return false;
     if (!sweep->identity || sweep->cols < 1 ||
         (sweep->column_names.count > 0 && sweep->column_names.count != sweep->cols))

@@ -86,15 +86,30 @@ uint64_t format_1_read_state(const model_file *model, nmf_solver *solver, parnmf
     return mix_bits(checksum) + checksum_of(scalars, 0, count);
 }
 
+/* Version 1 knew no gene IDs, and named the cells of several samples otherwise. So where there are
+ * IDs, the entries alone show that the input is the same. */
+static void restate_as_version_1(json_t *identity, const char *earlier_names) {
+    json_object_del(identity, "refine");
+    if (json_object_del(identity, "ids_fingerprint") == 0)
+        json_object_set_new(identity, "names_fingerprint", json_string(earlier_names));
+}
+
 void format_1_continue(MPI_Comm comm, const json_t *earlier, json_t *identity,
                        parnmf_options *options) {
-    json_auto_t *plain = json_copy(identity);
-    json_object_del(plain, "refine");
-    bool continues = earlier && options->refine <= 0 && format_1_is_continued(earlier) &&
-                     !*compare_identities(earlier, plain).text;
-    if (all_reduce_int64(comm, continues, MPI_MAX)) {
+    struct {
+        bool continues;
+        char names[17];
+    } verdict = {0};
+    const char *names = json_string_value(json_object_get(earlier, "names_fingerprint"));
+    snprintf(verdict.names, sizeof verdict.names, "%s", names ? names : "");
+    json_auto_t *restated = json_copy(identity);
+    restate_as_version_1(restated, verdict.names);
+    verdict.continues = earlier && options->refine <= 0 && format_1_is_continued(earlier) &&
+                        !*compare_identities(earlier, restated).text;
+    broadcast(comm, 0, &verdict, 1, sizeof verdict);
+    if (verdict.continues) {
         options->refine = 0;
-        json_object_del(identity, "refine");
+        restate_as_version_1(identity, verdict.names);
     }
 }
 

@@ -11,9 +11,9 @@ uint64_t format_1_read_state(const model_file *model, nmf_solver *solver, parnmf
 /* Local. Fills a sweep's origin from the command line that it stored. */
 bool format_1_read_origin(const char *path, sweep_contents *sweep, parnmf_error *error);
 
-/* Collective; `earlier` may be NULL on any rank. Version 1 had no search for a better optimum. If
- * the earlier work is of that version and is otherwise this run's, the run goes on without one too,
- * under the same identity. */
+/* Collective; the first rank's `earlier` counts, and may be NULL. Version 1 had no search for a
+ * better optimum. If the earlier work is of that version and is otherwise this run's, the run goes
+ * on without one too, under the same identity. */
 void format_1_continue(MPI_Comm comm, const json_t *earlier, json_t *identity,
                        parnmf_options *options);
 

@@ -27,6 +27,9 @@ bool identify_dataset(parnmf_job *job, const dataset *data, json_t *identity) {
         "{so sI sI sI so so}", "preparation", json_text(prepared ? prepared : "none"), "rows",
         (json_int_t)x->rows, "cols", (json_int_t)x->cols, "nnz", (json_int_t)x->entries,
         "input_fingerprint", entries, "names_fingerprint", names_fingerprint(data));
+    if (data->column_ids.count > 0)
+        json_object_set_new(input, "ids_fingerprint",
+                            json_fingerprint(hash_names(&data->column_ids, 0, PARNMF_H)));
     return job_require(job, json_object_update_new(identity, input) == 0 ? identity : NULL);
 }
 

@@ -8,17 +8,15 @@
 /* Local. Leaves plan->targets NULL if the columns go by position. */
 static void match_columns(const h5_file *file, const dataset *data, preparation *plan,
                           parnmf_error *error) {
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    SCOPED_BY(names_free) name_list names = {0};
+    SCOPED_BY(names_free) name_list names = {0}, ids = {0};
     *plan = (preparation){.matched = data->block.cols};
-    if (data->column_names.count == 0 || !h5_exists(file, "column_names") ||
-        !h5_array_open(file, "column_names", &array, error) ||
-        !h5_read_names(&array, (range){0, array.rows}, &names, error))
+    if (data->column_names.count == 0 || !h5_read_list(file, "column_names", &names, error) ||
+        !h5_read_list(file, "column_ids", &ids, error) || names.count == 0)
         return;
+    column_facts stored = {names.count, &names, .ids = ids.count == names.count ? &ids : NULL};
+    column_facts own = {data->block.cols, &data->column_names, .ids = &data->column_ids};
     parnmf_error cause = {0};
-    if (!preparation_match(&(column_facts){names.count, &names},
-                           &(column_facts){data->block.cols, &data->column_names}, plan, &cause) &&
-        cause.status != PARNMF_NO_MEMORY)
+    if (!preparation_match(&stored, &own, plan, &cause) && cause.status != PARNMF_NO_MEMORY)
         record_failure(error, PARNMF_BAD_INPUT,
                        "%s names none of the matrix's columns, so it cannot be a start",
                        file->path);

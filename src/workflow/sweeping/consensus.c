@@ -2,6 +2,7 @@
 #include "analysis/solving_options.h"
 #include "base/choices.h"
 #include "solver/transform.h"
+#include "workflow/format_1.h"
 #include "workflow/identity.h"
 #include "workflow/model.h"
 #include "workflow/outputs.h"
@@ -110,6 +111,7 @@ static bool check_same_input(parnmf_job *job, const parnmf_sweep *sweep, const d
         return false;
     /* It names files by paths that may have changed. The fingerprints cover its effect. */
     json_object_del(now, "preparation");
+    format_1_continue(job->comm, sweep->contents.identity, now, &(parnmf_options){0});
     identity_difference difference = compare_identities(sweep->contents.identity, now);
     return !*difference.text ||
            fail(&job->error, PARNMF_BAD_INPUT, "the input is not the one that %s was made from: %s",
