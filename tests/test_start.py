@@ -45,8 +45,8 @@ def test_no_block_is_missed(tmp_path, seed, case, loss):
     if links:
         x = x + scipy.sparse.csr_matrix(random.random(x.shape) < links)
     scipy.sparse.save_npz(tmp_path / "x.npz", x.tocsr(), compressed=False)
-    run("fit", tmp_path / "x.npz", "-k", len(blocks), "--loss", loss, "--refine", 0, "--max-iter", 3,
-        "--seed", seed, "-o", tmp_path / "m.h5")
+    run("fit", tmp_path / "x.npz", "-k", len(blocks), "--loss", loss, "--refine", 0,
+        "--max-iter", 3, "--seed", seed, "-o", tmp_path / "m.h5")
     starts = np.cumsum([0] + [block.shape[1] for block in blocks[:-1]])
     shares = np.add.reduceat(factors(tmp_path / "m.h5")[1], starts, axis=1)
     assert sorted(shares.argmax(axis=1)) == list(range(len(blocks)))

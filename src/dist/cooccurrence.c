@@ -172,7 +172,7 @@ static bool draw_sample(gram_job *job, const dist_matrix *matrix, uint64_t key,
     double *costs = job->weights = allocate(a->local, sizeof(double), error);
     for (int64_t i = 0; costs && i < a->local; i++)
         costs[i] = (double)packed_length(&a->x, i);
-    if (!axis_reduce(a, matrix->comm, costs, MPI_SUM, error))
+    if (!axis_reduce(a, matrix->comm, costs, MPI_SUM, error) || !costs)
         return false;
     double share = member_share(job->found, matrix), dense = dense_cost(job), totals[2] = {0};
     for (int64_t i = 0; i < a->owned; i++) {

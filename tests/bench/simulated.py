@@ -22,8 +22,14 @@ SETTINGS = {
     "smpi/host-speed": "1Gf",  # that of the platform's nodes, so a second here is a second there
     "smpi/cpu-threshold": 0,
     "smpi/privatization": "no",  # the solver has no global state
-    "smpi/coll-selector": "mpich",  # MPICH's choice of algorithms for collectives
-    "smpi/alltoall": "2dmesh",  # SMPI's stand-in for Bruck's algorithm sends all P^2 messages
+    # Collectives by recursive doubling. SMPI's imitations of MPICH and Open MPI would charge the
+    # ranks for the simulator's own bookkeeping, which grows as P^2.
+    "smpi/allreduce": "rdb",
+    "smpi/allgather": "rdb",
+    "smpi/allgatherv": "mpich_rdb",
+    "smpi/alltoall": "2dmesh",
+    "smpi/bcast": "binomial_tree",
+    "smpi/barrier": "ompi_recursivedoubling",
     "smpi/bw-factor": "0:1",  # the defaults model TCP on gigabit Ethernet
     "smpi/lat-factor": "0:1",
     "network/TCP-gamma": 0,
@@ -52,9 +58,9 @@ def compile_driver() -> Path:
     archive.unlink(missing_ok=True)
     with ThreadPoolExecutor(CORES) as pool:
         subprocess.run(["ar", "rcs", archive, *pool.map(compile_one, sources)], check=True)
-    subprocess.run(["cc", "-shared", "-Wl,-Bsymbolic", "-fopenmp", compile_one(HERE / "simulated.c"), archive,
-                    BUILD / "libparnmf_kernels.a", archive, "-lsimgrid", "-llapack", "-lblas", "-lm",
-                    "-o", driver], check=True)
+    inputs = [compile_one(HERE / "simulated.c"), archive, BUILD / "libparnmf_kernels.a", archive]
+    subprocess.run(["cc", "-shared", "-Wl,-Bsymbolic", "-fopenmp", *inputs, "-lsimgrid", "-llapack",
+                    "-lblas", "-lm", "-o", driver], check=True)
     return driver
 
 
