@@ -115,6 +115,13 @@ int main(int argc, char **argv) {
                           .cols = numbers[COLS],
                           .entries = numbers[ENTRIES],
                           .topics = options.k};
+#ifdef SMPI_H
+    /* Simulated ranks share one heap, and in a virtual machine the one that first touches a page of
+     * it can stall all for milliseconds. So the pages are touched beforehand. */
+    if (comm_rank(MPI_COMM_WORLD) == 0)
+        free(allocate_zeroed(40 * shape.entries + 5000000LL * comm_size(MPI_COMM_WORLD), 1, &error));
+    MPI_Barrier(MPI_COMM_WORLD);
+#endif
     SCOPED_BY(row_block_free) row_block block = {0};
     bool timed = argc == ARGUMENTS && options.max_iter > 0 && generate(shape, &block, &error) &&
                  time_fit(&block, &options, &error);
