@@ -14,12 +14,38 @@
 enum { LAYOUT, START, ITERATIONS, GATHER, STAGES };
 
 #ifdef SMPI_H
+enum { BRUCK_TAG = 99 };
+
 /* SMPI 3.32 gives wrong results for a large MPI_Iallreduce in place. The solver waits for each at
  * once, so the blocking call can stand in. */
 int MPI_Iallreduce(const void *send, void *receive, int count, MPI_Datatype type, MPI_Op operation,
                    MPI_Comm comm, MPI_Request *request) {
     *request = MPI_REQUEST_NULL;
     return MPI_Allreduce(send, receive, count, type, operation, comm);
+}
+
+/* Bruck's algorithm, which MPICH and Open MPI use for small elements and SMPI lacks. The solver
+ * sends one int64_t to each rank. The one that has d ranks to go makes a hop for each bit of d. */
+int MPI_Alltoall(const void *send, int count, MPI_Datatype type, void *receive, int same_count,
+                 MPI_Datatype same_type, MPI_Comm comm) {
+    (void)count, (void)same_count, (void)same_type;
+    int rank = comm_rank(comm), ranks = comm_size(comm);
+    SCOPED int64_t *held = allocate(ranks, sizeof *held, &(parnmf_error){0});
+    int64_t *hopping = receive;
+    for (int d = 0; d < ranks; d++)
+        held[d] = ((const int64_t *)send)[(rank + d) % ranks];
+    for (int bit = 1; bit < ranks; bit *= 2) {
+        int n = 0;
+        for (int d = bit; d < ranks; d = (d + 1) | bit)
+            hopping[n++] = held[d];
+        MPI_Sendrecv_replace(hopping, n, type, (rank + bit) % ranks, BRUCK_TAG,
+                             (rank + ranks - bit) % ranks, BRUCK_TAG, comm, MPI_STATUS_IGNORE);
+        for (int d = bit, i = 0; d < ranks; d = (d + 1) | bit)
+            held[d] = hopping[i++];
+    }
+    for (int d = 0; d < ranks; d++)
+        hopping[(rank + ranks - d) % ranks] = held[d];
+    return MPI_SUCCESS;
 }
 
 /* In these two, SMPI charges a rank for what the others compute meanwhile. A split does the same.
@@ -119,7 +145,8 @@ int main(int argc, char **argv) {
     /* Simulated ranks share one heap, and in a virtual machine the one that first touches a page of
      * it can stall all for milliseconds. So the pages are touched beforehand. */
     if (comm_rank(MPI_COMM_WORLD) == 0)
-        free(allocate_zeroed(40 * shape.entries + 5000000LL * comm_size(MPI_COMM_WORLD), 1, &error));
+        free(
+            allocate_zeroed(40 * shape.entries + 5000000LL * comm_size(MPI_COMM_WORLD), 1, &error));
     MPI_Barrier(MPI_COMM_WORLD);
 #endif
     SCOPED_BY(row_block_free) row_block block = {0};

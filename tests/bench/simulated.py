@@ -27,7 +27,6 @@ SETTINGS = {
     "smpi/allreduce": "rdb",
     "smpi/allgather": "rdb",
     "smpi/allgatherv": "mpich_rdb",
-    "smpi/alltoall": "2dmesh",
     "smpi/bcast": "binomial_tree",
     "smpi/barrier": "ompi_recursivedoubling",
     "smpi/bw-factor": "0:1",  # the defaults model TCP on gigabit Ethernet
@@ -71,8 +70,9 @@ def simulate(driver: Path, ranks: int, job: list[int]) -> dict[str, float]:
                *(f"--cfg={name}:{value}" for name, value in SETTINGS.items()),
                "--log=root.thres:error", driver, *job]
     environment = {**os.environ, "OMP_DYNAMIC": "false", "OPENBLAS_NUM_THREADS": "1",
-                   # The ranks share one heap, so one would pay for giving back the pages of all.
-                   "MALLOC_TRIM_THRESHOLD_": str(1 << 40), "MALLOC_MMAP_MAX_": "0"}
+                   # The ranks and SimGrid share one heap, so one rank would pay to tidy it for all.
+                   "MALLOC_TRIM_THRESHOLD_": str(1 << 40), "MALLOC_MMAP_MAX_": "0",
+                   "GLIBC_TUNABLES": "glibc.malloc.mxfast=0"}
     return json.loads(subprocess.check_output(list(map(str, command)), env=environment,
                                               cwd=driver.parent))
 
