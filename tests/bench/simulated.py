@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ranks", type=int, nargs="+", default=[16, 64, 256, 1024])
-    parser.add_argument("--job", type=int, nargs=5, default=[100000, 100000, 30000000, 32, 2],
+    parser.add_argument("--job", type=int, nargs=5, default=[100000, 100000, 30000000, 32, 1],
                         metavar=("ROWS", "COLUMNS", "NON-ZEROS", "K", "ITERATIONS"))
     arguments = parser.parse_args()
     driver = compile_driver()
