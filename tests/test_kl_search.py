@@ -30,7 +30,7 @@ def first_tempered_steps(w, h, count):
     """docs/method.md's first stage in numpy, from the model after the plain iterations. In its
     first half, the momentum is fixed."""
     k, total = len(h), X.sum()
-    steps, size = 28 * min(k + 2, 12) // 12, np.sqrt(total / k)
+    steps, size = 36 * min(k + 2, 12) // 12, np.sqrt(total / k)
     baseline = loss_of("kl", X, np.outer(X.sum(1), X.sum(0)) / total)
 
     def distinctness(w, h):
@@ -58,11 +58,11 @@ def first_tempered_steps(w, h, count):
 
 
 def test_the_first_stage_follows_numpy(bench):
-    """The first model that it offers is that of its 15th step."""
+    """The first model that it offers is that of its 19th step."""
     options = {"loss": "kl", "precision": "double", "init": "random"}
-    plain, annealed = (bench.fit(X, 10, max_iter=count, **options) for count in (3, 18))
+    plain, annealed = (bench.fit(X, 10, max_iter=count, **options) for count in (3, 22))
     assert annealed.loss < plain.loss
-    assert distance(annealed.W @ annealed.H, first_tempered_steps(plain.W, plain.H, 15)) < 1e-8
+    assert distance(annealed.W @ annealed.H, first_tempered_steps(plain.W, plain.H, 19)) < 1e-8
 
 
 @pytest.mark.parametrize("init", ["auto", "random"])
@@ -88,7 +88,7 @@ def test_a_round_moves_a_component_to_where_it_is_needed(bench):
 
 def test_the_history_is_of_the_model_that_a_stop_returns(bench):
     whole = bench.fit(X, 4, loss="kl", precision="double", refine=1)
-    for count in 2, 7, 15, 22, 35, 46:  # in each stage, and each half of those that adopt a trial
+    for count in 2, 7, 17, 25, 37, 49:  # in each stage, and each half of those that adopt a trial
         model = bench.fit(X, 4, loss="kl", precision="double", refine=1, max_iter=count)
         assert loss_of("kl", X, model.W @ model.H) == pytest.approx(whole.history[count - 1])
 

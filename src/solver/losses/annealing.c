@@ -21,7 +21,7 @@ typedef enum { PLAIN, FIRST, SPLIT, MERGED, OVER } stage;
 static const struct {
     int steps;
     double heat; /* of the first step. It falls evenly to 0. */
-} schedule[] = {[PLAIN] = {3, 0}, [FIRST] = {28, 1}, [SPLIT] = {24, 1}, [MERGED] = {36, 0.6}};
+} schedule[] = {[PLAIN] = {3, 0}, [FIRST] = {36, 1}, [SPLIT] = {24, 1}, [MERGED] = {36, 0.6}};
 
 enum { MOST_SPLITS = 64, MOST_AUTO_ROUNDS = 3 };
 
@@ -39,7 +39,7 @@ static int stage_steps(const nmf_solver *s, int which) {
 }
 
 static int widest_trial(int k) {
-    return k + (int)min64(max64(k / 2, min64(k, 4)), MOST_SPLITS);
+    return k + (int)min64(max64(k / 2, min64(k, 6)), MOST_SPLITS);
 }
 
 static uint64_t round_key(const nmf_solver *s) {

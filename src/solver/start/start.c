@@ -11,7 +11,7 @@
 enum {
     UNPENALIZED_ITERATIONS =
         5, /* from a raw start, a penalty would kill components that could pay */
-    PILOT_ITERATIONS = 8
+    MOST_PILOT_ITERATIONS = 20
 };
 
 #define MEAN_SPIKY_DRAW 0.2
@@ -120,10 +120,11 @@ static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
     bool on_root = s->loss->starts_from_root;
     if (on_root && !dist_matrix_root(s->matrix, &root, error))
         return false;
-    parnmf_options options = {.k = s->options.k,
-                              .precision = s->options.precision,
-                              .seed = s->options.seed,
-                              .max_iter = on_root ? PILOT_ITERATIONS : 1};
+    parnmf_options options = {
+        .k = s->options.k,
+        .precision = s->options.precision,
+        .seed = s->options.seed,
+        .max_iter = on_root ? (int)min64(2 * (int64_t)s->options.k + 2, MOST_PILOT_ITERATIONS) : 1};
     SCOPED_BY(solver_destroy)
     nmf_solver *pilot = solver_create(on_root ? &root : s->matrix, &options, error);
     if (!pilot || !start_hals_from_anchors(pilot, error) || !solver_run(pilot, error))
