@@ -55,7 +55,7 @@ def test_a_resumed_fit_has_the_bits_of_an_unbroken_one(ranks, options):
 
 @pytest.mark.parametrize("loss", ["frobenius", "kl"])
 def test_stopping_after_every_iteration_changes_neither_the_path_nor_its_end(loss):
-    options = ["--loss", loss, "--tol", 0.003, "--max-iter", 60]
+    options = ["--loss", loss, "--tol", 0.003, "--max-iter", 100]
     runs = 1
     while run(*FIT, *options, *AT_ONCE, status=None).returncode == 75:
         assert attributes(NEWEST)["iterations"] == runs
