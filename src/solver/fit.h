@@ -104,7 +104,8 @@ void take_steps(nmf_solver *s, step_style style); /* W's, then H's */
 bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error);
 /* One plain iteration: repairs, both half-steps, and their judgement. */
 bool take_iteration(nmf_solver *s, parnmf_error *error);
-double model_total(const nmf_solver *s); /* the sum of all cells of W H */
+double affordable_smoothing(const nmf_solver *s); /* from 0 to 1; not collective */
+double model_total(const nmf_solver *s);          /* the sum of all cells of W H */
 
 /* solver.c. Collective. Moves the model and its trial to the double copy of a matrix of single
  * precision, or back. */

@@ -27,11 +27,11 @@ void refresh_model(nmf_solver *s) {
     s->loss->evaluate(s);
 }
 
-/* Under KL, keeping weights off zero costs up to this share of X's sum. That must stay far below
- * the loss, or a row's one huge entry would set the weights that explain its others. */
-static double least_share(const nmf_solver *s) {
+/* Under KL, keeping weights off zero costs a share of X's sum. That must stay below the loss, or a
+ * row's one huge entry would set the weights that explain its others. */
+double affordable_smoothing(const nmf_solver *s) {
     double left = s->convergence.iterations > 0 ? s->convergence.loss / s->matrix->sum : 1;
-    return LEAST_SHARE * fmin(fmax(10 * left, LEAST_SHARE), 1);
+    return fmin(fmax(10 * left, LEAST_SHARE), 1);
 }
 
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
@@ -45,7 +45,7 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     half_step step = {.rule = s->rule,
                       .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
                       .momentum = own->extrapolated.rows ? style.momentum : 0,
-                      .least_share = least_share(s),
+                      .least_share = LEAST_SHARE * affordable_smoothing(s),
                       .tempering = s->tempering,
                       .fixed = extrapolated(s, other_factor(side)),
                       .stored_products = stored ? &s->stored_products : NULL,

@@ -134,12 +134,14 @@ static double distinctness(const nmf_solver *model) {
 
 /* Distinct components, as of short documents, need a high temperature; those that overlap would
  * melt into one at it. As they begin to, their distinctness falls, and the temperature with it. */
-static kl_tempering tempering_for(const nmf_solver *model, double distinct, double heat) {
+static kl_tempering tempering_for(const nmf_solver *s, const nmf_solver *model, double heat) {
+    const search_state *state = s->search_state;
     double k = model->options.k, mean_entry = model->matrix->sum / (double)model->matrix->entries;
+    double smoothing = heat * heat * affordable_smoothing(s);
     return (kl_tempering){.overrelaxation = 0.4 * model->convergence.momentum,
-                          .least_share = 0.1 / k * heat * heat * heat,
-                          .added_count = 1.5 * mean_entry / k * heat * heat,
-                          .temperature = fmin(2.2 * heat * pow(distinct, 1.5), 0.5)};
+                          .least_share = 0.1 / k * heat * smoothing,
+                          .added_count = 1.5 * mean_entry / k * smoothing,
+                          .temperature = fmin(2.2 * heat * pow(state->distinctness, 1.5), 0.5)};
 }
 
 /* Tempering gives a component one total in W and another in H, so scale would flow from one factor
@@ -167,8 +169,7 @@ static bool take_tempered_iteration(nmf_solver *s, parnmf_error *error) {
         restart_from_current(model);
     convergence->overshot = false;
     hold_scales(model, h_sum(s));
-    kl_tempering tempering =
-        tempering_for(model, state->distinctness, left * schedule[state->stage].heat);
+    kl_tempering tempering = tempering_for(s, model, left * schedule[state->stage].heat);
     model->tempering = &tempering;
     bool done = take_iteration(model, error);
     model->tempering = NULL;
