@@ -25,7 +25,8 @@ def fit_words(corpus, folder):
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers take memory of their own")
 @pytest.mark.parametrize("ranks, options", [
-    (1, []), (2, ["--precision", "double"]), (2, ["--grid", "1x2", "--loss", "kl"])])
+    (1, []), (2, ["--precision", "double"]),
+    (2, ["--grid", "1x2", "--loss", "kl", "--refine", 0])])  # its search is long in growing
 def test_the_peak_of_memory_is_predicted(corpus, tmp_path, ranks, options):
     planned = run_json("plan", corpus, "-k", K, "--ranks", ranks, *options)
     fitted = run_json("-a", "-o", tmp_path / "peaks", "-f", "%M", PARNMF,

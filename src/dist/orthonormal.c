@@ -150,8 +150,7 @@ static bool rotation_by_qr(const dist_factor *factor, double *rotation, double *
     return agree(comm, error);
 }
 
-/* Collective. The rotation that turns A into U, on the first rank, if the Gram matrix can give it.
- */
+/* Collective. The rotation from A to U, on the first rank, if the Gram matrix can give it. */
 static bool rotation_by_gram(const factor_workspace *workspace, const double *gram, bool exact,
                              double *rotation, double *sigma, double *right, parnmf_error *error) {
     MPI_Comm comm = workspace->matrix->comm;

@@ -4,7 +4,7 @@
 #include "base/packed.h"
 #include "dist/cooccurrence.h"
 #include "dist/svd.h"
-#include "solver/fit.h"
+#include "solver/search.h"
 #include "sparse/packing.h"
 
 #include <math.h>
@@ -45,13 +45,22 @@ static double anchor_start_bytes(const rank_share *share, int64_t cols, const pa
            (loss_operations_for(o->loss)->starts_from_root ? 2 * share->entry_bytes : 0);
 }
 
-/* The peak of the factors and of whatever starts or judges them. */
+static double iterating_bytes(const rank_share *share, const grid_plan *grid, int k, int copies,
+                              const parnmf_options *o) {
+    const factor_share *w = &grid->share[PARNMF_W];
+    double products = loss_operations_for(o->loss)->stores_products ? w->owned + w->ghosts : 0;
+    return factor_bytes(share, k, copies, o) + row_bytes(k, o->precision) * products;
+}
+
+/* The peak of the factors and of whatever starts or judges them. The search for a better optimum
+ * holds a wider trial beside the best model. */
 static double working_bytes(const rank_share *share, const grid_plan *grid, int64_t cols,
                             int copies, const parnmf_options *o) {
-    const factor_share *w = &grid->share[PARNMF_W];
-    double peak = factor_bytes(share, o->k, copies, o), result = factor_bytes(share, o->k, 1, o);
-    if (loss_operations_for(o->loss)->stores_products)
-        peak += row_bytes(o->k, o->precision) * (w->owned + w->ghosts);
+    double peak = iterating_bytes(share, grid, o->k, copies, o);
+    double result = factor_bytes(share, o->k, 1, o);
+    const search_operations *search = loss_operations_for(o->loss)->search;
+    if (search && o->refine != 0)
+        peak += iterating_bytes(share, grid, search->widest_trial(o->k), copies, o);
     if (o->init >= PARNMF_INIT_NNDSVD && o->init <= PARNMF_INIT_NNDSVDAR)
         peak = fmax(peak, result + factor_bytes(share, svd_width(o->k, false), 1, o));
     if (o->init == PARNMF_INIT_ANCHORS)

@@ -19,8 +19,7 @@ typedef struct {
 } expansion;
 
 /* H' = S components. A column that is in no candidate gets a little weight in one component at
- * random. With none, a part of X that shares nothing with the candidates could never enter the fit.
- */
+ * random. With none, a block that shares nothing with the candidates could never be fitted. */
 static void expand_rows(const void *job, range rows, double *sums, void *scratch) {
     const expansion *e = job;
     const factor_workspace *workspace = e->factor->workspace;

@@ -19,8 +19,7 @@
 
 enum { SWEEPS = 3, CELLS_PER_THREAD = 1 << 15 };
 
-/* Beyond k, in each round. The last mergers decide most, so they are judged on refined components.
- */
+/* Beyond k, by round. The last mergers decide most, so they are judged on refined components. */
 static const int spare_components[] = {16, 16, 16, 2, 0};
 
 typedef struct {
