@@ -62,12 +62,13 @@ def fits_from_several_threads():
 
 
 def follows_threadpoolctl():
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import threadpool_info, threadpool_limits
 
+    pools = threadpool_info()
     usual = parnmf.fit(X, 2, tol=0.1).info["threads"]
     with threadpool_limits(1):
         assert parnmf.fit(X, 2, tol=0.1).info["threads"] == 1
-    assert parnmf.fit(X, 2, tol=0.1).info["threads"] == usual
+    assert parnmf.fit(X, 2, tol=0.1).info["threads"] == usual and threadpool_info() == pools
 
 
 def stops_on_ctrl_c():

@@ -133,7 +133,7 @@ class Job:
     def run(self, task: str, *arguments: Any) -> Any:
         """Calls parnmf_run_TASK, and returns its result."""
         callbacks = c.Callbacks(c.OnMessage(self._on_message), c.ShouldStop(self._should_stop))
-        with self.together(), c.exclusive(), self._deferring_ctrl_c():
+        with self.together(), c.exclusive(), c.one_blas_thread(), self._deferring_ctrl_c():
             lib.parnmf_set_callbacks(self.handle, callbacks)
             try:
                 call(getattr(lib, f"parnmf_run_{task}"), self.handle, *arguments)

@@ -109,6 +109,21 @@ def exclusive() -> Iterator[None]:
             _destroy_garbage()
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """OpenBLAS's own threads would spin on the cores that parnmf's threads need."""
+    pthreads = 1
+    has_threads = hasattr(lib, "openblas_get_parallel") and lib.openblas_get_parallel() == pthreads
+    before = lib.openblas_get_num_threads() if has_threads else 1
+    if before > 1:
+        lib.openblas_set_num_threads(1)
+    try:
+        yield
+    finally:
+        if before > 1:
+            lib.openblas_set_num_threads(before)
+
+
 def _destroy_garbage() -> None:
     mpi = sys.modules.get("mpi4py.MPI")
     while _garbage and not (mpi and mpi.Is_finalized()):

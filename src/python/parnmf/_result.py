@@ -69,7 +69,9 @@ class Result:
             return None
         with tempfile.TemporaryDirectory() as folder:
             self.report(page := Path(folder, "report.html"))
-            source = html.escape(page.read_text("utf-8"))
+            source = page.read_text("utf-8")
+        # Without a base, a link within the page would load the notebook into the frame.
+        source = html.escape(source.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return (f'<iframe title="parnmf report" sandbox="allow-scripts" srcdoc="{source}" '
                 'style="width: 100%; height: 640px; border: 0"></iframe>')
 

@@ -56,6 +56,8 @@ class Sweep(Result):
             errors = table["heldout_error"].astype(float) if column == "heldout_loss" else None
             panel.errorbar(table.index, table[column].astype(float), errors, marker="o")
             panel.set(xlabel="k", title=curves[column])
+            if column == "stability":
+                panel.set_ylim(0, 1.05)
             panel.locator_params(axis="x", integer=True)
             if self.suggested_k:
                 panel.axvline(self.suggested_k, color="gray", linestyle=":", label="suggested k")
