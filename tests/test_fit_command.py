@@ -171,8 +171,11 @@ def test_a_given_start_is_where_the_fit_begins(x, ranks):
     write_start("start.h5", W=w, H=h)
     run(*FIT, "--init-from", "start.h5", "--solver", "mu", "--max-iter", 1, "--precision", "double",
         ranks=ranks)
+    filled = x.any(0)  # an empty column is zero from the start
+    assert not filled.all()
+    h *= filled
     w *= x @ h.T / (w @ h @ h.T)
-    h *= w.T @ x / (w.T @ w @ h)
+    h[:, filled] *= (w.T @ x)[:, filled] / (w.T @ w @ h)[:, filled]
     np.testing.assert_allclose(np.matmul(*factors("m.h5")), w @ h, rtol=1e-9, atol=1e-12)
 
 

@@ -72,9 +72,24 @@ static bool read_input(fit_task *task, const parnmf_input *input) {
     return identified;
 }
 
+/* The search for a better optimum holds a second model. By default it gives way to the fit. */
+static bool check_memory(fit_run *run) {
+    parnmf_options plain = run->options;
+    plain.refine = plain.refine == PARNMF_REFINE_AUTO ? 0 : plain.refine;
+    parnmf_error shortage = {0};
+    if (check_fit_memory(&run->data->block, 1, &run->options, &shortage))
+        return true;
+    if (!check_fit_memory(&run->data->block, 1, &plain, &run->job->error))
+        return false;
+    if (!run->start.path && !run->options.start_h)
+        say(run->job, PARNMF_WARNING, "there is no memory for the search for a better optimum, so this fit goes without it (see 'parnmf plan')");
+    run->options = plain;
+    return true;
+}
+
 static bool lay_out(fit_task *task) {
     fit_run *run = &task->run;
-    if (check_fit_memory(&run->data->block, 1, &run->options, &run->job->error))
+    if (check_memory(run))
         run->layout =
             matrix_layout(run->job, task->model->matrix, &run->options, &task->model->layout);
     if (run->data->block.entries >= LARGE_ENTRIES)
