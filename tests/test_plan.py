@@ -122,3 +122,11 @@ def test_the_limit_of_an_enclosing_cgroup_counts(corpus, tmp_path, line, limit_f
     message = refusal("--mount", "sh", "-c", mock, "sh", PARNMF, *fit_words(corpus, tmp_path),
                       program="unshare", cwd=tmp_path)
     assert "its cgroup has 100 MB" in message
+
+
+def test_the_search_gives_way_where_only_a_plain_fit_has_room(corpus, tmp_path):
+    plain, searching = (run_json("plan", corpus, "-k", K, "--ranks", 1, *options)
+                        ["peak_bytes_per_rank"] for options in [["--refine", 0], []])
+    limit = {"SLURM_MEM_PER_NODE": (plain + searching) // 2 >> 20}
+    assert "it needs" in refusal(*fit_words(corpus, tmp_path), "--refine", 2, env=limit)
+    assert "goes without it" in run(*fit_words(corpus, tmp_path), env=limit).stderr
