@@ -82,7 +82,9 @@ static bool check_memory(fit_run *run) {
     if (!check_fit_memory(&run->data->block, 1, &plain, &(parnmf_error){0}))
         return fail(&run->job->error, shortage.status, "%s", shortage.message);
     if (!run->start.path && !run->options.start_h)
-        say(run->job, PARNMF_WARNING, "there is no memory for the search for a better optimum, so this fit goes without it (see 'parnmf plan')");
+        say(run->job, PARNMF_WARNING,
+            "there is no memory for the search for a better optimum, so this fit goes without it "
+            "(see 'parnmf plan')");
     run->options = plain;
     return true;
 }
