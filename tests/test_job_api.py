@@ -56,7 +56,8 @@ def test_the_short_program_goes_from_text_to_a_report(ranks):
     run("corpus.txt", "report.html", program=BUILD / "tests" / "text_to_report", ranks=ranks)
     with open("report.html", encoding="utf-8") as page:
         data = json.loads(page.read().split('type="application/json">')[1].split("</script>")[0])
-    found = [{term["name"] for term in topic["terms"][:12]} for topic in data["models"][0]["topics"]]
+    topics = data["models"][0]["topics"]
+    found = [{term["name"] for term in topic["terms"][:12]} for topic in topics]
     assert len(found) == len(THEMES)
     assert all(any(terms < set(theme.split()) for terms in found) for theme in THEMES)
 

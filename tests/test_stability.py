@@ -115,7 +115,8 @@ def test_the_figures_are_those_of_scipy_and_scikit_learn(digits):
 
 
 def test_more_pairs_than_a_batch_holds_are_all_matched():
-    at = sweep(write_counts("x.mtx"), 9, "--restarts", 13, "--trials", 0, "--refine", 0, ranks=2)["ranks"][0]
+    at = sweep(write_counts("x.mtx"), 9, "--restarts", 13, "--trials", 0, "--refine", 0,
+               ranks=2)["ranks"][0]
     parts = [h5py.File(f"s.h5.fits/k9-restart-{r}.h5")["H"][:].astype(float) for r in range(13)]
     tables = [cosine_similarity(a, b) for a, b in itertools.combinations(parts, 2)]
     mean = np.mean([table[range(9), matches(table)] for table in tables])
@@ -217,7 +218,8 @@ def test_noisy_columns_are_not_parts(seed):
     random = np.random.default_rng(seed)
     x = random.lognormal(size=(500, 80)) * random.lognormal(size=80)
     result = sweep(x, "2,12", "--restarts", 2)
-    assert "better than one component" in result["reason"] and result["ranks"][1]["heldout_loss"] > 0.98
+    assert "better than one component" in result["reason"]
+    assert result["ranks"][1]["heldout_loss"] > 0.98
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])

@@ -150,4 +150,3 @@ static void add_product(const fixture *f, const packed_rows *x, int64_t row, con
             product[c] += value * at(f, fixed, j, c);
     }
 }
-

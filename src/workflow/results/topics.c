@@ -256,7 +256,7 @@ parnmf_status parnmf_run_top_terms(parnmf_job *job, parnmf_model *model, int top
                                    parnmf_error *error) {
     SCOPED_BY(top_k_free) top_k best = {0};
     if (task_begin(job, model && topics >= 0 && terms >= 0, "a model, and counts of 0 or more") &&
-        model_accept(job, model, true) &&
+        model && model_accept(job, model, true) &&
         rank_terms(model->contents.h, topics, terms, &best, &job->error)) {
         topic_facts facts = {job, .model = model};
         job->result = json_array();
