@@ -131,7 +131,10 @@ UNROLLED vector sum_each(const vector *vectors, int count) {
         FOR_UNROLLED (int i = 0; i < half; i++)
             a[i] = INTERLEAVE(a[i], a[i + half], LOW_HALVES) +
                    INTERLEAVE(a[i], a[i + half], HIGH_HALVES);
-    FOR_UNROLLED (int spread = 1; spread < LANES / count; spread *= 2)
+    int spreads =
+        LANES /
+        count; /* the sanitizer would check a division in the loop, and stop its unrolling */
+    FOR_UNROLLED (int spread = 1; spread < spreads; spread *= 2)
         a[0] = INTERLEAVE(a[0], a[0], LOW_HALVES) + INTERLEAVE(a[0], a[0], HIGH_HALVES);
     return a[0];
 }
