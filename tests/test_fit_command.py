@@ -287,7 +287,7 @@ def test_what_is_not_a_model_of_this_version_is_refused():
     run(*FIT)
     run("transform", "m.h5", "x.mtx", "-o", "w.h5")
     assert attributes("w.h5")["format"] == "parnmf weights"
-    assert "no parts" in transform("w.h5")
+    assert "no components" in transform("w.h5")
     assert "not an HDF5 file" in transform("x.mtx")
     with open("m.h5", "rb") as whole, open("cut.h5", "wb") as cut:
         cut.write(whole.read()[:-100])
