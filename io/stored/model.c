@@ -128,7 +128,8 @@ static bool open_factors(model_file *model, parnmf_error *error) {
     const char *path = model->file.path;
     if (model->kind == STORED_WEIGHTS)
         return fail(error, PARNMF_BAD_INPUT,
-                    "%s holds the weights of new rows, and no components; name the model instead", path);
+                    "%s holds the weights of new rows, and no components; name the model instead",
+                    path);
     if (model->kind == STORED_SWEEP)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s is a sweep, not a model; 'parnmf consensus' makes a model of it, and "

@@ -7,7 +7,8 @@
 
 enum { LEAST_HELDOUT_ROWS = 5 };
 
-/* There is structure if the best k saves this share of the one-component loss, by this many errors.
+/* There is structure if the best k saves this share of the one-component loss, and that is this
+ * many standard errors.
  */
 #define LEAST_GAIN 0.002
 #define GAIN_ERRORS 3.0

@@ -8,7 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-/* A k is stable if each component recurs, pairs of runs are this close, and no more weight moves.
+/* A k is stable if each component recurs, pairs of runs have this mean cosine, and at most this
+ * share of the weight moves.
  */
 #define STABLE_COSINE 0.9
 #define STABLE_SPREAD 0.1

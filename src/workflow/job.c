@@ -179,6 +179,12 @@ bool check_same_ranks(parnmf_job *job, const parnmf_job *maker) {
     return job_agree(job);
 }
 
+bool check_all_or_none(parnmf_job *job, MPI_Comm comm, const void *argument, const char *name) {
+    int64_t givers = all_reduce_int64(comm, argument != NULL, MPI_SUM);
+    return givers == 0 || givers == comm_size(comm) ||
+           fail(&job->error, PARNMF_BAD_ARGUMENT, "give %s on all ranks, or on none", name);
+}
+
 bool job_require(parnmf_job *job, const json_t *value) {
     if (!value)
         record_failure(&job->error, PARNMF_NO_MEMORY, "out of memory for a description");

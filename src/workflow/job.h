@@ -66,6 +66,10 @@ parnmf_job *job_retain(parnmf_job *job);
 /* Collective. Refuses a handle that was made on other ranks. Accepts NULL. */
 bool check_same_ranks(parnmf_job *job, const parnmf_job *maker);
 
+/* Collective. Refuses an optional argument that only some ranks give, since they would then wait
+ * for each other for ever. */
+bool check_all_or_none(parnmf_job *job, MPI_Comm comm, const void *argument, const char *name);
+
 static inline bool job_agree(parnmf_job *job) {
     return agree(job->comm, &job->error);
 }

@@ -62,13 +62,6 @@ static parnmf_matrix *borrow(parnmf_job *job, parnmf_matrix *matrix) {
     return matrix;
 }
 
-/* Some ranks with a matrix and some with none would wait for each other for ever. */
-static bool check_one_source(parnmf_job *job, const parnmf_input *input) {
-    int64_t holders = all_reduce_int64(job->comm, input->matrix != NULL, MPI_SUM);
-    return holders == 0 || holders == job->ranks ||
-           fail(&job->error, PARNMF_BAD_ARGUMENT, "the ranks disagree on the kind of input");
-}
-
 static bool must_stop_now(const void *job) {
     return job_should_stop(job, 0) == PARNMF_STOP_NOW;
 }
@@ -90,7 +83,7 @@ static parnmf_matrix *read_matrix(parnmf_job *job, const parnmf_input *input, co
 
 parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, const settings *s,
                                   const parnmf_options *planned) {
-    if (!check_one_source(job, input))
+    if (!check_all_or_none(job, job->comm, input->matrix, "the matrix"))
         return NULL;
     if (input->matrix)
         return borrow(job, input->matrix);
@@ -123,7 +116,7 @@ static bool is_prepared_like(const dataset *data, const dataset *trained) {
 }
 
 parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dataset *trained) {
-    if (!check_one_source(job, input))
+    if (!check_all_or_none(job, job->comm, input->matrix, "the matrix"))
         return NULL;
     if (!input->matrix)
         return read_matrix(job, input, &job->settings, job->settings.input, trained);

@@ -126,9 +126,10 @@ parnmf_model *model_load(parnmf_job *job, const char *path) {
 
 bool model_accept(parnmf_job *job, const parnmf_model *model, bool needs_h) {
     if (needs_h && model->contents.kind == STORED_WEIGHTS)
-        record_failure(&job->error, PARNMF_BAD_INPUT,
-                       "%s holds the weights of new rows, and no components; name the model instead",
-                       model_title(model));
+        record_failure(
+            &job->error, PARNMF_BAD_INPUT,
+            "%s holds the weights of new rows, and no components; name the model instead",
+            model_title(model));
     protect_result(job, model->path, json_object_get(model->attributes, "inputs"));
     return check_same_ranks(job, model->maker);
 }

@@ -68,10 +68,10 @@ static void replace_watched(parnmf_job *job, const output *previous, const outpu
 
 bool claim_output(parnmf_job *job, MPI_Comm comm, const char *path, bool replace,
                   const char *extension, job_output *out) {
-    int64_t with_path = all_reduce_int64(comm, path != NULL, MPI_SUM);
-    if (with_path < comm_size(comm))
-        return with_path == 0 ||
-               fail(&job->error, PARNMF_BAD_ARGUMENT, "give the path on all ranks, or on none");
+    if (!check_all_or_none(job, comm, path, "the path"))
+        return false;
+    if (!path)
+        return true;
     out->job = job;
     if (!check_writable(job, comm, path) ||
         !output_open(comm, path, replace, &out->file, &job->error))

@@ -58,9 +58,10 @@ static bool solve_in_memory(parnmf_job *job, parnmf_model *weights, weights_solv
 static parnmf_matrix *read_new_rows(parnmf_job *job, parnmf_model *model,
                                     const parnmf_input *input) {
     if (model->contents.kind == STORED_CHECKPOINT)
-        record_failure(&job->error, PARNMF_BAD_INPUT,
-                       "%s is a checkpoint, whose components have no scale yet; finish the fit first",
-                       model_title(model));
+        record_failure(
+            &job->error, PARNMF_BAD_INPUT,
+            "%s is a checkpoint, whose components have no scale yet; finish the fit first",
+            model_title(model));
     const dataset *trained = job_agree(job) ? model_dataset(job, model) : NULL;
     return trained ? matrix_like(job, input, trained) : NULL;
 }

@@ -155,6 +155,7 @@ static void check_misuse(void) {
     if (ranks > 1) {
         REFUSED(parnmf_model_get(model, rank ? PARNMF_W : PARNMF_H, 0, 1, values, &error),
                 "different");
+        REFUSED(parnmf_run_topics(job, model, rank ? &dense : NULL, &error), "on all ranks");
         REFUSED(parnmf_run_topics(alone, model, NULL, &error), "ranks that made it");
         REFUSED(parnmf_run_fit(job, &dense, rank ? NULL : "m.h5", NULL, &error), "on all ranks");
         REFUSED(parnmf_run_sweep(job, &dense, rank ? "s.h5" : NULL, NULL, &error), "on all ranks");

@@ -192,6 +192,8 @@ static bool rank_markers(parnmf_job *job, const model_contents *model, list_leng
 json_t *describe_model_topics(parnmf_job *job, parnmf_model *model, list_lengths lengths,
                               const parnmf_input *corpus) {
     const input_options *reading = &job->settings.input;
+    if (!check_all_or_none(job, job->comm, corpus, "the corpus"))
+        return NULL;
     if (!corpus && !model->matrix && (reading->vocab || reading->row_names))
         record_failure(&job->error, PARNMF_BAD_ARGUMENT,
                        "`vocab` and `row_names` describe an INPUT after the model; a model gets "

@@ -181,7 +181,8 @@ static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_i
     const k_summary *at = sweep_accept(job, sweep) ? choose_summary(job, sweep) : NULL;
     SCOPED_BY(sweep_input_free) sweep_input again = {0};
     SCOPED_BY(release_output) job_output out = {0};
-    if (!at || !find_input(job, sweep, input, &again) ||
+    if (!at || !check_all_or_none(job, job->comm, input, "the input") ||
+        !find_input(job, sweep, input, &again) ||
         !claim_output(job, job->comm, path, job->settings.force, "h5", &out))
         return false;
     MATRIX_SCOPED parnmf_matrix *matrix =
