@@ -67,10 +67,6 @@ typedef struct {
     name_list genes;
 } dataset;
 
-/* With this many entries or more, freed memory goes back to the system and is not kept for reuse.
- */
-enum { LARGE_ENTRIES = 4000000 };
-
 /* Collective. Reads the input as one matrix and prepares it as the options say. */
 bool input_read(MPI_Comm comm, int threads, const parnmf_input *input, const input_options *options,
                 dataset *data, parnmf_error *error);

@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -60,6 +61,11 @@ char *format_text(parnmf_error *error, const char *format, ...) {
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return length < 0 ? out_of_memory(1, strlen(format), error) : text;
+}
+
+void return_freed_memory(int64_t entries) {
+    if (entries >= LARGE_ENTRIES)
+        malloc_trim(0);
 }
 
 void release(void *pointer_address) {

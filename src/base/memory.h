@@ -17,6 +17,11 @@ bool reserve(void *array_address, int64_t *capacity, int64_t count, size_t size,
 char *format_text(parnmf_error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* For a job on a matrix of many entries, gives freed pages back to the system, or the heap would
+ * keep them through the fit. A small job is faster if it reuses them. */
+enum { LARGE_ENTRIES = 4000000 };
+void return_freed_memory(int64_t entries);
+
 /* Frees the pointer that `pointer_address` points to, and clears it. */
 void release(void *pointer_address);
 

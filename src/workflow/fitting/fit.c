@@ -6,8 +6,6 @@
 #include "workflow/identity.h"
 #include "workflow/model.h"
 
-#include <malloc.h>
-
 typedef struct {
     fit_run run;
     parnmf_model *model; /* holds the matrix and its layout, and at the end the solver */
@@ -94,8 +92,7 @@ static bool lay_out(fit_task *task) {
     if (check_memory(run))
         run->layout =
             matrix_layout(run->job, task->model->matrix, &run->options, &task->model->layout);
-    if (run->data->block.entries >= LARGE_ENTRIES)
-        malloc_trim(0); /* or the heap would keep the freed row block through the fit */
+    return_freed_memory(run->data->block.entries);
     return run->layout != NULL;
 }
 
