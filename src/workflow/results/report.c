@@ -24,14 +24,9 @@ static list_lengths lengths_for(const settings *s, int64_t topics) {
 /* The first iterations, where the loss moves most, then evenly spaced ones, and the last. */
 static json_t *history_json(const parnmf_progress *history, int count) {
     json_t *records = json_array();
-    for (int i = 0; i < count; i++) {
-        parnmf_progress p = history[i];
+    for (int i = 0; i < count; i++)
         if (i < HISTORY_POINTS || i % divide_up(count, HISTORY_POINTS) == 0 || i == count - 1)
-            json_array_append_new(records,
-                                  json_pack("{si so? so? so?}", "iteration", p.iteration, "seconds",
-                                            json_real(p.seconds), "loss", json_real(p.loss),
-                                            "relative_error", json_real(p.relative_error)));
-    }
+            json_array_append_new(records, progress_json(history[i]));
     return records;
 }
 
