@@ -200,21 +200,15 @@ def test_a_start_that_is_not_a_factorization_is_refused(bench):
     assert "W" in bench.refuse(X, 3, 2, start=start)
 
 
-@pytest.mark.parametrize("ratio", [0, 1])
-def test_the_conversion_from_scikit_learn(bench, ratio):
-    """As docs/from-scikit-learn.md states it, for one part."""
-    (m, n), norm, alpha = X.shape, np.linalg.norm(X), 0.05
-    w, h, _ = non_negative_factorization(X, n_components=1, init="nndsvda", alpha_W=alpha,
+@pytest.mark.parametrize("ratio, ranks", [(0, 1), (1, 3)])
+def test_alphas_give_scikit_learns_product(bench, ratio, ranks):
+    """With one component there is one optimum."""
+    w, h, _ = non_negative_factorization(X, n_components=1, init="nndsvda", alpha_W=0.05,
                                          l1_ratio=ratio, tol=1e-12, max_iter=20000)
-    w_norm, h_norm = np.linalg.norm(w), np.linalg.norm(h)
-    model = bench.fit(X, 1, precision="double", tol=1e-12,
-                      l1_w=alpha * ratio * n * m ** 0.5 / (norm * h_norm),
-                      l1_h=alpha * ratio * m * n ** 0.5 / (norm * w_norm),
-                      l2_w=alpha * (1 - ratio) * n / (2 * h_norm ** 2),
-                      l2_h=alpha * (1 - ratio) * m / (2 * w_norm ** 2))
-    y = model.W @ model.H
-    assert distance(y * ((w @ h).sum() / y.sum() if ratio else 1), w @ h) < 1e-3
-    assert ((y > 0) == (w @ h > 0)).all()
+    model = bench.fit(X, 1, ranks, precision="double", tol=1e-12, alpha_w=0.05, alpha_h=0.05,
+                      l1_ratio=ratio)
+    plain = bench.fit(X, 1)
+    assert distance(model.W @ model.H, w @ h) < 1e-4 < distance(plain.W @ plain.H, w @ h) / 10
 
 
 def test_a_block_that_the_heaviest_columns_miss_is_found(bench):

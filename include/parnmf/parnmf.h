@@ -96,6 +96,7 @@ typedef struct {
     const parnmf_slab *start_h; /* may be given alone */
     parnmf_monitor monitor;
     void *monitor_context;
+    double alpha_w, alpha_h, l1_ratio; /* scikit-learn's penalties, in the units of X */
 } parnmf_options;
 
 typedef struct {

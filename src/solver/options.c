@@ -21,6 +21,11 @@ static bool check_amount(const char *name, double amount, parnmf_error *error) {
                 amount);
 }
 
+static bool check_share(const char *name, double share, parnmf_error *error) {
+    return (share >= 0 && share <= 1) ||
+           fail(error, PARNMF_BAD_ARGUMENT, "`%s` must be from 0 to 1, not %g", name, share);
+}
+
 static bool check_solver_suits_loss(const parnmf_options *options, parnmf_error *error) {
     parnmf_solver unsuited = options->loss == PARNMF_KL ? PARNMF_SOLVER_HALS : PARNMF_SOLVER_AMU;
     return options->solver != unsuited ||
@@ -45,6 +50,10 @@ bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error
            check_amount("l1_w", options->l1_w, error) &&
            check_amount("l1_h", options->l1_h, error) &&
            check_amount("l2_w", options->l2_w, error) &&
-           check_amount("l2_h", options->l2_h, error) && check_solver_suits_loss(options, error) &&
+           check_amount("l2_h", options->l2_h, error) &&
+           check_amount("alpha_w", options->alpha_w, error) &&
+           check_amount("alpha_h", options->alpha_h, error) &&
+           check_share("l1_ratio", options->l1_ratio, error) &&
+           check_solver_suits_loss(options, error) &&
            check_grid(options->grid_rows, options->grid_cols, ranks, error);
 }

@@ -33,22 +33,27 @@ bool identify_dataset(parnmf_job *job, const dataset *data, json_t *identity) {
     return job_require(job, json_object_update_new(identity, input) == 0 ? identity : NULL);
 }
 
-static char *shown(const json_t *value) {
-    return json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+static identity_difference difference_in(const char *key, const json_t *before, const json_t *now) {
+    identity_difference difference;
+    size_t style = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
+    SCOPED char *old_text = json_dumps(json_object_get(before, key), style);
+    SCOPED char *new_text = json_dumps(json_object_get(now, key), style);
+    snprintf(difference.text, sizeof difference.text, "%s was %s and is now %s", key,
+             old_text ? old_text : "not set", new_text ? new_text : "not set");
+    return difference;
 }
 
 identity_difference compare_identities(const json_t *before, json_t *now) {
-    identity_difference difference = {""};
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(now, key, value) {
-        if (json_equal(json_object_get(before, key), value))
-            continue;
-        SCOPED char *old_text = shown(json_object_get(before, key));
-        SCOPED char *new_text = shown(value);
-        snprintf(difference.text, sizeof difference.text, "%s was %s and is now %s", key,
-                 old_text ? old_text : "not set", new_text ? new_text : "set");
-        break;
+        if (!json_equal(json_object_get(before, key), value))
+            return difference_in(key, before, now);
     }
-    return difference;
+    bool has_options = json_object_get(now, "solver") != NULL;
+    json_object_foreach((json_t *)before, key, value) {
+        if (has_options && is_stored_if_set(key) && !json_object_get(now, key))
+            return difference_in(key, before, now);
+    }
+    return (identity_difference){""};
 }

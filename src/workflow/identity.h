@@ -7,8 +7,8 @@
 /* Collective. Adds the matrix's preparation, shape and fingerprints. */
 bool identify_dataset(parnmf_job *job, const dataset *data, json_t *identity);
 
-/* Names the first member of `now` that differs from `before`, as in "k was 5 and is now 6". The
- * text is empty if there is none. */
+/* Names the first member of `now` that differs from `before`, as in "k was 5 and is now 6", or
+ * an option that is no longer set. The text is empty if there is none. */
 typedef struct {
     char text[400];
 } identity_difference;

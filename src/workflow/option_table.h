@@ -22,6 +22,7 @@ typedef struct {
     size_t offset; /* in `settings` */
     bool (*parse)(const char *text, void *field);
     const char *stored_as; /* its key in files, if it decides a fit's result */
+    bool if_set; /* not stored at its default, so that files from before the option still match */
 } option_row;
 
 enum { MOST_OPTIONS = 128 };

@@ -168,12 +168,22 @@ static size_t offset_in_fit(const option_row *row) {
 }
 
 json_t *fit_options_to_json(const parnmf_options *options) {
+    parnmf_options defaults = parnmf_default_options();
     json_t *object = json_pack("{si}", "k", options->k);
-    for (const option_row *row = option_table; row->shown.name; row++)
-        if (row->stored_as)
-            json_object_set_new(object, row->stored_as,
-                                value_json(row, (const char *)options + offset_in_fit(row)));
+    for (const option_row *row = option_table; row->shown.name; row++) {
+        if (!row->stored_as)
+            continue;
+        json_auto_t *value = value_json(row, (const char *)options + offset_in_fit(row));
+        json_auto_t *usual = value_json(row, (const char *)&defaults + offset_in_fit(row));
+        if (!row->if_set || !json_equal(value, usual))
+            json_object_set(object, row->stored_as, value);
+    }
     return object;
+}
+
+bool is_stored_if_set(const char *name) {
+    const option_row *row = row_named(name);
+    return row && row->if_set;
 }
 
 void fit_options_from_json(const json_t *object, parnmf_options *options) {

@@ -62,6 +62,9 @@ json_t *given_reading_options(const settings *s);
 /* A new object of the options that decide a fit's result, under the keys that files use. */
 json_t *fit_options_to_json(const parnmf_options *options);
 
+/* Whether files lack this option when it has its default. */
+bool is_stored_if_set(const char *name);
+
 /* Sets those of them that the object has. */
 void fit_options_from_json(const json_t *object, parnmf_options *options);
 

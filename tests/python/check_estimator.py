@@ -1,6 +1,7 @@
 """parnmf.NMF among scikit-learn's tools."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,27 @@ def test_a_penalty_survives_pickling():
     np.testing.assert_allclose(pickle.loads(pickle.dumps(nmf)).transform(X), w, atol=1e-2)
 
 
+@pytest.mark.parametrize("loss, solver", [("frobenius", "cd"), ("kullback-leibler", "mu")])
+@pytest.mark.parametrize("ratio, unit", [(0, 1), (0.5, 1), (1, 1), (0.5, 300)])
+def test_alphas_reach_the_least_of_scikit_learns_objective(loss, solver, ratio, unit):
+    x, alpha = unit * X, 0.01 * unit ** (1 if solver == "cd" else 0)
+    shared = {"beta_loss": loss, "solver": solver, "alpha_W": alpha, "alpha_H": 2 * alpha,
+              "l1_ratio": ratio, "tol": 1e-9, "max_iter": 3000}
+
+    def objective(nmf):
+        w, h = nmf.fit_transform(x), nmf.components_
+        misfit = (x - w @ h) ** 2 / 2 if solver == "cd" else scipy.special.kl_div(x, w @ h)
+        return w, misfit.sum() + sum(a * (ratio * f + (1 - ratio) * f ** 2 / 2).sum() for f, a in
+                                     [(w, alpha * x.shape[1]), (h, 2 * alpha * x.shape[0])])
+
+    ours = NMF(3, **shared)
+    w, least = objective(ours)
+    with warnings.catch_warnings(action="ignore"):
+        theirs = objective(sklearn.decomposition.NMF(3, init="nndsvda", **shared))[1]
+    assert 0.98 * theirs < least < theirs * (1 + 1e-5)
+    np.testing.assert_allclose(ours.transform(x), w, atol=1e-2 * w.max())
+
+
 def test_components_beyond_the_rank_are_zero():
     nmf = NMF(8)
     w = nmf.fit_transform(X[:, :5])
@@ -104,7 +126,7 @@ def test_too_few_iterations_warn():
 
 
 @pytest.mark.parametrize("parameters, words", [
-    ({"alpha_W": 0.1}, "l1_w or l2_w"), ({"alpha_H": 0.1}, "l1_h or l2_h"),
+    ({"alpha_W": 0.1, "l1_h": 0.1}, "either"), ({"alpha_H": -1}, "alpha_h takes"),
     ({"shuffle": True}, "init='random'"), ({"beta_loss": "itakura-saito"}, "kullback-leibler"),
     ({"beta_loss": 1, "solver": "cd"}, "'mu'"), ({"n_components": 2.5}, "whole number"),
     ({"tol": -1}, "tol takes"), ({"precision": "half"}, "single|double")])

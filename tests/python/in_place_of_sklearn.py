@@ -11,13 +11,8 @@ import parnmf
 sklearn.decomposition.NMF = parnmf.NMF
 sklearn.decomposition.non_negative_factorization = parnmf.non_negative_factorization
 
-ALPHA = "alpha_W and alpha_H are refused"
 BETA = "only the Frobenius and KL losses are offered"
 EXCEPTIONS = {
-    "test_nmf_regularization": ALPHA,
-    "test_nmf_dtype_match": ALPHA,
-    "test_nmf_decreasing": ALPHA,
-    "test_nmf_multiplicative_update_sparse": ALPHA,
     "test_nmf_negative_beta_loss": BETA,
     "test_nmf_true_reconstruction": "it expects exact zeros, and the KL solver leaves 1e-7",
     "test_nmf_minibatchnmf_equivalence": "it expects the very factors of MiniBatchNMF",
@@ -37,8 +32,6 @@ def pytest_collection_modifyitems(items):
         if not uses_a_stand_in(item, parameters):
             continue
         kept.append(item)
-        if any(parameters.get(name) not in (None, 0, "same") for name in ("alpha_W", "alpha_H")):
-            item.add_marker(pytest.mark.xfail(reason=ALPHA, run=False))
-        elif item.originalname in EXCEPTIONS:
+        if item.originalname in EXCEPTIONS:
             item.add_marker(pytest.mark.xfail(reason=EXCEPTIONS[item.originalname], run=False))
     items[:] = kept

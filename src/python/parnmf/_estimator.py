@@ -21,6 +21,7 @@ from ._model import Array, get_factor
 
 _LOSSES = {"frobenius": "frobenius", 2: "frobenius", "kullback-leibler": "kl", 1: "kl"}
 _STARTS = (None, "anchors", "random", "nndsvd", "nndsvda", "nndsvdar", "custom")
+_UNIT_FREE = "l1_w", "l1_h", "l2_w", "l2_h"
 
 # Up to this many stored values, double precision takes no time worth saving.
 _SMALL = 100_000
@@ -82,8 +83,10 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The fit ends when the loss has stayed level to within `tol`, or after `max_iter`.
     random_state : int, RandomState or None
         With None, only a random `init` differs from fit to fit.
-    alpha_W, alpha_H, l1_ratio, shuffle
-        An alpha other than 0, or shuffling, is refused.
+    alpha_W, alpha_H, l1_ratio
+        scikit-learn's penalties, whose effect depends on the units of X.
+    shuffle : bool
+        True is refused.
     verbose : int
         Shows progress from the start, and not only of long work in a terminal or a notebook.
     l1_w, l1_h, l2_w, l2_h : float
@@ -99,7 +102,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     components_ : array of shape (n_components, n_features)
-        H. Each row sums to 1, and the heaviest comes first.
+        H, with the heaviest first. Each row sums to 1, unless `alpha_W` sets its scale.
     n_components_, reconstruction_err_, n_iter_, n_features_in_, feature_names_in_
         As in scikit-learn.
     """
@@ -125,9 +128,11 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Array:
         """Learns the components, and returns W."""
-        model, info = self._fit(X, W, H)
+        model, info, scales = self._fit(X, W, H)
         weights = get_factor(model, c.FACTOR_W, range(info["rows"]), info["k"],
                              self.components_.dtype)
+        if self.alpha_W:
+            weights *= scales
         return _widened(weights, self.n_components_)
 
     def transform(self, X: Any) -> Array:
@@ -155,15 +160,17 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             job.run("transform", model, Source(job, X), None, weights.place)
         return get_factor(weights, c.FACTOR_W, range(X.shape[0]), k, self._result_type(X))
 
-    def _fit(self, X: Any, W: Any, H: Any) -> tuple[c.Handle, dict[str, Any]]:
+    def _fit(self, X: Any, W: Any, H: Any) -> tuple[c.Handle, dict[str, Any], Array]:
+        """Also returns what each column of the model's W must be multiplied by."""
         self._check_parameters()
         X = self._checked(X, reset=True)
         k, custom = self._choose_k(X, H), self.init == "custom"
-        penalties = {name: getattr(self, name) for name in ("l1_w", "l1_h", "l2_w", "l2_h")}
+        penalties = {name: getattr(self, name) for name in _UNIT_FREE}
+        penalties |= {"alpha_w": self.alpha_W, "alpha_h": self._alpha_h()}
         job = self._job("fit", X, k=k if custom else min(k, *X.shape), loss=self._loss(),
                         solver=self._solver(), init=None if custom else self.init,
                         seed=self._seed(), tol=self.tol, max_iter=self.max_iter,
-                        refine=self.refine, **penalties)
+                        refine=self.refine, l1_ratio=self.l1_ratio, **penalties)
         dtype, model = self._result_type(X), c.Handle("model")
         if custom:
             h, _h_values = _as_slab(_check_start(H, "H", (k, X.shape[1]), dtype).T)
@@ -179,14 +186,33 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components_ = self._n_components = k
         self.n_iter_ = info["iterations"]
         self.reconstruction_err_ = math.sqrt(2 * max(info.get("loss", math.inf), 0))
-        self._row_penalty = None
+        self._row_penalty, scales = None, np.ones(info["k"])
         if any(penalties.values()):
             details = job.run("details", model)
-            self._row_penalty = _widened(np.array([details["linear"], details["quadratic"]]), k)
+            found = np.array([details["linear"], details["quadratic"]])
+            self._row_penalty = _widened(found, k)
+            scales = self._rescale_for_alpha(found) if self.alpha_W else scales
         if info["stop_reason"] == "max_iter" and self.tol > 0:
             warn(f"Maximum number of iterations {self.max_iter} reached. Increase it to improve "
                  "convergence.", ConvergenceWarning)
-        return model, info
+        return model, info, scales
+
+    def _alpha_h(self) -> float | str:
+        return self.alpha_W if self.alpha_H == "same" else self.alpha_H
+
+    def _elastic_net(self, k: int) -> Array:
+        """The linear and quadratic penalty on a row of W, as scikit-learn defines them."""
+        strength = self.alpha_W * self.n_features_in_
+        return strength * np.outer([self.l1_ratio, 1 - self.l1_ratio], np.ones(k))
+
+    def _rescale_for_alpha(self, found: Array) -> Array:
+        """Scales the components so that a row pays what scikit-learn states, and not `found`."""
+        stated = self._elastic_net(found.shape[1])
+        scales = found[0] / stated[0] if self.l1_ratio else np.sqrt(found[1] / stated[1])
+        scales[scales == 0] = 1
+        self.components_[:len(scales)] /= scales[:, None]
+        self._row_penalty = self._elastic_net(self.n_components_)
+        return np.asarray(scales)
 
     def _check_parameters(self) -> None:
         """Those that the library does not see under their own names."""
@@ -205,10 +231,8 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                              f"{self.beta_loss!r}; leave solver out, or give 'mu'")
         if not (isinstance(self.l1_ratio, Real) and 0 <= float(self.l1_ratio) <= 1):
             raise refuse("l1_ratio", "it takes a number from 0 to 1")
-        for name, factor in ("alpha_W", "w"), ("alpha_H", "h"):
-            if getattr(self, name) not in (0, "same"):
-                raise refuse(name, "parnmf's penalties do not depend on the units of X. Use "
-                             f"l1_{factor} or l2_{factor} instead, such as 0.05")
+        if self.alpha_W and any(getattr(self, name) for name in _UNIT_FREE):
+            raise refuse("alpha_W", f"give either it or the penalties {_UNIT_FREE}")
         if self.shuffle:
             raise refuse("shuffle", "components are updated in a fixed order. For fits that "
                          "differ, use init='random' with random_state")
@@ -290,4 +314,5 @@ def non_negative_factorization(X: Any, W: Any = None, H: Any = None,
     X = nmf._checked(X, reset=True)
     k = len(H) if n_components == "auto" and H is not None else nmf._choose_k(X, H)
     nmf.components_ = _check_start(H, "H", (k, X.shape[1]), nmf._result_type(X))
+    nmf._row_penalty = nmf._elastic_net(k)
     return nmf._solve(X), nmf.components_, 0
