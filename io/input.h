@@ -3,6 +3,7 @@
 
 #include "base/names.h"
 #include "io/reading/prepare.h"
+#include "io/reading/row_details.h"
 #include "sparse/row_block.h"
 
 #include <jansson.h>
@@ -33,6 +34,7 @@ typedef struct {
     const char *triplet; /* the fields that hold row, column and value, as "cell,gene,count" */
 
     prepare_options prepare;
+    detail_options details; /* only for a row_stream, whose row names then carry them */
 
     bool no_transpose; /* whatever a model's recipe says */
 

@@ -35,6 +35,9 @@ typedef struct {
     const char *text; /* need not be terminated */
     size_t length;
     const char *name; /* terminated; NULL if no text has a name */
+
+    /* Its value of each field that the option `group_by` names; NULL where it has none. */
+    const char *const *groups;
 } parnmf_text;
 
 /* Gives this rank's next text. Returns 1 for a text, 0 at the end, and -1 on failure. It is called
@@ -58,6 +61,7 @@ typedef struct {
     const char *const *column_names; /* all of them, on every rank */
     const char *const *column_ids;   /* likewise: gene IDs, by which named columns are matched */
     const char *const *column_types; /* likewise: what the option `feature_type` chooses by */
+    const char *const *groups;       /* as a text's, for one of this rank's rows after another */
 } parnmf_input;
 
 #ifdef __cplusplus

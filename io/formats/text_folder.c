@@ -112,6 +112,10 @@ static bool count_file(word_counter *counter, const char *name, parnmf_error *er
         count_words(counter, block.begin, block.end, &block, NULL, error);
     char *row_name = *name ? strchr(path, '\0') - strlen(name) : basename(path);
     replace_bad_bytes(row_name);
+    const char *slash = strchr(row_name, '/');
+    for (int f = 0; f < counter->builder.shard->options->details.field_count; f++)
+        document_group(counter, slash ? row_name : ".", slash ? (size_t)(slash - row_name) : 1,
+                       error);
     return !failed(error) && end_document(counter, row_name, strlen(row_name), error);
 }
 
@@ -124,11 +128,23 @@ static bool count_batch(word_counter *counter, const file_list *files, int64_t b
     return flush_documents(counter, batch, error);
 }
 
+/* A file's one field is the subfolder that it lies under, or "." for none. */
+static bool check_fields(const shard *s, parnmf_error *error) {
+    const detail_options *wanted = &s->options->details;
+    for (int f = 0; f < wanted->field_count; f++)
+        if (strcmp(wanted->fields[f], "folder") != 0 && strcmp(wanted->fields[f], "subfolder") != 0)
+            return fail(error, PARNMF_BAD_ARGUMENT,
+                        "%s is a folder, whose files have no field '%s'; `group_by=folder` groups "
+                        "them by subfolder",
+                        s->path, wanted->fields[f]);
+    return true;
+}
+
 /* Threads take batches of files. Of several failures, the one in the first file is kept. */
 static bool read_folder(shard *s, parnmf_error *error) {
     SCOPED_BY(word_counters_free) word_counter *counters = word_counters_create(s, error);
     SCOPED_BY(file_list_free) file_list files = {0};
-    if (!share_files(s, &files, error))
+    if (!check_fields(s, error) || !share_files(s, &files, error))
         return false;
     range mine = even_share(files.batches, comm_size(s->comm), comm_rank(s->comm));
     first_failure failure = NO_FAILURE;

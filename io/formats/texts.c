@@ -16,9 +16,16 @@ typedef struct {
     int rank;
     int64_t first; /* the number of its first text, among this rank's */
     name_list texts, names;
+    name_list groups; /* for each text, a value of each wanted field */
 } text_batch;
 
-static bool append_text(text_batch *batch, const parnmf_text *next, parnmf_error *error) {
+static bool append_text(text_batch *batch, const parnmf_text *next, int fields,
+                        parnmf_error *error) {
+    for (int f = 0; f < fields; f++) {
+        const char *value = next->groups && next->groups[f] ? next->groups[f] : "";
+        if (!names_append(&batch->groups, value, strlen(value), error))
+            return false;
+    }
     name_list *texts = &batch->texts;
     if (!names_append(texts, next->length ? next->text : "", next->length, error) ||
         !reserve(&texts->text, &texts->text_capacity, texts->bytes + WORD_PADDING, 1, error))
@@ -39,7 +46,7 @@ static bool refuse_text(const text_batch *batch, int64_t before, const char *fau
 }
 
 /* Returns whether more texts may follow. */
-static bool fill_batch(parnmf_text_reader reader, void *context, text_batch *batch,
+static bool fill_batch(parnmf_text_reader reader, void *context, int fields, text_batch *batch,
                        parnmf_error *error) {
     for (int64_t full = text_block_bytes(); batch->texts.bytes < full;) {
         parnmf_text next = {0};
@@ -50,19 +57,23 @@ static bool fill_batch(parnmf_text_reader reader, void *context, text_batch *bat
             return refuse_text(batch, batch->texts.count, "could not be read", error);
         if (next.name && !is_utf8(next.name))
             return refuse_text(batch, batch->texts.count, "has a name that is not UTF-8", error);
-        if (!append_text(batch, &next, error))
+        if (!append_text(batch, &next, fields, error))
             return false;
     }
     return true;
 }
 
 static bool count_batch(word_counter *counter, const text_batch *batch, parnmf_error *error) {
+    int64_t fields = counter->builder.shard->options->details.field_count;
     for (int64_t i = 0; i < batch->texts.count; i++) {
         const char *text = names_get(&batch->texts, i);
         const char *name = i < batch->names.count ? names_get(&batch->names, i) : NULL;
         if (!count_words(counter, text, text + names_length(&batch->texts, i), NULL, NULL, error))
             return refuse_text(batch, i, "is not UTF-8", error);
-        if (!end_document(counter, name, name ? strlen(name) : 0, error))
+        for (int64_t n = i * fields; n < (i + 1) * fields; n++)
+            document_group(counter, names_get(&batch->groups, n), names_length(&batch->groups, n),
+                           error);
+        if (failed(error) || !end_document(counter, name, name ? strlen(name) : 0, error))
             return false;
     }
     return flush_documents(counter, batch->order, error);
@@ -77,6 +88,7 @@ static void finish_batch(word_counter *counters, text_batch batch, bool counted,
     keep_first_failure(failure, batch.order, &error);
     names_free(&batch.texts);
     names_free(&batch.names);
+    names_free(&batch.groups);
 }
 
 int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool shared,
@@ -85,7 +97,8 @@ int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool sha
     int rank = comm_rank(s->comm), ranks = comm_size(s->comm);
     text_batch batch = {.order = shared ? 0 : (int64_t)rank << ORDER_BITS, .rank = rank};
     first_failure failure = NO_FAILURE;
-    bool more = counters && fill_batch(reader, context, &batch, error);
+    int fields = s->options->details.field_count;
+    bool more = counters && fill_batch(reader, context, fields, &batch, error);
 #pragma omp parallel num_threads(s->threads) if (more)
 #pragma omp master
     while (counters) {
@@ -97,7 +110,7 @@ int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool sha
         }
         if (!more || failure.order < INT64_MAX)
             break;
-        more = fill_batch(reader, context, &batch, error);
+        more = fill_batch(reader, context, fields, &batch, error);
     }
     if (failed(&failure.error))
         *error = failure.error;

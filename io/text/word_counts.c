@@ -25,6 +25,7 @@ void word_counters_free(word_counter **counters) {
     for (word_counter *counter = *counters; counter && counter->builder.shard; counter++) {
         word_finder_free(&counter->finder);
         names_free(&counter->builder.names);
+        names_free(&counter->groups);
         free(counter->builder.entries);
         free(counter->latest);
     }
@@ -70,6 +71,8 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
     if (!make_room(counter, error))
         return false;
     tally(counter);
+    if (counter->builder.shard->options->details.text)
+        text_start_add(&counter->start, text, end);
     return true;
 }
 
@@ -81,10 +84,21 @@ size_t document_name_length(const char *name) {
     return length;
 }
 
+bool document_group(word_counter *counter, const char *value, size_t length, parnmf_error *error) {
+    return names_append(&counter->groups, length ? value : "", length, error);
+}
+
 bool end_document(word_counter *counter, const char *name, size_t length, parnmf_error *error) {
     counter->documents++;
     counter->document_start = counter->builder.count;
-    return !name || names_append(&counter->builder.names, name, length, error);
+    const char *values[MOST_FIELDS] = {0};
+    for (int64_t f = 0; f < counter->groups.count; f++)
+        values[f] = names_get(&counter->groups, f);
+    details_name_text(&counter->builder.names, &counter->builder.shard->options->details,
+                      &counter->start, values, name, length, error);
+    counter->groups.count = counter->groups.bytes = counter->start.length = 0;
+    counter->start.cut = false;
+    return !failed(error);
 }
 
 bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error) {

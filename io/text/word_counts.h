@@ -16,6 +16,8 @@ typedef struct {
     int64_t *latest; /* for each word, one past its latest entry, counted over all fragments */
     int64_t known_words, latest_capacity;
     int64_t earlier_entries; /* in the fragments that were handed over */
+    text_start start;        /* of the current document, if the options ask for it */
+    name_list groups;        /* its values of the fields that they ask for */
 } word_counter;
 
 /* A counter for each of the shard's threads, and then one that is all zeros. NULL on failure. */
@@ -30,6 +32,9 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
 
 /* How much is kept of a name that a field gives. */
 size_t document_name_length(const char *name);
+
+/* Gives the current document its value of the next field that the options ask for. */
+bool document_group(word_counter *counter, const char *value, size_t length, parnmf_error *error);
 
 bool end_document(word_counter *counter, const char *name, size_t length, parnmf_error *error);
 
