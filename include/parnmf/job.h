@@ -153,8 +153,9 @@ PARNMF_API parnmf_status parnmf_model_get_single(const parnmf_model *model, parn
                                                  int64_t first, int64_t count, float *values,
                                                  parnmf_error *error);
 
-/* These two take a model or a sweep, and NULL for the other. A corpus adds coherence to a model's
- * topics, and may be NULL. */
+/* These two take a model or a sweep, and NULL for the other. A corpus may be NULL. It adds
+ * coherence to a model's topics and, if it is the model's own, the start of the top documents and
+ * the prevalence by each field of the option `group_by`. */
 PARNMF_API parnmf_status parnmf_run_save(parnmf_job *job, parnmf_model *model,
                                          const parnmf_sweep *sweep, const char *path,
                                          parnmf_error *error);
@@ -178,6 +179,11 @@ PARNMF_API parnmf_status parnmf_run_names(parnmf_job *job, parnmf_model *model,
 /* The path is an .h5ad file, or a folder for tables. */
 PARNMF_API parnmf_status parnmf_run_export(parnmf_job *job, parnmf_model *model, const char *path,
                                            parnmf_error *error);
+
+/* The same, with the corpus that has the fields of the option `group_by`. */
+PARNMF_API parnmf_status parnmf_run_export_with(parnmf_job *job, parnmf_model *model,
+                                                const parnmf_input *corpus, const char *path,
+                                                parnmf_error *error);
 
 PARNMF_API parnmf_status parnmf_run_convert(parnmf_job *job, const parnmf_input *input,
                                             const char *path, parnmf_error *error);

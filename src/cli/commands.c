@@ -65,8 +65,9 @@ static void run_report(program *p) {
 }
 
 static void run_export(program *p) {
+    parnmf_input rest;
     if (load(p, &p->model, NULL))
-        parnmf_run_export(p->job, p->model, p->output, &p->error);
+        parnmf_run_export_with(p->job, p->model, further_operands(p, &rest), p->output, &p->error);
 }
 
 static void run_convert(program *p) {
@@ -92,8 +93,9 @@ const command commands[] = {
     {"transform", "MODEL INPUT... -o FILE",
      "Find the weights W of new rows under a model's components.", run_transform, print_transform,
      .min_operands = 2, .output = {"FILE", "the HDF5 file to write, with /W and /row_names"}},
-    {"topics", "MODEL [INPUT...] [--top N]", "Show topics and, given INPUT, their coherence.",
-     run_topics, print_topics, .min_operands = 1},
+    {"topics", "MODEL [INPUT...] [--top N]",
+     "Show topics and, given INPUT, their texts and coherence.", run_topics, print_topics,
+     .min_operands = 1},
     {"sweep", "INPUT... -k K,K,... [--restarts R] -o SWEEP",
      "Fit many seeds at several k: which components recur, which k.", run_sweep, print_sweep,
      .min_operands = 1,
@@ -105,9 +107,9 @@ const command commands[] = {
     {"report", "MODEL [INPUT...] -o report.html | SWEEP -o report.html",
      "Show a model or a sweep as one HTML page.", run_report, print_written, .min_operands = 1,
      .output = {"FILE", "the HTML page to write"}},
-    {"export", "MODEL -o OUT.h5ad | -o DIR", "Write a model as tables, or as an AnnData file.",
-     run_export, print_written, .min_operands = 1, .max_operands = 1,
-     .output = {"PATH", "an .h5ad file, or a folder for tab-separated tables"}},
+    {"export", "MODEL [INPUT...] -o OUT.h5ad | -o DIR",
+     "Write a model as tables, or as an AnnData file.", run_export, print_written,
+     .min_operands = 1, .output = {"PATH", "an .h5ad file, or a folder for tab-separated tables"}},
     {"convert", "INPUT... -o MATRIX.h5ad",
      "Write any input as a matrix file, which every rank can read in parallel.", run_convert,
      .min_operands = 1, .output = {"FILE", "the matrix, as .h5ad"}},

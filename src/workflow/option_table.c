@@ -69,7 +69,7 @@ static const char *const decimal_marks[] = {"auto", "point", "comma", NULL};
 #define AT(field) offsetof(settings, field)
 #define FITS "fit sweep plan"
 #define PREPARES FITS " convert info"
-#define READS PREPARES " transform topics report"
+#define READS PREPARES " transform topics report export"
 
 /* A row has the name, what it takes and the help; then the heading, the tasks and the field. */
 // clang-format off
@@ -107,6 +107,9 @@ const option_row option_table[] = {
       "Options", term_orders}, "topics", OPTION_CHOICE, AT(by)},
     {{"documents", "N", "documents for each topic (default: 3)",
       "Options"}, "topics report", OPTION_COUNT, AT(documents)},
+    {{"group_by", "FIELD",
+      "the topics' prevalence by a field of INPUT, or by 'folder'; may be repeated",
+      "Options"}, "topics report export", OPTION_CUSTOM, AT(details), .parse = parse_detail_field},
     {{"document_topics", "N", "topics for each document (default: 3)",
       "Options"}, "export", OPTION_POSITIVE, AT(document_topics)},
     {{"factors", NULL, "also write all of W and H as tables",
@@ -116,7 +119,7 @@ const option_row option_table[] = {
     {{"cpus_per_task", "N", "the cores of each of those ranks (default: 1)",
       "Options"}, "plan", OPTION_POSITIVE, AT(cpus_per_task)},
     {{"buffer", "MB", "each rank's memory for entries; the rest wait on disk (default: 1000)",
-      "Options"}, "convert info plan", OPTION_AMOUNT, AT(buffer)},
+      "Options"}, "convert info plan topics report export", OPTION_AMOUNT, AT(buffer)},
     {{"rows", "M", "documents",
       "Options", .required = true}, "generate", OPTION_INT64, AT(shape.rows)},
     {{"cols", "N", "terms",

@@ -30,6 +30,7 @@ typedef struct {
     int top; /* 0: the task's default */
     int documents, document_topics;
     term_order by;
+    detail_options details; /* the fields to group by */
     bool factors;
     int ranks, cpus_per_task; /* of a planned job */
     corpus_shape shape;

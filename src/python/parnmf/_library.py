@@ -40,7 +40,8 @@ class Dense(Structure):
 
 
 class Text(Structure):
-    _fields_ = [("text", c_char_p), ("length", ctypes.c_size_t), ("name", c_char_p)]
+    _fields_ = [("text", c_char_p), ("length", ctypes.c_size_t), ("name", c_char_p),
+                ("groups", POINTER(c_char_p))]
 
 
 TextReader = CFUNCTYPE(c_int, POINTER(Text), c_void_p)
@@ -50,7 +51,8 @@ class Input(Structure):
     _fields_ = [("path_count", c_int), ("paths", POINTER(c_char_p)),
                 *_fields(POINTER(Csr), "csr csc"), ("dense", POINTER(Dense)),
                 ("read_text", TextReader), *_fields(c_void_p, "text_context matrix"),
-                *_fields(POINTER(c_char_p), "row_names column_names column_ids column_types")]
+                *_fields(POINTER(c_char_p), "row_names column_names column_ids column_types"),
+                ("groups", POINTER(c_char_p))]
 
 
 class Slab(Structure):

@@ -33,6 +33,13 @@ static bool export_model(parnmf_job *job, parnmf_model *model, const char *path)
 
 parnmf_status parnmf_run_export(parnmf_job *job, parnmf_model *model, const char *path,
                                 parnmf_error *error) {
+    return parnmf_run_export_with(job, model, NULL, path, error);
+}
+
+parnmf_status parnmf_run_export_with(parnmf_job *job, parnmf_model *model,
+                                     const parnmf_input *corpus, const char *path,
+                                     parnmf_error *error) {
+    (void)corpus;
     if (task_begin(job, model && path, "a model and a path"))
         export_model(job, model, path);
     return task_end(job, error);
