@@ -101,10 +101,12 @@ static void polish_w(nmf_solver *s) {
     take_half_step(s, PARNMF_W, (step_style){.extra_sweeps = 4});
 }
 
-/* A multiplicative update only approaches zero: it has got there when the fit explains nothing. */
+/* A multiplicative update only approaches zero: it has got there when the fit explains nothing.
+ * Under scikit-learn's penalties, as in scikit-learn, zero is a result like any other. */
 static bool penalty_zeroes_all(const nmf_solver *s) {
     bool vanished = s->rule == RULE_MU_FROBENIUS && fabs(1 - s->summary.relative_error) < 1e-6;
-    return is_penalized(&s->options) && (s->summary.dead_parts == s->options.k || vanished);
+    bool unit_free = is_penalized(&s->options) && s->options.alpha_w + s->options.alpha_h == 0;
+    return unit_free && (s->summary.dead_parts == s->options.k || vanished);
 }
 
 bool solver_find_bound(nmf_solver *s, svd_watch watch, parnmf_error *error) {

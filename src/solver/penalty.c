@@ -78,6 +78,8 @@ static elastic_net balanced_net(const nmf_solver *s, component_size size) {
         return (elastic_net){0};
     double average = s->matrix->squares / s->options.k;
     double t = pow((h > 0 ? h : average / w) / (w > 0 ? w : average / h), 0.25);
+    if (!isnormal(t))
+        t = 1;
     for (int step = 0; step < BALANCING_STEPS; step++) {
         elastic_net net = elastic_net_at(s, t);
         double ratio = elastic_cost(net, size, PARNMF_H, 1) / elastic_cost(net, size, PARNMF_W, 1);
@@ -95,7 +97,7 @@ double penalty_value(const nmf_solver *s) {
         component_size size = {
             .sum = {reported_sums(s, PARNMF_W)[c], reported_sums(s, PARNMF_H)[c]},
             .squares = {reported_squares(s, PARNMF_W)[c], reported_squares(s, PARNMF_H)[c]}};
-        elastic_net net = balanced_net(s, size);
+        elastic_net net = is_dead(s, c) ? (elastic_net){0} : balanced_net(s, size);
         for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++)
             value += a.l1[side] * size.sum[side] * sqrt(size.squares[other_factor(side)]) +
                      elastic_cost(net, size, side, 2);
@@ -124,9 +126,9 @@ void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized) {
 
 bool blame_penalty(const nmf_solver *s, parnmf_error *error) {
     const parnmf_options *o = &s->options;
-    const char *names[] = {"l1_w", "l1_h", "l2_w", "l2_h", "alpha_w", "alpha_h"};
-    double values[] = {o->l1_w, o->l1_h, o->l2_w, o->l2_h, o->alpha_w, o->alpha_h};
-    char given[200] = "";
+    const char *names[] = {"l1_w", "l1_h", "l2_w", "l2_h"};
+    double values[] = {o->l1_w, o->l1_h, o->l2_w, o->l2_h};
+    char given[160] = "";
     for (size_t i = 0; i < sizeof values / sizeof *values; i++)
         if (values[i] > 0)
             snprintf(strchr(given, '\0'), sizeof given - strlen(given), " `%s=%g`", names[i],

@@ -78,8 +78,8 @@ def test_alphas_reach_the_least_of_scikit_learns_objective(loss, solver, ratio, 
     shared = {"beta_loss": loss, "solver": solver, "alpha_W": alpha, "alpha_H": 2 * alpha,
               "l1_ratio": ratio, "tol": 1e-9, "max_iter": 3000}
 
-    def objective(nmf):
-        w, h = nmf.fit_transform(x), nmf.components_
+    def objective(nmf, **start):
+        w, h = nmf.fit_transform(x, **start), nmf.components_
         misfit = (x - w @ h) ** 2 / 2 if solver == "cd" else scipy.special.kl_div(x, w @ h)
         return w, misfit.sum() + sum(a * (ratio * f + (1 - ratio) * f ** 2 / 2).sum() for f, a in
                                      [(w, alpha * x.shape[1]), (h, 2 * alpha * x.shape[0])])
@@ -88,8 +88,18 @@ def test_alphas_reach_the_least_of_scikit_learns_objective(loss, solver, ratio, 
     w, least = objective(ours)
     with warnings.catch_warnings(action="ignore"):
         theirs = objective(sklearn.decomposition.NMF(3, init="nndsvda", **shared))[1]
-    assert 0.98 * theirs < least < theirs * (1 + 1e-5)
+        from_ours = objective(sklearn.decomposition.NMF(3, init="custom", **shared), W=w.copy(),
+                              H=ours.components_.copy())[1]
+    assert least < min(theirs, from_ours) * (1 + 1e-5)
     np.testing.assert_allclose(ours.transform(x), w, atol=1e-2 * w.max())
+
+
+@pytest.mark.parametrize("solver", ["cd", "mu"])
+def test_an_alpha_that_zeroes_everything_gives_zeros_and_a_warning(solver):
+    nmf = NMF(3, solver=solver, alpha_W=100, l1_ratio=1)
+    with pytest.warns(UserWarning, match="no weight"):
+        assert not nmf.fit_transform(X).any()
+    assert not nmf.transform(X).any()
 
 
 def test_components_beyond_the_rank_are_zero():

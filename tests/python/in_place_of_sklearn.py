@@ -13,6 +13,8 @@ sklearn.decomposition.non_negative_factorization = parnmf.non_negative_factoriza
 
 BETA = "only the Frobenius and KL losses are offered"
 EXCEPTIONS = {
+    "test_nmf_decreasing": BETA,
+    "test_nmf_multiplicative_update_sparse": BETA,
     "test_nmf_negative_beta_loss": BETA,
     "test_nmf_true_reconstruction": "it expects exact zeros, and the KL solver leaves 1e-7",
     "test_nmf_minibatchnmf_equivalence": "it expects the very factors of MiniBatchNMF",

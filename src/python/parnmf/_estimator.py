@@ -33,7 +33,7 @@ def _as_slab(rows: Array) -> tuple[c.Slab, Array]:
     return c.Slab(0, len(values), values.ctypes.data), values
 
 
-def _check_start(factor: Any, name: str, shape: tuple[int, int], dtype: Any) -> Array:
+def _check_factor(factor: Any, name: str, shape: tuple[int, int], dtype: Any) -> Array:
     whom = f"NMF (input {name})"
     if factor is None:
         raise ValueError(f"{name} must be given, as an array of shape {shape}")
@@ -43,10 +43,15 @@ def _check_start(factor: Any, name: str, shape: tuple[int, int], dtype: Any) -> 
             raise ValueError(f"Array with wrong {axis} dimension passed to {whom}. "
                              f"Expected {needed}, but got {given}.")
     validation.check_non_negative(checked, whom)
-    if not checked.any():
-        raise ValueError(f"Array passed to {whom} is full of zeros.")
     if checked.dtype != dtype:
         raise TypeError(f"{name} should have the same dtype as X, {dtype}, not {checked.dtype}.")
+    return checked
+
+
+def _check_start(factor: Any, name: str, shape: tuple[int, int], dtype: Any) -> Array:
+    checked = _check_factor(factor, name, shape, dtype)
+    if not checked.any():
+        raise ValueError(f"Array passed to NMF (input {name}) is full of zeros.")
     return checked
 
 
@@ -192,6 +197,9 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             found = np.array([details["linear"], details["quadratic"]])
             self._row_penalty = _widened(found, k)
             scales = self._rescale_for_alpha(found) if self.alpha_W else scales
+        if info["dead_parts"] == info["k"]:
+            warn("The penalty leaves no weight in any component. Lower alpha_W or alpha_H.",
+                 UserWarning)
         if info["stop_reason"] == "max_iter" and self.tol > 0:
             warn(f"Maximum number of iterations {self.max_iter} reached. Increase it to improve "
                  "convergence.", ConvergenceWarning)
@@ -313,6 +321,6 @@ def non_negative_factorization(X: Any, W: Any = None, H: Any = None,
     nmf._check_parameters()
     X = nmf._checked(X, reset=True)
     k = len(H) if n_components == "auto" and H is not None else nmf._choose_k(X, H)
-    nmf.components_ = _check_start(H, "H", (k, X.shape[1]), nmf._result_type(X))
+    nmf.components_ = _check_factor(H, "H", (k, X.shape[1]), nmf._result_type(X))
     nmf._row_penalty = nmf._elastic_net(k)
     return nmf._solve(X), nmf.components_, 0
