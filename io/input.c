@@ -29,6 +29,8 @@ static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error)
                             &data->row_names, error)))
         return false;
     data->block = row_block_stack(in->comm, data->block.local);
+    data->is_raw_text = in->format->is_raw_text;
+    data->emptied_rows = all_reduce_int64(in->comm, stream->emptied_rows, MPI_SUM);
     data->has_row_names = in->has_row_names;
     data->recipe = json_incref(in->recipe);
     data->column_names = in->column_names;

@@ -61,6 +61,8 @@ typedef struct {
     name_list column_ids;   /* their gene IDs, likewise */
     json_t *recipe;         /* how the matrix was read and prepared; a model stores it as text */
     double *column_weights; /* the recipe's weight for each column, on every rank, or NULL */
+    bool is_raw_text;       /* it was read from that, and not from a matrix */
+    int64_t emptied_rows;   /* over all ranks: those whose every entry the preparation dropped */
     name_list notes;        /* what the user should be told about the reading */
 
     /* For marker scores, or empty: this rank's rows before genes were chosen and scaled, and the

@@ -1,7 +1,6 @@
 """What is taken for a document, and what a run says of how it read and prepared them."""
 
 import csv
-import json
 from pathlib import Path
 
 import anndata
@@ -12,7 +11,6 @@ import pytest
 import scipy.sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from fitting import attributes
 from harness import refusal, run
 from matrix_files import assert_same_matrix, converted
 from text_files import SMALL_BLOCKS, needs_libcsv, saved
@@ -117,21 +115,6 @@ def test_a_model_of_whole_files_asks_what_a_file_is(letters):
                                weights("letters")[:1], atol=1e-3)
     assert len(weights(letters[0], "--from", "text")) == 4
     assert "m.h5 is a model or other result" in refusal("fit", "m.h5", "-k", 2, "-o", "n.h5")
-
-
-def test_the_note_on_lost_defaults_brings_them_back():
-    saved(Path("x.txt"), "the river boat 12\nthe song piano\n" * 50 + "once\n")
-
-    def fit(*options):
-        said = run("fit", "x.txt", "-k", 2, "-o", "m.h5", "--force", *options).stderr
-        lost = said.partition("to bring them back, add ")[2].partition("\n")[0]
-        return lost.split(), json.loads(attributes("m.h5")["recipe"])["preparation"]
-
-    lost, default = fit()
-    assert not lost and default["stop_words"] == "english"
-    lost, _ = fit("--max-terms", 9)
-    assert fit("--max-terms", 9, *lost) == ([], {**default, "max_terms": 9})
-    assert fit("--min-df", 5, "--loss", "kl")[0] == ["--stop-words", "english", "--drop-numbers"]
 
 
 def test_every_list_of_stop_words_counts(tmp_path):

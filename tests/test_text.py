@@ -160,12 +160,12 @@ def test_a_fit_of_raw_text_finds_topics_and_not_function_words(tmp_path):
     corpus = tmp_path / "a.txt"
     corpus.write_text("\n".join(lines) + " once-only typo\n")
     log = run("fit", corpus, "-k", 2, "-o", tmp_path / "m.h5").stderr
-    assert "--stop-words english --drop-numbers --min-df 2 --tfidf" in log
+    assert "--stop-words english --drop-numbers --min-df 2\n" in log
     with h5py.File(tmp_path / "m.h5") as model:
         terms = model["column_names"].asstr()[:]
         assert len(terms) == 8
         assert sorted((set(terms[part > 0.1]) for part in model["H"]), key=min) == themes
         assert model["row_names"].asstr()[199] == "a.txt:200"
-    run("fit", corpus, "-k", 2, "-o", tmp_path / "plain.h5", "--stop-words", "none")
+    run("fit", corpus, "-k", 2, "-o", tmp_path / "plain.h5", "--no-defaults")
     with h5py.File(tmp_path / "plain.h5") as model:
         assert len(model["column_names"]) == run_json("info", corpus)["cols"] == 14

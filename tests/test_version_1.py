@@ -20,7 +20,9 @@ from harness import ROOT, refusal, run, run_json
 from test_single_cell import with_antibodies
 
 MODEL = ["-k", 3, "--l1-w", 0.02, "--l2-w", 0.05, "--svd-bound"]
-SWEEP = ["sweep", "corpus.txt", "-k", 3, "--restarts", 2, "--trials", 1, "-o", "sweep.h5"]
+AS_THEN = ["--loss", "frobenius"]  # the changelog's upgrade step for raw text
+SWEEP = ["sweep", "corpus.txt", "-k", 3, "--restarts", 2, "--trials", 1, *AS_THEN,
+         "-o", "sweep.h5"]
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +77,8 @@ def test_a_model_is_known_as_its_fits():
     ("amu.h5", ["--loss", "kl", "--precision", "double"], 133.569)])
 def test_a_checkpoint_resumes(path, options, loss):
     saved = list(dataset(f"{path}.checkpoint", "history/loss"))
-    result = run_json("fit", "corpus.txt", "-k", 3, "--init", "random", *options, "-o", path)
+    result = run_json("fit", "corpus.txt", "-k", 3, "--init", "random", *AS_THEN, *options,
+                      "-o", path)
     assert result["resumed_at"] == 3 and result["loss"] == pytest.approx(loss, rel=1e-3)
     history = dataset(path, "history/loss")
     assert list(history[:3]) == saved and history[3] < saved[-1] * 1.001
@@ -117,7 +120,7 @@ def test_kept_fits_make_the_same_sweep_and_an_unfinished_one_goes_on():
 def test_a_sweep_extends_with_the_plain_fits_that_it_began_with():
     result = run_json(*SWEEP, "-k", "2,3")
     assert result["fits_reused"] == 5 and [at["k"] for at in result["ranks"]] == [2, 3]
-    run("fit", "corpus.txt", "-k", 2, "--init", "random", "--refine", 0, "-o", "plain.h5")
+    run("fit", "corpus.txt", "-k", 2, "--init", "random", "--refine", 0, *AS_THEN, "-o", "plain.h5")
     np.testing.assert_allclose(dataset("sweep.h5.fits/k2-restart-0.h5", "H"),
                                dataset("plain.h5", "H"), atol=1e-6)
     run("consensus", "sweep.h5", "-k", 2, "-o", "new.h5")

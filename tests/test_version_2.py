@@ -31,5 +31,5 @@ def test_a_sweep_gives_its_consensus_and_extends():
     run("consensus", "sweep.h5", "-k", 3, "-o", "new.h5")
     assert np.array_equal(dataset("new.h5", "H"), dataset("sweep.h5", "k3/H"))
     result = run_json("sweep", "corpus.txt", "-k", 2, "--restarts", 2, "--trials", 1,
-                      "--max-df", 0.9, "--tfidf", "-o", "sweep.h5")
+                      "--max-df", 0.9, "--tfidf", "--no-defaults", "-o", "sweep.h5")
     assert [at["k"] for at in result["ranks"]] == [2, 3]

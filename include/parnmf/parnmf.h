@@ -47,7 +47,8 @@ typedef struct {
 } parnmf_slab;
 
 typedef enum { PARNMF_W, PARNMF_H } parnmf_factor;
-typedef enum { PARNMF_FROBENIUS, PARNMF_KL } parnmf_loss;
+/* A job's loss begins as AUTO, which is KL for raw text and Frobenius for a matrix. */
+typedef enum { PARNMF_LOSS_AUTO = -1, PARNMF_FROBENIUS, PARNMF_KL } parnmf_loss;
 typedef enum { PARNMF_SINGLE, PARNMF_DOUBLE } parnmf_precision;
 typedef enum { PARNMF_CONVERGED, PARNMF_MAX_ITER, PARNMF_INTERRUPTED } parnmf_stop_reason;
 

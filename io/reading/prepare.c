@@ -13,8 +13,8 @@
 #include <string.h>
 
 enum {
-    PRESET_MIN_DF = 2,
-    PRESET_MIN_DOCUMENTS = 100 /* among fewer, most words are in one document only */
+    DEFAULT_MIN_DF = 2,
+    DEFAULT_MIN_DOCUMENTS = 100 /* among fewer, most words are in one document only */
 };
 
 bool parse_df_limit(const char *text, void *limit) {
@@ -33,7 +33,7 @@ static bool has_source(const stop_lists *lists, const char *source) {
 
 bool parse_stop_list(const char *text, void *field) {
     stop_lists *lists = field;
-    if (strcmp(text, "none") == 0 || has_source(lists, "none"))
+    if (strcmp(text, "none") == 0)
         lists->count = 0;
     if (!has_source(lists, text) && lists->count < MAX_STOP_LISTS)
         lists->sources[lists->count++] = text;
@@ -53,44 +53,25 @@ bool has_unit_variance(const json_t *recipe) {
     return json_is_true(json_object_get(json_object_get(recipe, "preparation"), "unit_variance"));
 }
 
-prepare_options prepare_options_for_text(prepare_options options) {
-    options.raw_text = true;
-    if (prepare_options_any(&options))
-        options.preset = TEXT_AS_COUNTED;
-    if (options.preset != TEXT_AS_COUNTED) {
-        options.stop_words = (stop_lists){1, {"english"}};
-        options.drop_numbers = true;
-        options.tfidf = options.preset == TEXT_TOPIC_WEIGHTS;
-    }
-    return options;
-}
-
-bool note_lost_defaults(const prepare_options *given, int64_t rows, name_list *notes,
-                        parnmf_error *error) {
-    if (given->preset == TEXT_AS_COUNTED || !prepare_options_any(given))
-        return true;
-    const stop_lists *lists = &given->stop_words;
-    char min_df[32] = "";
-    if (!given->min_df.kind && rows >= PRESET_MIN_DOCUMENTS)
-        snprintf(min_df, sizeof min_df, " `min_df=%d`", PRESET_MIN_DF);
-    SCOPED char *lost = format_text(
-        error, "%s%s%s%s",
-        has_source(lists, "english") || has_source(lists, "none") ? "" : " `stop_words=english`",
-        given->drop_numbers ? "" : " `drop_numbers`", min_df,
-        given->tfidf || given->preset != TEXT_TOPIC_WEIGHTS ? "" : " `tfidf`");
-    if (!lost || !*lost)
-        return lost != NULL;
-    SCOPED char *note = format_text(
-        error,
-        "with a preparation option, the defaults for raw text are off; to bring them back, add%s",
-        lost);
-    return note && names_append(notes, note, strlen(note), error);
-}
-
 static double in_documents(df_limit limit, int64_t rows, double unlimited) {
     return limit.kind == DF_UNLIMITED ? unlimited
            : limit.kind == DF_SHARE   ? limit.value * (double)rows
                                       : limit.value;
+}
+
+/* A file of stop words adds to the default list. */
+prepare_options prepare_options_for_text(prepare_options options, int64_t rows) {
+    text_defaults defaults = options.for_text;
+    stop_lists *lists = &options.stop_words;
+    options.raw_text = true;
+    if (defaults.stop_words && !has_source(lists, "english") && !has_source(lists, "none"))
+        lists->sources[lists->count++] = "english";
+    options.drop_numbers |= defaults.drop_numbers;
+    options.tfidf |= defaults.tfidf && !options.unit_variance;
+    if (defaults.min_df && !options.min_df.kind && rows >= DEFAULT_MIN_DOCUMENTS &&
+        in_documents(options.max_df, rows, INFINITY) >= DEFAULT_MIN_DF)
+        options.min_df = (df_limit){DF_COUNT, DEFAULT_MIN_DF};
+    return options;
 }
 
 static bool is_folded_ascii(const char *name) {
@@ -310,8 +291,6 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
     prepare_options steps = *options;
     if (check_steps(&steps, source, error) && prepare_options_any(&steps)) {
         sum_over_ranks(comm, &steps, counts, genes);
-        if (steps.raw_text && steps.preset && counts->rows >= PRESET_MIN_DOCUMENTS)
-            steps.min_df = (df_limit){DF_COUNT, PRESET_MIN_DF};
         choose_columns(&steps, source, counts, genes, plan, error);
     }
     if (!failed(error) && name_columns(source, plan, error) &&

@@ -15,18 +15,16 @@ typedef struct {
     double value;
 } df_limit;
 
-/* What raw text gets when no other option here is set. */
-typedef enum {
-    TEXT_AS_COUNTED,    /* for convert and info */
-    TEXT_TOPIC_WEIGHTS, /* for a Frobenius fit: TF-IDF, without stop words, numbers or rare words */
-    TEXT_TOPIC_COUNTS   /* for a KL fit: the same without TF-IDF */
-} text_preset;
+/* Which steps raw text gets where no option speaks of them. */
+typedef struct {
+    bool stop_words, drop_numbers, min_df, tfidf;
+} text_defaults;
 
 enum { MAX_STOP_LISTS = 16 };
 
 typedef struct {
     int count;
-    const char *sources[MAX_STOP_LISTS]; /* each "english" or a file; or "none" alone */
+    const char *sources[MAX_STOP_LISTS + 1]; /* each "english", "none" or a file; one is spare */
 } stop_lists;
 
 /* {0} changes nothing. */
@@ -39,7 +37,7 @@ typedef struct {
     int variable_genes; /* 0: all */
     bool unit_variance;
     const char *feature_type; /* for choose_features, which comes before all the rest */
-    text_preset preset;
+    text_defaults for_text;
     bool raw_text; /* set by prepare_options_for_text */
 } prepare_options;
 
@@ -49,13 +47,8 @@ bool parse_df_limit(const char *text, void *limit);
 /* An option's parser, which adds to a stop_lists. "none" undoes those before it. */
 bool parse_stop_list(const char *text, void *lists);
 
-/* Any option turns the preset for raw text off. This adds a note with the options that were lost.
- */
-bool note_lost_defaults(const prepare_options *given, int64_t rows, name_list *notes,
-                        parnmf_error *error);
-
-/* Applies the preset. Call it once the input is known to be raw text. */
-prepare_options prepare_options_for_text(prepare_options options);
+/* Applies the defaults. Call it once the input is known to be raw text, of so many rows. */
+prepare_options prepare_options_for_text(prepare_options options, int64_t rows);
 
 /* False if preparation_plan() needs no counts, since it will change nothing. */
 bool prepare_options_any(const prepare_options *options);

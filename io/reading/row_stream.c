@@ -86,10 +86,8 @@ static bool plan_own_columns(row_stream *stream, bool measuring, parnmf_error *e
     keep_feature_type(stream, error);
     column_facts source = facts_of(in);
     prepare_options options = in->options->prepare;
-    if (in->format->is_raw_text) {
-        note_lost_defaults(&options, in->rows, &in->notes, error);
-        options = prepare_options_for_text(options);
-    }
+    if (in->format->is_raw_text)
+        options = prepare_options_for_text(options, in->rows);
     SCOPED_BY(column_counts_free) column_counts counts = {0};
     SCOPED_BY(gene_sums_free) gene_sums genes = {0};
     bool prepares = prepare_options_any(&options), of_genes = prepares_genes(&options);
@@ -161,11 +159,23 @@ bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
            plan_columns(stream, setup, error);
 }
 
+static int64_t count_filled_rows(const csr *rows) {
+    int64_t filled = 0;
+    for (int64_t i = 0; i < rows->rows; i++)
+        filled += rows->offsets[i + 1] > rows->offsets[i];
+    return filled;
+}
+
 bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error *error) {
     *rows = stream->kept;
     stream->kept = (csr){0};
-    return (rows->offsets || assemble(stream, batch, true, rows, error)) &&
-           preparation_apply(&stream->plan, rows, stream->in.threads, error);
+    if (!rows->offsets && !assemble(stream, batch, true, rows, error))
+        return false;
+    int64_t filled = count_filled_rows(rows);
+    if (!preparation_apply(&stream->plan, rows, stream->in.threads, error))
+        return false;
+    stream->emptied_rows += filled - count_filled_rows(rows);
+    return true;
 }
 
 bool row_stream_borrow(const row_stream *stream, csr *rows) {

@@ -36,6 +36,8 @@ typedef struct {
     csr kept;        /* the only batch, if counting has assembled it */
     int64_t entries; /* of this rank */
     parnmf_precision precision;
+    int64_t
+        emptied_rows; /* of those that this rank has taken: the plan dropped all their entries */
 } row_stream;
 
 /* Collective. */

@@ -68,6 +68,8 @@ json_t *model_attributes(const model_contents *contents, json_t *more) {
         json_pack("{ss sI sI si ss sO*}", "parnmf_version", parnmf_version(), "rows",
                   (json_int_t)data->block.rows, "cols", (json_int_t)data->block.cols, "k",
                   contents->k, "loss_function", loss_names[contents->loss], "recipe", data->recipe);
+    if (data->emptied_rows > 0)
+        json_object_set_new(all, "emptied_rows", json_integer(data->emptied_rows));
     if (more && json_object_update_missing(all, more) != 0) {
         json_decref(all);
         return NULL;

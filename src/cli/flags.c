@@ -9,7 +9,7 @@ enum { MAX_FLAGS = 96, FLAG_SIZE = 32, FIRST_LONG_CODE = 256, HELP_COLUMN = 28 }
 
 static const parnmf_option own_options[] = {
     {"json", NULL, "print the result as one JSON object", "Common options"},
-    {"quiet", NULL, "print no progress", "Common options"},
+    {"quiet", NULL, "print no progress, only warnings and the result", "Common options"},
     {"help", NULL, "show this help", "Common options"},
     {"version", NULL, "show the version", "Common options"}};
 

@@ -91,10 +91,16 @@ void clear_progress(program *p) {
     p->progress.line_open = false;
 }
 
+/* "Note: " begins what the reading assumed or left out, which a user must know to trust a result.
+ */
+static bool is_warning(const parnmf_message *message) {
+    return message->kind == PARNMF_WARNING || strstr(message->text, "Note: ") == message->text;
+}
+
 /* A line leaves in one write, so that a launcher does not mix it with others. */
 void show_message(const parnmf_message *message, void *context) {
     program *p = context;
-    if (!p->speaks || (p->quiet && message->kind != PARNMF_WARNING))
+    if (!p->speaks || (p->quiet && !is_warning(message)))
         return;
     if (message->kind == PARNMF_PROGRESS) {
         show_progress(p, message->text);

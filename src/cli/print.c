@@ -13,6 +13,12 @@ static void print_model_line(const program *p, const json_t *model) {
            number(model, "cols"), number(model, "k"));
 }
 
+static void print_emptied_rows(const json_t *model) {
+    if (number(model, "emptied_rows") > 0)
+        printf("Emptied rows    %.0f: the preparation left them no terms, so their weights are 0\n",
+               number(model, "emptied_rows"));
+}
+
 static void print_loss(const json_t *model, bool with_share) {
     double error = number(model, "relative_error");
     bool is_kl = strcmp(text(model, "loss_function"), "kl") == 0;
@@ -39,6 +45,7 @@ static void print_phases(const json_t *seconds) {
 void print_fit(const program *p, const json_t *result) {
     double iterations = number(result, "iterations"), k = number(result, "k");
     print_model_line(p, result);
+    print_emptied_rows(result);
     if (strcmp(text(result, "stop_reason"), "converged") == 0)
         printf("Stopped         converged after %.0f iteration%s (--tol %g)\n", iterations,
                plural(iterations), number(result, "tol"));
@@ -66,6 +73,7 @@ void print_transform(const program *p, const json_t *result) {
            number(result, "k"));
     printf("Columns         matched %.0f of the model's %.0f\n", number(result, "matched_columns"),
            number(result, "cols"));
+    print_emptied_rows(result);
     print_loss(result, false);
     if (number(result, "unconverged_rows") > 0)
         printf("Not converged   %.0f rows, at --max-iter %.0f\n",
@@ -74,6 +82,7 @@ void print_transform(const program *p, const json_t *result) {
 
 void print_consensus(const program *p, const json_t *result) {
     print_model_line(p, result);
+    print_emptied_rows(result);
     printf("Restarts        %.0f: %s\n", number(result, "restarts"), text(result, "verdict"));
     printf("Relative error  %.6g (the best restart's was %.6g)\n", number(result, "relative_error"),
            number(result, "best_restart_error"));

@@ -115,6 +115,9 @@ bool task_begin(parnmf_job *job, bool has_arguments, const char *needed) {
         record_failure(&job->error, PARNMF_BAD_ARGUMENT, "threads must be 0 or more");
     if (!settings_agree(job->comm, &job->settings, &job->error))
         return false;
+    job->loss_is_open = job->settings.fit.loss == PARNMF_LOSS_AUTO;
+    if (job->loss_is_open)
+        job->settings.fit.loss = PARNMF_FROBENIUS;
     job->threads = thread_share(job->comm, job->settings.fit.threads);
     blas_reserve_buffers(job->threads, &job->error);
     return job_agree(job);
@@ -143,7 +146,9 @@ parnmf_status task_end_quietly(parnmf_job *job, parnmf_error *error) {
     json_decref(job->result);
     job->result = NULL;
     names_free(&job->protected);
-    job->has_unsaved_work = false;
+    if (job->loss_is_open)
+        job->settings.fit.loss = PARNMF_LOSS_AUTO;
+    job->has_unsaved_work = job->loss_is_open = false;
     blas_restore_threads(&job->caller_blas_threads);
     restore_locale(&job->caller_locale);
     return hand_over(&job->error, error);

@@ -22,9 +22,10 @@ struct parnmf_job {
     char *result_text;
 
     /* Of the task under way. */
-    int depth;    /* more than 1 if a callback tries to begin another */
-    int threads;  /* this rank's share of the cores, within the option */
-    double begun; /* by clock_seconds() */
+    int depth;         /* more than 1 if a callback tries to begin another */
+    int threads;       /* this rank's share of the cores, within the option */
+    double begun;      /* by clock_seconds() */
+    bool loss_is_open; /* the caller left it to the task, so `settings` has it only meanwhile */
     parnmf_error error;
     json_t *result;          /* the first rank's counts */
     name_list protected;     /* files that no output may replace */

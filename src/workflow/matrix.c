@@ -4,6 +4,7 @@
 #include "dist/layout.h"
 #include "workflow/fitting/memory_check.h"
 #include "workflow/outputs.h"
+#include "workflow/text_defaults.h"
 #include "workflow/user_text.h"
 
 #include <stdlib.h>
@@ -30,6 +31,8 @@ static json_t *input_origin(const parnmf_input *input, const settings *s) {
     for (int i = 0; input->paths && i < input->path_count; i++)
         json_array_append_new(paths, json_string_nocheck(input->paths[i]));
     json_object_set_new(origin, "paths", paths);
+    /* Its presence tells this from the origins that restate_earlier_defaults is for. */
+    json_object_set_new(origin, "no_defaults", json_pack("[s]", s->no_defaults ? "yes" : "no"));
     SCOPED char *folder = get_current_dir_name();
     json_object_set_new(origin, "folder", json_pack("[o]", json_string_nocheck(folder)));
     return origin;
@@ -47,12 +50,6 @@ void protect_task_input(parnmf_job *job, const parnmf_input *input) {
     protect_input(job, input, &job->settings.input);
     if (input && input->matrix)
         protect_result(job, NULL, json_object_get(input->matrix->origin, "paths"));
-}
-
-input_options reading_for_loss(const input_options *options, parnmf_loss loss) {
-    input_options reading = *options;
-    reading.prepare.preset = loss == PARNMF_KL ? TEXT_TOPIC_COUNTS : TEXT_TOPIC_WEIGHTS;
-    return reading;
 }
 
 static parnmf_matrix *borrow(parnmf_job *job, parnmf_matrix *matrix) {
@@ -88,7 +85,7 @@ parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, co
     if (input->matrix)
         return borrow(job, input->matrix);
     double begun = clock_seconds();
-    input_options reading = reading_for_loss(&s->input, s->fit.loss);
+    input_options reading = reading_for_fit(s);
     reading.check_size = planned ? check_reading_memory : NULL;
     reading.check_context = &(planned_fit){job->comm, planned};
     parnmf_matrix *matrix = read_matrix(job, input, s, reading, NULL);
@@ -99,6 +96,8 @@ parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, co
     say(job, PARNMF_NOTE, "Read %lld x %lld with %lld non-zeros in %.2f s%s%s", (long long)x->rows,
         (long long)x->cols, (long long)x->entries, clock_seconds() - begun,
         prepared ? ", prepared by " : "", prepared ? prepared : "");
+    if (planned)
+        advise_on_counts(job, &matrix->data);
     return matrix;
 }
 
@@ -178,8 +177,10 @@ void matrix_drop_entries(parnmf_matrix *matrix) {
 parnmf_status parnmf_run_read(parnmf_job *job, const parnmf_input *input, parnmf_matrix **matrix,
                               parnmf_error *error) {
     MATRIX_SCOPED parnmf_matrix *read = NULL;
-    if (task_begin(job, input, "an input"))
+    if (task_begin(job, input, "an input")) {
+        choose_loss(job, input);
         read = matrix_for_fitting(job, input, &job->settings, NULL);
+    }
     if (read) {
         dataset *data = &read->data;
         csr *rows = &data->block.local;

@@ -27,9 +27,6 @@ json_t *matrix_inputs_json(const parnmf_matrix *matrix);
 /* Local. Keeps outputs off the files of an input, also if it was read earlier. Accepts NULL. */
 void protect_task_input(parnmf_job *job, const parnmf_input *input);
 
-/* The reading options, with the preparation that suits the loss if the input is raw text. */
-input_options reading_for_loss(const input_options *options, parnmf_loss loss);
-
 /* The rest are collective, and give NULL on failure. */
 
 /* Reads an input to be fitted under these settings, and says what it read. Files that are too large

@@ -12,8 +12,10 @@
 #include <string.h>
 
 settings settings_create(void) {
+    parnmf_options fit = parnmf_default_options();
+    fit.loss = PARNMF_LOSS_AUTO;
     return (settings){.given = json_object(),
-                      .fit = parnmf_default_options(),
+                      .fit = fit,
                       .checkpoint_every = 600,
                       .sweep = {.restarts = 10, .trials = 3},
                       .documents = 3,

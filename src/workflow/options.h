@@ -21,6 +21,7 @@ typedef struct {
     json_t *given; /* for each option that was set by name, the list of the texts that it got */
     parnmf_options fit; /* its k is SEVERAL_KS if the option was a list */
     input_options input;
+    bool no_tfidf, keep_numbers, no_defaults; /* against the defaults for raw text */
     const char *init_from;
     bool h_only, force;
     double checkpoint_every, time_limit; /* in seconds; a limit of 0 is none */

@@ -150,7 +150,7 @@ static int next_text(parnmf_text *next, void *context) {
 
 static void check_texts(const char *path) {
     SCOPED_BY(restore_locale) locale_t before = use_c_locale();
-    const input_options options = {.prepare.preset = TEXT_TOPIC_WEIGHTS};
+    const input_options options = {.prepare.for_text = {true, true, true, true}};
     SCOPED_BY(dataset_free) dataset filed = read_or_abort((parnmf_input){1, &path}, &options);
     line_source source = {.caller = pthread_self()};
     source.lines =

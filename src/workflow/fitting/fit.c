@@ -5,6 +5,7 @@
 #include "workflow/fitting/memory_check.h"
 #include "workflow/identity.h"
 #include "workflow/model.h"
+#include "workflow/text_defaults.h"
 
 typedef struct {
     fit_run run;
@@ -186,6 +187,7 @@ static bool fit(fit_task *task, const parnmf_input *input, const char *path) {
     parnmf_job *job = run->job;
     const settings *s = &job->settings;
     run->comm = job->comm;
+    choose_loss(job, input);
     run->options = s->fit;
     run->options.threads = job->threads;
     run->start = (start_file){s->init_from, s->h_only};

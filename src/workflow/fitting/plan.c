@@ -2,6 +2,7 @@
 #include "solver/solver.h"
 #include "workflow/fitting/job_estimate.h"
 #include "workflow/matrix.h"
+#include "workflow/text_defaults.h"
 
 #include <math.h>
 
@@ -9,7 +10,7 @@ static const double HEADROOM = 1.25; /* over the predicted peak, in the request 
 
 static bool profile_input(parnmf_job *job, const parnmf_input *input, matrix_profile *x) {
     const settings *s = &job->settings;
-    input_options reading = reading_for_loss(&s->input, s->fit.loss);
+    input_options reading = reading_for_fit(s);
     SCOPED_BY(matrix_description_free) matrix_description d = {0};
     if (!matrix_describe(job->comm, job->threads, input, &reading, buffer_bytes(s), &d,
                          &job->error))
@@ -50,6 +51,7 @@ static bool plan(parnmf_job *job, const parnmf_input *input) {
     const settings *s = &job->settings;
     if (s->ranks < 1 || s->ranks > MOST_RANKS)
         return fail(&job->error, PARNMF_BAD_ARGUMENT, "`ranks` must be from 1 to %d", MOST_RANKS);
+    choose_loss(job, input);
     parnmf_options options = s->fit;
     options.threads = s->cpus_per_task;
     matrix_profile x = {0};

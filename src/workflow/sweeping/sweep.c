@@ -6,6 +6,7 @@
 #include "io/stored/header.h"
 #include "workflow/format_1.h"
 #include "workflow/identity.h"
+#include "workflow/text_defaults.h"
 
 #include <stdlib.h>
 
@@ -42,7 +43,9 @@ parnmf_sweep *sweep_load(parnmf_job *job, const char *path) {
     if (sweep && sweep_read(job->comm, path, true, &sweep->contents, &job->error) &&
         sweep->contents.version == 1)
         format_1_read_origin(path, &sweep->contents, &job->error);
-    if (!job_agree(job))
+    if (job_agree(job))
+        restate_earlier_defaults(sweep->contents.origin);
+    else
         sweep_release(&sweep);
     return sweep;
 }
@@ -194,6 +197,7 @@ static bool extend(sweep_run *run) {
 static void run_sweep(sweep_run *run, const parnmf_input *input, const char *path) {
     parnmf_job *job = run->job;
     run->extent = job->settings.sweep;
+    choose_loss(job, input);
     run->options = job->settings.fit;
     run->options.threads = job->threads;
     run->options.svd_bound = false;
