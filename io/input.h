@@ -31,6 +31,7 @@ typedef struct {
     answer header, name_column;
     decimal_mark decimal;
     char delimiter;      /* 0: tell from the file */
+    const char *columns; /* the roles of a CSV file's columns, as "name:1,skip:2-6" */
     const char *triplet; /* the fields that hold row, column and value, as "cell,gene,count" */
 
     prepare_options prepare;

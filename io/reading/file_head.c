@@ -54,7 +54,8 @@ static bool read_start(file_head *head, text_buffer *text, parnmf_error *error) 
     int64_t first_bytes = min64(file.ahead.length, HEAD_BYTES);
     head->compressed = file.stream.compressed;
     head->binary = memchr(file.ahead.bytes, '\0', (size_t)first_bytes);
-    if (head->binary)
+    bool endless = !memchr(file.ahead.bytes, '\n', (size_t)file.ahead.length); /* as JSON may be */
+    if (head->binary || (endless && !file.at_end))
         return append(text, file.ahead.bytes + file.taken, first_bytes - file.taken, error) &&
                append(text, "\n", 1, error);
     for (text_block line; wants_more(&file, text) && text_next_line(&file, &line, error);)

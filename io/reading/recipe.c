@@ -16,6 +16,7 @@ static void record_given_options(const input_options *o, json_t *recipe) {
     record_text(recipe, "id_field", o->id_field);
     record_text(recipe, "header", answers[o->header]);
     record_text(recipe, "name_column", answers[o->name_column]);
+    record_text(recipe, "column_roles", o->columns);
     record_text(recipe, "triplet", o->triplet);
     record_text(recipe, "delimiter", o->delimiter ? (char[]){o->delimiter, 0} : NULL);
     record_text(recipe, "decimal", marks[o->decimal]);

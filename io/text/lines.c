@@ -13,6 +13,7 @@
 enum {
     BLOCK_BYTES = 1 << 20,
     STEP_BYTES = 1 << 16,
+    FIRST_LINE_BYTES = 1 << 24, /* how far to look for the way in which lines end */
     COUNTED_RUN = 192, /* its newlines fit a byte, so they are counted a full vector at a time */
     OVERHANG_BYTES = 1 << 12 /* read past a block, in the hope that its last line ends there */
 };
@@ -128,7 +129,7 @@ bool text_open(text_file *file, const char *path, parnmf_error *error) {
     if (!bytes_open(&file->stream, path, error) || !read_ahead(file, STEP_BYTES, error))
         return false;
     text_buffer *ahead = &file->ahead;
-    while (!file->at_end && ahead->length < MAX_LINE_BYTES && line_end(ahead, 0) < 0 &&
+    while (!file->at_end && ahead->length < FIRST_LINE_BYTES && line_end(ahead, 0) < 0 &&
            !has_bare_returns(file))
         if (!read_ahead(file, ahead->length, error))
             return false;
@@ -181,6 +182,22 @@ int64_t text_block_bytes(void) {
 
 bool text_next_block(text_file *file, text_block *block, parnmf_error *error) {
     return take_lines(file, text_block_bytes(), block, error);
+}
+
+bool text_refill(text_file *file, const char *rest, text_block *block, parnmf_error *error) {
+    text_buffer *ahead = &file->ahead;
+    if (rest) {
+        int64_t held = block->end - rest;
+        if (held >= MAX_LINE_BYTES)
+            return refuse_long_line(block, rest, error);
+        file->lines += count_newlines(block->begin, rest - block->begin);
+        file->taken = rest - ahead->bytes;
+        if (!file->at_end && !read_ahead(file, max64(held, text_block_bytes()), error))
+            return false;
+    }
+    *block = (text_block){ahead->bytes + file->taken, ahead->bytes + ahead->length, .file = file,
+                          .first_line = file->lines + 1};
+    return true;
 }
 
 void keep_first_failure(first_failure *first, int64_t order, const parnmf_error *error) {

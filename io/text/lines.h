@@ -54,6 +54,10 @@ bool text_next_line(text_file *file, text_block *line, parnmf_error *error);
 bool text_next_block(text_file *file, text_block *block, parnmf_error *error);
 int64_t text_block_bytes(void);
 
+/* For records that are not lines. Drops what the last such block held before `rest`, and reads on
+ * if there is more. The block may end within a line. Without `rest`, it is what is at hand. */
+bool text_refill(text_file *file, const char *rest, text_block *block, parnmf_error *error);
+
 int64_t count_lines_in(const text_block *block);
 
 /* Of the failures of several threads, the one that comes first in the input. */

@@ -5,6 +5,13 @@
 /* The first byte that is a NUL or no part of valid UTF-8, or NULL. */
 static const char *find_bad_byte(const char *text, size_t length) {
     for (const char *end = text + length; text < end;) {
+        uint64_t word = 0;
+        if (end - text >= (ptrdiff_t)sizeof word)
+            memcpy(&word, text, sizeof word);
+        if (((word | (word - 0x0101010101010101U)) & 0x8080808080808080U) == 0) {
+            text += sizeof word; /* eight bytes from 1 to 127 */
+            continue;
+        }
         utf8proc_int32_t code = (unsigned char)*text;
         utf8proc_ssize_t bytes =
             code < 0x80 ? 1 : utf8proc_iterate((const utf8proc_uint8_t *)text, end - text, &code);
