@@ -78,6 +78,13 @@ typedef struct {
 /* Called on every rank after each iteration. False from any rank ends the fit on all. */
 typedef bool (*parnmf_monitor)(const parnmf_progress *progress, void *context);
 
+/* Components that are known beforehand. They come first in the model, and k counts them. */
+typedef struct {
+    int fixed;       /* these are kept as they are, in their own scale */
+    int seeded;      /* these follow, and are learnt: each is 1 at its seed words and 0 elsewhere */
+    const double *h; /* fixed + seeded numbers for each column of X; all of them on every rank */
+} parnmf_known;
+
 /* Begin with parnmf_default_options(), then set k. All ranks must agree on the numbers. */
 typedef struct {
     int k;
@@ -98,6 +105,7 @@ typedef struct {
     parnmf_monitor monitor;
     void *monitor_context;
     double alpha_w, alpha_h, l1_ratio; /* scikit-learn's penalties, in the units of X */
+    const parnmf_known *known;         /* or NULL */
 } parnmf_options;
 
 typedef struct {

@@ -14,7 +14,8 @@ typedef struct {
 } bids;
 
 /* Member i is offered to rank i mod peers, and from there passes to the next rank that touches it.
- * Owners are then exactly even where all ranks touch all members, and on average elsewhere. */
+ * Owners are then exactly even where all ranks touch all members, and on average elsewhere.
+ * A member that no rank touches stays with the first. */
 static void elect_owners(const axis *a, const axis_members *members, bids *votes, int32_t *roles) {
     int rank = comm_rank(a->comm), peers = a->peers;
     for (int32_t i = 0; i < members->count; i++) {
@@ -25,7 +26,7 @@ static void elect_owners(const axis *a, const axis_members *members, bids *votes
     for (int32_t i = 0; i < members->count; i++) {
         int32_t owner = (i % peers + peers - votes[i].highest) % peers;
         if (owner == rank)
-            roles[i] = votes[i].highest != -votes[i].lowest ? SHARED : PRIVATE;
+            roles[i] = -votes[i].highest < votes[i].lowest ? SHARED : PRIVATE;
         else
             roles[i] = members->touched[i] ? GHOST + owner : ABSENT;
     }

@@ -9,12 +9,18 @@ struct dist_matrix {
     parnmf_precision precision;
     int threads;
     int grid_rows, grid_cols;
+    bool all_columns;    /* the empty ones too; see needs_all_columns */
     int64_t entries;     /* over all ranks */
     double unit;         /* a power of two: X is the stored values times this */
     double sum, squares; /* of all stored values */
     axis axes[2];        /* by parnmf_factor */
     double seconds;      /* that the layout took */
 };
+
+/* A fixed component has weight even where X has none, and the loss must count that. */
+static inline bool needs_all_columns(const parnmf_options *options) {
+    return options->known && options->known->fixed > 0;
+}
 
 /* Collective. The square root of each entry, on the same axes, which it borrows. Release it with
  * dist_matrix_drop_entries, even after a failure. */

@@ -45,6 +45,8 @@ static bool measure_columns(const row_block *block, int threads, layout_statisti
         total[column] =
             (uint32_t)min64(total[column], (int64_t)UINT32_MAX / comm_size(block->comm));
     all_reduce(block->comm, total, cols, MPI_UINT32_T, MPI_SUM);
+    for (int64_t column = 0; statistics->all_columns && column < cols; column++)
+        total[column] += total[column] == 0;
     statistics->unit = unit_for(all_reduce_double(block->comm, largest, MPI_MAX));
     return true;
 }

@@ -11,6 +11,7 @@ typedef struct {
 } nonempty_list;
 
 typedef struct {
+    bool all_columns;      /* set beforehand: an empty column counts as having one entry */
     nonempty_list rows;    /* of this rank's block */
     nonempty_list columns; /* of all of X; the same on every rank */
     uint32_t *by_column;   /* its entries. This is all that an empty column costs. */

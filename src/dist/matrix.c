@@ -69,7 +69,8 @@ static bool route_columns(const dist_matrix *matrix, const nonempty_list *column
 /* Moves the entries to the grid, and lists the rows and the columns that they are indexed by. */
 static bool distribute(dist_matrix *matrix, row_block *block, bool consume, axis_members *rows,
                        axis_members *columns, parnmf_error *error) {
-    SCOPED_BY(layout_statistics_free) layout_statistics statistics = {0};
+    SCOPED_BY(layout_statistics_free)
+    layout_statistics statistics = {.all_columns = matrix->all_columns};
     if (!layout_statistics_measure(block, matrix->threads, &statistics, error))
         return false;
     matrix->unit = statistics.unit;
@@ -147,6 +148,7 @@ dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_opt
         .threads = thread_share(block->comm, options->threads),
         .grid_rows = options->grid_rows,
         .grid_cols = options->grid_cols,
+        .all_columns = needs_all_columns(options),
         .entries = block->entries,
         .axes = {{MPI_COMM_NULL, .length = block->rows}, {MPI_COMM_NULL, .length = block->cols}}};
     MPI_Comm_dup(block->comm, &matrix->comm);

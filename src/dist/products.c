@@ -168,6 +168,7 @@ static update_job describe_update(const half_step *step, product_job product, bo
         .problem = {load_coefficients(workspace, step->gram, 0, workspace->k),
                     load_coefficients(workspace, step->linear, workspace->stride, 1),
                     load_coefficients(workspace, step->quadratic, workspace->stride + 1, 1)},
+        .frozen = step->frozen,
         .sweeps = step->sweeps,
         .momentum = step->momentum,
         .least_share = step->least_share,

@@ -23,6 +23,7 @@ factor_sums factor_sums_at(double *memory, int k, bool with_gram);
 
 typedef struct {
     update_rule rule;
+    int frozen; /* as in update_job */
     int sweeps;
     double momentum;
     double least_share;

@@ -57,6 +57,7 @@ typedef struct {
     const void *received;
     update_rule rule;
     row_problem problem;
+    int frozen;                    /* so many components, from the first on, stay as they are */
     int sweeps;                    /* of RULE_HALS */
     double momentum;               /* extrapolated = new + momentum (new - old `current`) */
     double least_share;            /* of RULE_AMU_KL */

@@ -70,8 +70,19 @@ static inline bool is_multiplicative(const nmf_solver *s) {
     return s->rule != RULE_HALS;
 }
 
+/* The fixed components come first, and then the seeded ones. Together they are the known ones,
+ * which keep their places through a search. */
+static inline int fixed_count(const nmf_solver *s) {
+    return s->options.known ? s->options.known->fixed : 0;
+}
+
+static inline int known_count(const nmf_solver *s) {
+    return s->options.known ? s->options.known->fixed + s->options.known->seeded : 0;
+}
+
+/* With all components fixed there is one optimum. */
 static inline bool has_search(const nmf_solver *s) {
-    return s->loss->search && s->options.refine != 0;
+    return s->loss->search && s->options.refine != 0 && fixed_count(s) < s->options.k;
 }
 
 /* What gives a squared length the units of the loss. */
@@ -89,6 +100,7 @@ static inline void invert_scales(const nmf_solver *s) {
 typedef struct {
     double momentum;
     bool unpenalized;
+    bool moves_fixed; /* in a start, before the fixed components have their places */
     int extra_sweeps;
 } step_style;
 
@@ -126,6 +138,11 @@ bool repair_components(nmf_solver *s); /* true if it changed a factor */
 
 /* start/anchors.c. Fills one factor, which it names. */
 bool start_anchors(nmf_solver *s, parnmf_factor *filled, parnmf_error *error);
+
+/* start/known.c. Collective. The first puts the known components, or their square roots, into a
+ * start that has been taken up. The second writes the fixed ones into their places again. */
+bool place_known(nmf_solver *s, bool as_roots, parnmf_error *error);
+void restore_fixed(nmf_solver *s);
 
 /* start/nndsvd.c */
 bool start_nndsvd(nmf_solver *s, parnmf_error *error);

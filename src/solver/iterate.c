@@ -43,6 +43,7 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
         s->linear[c] += other->components[EXTRAPOLATED_SUM][c];
     bool stored = side == PARNMF_W && s->loss->stores_products;
     half_step step = {.rule = s->rule,
+                      .frozen = side == PARNMF_H && !style.moves_fixed ? fixed_count(s) : 0,
                       .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
                       .momentum = own->extrapolated.rows ? style.momentum : 0,
                       .least_share = LEAST_SHARE * affordable_smoothing(s),

@@ -39,6 +39,17 @@ static bool check_grid(int rows, int cols, int ranks, parnmf_error *error) {
                 rows, cols, ranks, ranks == 1 ? "" : "s");
 }
 
+static bool check_known(const parnmf_known *known, int k, parnmf_error *error) {
+    if (known && (known->fixed < 0 || known->seeded < 0))
+        return fail(error, PARNMF_BAD_ARGUMENT, "a count of known components is negative");
+    long long count = known ? (long long)known->fixed + known->seeded : 0;
+    return count == 0 || count <= k ||
+           fail(error, PARNMF_BAD_ARGUMENT,
+                "`k` counts the fixed and the seeded components too, so it must be %lld or more, "
+                "not %d",
+                count, k);
+}
+
 bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error *error) {
     return check_choice("loss", options->loss, loss_names, error) &&
            check_choice("solver", options->solver, solver_names, error) &&
@@ -55,5 +66,6 @@ bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error
            check_amount("alpha_h", options->alpha_h, error) &&
            check_share("l1_ratio", options->l1_ratio, error) &&
            check_solver_suits_loss(options, error) &&
+           check_known(options->known, options->k, error) &&
            check_grid(options->grid_rows, options->grid_cols, ranks, error);
 }

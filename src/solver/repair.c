@@ -42,7 +42,7 @@ bool repair_components(nmf_solver *s) {
         double ratio = reported_squares(s, PARNMF_H)[c] / reported_squares(s, PARNMF_W)[c];
         s->scales[c] = 1;
         if (is_dead(s, c))
-            s->scales[c] = may_revive ? 0 : 1;
+            s->scales[c] = may_revive && c >= fixed_count(s) ? 0 : 1;
         else if (ratio > LOPSIDED || ratio < 1 / LOPSIDED)
             s->scales[c] = ldexp(1, ilogb(ratio) / 4);
         revives |= s->scales[c] == 0;

@@ -39,7 +39,8 @@ bool trial_merge(nmf_solver *s, double *w_gram, double *h_gram, uint64_t key, pa
                          .h_gram = h_gram,
                          .targets = targets,
                          .w_shares = shares,
-                         .h_shares = shares + count};
+                         .h_shares = shares + count,
+                         .known = known_count(s)};
     merge_components(set, k, key);
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
         merged_components m = {count, k, targets, side == PARNMF_W ? set.w_shares : set.h_shares};

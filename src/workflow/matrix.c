@@ -130,6 +130,7 @@ parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dat
 
 static bool layout_suits(const dist_matrix *layout, const parnmf_options *options) {
     return layout->precision == options->precision && layout->threads == options->threads &&
+           layout->all_columns == needs_all_columns(options) &&
            (options->grid_rows == 0 || options->grid_rows == layout->grid_rows);
 }
 

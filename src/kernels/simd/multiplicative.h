@@ -11,7 +11,7 @@ static void multiplicative_step(const tile *t, tile_column *spare) {
     other_side.gram_product = spare;
     gradient_backward(&other_side);
     gradient_forward(t);
-    for (int c = 0; c < t->components; c++)
+    for (int c = t->frozen; c < t->components; c++)
         for (int v = 0; v < TILE_VECTORS; v++) {
             vector h = t->weights[c][v];
             vector denominator = t->gram_product[c][v] + spare[c][v] + t->linear[c] +

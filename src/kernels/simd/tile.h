@@ -21,6 +21,7 @@ typedef struct {
     tile_column *products;            /* X times the fixed factor */
     tile_column *gram_product;        /* sum of G[c][j] h[j] over the j before c in the last pass */
     const vector *prefetched[PASSES]; /* rows to prefetch during each kind of pass, or NULL */
+    int frozen;                       /* as in update_job */
     int prefetch_step;                /* vectors of those for each block of components */
 } tile;
 
@@ -86,7 +87,7 @@ UNROLLED void sweep(tile t, int direction, bool minimize) {
         FOR_UNROLLED (int p = 0; p < COMPONENT_BLOCK; p++) {
             int c = first + direction * p;
             FOR_UNROLLED (int v = 0; v < TILE_VECTORS; v++) {
-                if (minimize)
+                if (minimize && c >= t.frozen)
                     t.weights[c][v] = positive_part((t.products[c][v] - t.linear[c] -
                                                      t.gram_product[c][v] - gram_product[p][v]) *
                                                     t.inverse[c]);

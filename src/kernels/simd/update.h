@@ -108,6 +108,14 @@ UNROLLED void commit_rows(const update_job *job, range rows, const vector *next,
     }
 }
 
+/* For a step that moves all components at once. */
+static void keep_frozen(const update_job *job, range rows, vector *next) {
+    int64_t stride = job->product.stride;
+    for (int64_t i = 0; job->frozen > 0 && i < rows.count; i++)
+        memcpy((real *)next + i * stride, (const real *)job->current + (rows.first + i) * stride,
+               (size_t)job->frozen * sizeof(real));
+}
+
 static void update_tile(const update_job *job, const tile *t, range rows, const vector *ready,
                         update_sums *sums, void *scratch) {
     int width = t->stride / LANES;
@@ -128,6 +136,7 @@ static void update_tile(const update_job *job, const tile *t, range rows, const 
             tempered_kl_step(job->problem, width, *job->tempering, start, rows.count, next);
         else
             kl_step(job->problem, width, least_share, start, rows.count, next);
+        keep_frozen(job, rows, next);
         commit_rows(job, rows, next, true, sums->components);
     }
 }
@@ -164,6 +173,7 @@ static void update(const update_job *job, range rows, update_sums *sums, void *s
     WITHOUT_DENORMALS;
     int width = job->product.stride / LANES;
     tile t = tile_create(job->product.k, job->product.stride, job->problem, &scratch);
+    t.frozen = job->frozen;
     vector *slab_products = take_vectors(&scratch, slab_rows(width) * width);
     for (int64_t first = rows.first; first < range_end(rows); first += slab_rows(width)) {
         range slab = {first, min64(slab_rows(width), range_end(rows) - first)};

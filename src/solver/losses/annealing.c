@@ -54,6 +54,7 @@ static double h_sum(const nmf_solver *s) {
 
 typedef struct {
     int k, splits;
+    int kept; /* so many parents, from the first on, stay as they are */
     const int *parents;
     const double *scales;
     double both; /* the sum of a parent's two halves, over what it was */
@@ -68,7 +69,8 @@ static void split_row(const void *context, int64_t index, double *row, double *s
     for (int j = 0; j < s->splits; j++) {
         double both = s->both * row[s->parents[j]];
         row[s->k + j] = both * random_uniform(random_key(random_key(s->key, index), j));
-        row[s->parents[j]] = both - row[s->k + j];
+        if (s->parents[j] >= s->kept)
+            row[s->parents[j]] = both - row[s->k + j];
     }
 }
 
@@ -91,6 +93,7 @@ static bool split(nmf_solver *s, int splits, parnmf_error *error) {
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
         splitting how = {.k = k,
                          .splits = splits,
+                         .kept = side == PARNMF_H ? known_count(s) : 0,
                          .parents = parents,
                          .scales = s->scales,
                          .both = side == PARNMF_W ? 1 : 2,

@@ -49,7 +49,8 @@ static double spread(const nmf_solver *s, parnmf_factor side, int c) {
     return reported_sums(s, side)[c] * reported_sums(s, side)[c] / reported_squares(s, side)[c];
 }
 
-/* Two random halves of a few rows differ more than those of many, and so draw apart sooner. */
+/* Two random halves of a few rows differ more than those of many, and so draw apart sooner. A known
+ * component keeps all of its terms. */
 static spare_plan plan_spares(const nmf_solver *s, int round, uint64_t key) {
     spare_plan plan = {.k = s->options.k, .spares = spare_count(s), .key = key};
     plan.with_random = round % 2 == 0;
@@ -57,8 +58,8 @@ static spare_plan plan_spares(const nmf_solver *s, int round, uint64_t key) {
     for (int c = 0; c < plan.children; c++) {
         int parent = plan.parents[c] =
             (int)(((int64_t)(round / 2 - 1) * plan.children + c) % plan.k);
-        plan.divided[c] =
-            spread(s, PARNMF_H, parent) < spread(s, PARNMF_W, parent) ? PARNMF_H : PARNMF_W;
+        bool has_fewer_terms = spread(s, PARNMF_H, parent) < spread(s, PARNMF_W, parent);
+        plan.divided[c] = has_fewer_terms && parent >= known_count(s) ? PARNMF_H : PARNMF_W;
     }
     return plan;
 }

@@ -22,10 +22,18 @@ static pair_gram gram_of_pair(const double *gram, int64_t stride, int i, int j) 
     return (pair_gram){gram[i * stride + i], gram[j * stride + j], fmax(gram[i * stride + j], 0)};
 }
 
+/* The first keeps its h, and its w takes over what that can explain of the second. */
+static merger plan_absorption(pair_gram w, pair_gram h, int i, int j) {
+    double along = h.first > 0 ? h.cross / h.first : 0;
+    return (merger){{i, j}, w.second * (h.second - along * h.cross), {1, along}, {1, 0}};
+}
+
 /* The squared singular values are the eigenvalues of the product m of the pair's Gram matrices. */
 static merger plan_merger(const component_set *set, int i, int j) {
     pair_gram w = gram_of_pair(set->w_gram, set->stride, i, j);
     pair_gram h = gram_of_pair(set->h_gram, set->stride, i, j);
+    if (i < set->known)
+        return plan_absorption(w, h, i, j);
     double m[2][2] = {
         {w.first * h.first + w.cross * h.cross, w.first * h.cross + w.cross * h.second},
         {w.cross * h.first + w.second * h.cross, w.second * h.second + w.cross * h.cross}};
@@ -42,8 +50,8 @@ static merger plan_merger(const component_set *set, int i, int j) {
 }
 
 static merger cheapest_merger(const component_set *set, int left, uint64_t key) {
-    merger best = {{0, 1}, HUGE_VAL, {1, 0}, {1, 0}};
-    for (int j = 1; j < left; j++)
+    merger best = {{0, left - 1}, HUGE_VAL, {1, 0}, {1, 0}};
+    for (int j = set->known; j < left; j++)
         for (int i = 0; i < j; i++) {
             merger m = plan_merger(set, i, j);
             m.loss *= jitter(key, (int64_t)j * set->count + i);

@@ -11,6 +11,7 @@ typedef struct {
      * column of W and its row of H are multiplied there. */
     int *targets;
     double *w_shares, *h_shares;
+    int known; /* so many, from the first on, keep their places and their rows of H */
 } component_set;
 
 /* Merges components two at a time until k are left, which come first in all three arrays; the rest

@@ -109,7 +109,7 @@ static bool start_hals_from_anchors(nmf_solver *s, parnmf_error *error) {
     return_freed_memory(s->matrix->entries);
     take_up_alone(s, filled);
     if (filled == PARNMF_W) /* an iteration would begin by replacing it */
-        take_half_step(s, PARNMF_H, (step_style){.unpenalized = true});
+        take_half_step(s, PARNMF_H, (step_style){.unpenalized = true, .moves_fixed = true});
     return true;
 }
 
@@ -125,10 +125,12 @@ static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
         .k = s->options.k,
         .precision = s->options.precision,
         .seed = s->options.seed,
+        .known = s->options.known,
         .max_iter = on_root ? (int)min64(2 * (int64_t)s->options.k + 2, MOST_PILOT_ITERATIONS) : 1};
     SCOPED_BY(solver_destroy)
     nmf_solver *pilot = solver_create(on_root ? &root : s->matrix, &options, error);
-    if (!pilot || !start_hals_from_anchors(pilot, error) || !solver_run(pilot, error))
+    if (!pilot || !start_hals_from_anchors(pilot, error) || !place_known(pilot, on_root, error) ||
+        !solver_run(pilot, error))
         return false;
     const double blend = 0.3; /* lets every component take up any row and term */
     const fit_side *h = &pilot->sides[PARNMF_H];
@@ -141,20 +143,22 @@ static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
     dist_matrix_drop_entries(&root);
     return_freed_memory(s->matrix->entries);
     take_up_start(s);
+    restore_fixed(s);
     return true;
 }
 
 static bool start_as_asked(nmf_solver *s, parnmf_error *error) {
-    if (s->options.init == PARNMF_INIT_ANCHORS)
-        return is_multiplicative(s) ? start_from_pilot(s, error)
-                                    : start_hals_from_anchors(s, error);
-    if (s->options.init == PARNMF_INIT_RANDOM) {
+    if (s->options.init == PARNMF_INIT_ANCHORS && is_multiplicative(s))
+        return start_from_pilot(s, error);
+    if (s->options.init == PARNMF_INIT_ANCHORS) {
+        start_hals_from_anchors(s, error);
+    } else if (s->options.init == PARNMF_INIT_RANDOM) {
         draw_factor(s, PARNMF_H);
         take_up_alone(s, PARNMF_H);
     } else if (start_nndsvd(s, error)) {
         take_up_start(s);
     }
-    return !failed(error);
+    return !failed(error) && place_known(s, false, error);
 }
 
 bool solver_start(nmf_solver *s, parnmf_error *error) {
@@ -206,6 +210,7 @@ bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     } else {
         take_up_alone(s, PARNMF_H);
     }
+    bool placed = place_known(s, false, error);
     s->summary.start_seconds = clock_seconds() - began;
-    return true;
+    return placed;
 }
