@@ -181,6 +181,20 @@ def test_a_range_that_misses_the_planted_k_says_which_way_to_go(ks, advice):
         assert "suggests no k" in refusal("consensus", "s.h5", "-o", "m.h5", status=2)
 
 
+@pytest.mark.parametrize("options, ranks", [([], 2), (["--tfidf"], 1), (["--loss", "kl"], 1)])
+def test_topics_that_share_most_of_their_words(options, ranks):
+    """Frobenius spends a component on the noise of the commonest word, and the sweep says so."""
+    random = np.random.default_rng(0)
+    zipf = 1 / np.arange(1, 301) / 6.3
+    topics = np.array([0.72 * zipf + 0.28 * random.permutation(zipf) for _ in range(6)])
+    found = sweep(random.poisson(70 * topics[np.arange(900) % 6]), "5-9", "--restarts", 2,
+                  "--trials", 1, "--groups", 1, *options, ranks=ranks)
+    if options:
+        assert found["suggested_k"] == 6 and "Only" not in found["reason"]
+    else:
+        assert found["suggested_k"] > 6 and "Only 6 relate columns" in found["reason"]
+
+
 def test_the_probes_get_as_many_trials_as_any_k():
     planted(5, "4-6", "--trials", 2)
     trials = [name[:2] for name in sorted(os.listdir("s.h5.fits")) if "trial" in name]

@@ -119,6 +119,10 @@ static void explain_recurrence(const k_summary *at, const char *joint, sweep_sum
             shakiest = c;
     if (doubtful == 0 && at->verdict == VERDICT_UNSTABLE)
         explain(summary, ", but their weights vary, so distrust number %d most", shakiest + 1);
+    if (at->single_columns > 0)
+        explain(summary, ". Only %d relate columns to each other: %s little more than one column",
+                at->k - at->single_columns,
+                at->single_columns > 1 ? "each of the others is" : "the other is");
 }
 
 /* `chosen` may be NULL. */

@@ -21,6 +21,9 @@
 /* Tied runs disagree if this share of the weight moves: more than stopping early explains. */
 #define DISAGREEING_SPREAD 0.01
 
+/* A component is a single column if that has this share of its squared norm. */
+#define SINGLE_COLUMN 0.95
+
 static double ratio(double part, double whole) {
     return whole > 0 ? part / whole : (double)NAN;
 }
@@ -143,6 +146,21 @@ static void take_consensus(const restart_record *best, k_summary *summary) {
     memcpy(summary->penalty, best->penalty, 2 * (size_t)k * sizeof *summary->penalty);
 }
 
+static int count_single_columns(MPI_Comm comm, const restart_record *best, int k) {
+    int count = 0;
+    for (int c = 0; c < k; c++) {
+        const float *component = best->components + c * best->columns.count;
+        double largest = 0, squares = 0;
+        for (int64_t j = 0; j < best->columns.count; j++) {
+            largest = fmax(largest, component[j]);
+            squares += (double)(component[j] * component[j]);
+        }
+        largest = all_reduce_double(comm, largest, MPI_MAX);
+        count += largest * largest > SINGLE_COLUMN * all_reduce_double(comm, squares, MPI_SUM);
+    }
+    return count;
+}
+
 bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_record *runs,
                         k_summary *summary, parnmf_error *error) {
     int k = summary->k;
@@ -162,5 +180,6 @@ bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_rec
     summarize_components(&set, &m, summary);
     summary->verdict = judge(&set, &m, summary);
     take_consensus(&runs[set.best], summary);
+    summary->single_columns = count_single_columns(comm, &runs[set.best], k);
     return true;
 }

@@ -49,6 +49,7 @@ typedef struct {
 
     double best_error, median_error, worst_error; /* relative training errors of the runs */
     int unconverged;                              /* runs that reached max_iter */
+    int single_columns; /* consensus components that are all but one column; files do not keep it */
 
     component_stability *components; /* k of them, heaviest first */
     double *cosines;                 /* k x restarts: each component with its match in each run */

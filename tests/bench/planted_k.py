@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--restarts", type=int, default=10)
     parser.add_argument("--shared", type=float, default=0.6, help="of each topic's words")
     parser.add_argument("--topics", nargs="+", type=int, choices=GRIDS, default=list(GRIDS))
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["counts", "kl"])
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["tfidf", "kl"])
     arguments = parser.parse_args()
     rows = []
     for variant in arguments.variants:
