@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "io/reading/row_stream.h"
+#include "sparse/unknown.h"
 
 /* Takes the rows as they were read, and leaves the stream a copy to prepare. */
 static bool take_counts(row_stream *stream, dataset *data, parnmf_error *error) {
@@ -29,6 +30,8 @@ static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error)
                             &data->row_names, error)))
         return false;
     data->block = row_block_stack(in->comm, data->block.local);
+    if (!list_known_if_fewer(&data->block, error))
+        return false;
     data->is_raw_text = in->format->is_raw_text;
     data->emptied_rows = all_reduce_int64(in->comm, stream->emptied_rows, MPI_SUM);
     data->has_row_names = in->has_row_names;

@@ -27,6 +27,9 @@ typedef struct {
     const char *text_field; /* of JSON Lines or CSV: the document */
     const char *id_field;   /* its name */
 
+    parnmf_missing missing;
+    bool missing_is_given; /* if not, new rows take a model's */
+
     index_base index_base;
     answer header, name_column;
     decimal_mark decimal;
@@ -54,7 +57,7 @@ typedef struct {
 } input_options;
 
 typedef struct {
-    row_block block;        /* every value is finite and positive */
+    row_block block;        /* every value is finite and positive, or as csr.h says */
     bool borrowed;          /* on this rank, the block points into the caller's CSR arrays */
     bool has_row_names;     /* the same on every rank */
     name_list row_names;    /* of this rank's rows */

@@ -52,11 +52,19 @@ typedef enum { PARNMF_LOSS_AUTO = -1, PARNMF_FROBENIUS, PARNMF_KL } parnmf_loss;
 typedef enum { PARNMF_SINGLE, PARNMF_DOUBLE } parnmf_precision;
 typedef enum { PARNMF_CONVERGED, PARNMF_MAX_ITER, PARNMF_INTERRUPTED } parnmf_stop_reason;
 
+/* Which cells of X are unknown, rather than zero. A NaN is unknown under both ABSENT and NAN. */
 typedef enum {
-    PARNMF_SOLVER_AUTO, /* HALS for the Frobenius loss, AMU for KL */
-    PARNMF_SOLVER_HALS, /* extrapolated coordinate descent; Frobenius only */
-    PARNMF_SOLVER_MU,   /* Lee and Seung's multiplicative updates, as published */
-    PARNMF_SOLVER_AMU   /* accelerated multiplicative updates; KL only */
+    PARNMF_MISSING_NONE,
+    PARNMF_MISSING_ABSENT, /* all but the stored entries, which may be zeros */
+    PARNMF_MISSING_NAN     /* only those that hold NaN */
+} parnmf_missing;
+
+typedef enum {
+    PARNMF_SOLVER_AUTO,  /* HALS for the Frobenius loss, AMU for KL; NEWTON with `missing` */
+    PARNMF_SOLVER_HALS,  /* extrapolated coordinate descent; Frobenius only */
+    PARNMF_SOLVER_MU,    /* Lee and Seung's multiplicative updates, as published */
+    PARNMF_SOLVER_AMU,   /* accelerated multiplicative updates; KL only */
+    PARNMF_SOLVER_NEWTON /* a Newton step for each row; only with `missing` */
 } parnmf_solver;
 
 typedef enum {
@@ -106,6 +114,7 @@ typedef struct {
     void *monitor_context;
     double alpha_w, alpha_h, l1_ratio; /* scikit-learn's penalties, in the units of X */
     const parnmf_known *known;         /* or NULL */
+    parnmf_missing missing;
 } parnmf_options;
 
 typedef struct {
@@ -127,13 +136,17 @@ typedef struct {
 } parnmf_summary;
 
 /* All that parnmf_transform needs of a model. The ranks' slabs tile H. A new row w pays
- * linear[c] * w[c] + quadratic[c] * w[c]^2 / 2 for part c; NULL stands for zeros. */
+ * linear[c] * w[c] + quadratic[c] * w[c]^2 / 2 for part c; NULL stands for zeros.
+ *
+ * A model that was fitted with `missing` has a prior of k + 2 numbers: a typical row t, then a and
+ * b. A row with n known cells also pays (a + b * n) * (w[c] / t[c] - 1)^2 / 2 for each part. */
 typedef struct {
     int k;
     parnmf_loss loss;
     parnmf_slab h;
     const double *linear;
     const double *quadratic;
+    const double *prior; /* or NULL; read only under the option `missing` */
 } parnmf_parts;
 
 typedef struct parnmf_model parnmf_model;
@@ -162,7 +175,8 @@ PARNMF_API parnmf_status parnmf_model_parts(parnmf_model *model, parnmf_parts *p
 PARNMF_API void parnmf_model_destroy(parnmf_model *model);
 
 /* Solves for the weights of this rank's rows of X under fixed parts: `w` takes x->rows runs of k
- * numbers. Of the options, which may be NULL, it reads tol, max_iter, precision and threads. */
+ * numbers. Of the options, which may be NULL, it reads tol, max_iter, precision, threads and
+ * missing. */
 PARNMF_API parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x,
                                           const parnmf_parts *parts, const parnmf_options *options,
                                           double *w, parnmf_error *error);

@@ -33,7 +33,7 @@ static inline bool add_entry(fragment_builder *builder, const coordinate_header 
                        value_fault(entry.value));
     if (header->transposed)
         entry = (triplet){entry.column, entry.row, entry.value};
-    return entry.value == 0 ||
+    return !value_is_kept(builder->shard, entry.value) ||
            (builder_add(builder, entry, error) &&
             (!header->mirror || entry.row == entry.column ||
              builder_add(builder, (triplet){entry.column, entry.row, header->mirror * entry.value},

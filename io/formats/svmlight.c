@@ -39,7 +39,7 @@ static bool parse_row(const text_block *block, const char *line, int64_t row,
             return fail_at(block, line, error, "index %lld is %g: %s", (long long)entry.column,
                            entry.value, value_fault(entry.value));
         if (!builder_see_index(builder, PARNMF_H, entry.column, block, line, error) ||
-            (entry.value != 0 && !builder_add(builder, entry, error)))
+            (value_is_kept(builder->shard, entry.value) && !builder_add(builder, entry, error)))
             return false;
     }
     return true;

@@ -2,6 +2,7 @@
 #include "io/reading/routing.h"
 
 #include "base/memory.h"
+#include "sparse/unknown.h"
 
 #include <math.h>
 #include <string.h>
@@ -174,7 +175,7 @@ static bool check_sums(const csr *rows, int64_t first_row, parnmf_error *error) 
 }
 
 bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t cols, int threads,
-                   bool consume, csr *rows, parnmf_error *error) {
+                   parnmf_missing missing, bool consume, csr *rows, parnmf_error *error) {
     SCOPED stored_fragment **fragments = allocate(p->count, sizeof(stored_fragment *), error);
     bucket b = {p, fragments, .rows = routing_rows(r, round), .consume = consume};
     if (!fragments || !fetch_bucket(&b, routing_bucket(r, round), error))
@@ -188,6 +189,10 @@ bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t col
         return false;
     for (int64_t i = 0; i < b.count; i++)
         finish_fragment(&b, fragments[i]);
+    rows->missing = missing;
+    if (missing && !clean)
+        mark_unknown(rows);
+    int64_t listed = csr_entries(rows);
     return clean || (csr_canonicalize(rows, threads, error) &&
-                     (csr_entries(rows) == b.entries || check_sums(rows, b.rows.first, error)));
+                     (csr_entries(rows) == listed || check_sums(rows, b.rows.first, error)));
 }

@@ -128,7 +128,8 @@ void builders_free(fragment_builder **builders) {
 }
 
 const char *value_fault(double value) {
-    return isnan(value)   ? "NaN is not a number that can be factorized"
+    return isnan(value)   ? "NaN is not a number that can be factorized; if it stands for an "
+                            "unknown value, give `missing=nan`"
            : isinf(value) ? "an infinite value cannot be factorized"
                           : "a negative value cannot be factorized";
 }

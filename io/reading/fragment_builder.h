@@ -6,6 +6,7 @@
 #include "io/text/lines.h"
 
 #include <float.h>
+#include <math.h>
 
 typedef struct {
     int64_t row, column;
@@ -63,7 +64,13 @@ bool fragment_from_triplets(const triplet *entries, int64_t count, fragment *p,
 
 /* The check that shard_add makes, for parsers to make first, since they can name the line. */
 static inline bool value_passes(const shard *s, double value) {
-    return value <= DBL_MAX && value >= (s->signed_values ? -DBL_MAX : 0);
+    return (value <= DBL_MAX && value >= (s->signed_values ? -DBL_MAX : 0)) ||
+           (isnan(value) && s->options->missing);
+}
+
+/* Whether a parser should hand over an entry with this value. */
+static inline bool value_is_kept(const shard *s, double value) {
+    return value != 0 || s->options->missing == PARNMF_MISSING_ABSENT;
 }
 
 /* What is wrong with a value that does not pass, as the end of a sentence. */

@@ -298,6 +298,7 @@ static bool list_shards(stacking *st, const parnmf_input *input, parnmf_error *e
     in->format = matrix_formats[st->shards.formats[0]];
     recipe_follow(recipe, in->format, &st->options);
     st->base = st->options.index_base;
+    in->missing = st->options.missing;
     if (in->format == &text_format && !st->options.format &&
         recipe_has_format(recipe, &text_folder_format))
         return fail(error, PARNMF_BAD_INPUT,

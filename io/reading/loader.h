@@ -22,6 +22,7 @@ typedef struct {
     bool keeps_own_rows;         /* the input is in memory, and was not transposed */
     range own_rows;              /* those that this rank gave, if so */
     bool has_row_names;
+    parnmf_missing missing; /* that of the options, or of the model */
     name_list column_names;
     feature_labels labels;
     double *column_weights;

@@ -1,5 +1,7 @@
 #include "io/reading/recipe.h"
 
+#include "base/choices.h"
+
 #include <string.h>
 
 static void record_text(json_t *recipe, const char *key, const char *text) {
@@ -38,6 +40,8 @@ static index_base base_from_json(const json_t *base) {
 bool recipe_record_reading(json_t *recipe, const matrix_format *format,
                            const input_options *options, index_base base, parnmf_error *error) {
     record_given_options(options, recipe);
+    json_object_del(recipe, "missing"); /* that of a converted file */
+    record_text(recipe, "missing", options->missing ? missing_names[options->missing] : NULL);
     json_t *reading = json_pack("{s:s, s:b, s:s*, s:s*, s:o*}", "format", format->name, "transpose",
                                 options->transpose, "layer", options->layer, "text_field",
                                 options->text_field, "index_base", base_as_json(base));
@@ -57,6 +61,9 @@ bool recipe_has_format(const json_t *recipe, const matrix_format *format) {
 }
 
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {
+    int missing = choice_named(text_of(recipe, "missing"), missing_names);
+    if (missing > 0 && !options->missing_is_given)
+        options->missing = (parnmf_missing)missing;
     if (!recipe_has_format(recipe, format))
         return;
     index_base base = base_from_json(json_object_get(recipe, "index_base"));

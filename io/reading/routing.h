@@ -33,7 +33,7 @@ void routing_free(routing *r);
 /* Local. This rank's rows in a round, canonical. With `consume` the fragments are freed as they are
  * copied, or not copied at all if one of them is the result; without it they can be used again. */
 bool assemble_rows(spill_buffer *p, const routing *r, int64_t round, int64_t cols, int threads,
-                   bool consume, csr *rows, parnmf_error *error);
+                   parnmf_missing missing, bool consume, csr *rows, parnmf_error *error);
 
 /* Adds each entry of a fragment that lies in `rows` to counts[(row - rows.first) >> bits]. Returns
  * the range of rows that the fragment spans. */

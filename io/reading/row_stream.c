@@ -28,7 +28,7 @@ static int64_t choose_fragment_entries(const stream_setup *setup, int threads, b
 static bool assemble(row_stream *stream, int64_t batch, bool consume, csr *rows,
                      parnmf_error *error) {
     return assemble_rows(&stream->in.spill, &stream->routing, batch, stream->stored_cols,
-                         stream->in.threads, consume, rows, error) &&
+                         stream->in.threads, stream->in.missing, consume, rows, error) &&
            (!stream->features ||
             columns_move(rows, stream->features, stream->in.cols, stream->in.threads, error));
 }
@@ -107,6 +107,17 @@ static bool plan_own_columns(row_stream *stream, bool measuring, parnmf_error *e
     return keep_names(&in->labels.ids, stream->plan.targets, error);
 }
 
+/* Columns' weights, and under `nan` their counts of rows, would take unknown cells for known. */
+static bool check_missing(const row_stream *stream, parnmf_error *error) {
+    const loader *in = &stream->in;
+    const prepare_options *o = &in->options->prepare;
+    if (in->missing && (stream->plan.factors || o->variable_genes))
+        return fail(error, PARNMF_BAD_ARGUMENT,
+                    "`missing` cannot go with `tfidf`, `unit_variance` or `variable_genes`");
+    return in->missing != PARNMF_MISSING_NAN || !(o->min_df.kind || o->max_df.kind) ||
+           fail(error, PARNMF_BAD_ARGUMENT, "`missing=nan` cannot go with `min_df` or `max_df`");
+}
+
 static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_error *error) {
     loader *in = &stream->in;
     const dataset *model = setup->trained;
@@ -119,6 +130,7 @@ static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_e
                           &stream->plan, error);
     else
         plan_own_columns(stream, setup->measure, error);
+    check_missing(stream, error);
     if (model) /* they are the source's, in its own order */
         names_free(&in->labels.ids);
     names_free(&in->column_names);
@@ -135,7 +147,7 @@ bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
                      parnmf_error *error) {
     bool moves = (input && input->path_count > 1) || options->transpose ||
                  (setup->trained && recipe_transposes(setup->trained->recipe));
-    bool as_read = !moves && !prepare_options_any(&options->prepare);
+    bool as_read = !moves && !options->missing && !prepare_options_any(&options->prepare);
     int64_t buffer = setup->buffer_bytes ? setup->buffer_bytes : INT64_MAX;
     *stream =
         (row_stream){.in = {.comm = comm,
@@ -181,10 +193,13 @@ bool row_stream_take(row_stream *stream, int64_t batch, csr *rows, parnmf_error 
 bool row_stream_borrow(const row_stream *stream, csr *rows) {
     const spill_buffer *spill = &stream->in.spill;
     const fragment *p = spill->count == 1 ? &spill->fragments[0].fragment : NULL;
-    bool as_given = stream->in_place && !stream->features && !stream->plan.targets &&
-                    !stream->plan.factors && p && p->borrowed && p->clean && !p->by_column;
-    if (as_given)
+    bool as_given = stream->in_place && stream->in.missing != PARNMF_MISSING_NAN &&
+                    !stream->features && !stream->plan.targets && !stream->plan.factors && p &&
+                    p->borrowed && p->clean && !p->by_column;
+    if (as_given) {
         *rows = p->matrix;
+        rows->missing = stream->in.missing;
+    }
     return as_given;
 }
 

@@ -42,8 +42,9 @@ static bool refuse_entry(shard *s, const fragment *p, int64_t entry, parnmf_erro
     if (s->input)
         return fail(error, PARNMF_BAD_INPUT,
                     "row %lld, column %lld (counting from 0) is %g: values must be finite and not "
-                    "negative",
-                    row, column, value);
+                    "negative%s",
+                    row, column, value,
+                    isnan(value) ? "; for unknown ones, give `missing=nan`" : "");
     if (outside)
         return fail(error, PARNMF_BAD_INPUT,
                     "%s: row %lld, column %lld (counting from 0) is outside the matrix, which has "
@@ -56,7 +57,7 @@ static bool refuse_entry(shard *s, const fragment *p, int64_t entry, parnmf_erro
 }
 
 static bool check_entries(shard *s, fragment *p, parnmf_error *error) {
-    const shard given = {.signed_values = s->signed_values};
+    const shard given = {.options = s->options, .signed_values = s->signed_values};
     const csr matrix = p->matrix;
     int64_t entries = csr_entries(&matrix);
     int threads = omp_in_parallel() ? 1 : threads_for(entries, s->threads), faults = 0;

@@ -22,6 +22,9 @@ bool statistics_add(matrix_statistics *statistics, const csr *rows, parnmf_error
         double row_sum = 0;
         for (int64_t p = rows->offsets[row]; p < rows->offsets[row + 1]; p++) {
             double value = csr_value(rows, p);
+            c.zeros += value == 0;
+            if (value == 0 && rows->missing == PARNMF_MISSING_NAN)
+                continue;
             row_sum += value;
             c.least = value < c.least ? value : c.least;
             c.greatest = value > c.greatest ? value : c.greatest;
@@ -42,6 +45,7 @@ bool statistics_add(matrix_statistics *statistics, const csr *rows, parnmf_error
 
 void statistics_finish(MPI_Comm comm, matrix_statistics *statistics) {
     statistics->entries = all_reduce_int64(comm, statistics->entries, MPI_SUM);
+    statistics->zeros = all_reduce_int64(comm, statistics->zeros, MPI_SUM);
     statistics->negatives = all_reduce_int64(comm, statistics->negatives, MPI_SUM);
     statistics->filled_rows = all_reduce_int64(comm, statistics->filled_rows, MPI_SUM);
     statistics->sum = all_reduce_double(comm, statistics->sum, MPI_SUM);

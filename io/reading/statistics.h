@@ -7,6 +7,7 @@
 /* {0} is empty. */
 typedef struct matrix_statistics {
     int64_t entries, negatives;
+    int64_t zeros;                /* among the entries; see csr.h */
     int64_t filled_rows;          /* those with an entry */
     double sum, least, greatest;  /* of the entries */
     bool fractional;              /* some entry is no whole number */

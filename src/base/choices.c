@@ -3,7 +3,8 @@
 #include <string.h>
 
 const char *const loss_names[] = {"frobenius", "kl", NULL};
-const char *const solver_names[] = {"auto", "hals", "mu", "amu", NULL};
+const char *const solver_names[] = {"auto", "hals", "mu", "amu", "newton", NULL};
+const char *const missing_names[] = {"none", "absent", "nan", NULL};
 const char *const init_names[] = {"auto",     "random",  "nndsvd", "nndsvda",
                                   "nndsvdar", "anchors", NULL};
 const char *const precision_names[] = {"single", "double", NULL};

@@ -3,6 +3,7 @@
 
 extern const char *const loss_names[];
 extern const char *const solver_names[];
+extern const char *const missing_names[];
 extern const char *const init_names[];
 extern const char *const precision_names[];
 extern const char *const stop_reason_names[];

@@ -27,10 +27,24 @@ static bool check_share(const char *name, double share, parnmf_error *error) {
 }
 
 static bool check_solver_suits_loss(const parnmf_options *options, parnmf_error *error) {
+    if (options->solver == PARNMF_SOLVER_NEWTON && !options->missing)
+        return fail(error, PARNMF_BAD_ARGUMENT, "`solver=newton` needs `missing`");
     parnmf_solver unsuited = options->loss == PARNMF_KL ? PARNMF_SOLVER_HALS : PARNMF_SOLVER_AMU;
     return options->solver != unsuited ||
            fail(error, PARNMF_BAD_ARGUMENT, "the solver %s does not minimize the %s loss",
                 solver_names[options->solver], loss_names[options->loss]);
+}
+
+/* All of these would take an unknown cell for a zero. */
+static bool check_suits_missing(const parnmf_options *o, parnmf_error *error) {
+    bool plain_solver = o->solver != PARNMF_SOLVER_AUTO && o->solver != PARNMF_SOLVER_NEWTON;
+    const char *unsuited = plain_solver                   ? "a `solver` other than newton"
+                           : o->init > PARNMF_INIT_RANDOM ? "an `init` other than random"
+                           : o->refine > 0                ? "`refine`"
+                           : o->svd_bound                 ? "`svd_bound`"
+                                                          : NULL;
+    return !o->missing || !unsuited ||
+           fail(error, PARNMF_BAD_ARGUMENT, "`missing` cannot go with %s", unsuited);
 }
 
 static bool check_grid(int rows, int cols, int ranks, parnmf_error *error) {
@@ -55,7 +69,8 @@ bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error
            check_choice("solver", options->solver, solver_names, error) &&
            check_choice("init", options->init, init_names, error) &&
            check_choice("precision", options->precision, precision_names, error) &&
-           check_amount("tol", options->tol, error) &&
+           check_choice("missing", options->missing, missing_names, error) &&
+           check_suits_missing(options, error) && check_amount("tol", options->tol, error) &&
            check_amount("max_iter", options->max_iter, error) &&
            check_amount("threads", options->threads, error) &&
            check_amount("l1_w", options->l1_w, error) &&

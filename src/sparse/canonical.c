@@ -59,7 +59,7 @@ static bool is_canonical(const csr *matrix, bool positive, int threads) {
         int64_t first = matrix->offsets[row];
         range entries = {first, matrix->offsets[range_end(rows)] - first};
         canonical = canonical && rows_ascend(matrix, rows, entries) &&
-                    values_pass(matrix, entries, positive);
+                    ((matrix->missing && !positive) || values_pass(matrix, entries, positive));
     }
     return canonical;
 }
@@ -181,7 +181,7 @@ static void merge_sorted_rows(const csr *matrix) {
             double sum = 0;
             while (p < end && csr_column(matrix, p) == column)
                 sum += csr_value(matrix, p++);
-            if (sum != 0)
+            if (sum != 0 || matrix->missing)
                 csr_set(matrix, kept++, column, sum);
         }
         matrix->offsets[row + 1] = kept;

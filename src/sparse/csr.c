@@ -38,6 +38,7 @@ bool csr_copy(const csr *matrix, parnmf_precision precision, int threads, csr *c
     const csr from = *matrix;
     if (!csr_allocate(copy, from.rows, from.cols, csr_entries(&from), precision, error))
         return false;
+    copy->missing = from.missing;
     const csr to = *copy;
     memcpy(to.offsets, from.offsets, (size_t)(from.rows + 1) * sizeof(int64_t));
 #pragma omp parallel for num_threads(threads) firstprivate(from, to)

@@ -11,6 +11,12 @@ typedef struct {
     int64_t *columns64;
     float *values32;
     double *values64;
+
+    /* Unless this is NONE, zeros are stored, and mean the opposite of a cell that is not:
+     *     ABSENT  a stored zero is known, and a cell that is not stored is unknown
+     *     NAN     a stored zero is unknown, and a cell that is not stored is a known zero
+     * So sums over the entries are sums over the known cells, either way. */
+    parnmf_missing missing;
 } csr;
 
 /* Uninitialized but for offsets[0]. Columns are 64 bits wide only if `cols` needs it. */
@@ -28,8 +34,8 @@ bool csr_is_canonical(const csr *matrix, int threads);
 /* True if it is canonical and every value is finite and positive. */
 bool csr_is_clean(const csr *matrix, int threads);
 
-/* Sorts each row, sums duplicates and drops zeros, in place. Values widen to 64 bits if a sum
- * needs it. */
+/* Sorts each row, sums duplicates and drops zeros that have no meaning, in place. Values widen to
+ * 64 bits if a sum needs it. */
 bool csr_canonicalize(csr *matrix, int threads, parnmf_error *error);
 
 static inline int64_t csr_entries(const csr *matrix) {

@@ -1,6 +1,7 @@
 /* The task `convert`: any input to the matrix file, a batch of rows at a time. */
 #include "io/hdf5/h5ad_writer.h"
 #include "io/reading/row_stream.h"
+#include "sparse/unknown.h"
 #include "workflow/matrix.h"
 #include "workflow/outputs.h"
 
@@ -9,8 +10,10 @@
 static void write_rows(row_stream *stream, h5ad_writer *writer, parnmf_error *error) {
     for (int64_t batch = 0; batch < stream->routing.rounds && !failed(error); batch++) {
         SCOPED_BY(csr_free) csr rows = {0};
-        if (row_stream_take(stream, batch, &rows, error))
-            h5ad_write_rows(writer, &rows, error);
+        if (!row_stream_take(stream, batch, &rows, error))
+            return;
+        restore_nans(&rows);
+        h5ad_write_rows(writer, &rows, error);
     }
 }
 

@@ -43,8 +43,13 @@ static json_t *matrix_json(const matrix_description *d, int shards, bool transpo
         json_sprintf(transposed ? "not %s, but the other axis" : "%s", in->format->samples));
     put(object, "rows", json_integer(rows));
     put(object, "cols", json_integer(cols));
-    put(object, "nnz", json_integer(d->statistics.entries));
-    put(object, "density", json_real((double)d->statistics.entries / (double)rows / (double)cols));
+    int64_t non_zeros = d->statistics.entries - d->statistics.zeros;
+    put(object, "nnz", json_integer(non_zeros));
+    put(object, "density", json_real((double)non_zeros / (double)rows / (double)cols));
+    if (in->missing == PARNMF_MISSING_ABSENT)
+        put(object, "known_cells", json_integer(d->statistics.entries));
+    if (in->missing == PARNMF_MISSING_NAN)
+        put(object, "unknown_cells", json_integer(d->statistics.zeros));
     put(object, "empty_rows", json_integer(rows - d->statistics.filled_rows));
     put(object, "empty_cols", json_integer(d->empty_columns));
     put_values(object, &d->statistics);

@@ -131,7 +131,7 @@ const option_row option_table[] = {
 
     {{"loss", NULL, "what to minimize (default: kl for raw text, frobenius for a matrix)",
       "Fitting", loss_names}, FITS, OPTION_CHOICE, AT(fit.loss), .stored_as = "loss_function"},
-    {{"solver", NULL, "auto is hals, or amu for kl; mu is plain Lee and Seung",
+    {{"solver", NULL, "auto is hals, amu for kl, newton with `missing`; mu is Lee and Seung",
       "Fitting", solver_names}, FITS, OPTION_CHOICE, AT(fit.solver), .stored_as = "solver"},
     {{"init", NULL, "the start",
       "Fitting", init_names}, FITS, OPTION_CHOICE, AT(fit.init), .stored_as = "init"},
@@ -174,6 +174,9 @@ const option_row option_table[] = {
     {{"from", "FORMAT",
       "mtx, h5ad, npz, svmlight, uci, table, triplets, text, ... (default: detect)",
       "Reading"}, READS, OPTION_TEXT, AT(input.format)},
+    {{"missing", NULL, "the unknown cells: those that are not stored, or only NaN, NA and empty ones",
+      "Reading", missing_names}, READS, OPTION_CHOICE, AT(fit.missing), .stored_as = "missing",
+      .if_set = true},
     {{"transpose", NULL, "the samples are the file's columns",
       "Reading"}, READS, OPTION_SWITCH, AT(input.transpose)},
     {{"no_transpose", NULL, "do not follow a model's `transpose`",

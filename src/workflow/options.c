@@ -130,6 +130,8 @@ bool settings_set(settings *s, const char *name, const char *text, parnmf_error 
     if (json_array_append(json_object_get(s->given, name), kept) != 0)
         return fail(error, PARNMF_NO_MEMORY, "out of memory for the option `%s`", name);
     *s = changed;
+    s->input.missing = s->fit.missing;
+    s->input.missing_is_given = was_given(s, "missing");
     return true;
 }
 

@@ -27,6 +27,7 @@ void choose_loss(parnmf_job *job, const parnmf_input *input) {
 /* A switch that is set to "no", as Python's tfidf=False is, turns its default off. */
 input_options reading_for_fit(const settings *s) {
     input_options reading = s->input;
+    reading.missing = s->fit.missing; /* which a caller may have set directly */
     if (!s->no_defaults)
         reading.prepare.for_text = (text_defaults){
             .stop_words = true,

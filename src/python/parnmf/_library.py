@@ -60,7 +60,8 @@ class Slab(Structure):
 
 
 class Parts(Structure):
-    _fields_ = [*_fields(c_int, "k loss"), ("h", Slab), *_fields(c_void_p, "linear quadratic")]
+    _fields_ = [*_fields(c_int, "k loss"), ("h", Slab),
+                *_fields(c_void_p, "linear quadratic prior")]
 
 
 class Option(Structure):
