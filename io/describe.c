@@ -21,9 +21,7 @@ static void rank_columns(matrix_description *d) {
 bool matrix_describe(MPI_Comm comm, int threads, const parnmf_input *input,
                      const input_options *options, int64_t buffer_bytes, matrix_description *d,
                      parnmf_error *error) {
-    const char *folder = getenv("TMPDIR");
-    stream_setup setup = {buffer_bytes, folder && *folder ? folder : "/tmp",
-                          .statistics = &d->statistics};
+    stream_setup setup = {buffer_bytes, .statistics = &d->statistics};
     if (!row_stream_open(comm, threads, input, options, &setup, &d->stream, error))
         return false;
     for (int64_t batch = 0; batch < d->stream.routing.rounds && !failed(error); batch++) {

@@ -153,6 +153,11 @@ PARNMF_API parnmf_status parnmf_model_get_single(const parnmf_model *model, parn
                                                  int64_t first, int64_t count, float *values,
                                                  parnmf_error *error);
 
+/* Rows of W as each topic's share of the row, by which the main topic and prevalence go. Each call
+ * reads all of H. */
+PARNMF_API parnmf_status parnmf_model_get_shares(parnmf_model *model, int64_t first, int64_t count,
+                                                 double *shares, parnmf_error *error);
+
 /* These two take a model or a sweep, and NULL for the other. A corpus may be NULL. It adds
  * coherence to a model's topics and, if it is the model's own, the start of the top documents and
  * the prevalence by each field of the option `group_by`. */
@@ -165,6 +170,10 @@ PARNMF_API parnmf_status parnmf_run_report(parnmf_job *job, parnmf_model *model,
 
 PARNMF_API parnmf_status parnmf_run_topics(parnmf_job *job, parnmf_model *model,
                                            const parnmf_input *corpus, parnmf_error *error);
+
+/* Only the "prevalence" of that result. It also takes the weights from a transform. */
+PARNMF_API parnmf_status parnmf_run_prevalence(parnmf_job *job, parnmf_model *model,
+                                               const parnmf_input *corpus, parnmf_error *error);
 
 /* For each of the first topics, its heaviest terms as `topics` lists them. It reads no W. */
 PARNMF_API parnmf_status parnmf_run_top_terms(parnmf_job *job, parnmf_model *model, int topics,

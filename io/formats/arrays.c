@@ -114,18 +114,6 @@ static void copy_names(const char *const *given, range indices, const char *axis
                            (long long)indices.first + i, given[i] ? "not UTF-8" : "NULL");
 }
 
-static void add_groups(shard *s, parnmf_error *error) {
-    const detail_options *wanted = &s->options->details;
-    SCOPED_BY(names_free) name_list plain = s->row_names;
-    s->row_names = (name_list){0};
-    for (int64_t i = 0; i < s->own_rows.count && !failed(error); i++) {
-        const char *name = plain.count ? names_get(&plain, i) : "";
-        details_name(&s->row_names, wanted,
-                     s->input->groups ? s->input->groups + i * wanted->field_count : NULL, name,
-                     strlen(name), error);
-    }
-}
-
 static bool read_arrays(shard *s, parnmf_error *error) {
     const parnmf_input *x = s->input;
     int64_t rows = x->dense ? x->dense->rows : x->csr ? x->csr->rows : x->csc->cols;
@@ -137,8 +125,7 @@ static bool read_arrays(shard *s, parnmf_error *error) {
     if (x->dense ? check_dense(x->dense, error)
                  : check_compressed(x->csr ? x->csr : x->csc, error)) {
         copy_names(x->row_names, s->own_rows, "row", &s->row_names, error);
-        if (s->options->details.field_count > 0)
-            add_groups(s, error);
+        details_name_all(&s->row_names, &s->options->details, x->groups, rows, error);
         copy_names(x->column_names, (range){0, s->cols}, "column", &s->column_names, error);
         copy_names(x->column_ids, (range){0, s->cols}, "column ID", &s->labels.ids, error);
         copy_names(x->column_types, (range){0, s->cols}, "column type", &s->labels.types, error);

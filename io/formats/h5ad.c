@@ -1,6 +1,7 @@
 /* AnnData, from version 0.6 on, which is also parnmf's own matrix file. */
 #include "io/hdf5/h5_matrix.h"
 
+#include "io/hdf5/h5ad_column.h"
 #include "io/hdf5/h5ad_writer.h"
 #include "io/reading/keys.h"
 
@@ -154,48 +155,50 @@ static bool describe_dense(shard *s, const h5_file *file, const char *name, matr
            fail(error, PARNMF_BAD_INPUT, "%s: %s is not a matrix", s->path, name);
 }
 
-static bool open_strings(const h5_file *file, const char *path, h5_array *array,
-                         parnmf_error *error) {
-    return h5_open_stored(file, path, h5_is_group(file, path) ? "values" : NULL, array, error);
-}
-
-/* Strings that repeat are often saved as codes into a list of the distinct ones. */
-static bool read_coded_names(shard *s, const h5_file *file, const char *path, const char *list,
-                             name_list *names, parnmf_error *error) {
-    SCOPED_BY(h5_array_close) h5_array codes = {0};
-    SCOPED_BY(h5_array_close) h5_array categories = {0};
-    SCOPED_BY(names_free) name_list distinct = {0};
-    range part = {0, 0};
-    if (!open_strings(file, list, &categories, error) || categories.kind != H5T_STRING)
-        return !failed(error);
-    if (!h5_open_stored(file, path, h5_is_group(file, path) ? "codes" : NULL, &codes, error) ||
-        !h5_axis_share(s, &codes, names, &part, error) ||
-        !h5_read_names(&categories, (range){0, categories.rows}, &distinct, error))
-        return false;
-    SCOPED int64_t *numbers = allocate(part.count, sizeof *numbers, error);
-    h5_read_rows(&codes, part, H5T_NATIVE_INT64, numbers, error);
-    for (int64_t i = 0; i < part.count && !failed(error); i++) {
-        bool missing = numbers[i] < 0 || numbers[i] >= distinct.count;
-        const char *name = missing ? "" : names_get(&distinct, numbers[i]);
-        names_append(names, name, strlen(name), error);
-    }
-    return !failed(error);
-}
-
-/* Reads a column of a data frame, if it holds strings. Version 0.7 keeps the categories apart. */
-static bool read_column(shard *s, const h5_file *file, const char *frame, const char *column,
+/* Reads a column of a data frame, if it holds strings. */
+static bool read_column(shard *s, const h5_file *file, const char *frame, const char *name,
                         name_list *names, parnmf_error *error) {
-    SCOPED_BY(h5_array_close) h5_array array = {0};
-    SCOPED char *path = format_text(error, "%s/%s", frame, column);
-    SCOPED char *list = format_text(error, "%s/%s/categories", frame, column);
-    SCOPED char *old_list = format_text(error, "%s/__categories/%s", frame, column);
-    if (failed(error))
-        return false;
-    if (h5_exists(file, list) || h5_exists(file, old_list))
-        return read_coded_names(s, file, path, h5_exists(file, list) ? list : old_list, names,
-                                error);
-    return open_strings(file, path, &array, error) &&
-           (array.kind != H5T_STRING || h5_read_axis_names(s, &array, NULL, names, error));
+    SCOPED_BY(h5ad_column_close) h5ad_column column = {0};
+    range part = {0, 0};
+    return h5ad_column_open(file, frame, name, &column, error) &&
+           (!h5ad_column_has_strings(&column) ||
+            (h5_axis_share(s, &column.cells, names, &part, error) &&
+             h5ad_column_read(&column, part, names, error)));
+}
+
+static bool read_field(shard *s, const h5_file *file, const char *field, name_list *values,
+                       parnmf_error *error) {
+    SCOPED_BY(names_free) name_list columns = {0};
+    if (h5_is_group(file, "obs"))
+        h5_list(file, "obs", &columns, error);
+    bool found = false;
+    for (int64_t i = 0; i < columns.count; i++)
+        found |= strcmp(names_get(&columns, i), field) == 0;
+    if (!found)
+        return fail(error, PARNMF_BAD_INPUT, "%s: obs has no column '%s'%s%s", s->path, field,
+                    columns.count ? "; `group_by` takes one of: " : "",
+                    names_listed(&columns).text);
+    SCOPED_BY(h5ad_column_close) h5ad_column column = {0};
+    range part = {0, 0};
+    return h5ad_column_open(file, "obs", field, &column, error) &&
+           h5_axis_share(s, &column.cells, &s->row_names, &part, error) &&
+           h5ad_column_read(&column, part, values, error);
+}
+
+/* Adds the columns of obs that the options ask for to the rows' names. */
+static bool read_fields(shard *s, const h5_file *file, parnmf_error *error) {
+    const detail_options *wanted = &s->options->details;
+    int64_t fields = wanted->field_count;
+    if (fields == 0)
+        return true;
+    SCOPED_BY(names_free) name_list by_field = {0};
+    for (int f = 0; f < fields && !failed(error); f++)
+        read_field(s, file, wanted->fields[f], &by_field, error);
+    int64_t rows = by_field.count / fields;
+    SCOPED const char **by_row = allocate(by_field.count, sizeof *by_row, error);
+    for (int64_t i = 0; i < by_field.count && !failed(error); i++)
+        by_row[i] = names_get(&by_field, i % fields * rows + i / fields);
+    return details_name_all(&s->row_names, wanted, by_row, rows, error);
 }
 
 /* The columns in which scanpy keeps what a 10x file says. */
@@ -211,7 +214,7 @@ static bool read_labels(shard *s, const h5_file *file, const char *frame, parnmf
 }
 
 /* A data frame is a group whose attribute `_index` names the member that holds the names, or in
- * version 0.6 an array of records. From version 0.13 strings are a group with `values`. */
+ * version 0.6 an array of records. */
 static bool read_names(shard *s, const h5_file *file, const char *frame, name_list *names,
                        parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array array = {0};
@@ -268,7 +271,7 @@ static bool read_description(shard *s, const h5_file *file, const layer_place *p
            (h5_is_group(file, place->matrix)
                 ? describe_sparse(s, attributes, place->matrix, layout, error)
                 : describe_dense(s, file, place->matrix, layout, error)) &&
-           read_names(s, file, "obs", &s->row_names, error) &&
+           read_names(s, file, "obs", &s->row_names, error) && read_fields(s, file, error) &&
            read_names(s, file, place->var, &s->column_names, error) &&
            read_labels(s, file, place->var, error) && read_recipe(s, file, attributes, error);
 }

@@ -83,6 +83,20 @@ bool details_name(name_list *names, const detail_options *wanted, const char *co
     return details_name_text(names, wanted, &no_text, values, name, length, error);
 }
 
+bool details_name_all(name_list *names, const detail_options *wanted, const char *const *values,
+                      int64_t rows, parnmf_error *error) {
+    if (wanted->field_count == 0)
+        return !failed(error);
+    SCOPED_BY(names_free) name_list plain = *names;
+    *names = (name_list){0};
+    for (int64_t i = 0; i < rows && !failed(error); i++) {
+        const char *name = i < plain.count ? names_get(&plain, i) : "";
+        details_name(names, wanted, values ? values + i * wanted->field_count : NULL, name,
+                     strlen(name), error);
+    }
+    return !failed(error);
+}
+
 row_details details_unpack(char *packed) {
     char *end = *packed == FRAME ? strchr(packed + 1, FRAME) : NULL, *rest = NULL;
     row_details details = {.text = "", .name = end ? end + 1 : packed};

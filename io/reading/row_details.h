@@ -46,5 +46,9 @@ bool details_name_text(name_list *names, const detail_options *wanted, const tex
                        const char *const *values, const char *name, size_t length,
                        parnmf_error *error);
 
+/* Adds the values of the wanted fields, row after row, to a list of all the rows' names or none. */
+bool details_name_all(name_list *names, const detail_options *wanted, const char *const *values,
+                      int64_t rows, parnmf_error *error);
+
 /* Takes a name apart, in place. A plain name has no details. */
 row_details details_unpack(char *packed);

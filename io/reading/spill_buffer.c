@@ -63,6 +63,9 @@ void fragment_free(fragment *p) {
 }
 
 spill_buffer spill_create(int64_t budget, const char *folder) {
+    const char *temporary = getenv("TMPDIR");
+    if (!folder)
+        folder = temporary && *temporary ? temporary : "/tmp";
     return (spill_buffer){
         .budget = budget, .folder = folder, .descriptor = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
 }

@@ -28,6 +28,7 @@ typedef struct spill_buffer {
     pthread_mutex_t lock;
 } spill_buffer;
 
+/* With no folder, the file goes in $TMPDIR. */
 spill_buffer spill_create(int64_t budget, const char *folder);
 void spill_free(spill_buffer *p);
 

@@ -62,10 +62,11 @@ static bool count_together(const graphblas_scope *scope, const csr *x, const top
     }
     for (GrB_Index slot = 0; slot < width; slot++) {
         GrB_Index first = slot - slot % COHERENCE_TERMS;
-        for (GrB_Index b = 0; first + b <= slot; b++)
-            graphblas_ok(GrB_Matrix_extractElement_INT64(&tables[slot * COHERENCE_TERMS + b],
-                                                         counts, slot, first + b),
-                         error);
+        for (GrB_Index b = 0; first + b <= slot; b++) {
+            int64_t count = 0;
+            graphblas_ok(GrB_Matrix_extractElement_INT64(&count, counts, slot, first + b), error);
+            tables[slot * COHERENCE_TERMS + b] += count;
+        }
     }
     return !failed(error);
 }
@@ -92,17 +93,22 @@ static double mean_npmi(const int64_t *table, int64_t documents) {
     return pairs > 0 ? sum / pairs : (double)NAN;
 }
 
-bool coherence_measure(const row_block *x, int threads, const top_k *terms, double *coherence,
-                       parnmf_error *error) {
-    int64_t size = (int64_t)terms->k * TABLE_SIZE;
-    SCOPED int64_t *tables = allocate_zeroed(size, sizeof *tables, error);
+/* The components' tables, and then the number of rows. */
+int64_t *coherence_counts_create(int k, parnmf_error *error) {
+    return allocate_zeroed((int64_t)k * TABLE_SIZE + 1, sizeof(int64_t), error);
+}
+
+bool coherence_count(const csr *rows, int threads, const top_k *terms, int64_t *counts,
+                     parnmf_error *error) {
     SCOPED_BY(graphblas_end) graphblas_scope scope = {0};
-    if (tables && graphblas_begin(&scope, threads, error))
-        count_together(&scope, &x->local, terms, tables, error);
-    if (!agree(x->comm, error))
-        return false;
-    all_reduce(x->comm, tables, size, MPI_INT64_T, MPI_SUM);
-    for (int64_t c = 0; c < terms->k; c++)
-        coherence[c] = mean_npmi(tables + c * TABLE_SIZE, x->rows);
-    return true;
+    counts[(int64_t)terms->k * TABLE_SIZE] += rows->rows;
+    return graphblas_begin(&scope, threads, error) &&
+           count_together(&scope, rows, terms, counts, error);
+}
+
+void coherence_finish(MPI_Comm comm, int k, int64_t *counts, double *coherence) {
+    int64_t size = (int64_t)k * TABLE_SIZE;
+    all_reduce(comm, counts, size + 1, MPI_INT64_T, MPI_SUM);
+    for (int64_t c = 0; c < k; c++)
+        coherence[c] = mean_npmi(counts + c * TABLE_SIZE, counts[size]);
 }

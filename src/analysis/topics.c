@@ -1,6 +1,5 @@
 #include "analysis/topics.h"
 
-#include "analysis/row_sums.h"
 #include "analysis/shares.h"
 #include "base/memory.h"
 #include "comm/collective.h"
@@ -14,7 +13,8 @@ static bool summary_create(topic_summary *summary, const factor_source factors[2
                            const topic_request *request, parnmf_error *error) {
     int k = summary->k = factors[PARNMF_H].k;
     int64_t rows = factors[PARNMF_W].length, cols = factors[PARNMF_H].length;
-    summary->shares = allocate_zeroed(k, sizeof(double), error);
+    summary->masses = allocate_zeroed(k, sizeof(double), error);
+    summary->shares = allocate(k, sizeof(double), error);
     summary->own_documents = allocate_zeroed(k, sizeof(anchor_search), error);
     summary->own_terms = allocate_zeroed(k, sizeof(anchor_search), error);
     summary->nearest = allocate(k, sizeof(nearest_component), error);
@@ -25,6 +25,7 @@ static bool summary_create(topic_summary *summary, const factor_source factors[2
 }
 
 void topic_summary_free(topic_summary *summary) {
+    release(&summary->masses);
     release(&summary->shares);
     release(&summary->own_documents);
     release(&summary->own_terms);
@@ -34,47 +35,51 @@ void topic_summary_free(topic_summary *summary) {
     top_k_free(&summary->specific_terms);
 }
 
-static void add_document(topic_summary *summary, int64_t row, const double *weights) {
+static void add_document(topic_summary *summary, const double *lengths, int64_t row,
+                         const double *weights) {
     int k = summary->k;
-    double total = row_total(weights, k);
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    for (int c = 0; c < k; c++)
+        total += weights[c] * lengths[c];
     const double *thresholds = summary->documents.thresholds;
     for (int c = 0; c < k; c++)
         if (__builtin_expect(weights[c] >= thresholds[c], false))
             top_k_offer(&summary->documents, c,
-                        (top_entry){weights[c], weights[c], weights[c] / total, row});
+                        (top_entry){weights[c], weights[c], weights[c] * lengths[c] / total, row});
 }
 
 static void add_term(topic_summary *summary, int64_t column, const double *weights) {
-    const double *shares = summary->shares;
+    const double *masses = summary->masses;
     int k = summary->k;
     double in_corpus = 0;
 #pragma omp simd reduction(+ : in_corpus)
     for (int c = 0; c < k; c++)
-        in_corpus += shares[c] * weights[c];
+        in_corpus += masses[c] * weights[c];
     double per_corpus = in_corpus >= DBL_MIN ? 1 / in_corpus : 0;
     for (int c = 0; c < k; c++) {
         double h = weights[c], lift = h * per_corpus;
         if (h >= summary->heavy_terms.thresholds[c])
-            top_k_offer(&summary->heavy_terms, c, (top_entry){h, h, shares[c] * lift, column});
+            top_k_offer(&summary->heavy_terms, c, (top_entry){h, h, masses[c] * lift, column});
         /* The lift is more than its logarithm, which is therefore seldom needed. */
         if (h * lift >= summary->specific_terms.thresholds[c] && lift > 0)
             top_k_offer(&summary->specific_terms, c,
-                        (top_entry){h * log(lift), h, shares[c] * lift, column});
+                        (top_entry){h * log(lift), h, masses[c] * lift, column});
     }
 }
 
-static bool scan_documents(const factor_source *source, topic_summary *summary,
-                           parnmf_error *error) {
+static bool scan_documents(const factor_source *source, const double *lengths,
+                           topic_summary *summary, parnmf_error *error) {
     SCOPED_BY(scan_close) factor_scan scan = scan_open(*source, error);
     while (scan_next(&scan, error)) {
         for (int64_t i = 0; i < scan.rows.count; i++)
-            add_document(summary, scan.rows.first + i, scan.values + i * source->k);
-        add_rows(source->k, scan.rows.count, scan.values, summary->shares);
+            add_document(summary, lengths, scan.rows.first + i, scan.values + i * source->k);
+        add_rows(source->k, scan.rows.count, scan.values, summary->masses);
         anchor_search_add(summary->own_documents, source->k, scan.rows, scan.values);
     }
     if (failed(error))
         return false;
-    sums_to_shares(source->comm, source->k, summary->shares);
+    summary->total = sums_to_shares(source->comm, source->k, summary->masses);
     return anchor_search_share(source->comm, summary->own_documents, source->k, error) &&
            top_k_finish(source->comm, &summary->documents, error);
 }
@@ -116,10 +121,11 @@ static bool scan_terms(const factor_source *source, topic_summary *summary, parn
 bool topics_summarize(const factor_source factors[2], const topic_request *request,
                       topic_summary *summary, parnmf_error *error) {
     summary_create(summary, factors, request, error);
-    if (!scan_documents(&factors[PARNMF_W], summary, error))
+    if (!scan_documents(&factors[PARNMF_W], request->lengths, summary, error))
         return false;
-    if (request->shares)
-        memcpy(summary->shares, request->shares, (size_t)summary->k * sizeof(double));
+    if (request->masses)
+        memcpy(summary->masses, request->masses, (size_t)summary->k * sizeof(double));
+    weights_to_shares(summary->k, summary->masses, request->lengths, summary->shares);
     return scan_terms(&factors[PARNMF_H], summary, error);
 }
 

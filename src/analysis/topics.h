@@ -11,7 +11,8 @@
 /* How long each component's lists are. */
 typedef struct {
     int heavy_terms, specific_terms, documents;
-    const double *shares; /* for a W with no rows */
+    const double *lengths; /* of the components: see shares.h */
+    const double *masses;  /* for a W with no rows */
 } topic_request;
 
 typedef struct {
@@ -20,10 +21,12 @@ typedef struct {
 } nearest_component;
 
 /* The same on every rank. An entry's weight is its entry of W or H, and its share is the
- * component's share of that row or column of W H. */
+ * component's share of that document, or of that column of W H. */
 typedef struct {
     int k;
-    double *shares; /* of the total weight in W */
+    double total;   /* the sum of W */
+    double *masses; /* each component's part of that */
+    double *shares; /* as in shares.h */
     top_k documents, heavy_terms;
     top_k specific_terms; /* by h log(h / the term's weight in the whole corpus) */
     anchor_search *own_documents, *own_terms;

@@ -17,12 +17,11 @@ void row_block_free(row_block *block) {
     csr_free(&block->local);
 }
 
-uint64_t row_block_fingerprint(const row_block *block, int threads) {
-    const csr *local = &block->local;
+uint64_t rows_hash(const csr *local, int64_t first_row, int threads) {
     uint64_t sum = 0;
 #pragma omp parallel for num_threads(threads) schedule(dynamic, 1024) reduction(+ : sum)
     for (int64_t row = 0; row < local->rows; row++) {
-        uint64_t row_key = random_key(0, block->first_row + row);
+        uint64_t row_key = random_key(0, first_row + row);
         for (int64_t p = local->offsets[row]; p < local->offsets[row + 1]; p++) {
             double value = csr_value(local, p);
             uint64_t bits = 0;
@@ -30,6 +29,15 @@ uint64_t row_block_fingerprint(const row_block *block, int threads) {
             sum += mix_bits(random_key(row_key, csr_column(local, p)) ^ bits);
         }
     }
-    all_reduce(block->comm, &sum, 1, MPI_UINT64_T, MPI_SUM);
-    return random_key(random_key(sum, block->rows), block->cols);
+    return sum;
+}
+
+uint64_t rows_fingerprint(MPI_Comm comm, uint64_t hashes, int64_t rows, int64_t cols) {
+    all_reduce(comm, &hashes, 1, MPI_UINT64_T, MPI_SUM);
+    return random_key(random_key(hashes, rows), cols);
+}
+
+uint64_t row_block_fingerprint(const row_block *block, int threads) {
+    return rows_fingerprint(block->comm, rows_hash(&block->local, block->first_row, threads),
+                            block->rows, block->cols);
 }

@@ -1,8 +1,8 @@
 /* The weights W of new rows, under a model's components. */
 #include "analysis/weights_source.h"
 #include "base/clock.h"
-#include "workflow/model.h"
 #include "workflow/outputs.h"
+#include "workflow/results/normalized.h"
 
 static parnmf_options row_options(const parnmf_job *job, const parnmf_model *model) {
     parnmf_options options = job->settings.fit;
@@ -15,26 +15,31 @@ static parnmf_options row_options(const parnmf_job *job, const parnmf_model *mod
     return options;
 }
 
-static json_t *attributes_of(const parnmf_matrix *matrix, const weights_solver *solver) {
+static json_t *attributes_of(const parnmf_matrix *matrix, const weights_solver *solver,
+                             json_t *inherited) {
     const transform_summary *summary = &solver->summary;
     const parnmf_options *options = solver->options;
-    return json_pack("{so* so* sI sI sI sf si ss so}", "loss", json_real(summary->loss),
-                     "relative_error", json_real(summary->relative_error), "unconverged_rows",
-                     (json_int_t)summary->unconverged_rows, "matched_columns",
-                     (json_int_t)matrix->matched, "nnz", (json_int_t)matrix->data.block.entries,
-                     "tol", options->tol, "max_iter", options->max_iter, "precision",
-                     precision_names[options->precision], "inputs", matrix_inputs_json(matrix));
+    json_t *all =
+        json_pack("{so* so* sI sI sI sf si ss so}", "loss", json_real(summary->loss),
+                  "relative_error", json_real(summary->relative_error), "unconverged_rows",
+                  (json_int_t)summary->unconverged_rows, "matched_columns",
+                  (json_int_t)matrix->matched, "nnz", (json_int_t)matrix->data.block.entries, "tol",
+                  options->tol, "max_iter", options->max_iter, "precision",
+                  precision_names[options->precision], "inputs", matrix_inputs_json(matrix));
+    json_object_update(all, inherited);
+    return all;
 }
 
 /* The rows are solved in batches as they are written, so no rank holds all of its W. */
 static bool solve_into_file(parnmf_job *job, parnmf_model *weights, weights_solver *solver,
-                            const output *out) {
+                            json_t *inherited, const output *out) {
     parnmf_error *error = &job->error;
     weights->contents.w = source_by_solving(solver);
     SCOPED_BY(h5_close) h5_file file = {0};
     return h5_create(job->comm, out->temporary, out->path, &file, error) &&
            model_write(&file, &weights->contents, NULL, error) &&
-           h5_write_attributes(&file, "/", attributes_of(weights->matrix, solver), error) &&
+           h5_write_attributes(&file, "/", attributes_of(weights->matrix, solver, inherited),
+                               error) &&
            h5_finish(&file, error) && output_commit(out, error);
 }
 
@@ -75,8 +80,9 @@ static bool transform(parnmf_job *job, parnmf_model *model, const parnmf_input *
         return false;
     parnmf_parts components;
     MATRIX_SCOPED parnmf_matrix *matrix = read_new_rows(job, model, input);
+    json_auto_t *inherited = json_object(); /* attributes */
     if (!matrix || !model_components(job, model, &components) ||
-        !(*weights = model_create(job, matrix)))
+        !record_lengths(job, model, inherited) || !(*weights = model_create(job, matrix)))
         return false;
     double read = clock_seconds() - job->begun;
 
@@ -90,9 +96,9 @@ static bool transform(parnmf_job *job, parnmf_model *model, const parnmf_input *
         .precision = model_precision(largest_value(x, job->threads), x->cols, options.precision),
         .h = source_anywhere(job->comm, components.k, 0, NULL, NULL),
         .data = &matrix->data};
-    if (!(path ? solve_into_file(job, *weights, &solver, &out.file)
+    if (!(path ? solve_into_file(job, *weights, &solver, inherited, &out.file)
                : solve_in_memory(job, *weights, &solver)) ||
-        !model_complete(job, *weights, attributes_of(matrix, &solver), NULL))
+        !model_complete(job, *weights, attributes_of(matrix, &solver, inherited), NULL))
         return false;
     matrix_drop_entries(matrix);
     double total = clock_seconds() - job->begun;

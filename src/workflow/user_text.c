@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <math.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -95,6 +96,10 @@ json_t *json_text(const char *text) {
             fwrite(text, 1, c.bytes, out);
     }
     return out && fclose(out) == 0 ? json_string(mended) : NULL;
+}
+
+json_t *json_figure(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
 const char *numbered_label(parnmf_factor which, int64_t index, char label[LABEL_SIZE]) {

@@ -12,6 +12,9 @@ void write_cell(FILE *out, const char *text);
 /* A new JSON string of the text, with \xff for each byte that is not UTF-8. */
 json_t *json_text(const char *text);
 
+/* A new JSON number, or null if it is not finite. */
+json_t *json_figure(double value);
+
 /* What stands for a row or column without a name: "row 1" is the first. */
 enum { LABEL_SIZE = 32 };
 const char *numbered_label(parnmf_factor which, int64_t index, char label[LABEL_SIZE]);

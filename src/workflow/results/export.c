@@ -1,6 +1,7 @@
 #include "workflow/results/export.h"
 
 #include "workflow/outputs.h"
+#include "workflow/results/corpus.h"
 #include "workflow/user_text.h"
 
 #include <string.h>
@@ -13,8 +14,13 @@ static bool check_extension(const char *path, parnmf_error *error) {
                 strrchr(path, '.'));
 }
 
-static bool export_model(parnmf_job *job, parnmf_model *model, const char *path) {
-    if (!check_extension(path, &job->error) || !model_accept(job, model, false))
+static bool export_model(parnmf_job *job, parnmf_model *model, const parnmf_input *corpus,
+                         const char *path) {
+    if (corpus && job->settings.details.field_count == 0)
+        record_failure(&job->error, PARNMF_BAD_ARGUMENT,
+                       "an export takes an input only for `group_by`");
+    check_extension(path, &job->error);
+    if (!model_accept(job, model, false))
         return false;
     if (model->contents.kind == STORED_CHECKPOINT)
         return fail(&job->error, PARNMF_BAD_INPUT,
@@ -24,10 +30,13 @@ static bool export_model(parnmf_job *job, parnmf_model *model, const char *path)
     exported_model source = {model};
     json_t *tables = json_array();
     job->result = json_pack("{so so}", "output", json_text(path), "tables", tables);
-    bool done = job_require(job, job->result) && normalize_model(job, model, &source.normalized) &&
+    if (job_require(job, job->result) && normalize_model(job, model, &source.normalized))
+        source.prevalence = read_prevalence(job, &source.normalized, corpus);
+    bool done = !failed(&job->error) &&
                 (is_named_as(path, "h5ad") ? export_anndata(job, &source, path)
                                            : export_tables(job, &source, path, tables));
     normalized_model_free(&source.normalized);
+    json_decref(source.prevalence);
     return done;
 }
 
@@ -39,8 +48,7 @@ parnmf_status parnmf_run_export(parnmf_job *job, parnmf_model *model, const char
 parnmf_status parnmf_run_export_with(parnmf_job *job, parnmf_model *model,
                                      const parnmf_input *corpus, const char *path,
                                      parnmf_error *error) {
-    (void)corpus;
     if (task_begin(job, model && path, "a model and a path"))
-        export_model(job, model, path);
+        export_model(job, model, corpus, path);
     return task_end(job, error);
 }

@@ -6,6 +6,7 @@
 typedef struct {
     parnmf_model *model;
     normalized_model normalized;
+    json_t *prevalence; /* or NULL */
 } exported_model;
 
 /* Fills a folder with tables. Appends the files' names to the JSON array `written`. */

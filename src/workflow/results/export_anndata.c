@@ -19,7 +19,7 @@ static bool write_axis(parnmf_job *job, const exported_model *source, parnmf_fac
                        h5ad_writer *writer) {
     bool is_w = which == PARNMF_W;
     h5ad_axis side = is_w ? H5AD_OBS : H5AD_VAR;
-    factor_source factor = source->normalized.factors[which];
+    factor_source factor = exported_factor(&source->normalized, which);
     int64_t length = factor.length;
     SCOPED_BY(names_free) name_list names = {0};
     SCOPED_BY(names_free) name_list stored = {0};
@@ -45,11 +45,12 @@ static bool write_markers(parnmf_job *job, const model_contents *model, h5ad_wri
                                                        model->markers.scores, &job->error));
 }
 
-static bool write_attributes(parnmf_job *job, const parnmf_model *model, h5ad_writer *writer) {
-    SCOPED char *text = json_dumps(model->attributes, JSON_COMPACT);
+static bool write_json(parnmf_job *job, const char *name, const json_t *value,
+                       h5ad_writer *writer) {
+    SCOPED char *text = json_dumps(value, JSON_COMPACT);
     if (!text)
-        record_failure(&job->error, PARNMF_NO_MEMORY, "out of memory for the model's attributes");
-    return job_agree(job) && h5ad_write_note(writer, "parnmf_model", text, &job->error);
+        record_failure(&job->error, PARNMF_NO_MEMORY, "out of memory for /uns/%s", name);
+    return job_agree(job) && h5ad_write_note(writer, name, text, &job->error);
 }
 
 bool export_anndata(parnmf_job *job, const exported_model *source, const char *path) {
@@ -60,6 +61,8 @@ bool export_anndata(parnmf_job *job, const exported_model *source, const char *p
     return writer && write_axis(job, source, PARNMF_W, writer) &&
            write_axis(job, source, PARNMF_H, writer) &&
            write_markers(job, &source->model->contents, writer) &&
-           write_attributes(job, source->model, writer) && h5ad_finish(writer, &job->error) &&
-           output_commit(&out.file, &job->error);
+           write_json(job, "parnmf_model", source->model->attributes, writer) &&
+           (!source->prevalence ||
+            write_json(job, "parnmf_prevalence", source->prevalence, writer)) &&
+           h5ad_finish(writer, &job->error) && output_commit(&out.file, &job->error);
 }

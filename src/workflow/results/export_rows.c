@@ -10,7 +10,9 @@ enum { READABLE_DIGITS = 6 };
 static void write_json_cell(FILE *out, const json_t *value) {
     if (json_is_string(value))
         write_cell(out, json_string_value(value));
-    else if (json_is_number(value))
+    else if (json_is_integer(value))
+        fprintf(out, "%lld", (long long)json_integer_value(value));
+    else if (json_is_real(value))
         fprintf(out, "%.*g", READABLE_DIGITS, json_number_value(value));
     else if (json_is_boolean(value))
         fputs(json_is_true(value) ? "yes" : "no", out);
@@ -27,7 +29,20 @@ static void write_fields(FILE *out, const json_t *object, bool header, const cha
     }
 }
 
-bool write_topic_lines(parnmf_job *job, const json_t *topics, table_file *table) {
+static bool has_names(const json_t *attributes) {
+    return json_array_size(json_object_get(attributes, "component_names")) > 0;
+}
+
+/* A table has a column of the topics' names only if the model names any. */
+static void write_name_cell(FILE *out, const json_t *attributes, int topic) {
+    if (has_names(attributes))
+        putc_unlocked('\t', out);
+    if (component_name(attributes, topic))
+        write_cell(out, component_name(attributes, topic));
+}
+
+bool write_topic_lines(parnmf_job *job, const parnmf_model *model, const json_t *topics,
+                       table_file *table) {
     static const char *const fields[] = {
         "share", "nearest_topic", "nearest_cosine", "near_duplicate", "own_term", "own_document",
         NULL};
@@ -41,6 +56,8 @@ bool write_topic_lines(parnmf_job *job, const json_t *topics, table_file *table)
             write_json_cell(out, json_object_get(topic, "topic"));
         else
             fputs("topic", out);
+        if (has_names(model->attributes))
+            write_fields(out, topic, !topic, (const char *const[]){"name", NULL});
         write_fields(out, topic, !topic, fields);
         if (consensus)
             write_fields(out, json_object_get(topic, "stability"), !topic, stability_fields);
@@ -66,10 +83,42 @@ bool write_term_lines(parnmf_job *job, const json_t *topics, table_file *table) 
     return table_flush(table, &job->error);
 }
 
+static void write_group_lines(FILE *out, const json_t *attributes, const json_t *field,
+                              const json_t *group) {
+    static const char *const figures[] = {"prevalence", "standard_error", "low", "high"};
+    for (size_t c = 0; c < json_array_size(json_object_get(group, "prevalence")); c++) {
+        write_json_cell(out, json_object_get(field, "field"));
+        write_fields(out, group, false, (const char *const[]){"group", "documents", NULL});
+        fprintf(out, "\t%zu", c + 1);
+        write_name_cell(out, attributes, (int)c);
+        for (int i = 0; i < LENGTH_OF(figures); i++) {
+            putc('\t', out);
+            write_json_cell(out, json_array_get(json_object_get(group, figures[i]), c));
+        }
+        putc('\n', out);
+    }
+}
+
+bool write_prevalence_lines(parnmf_job *job, const exported_model *source, table_file *table) {
+    const json_t *fields = source->prevalence, *attributes = source->model->attributes;
+    FILE *out = table->pieces[0].stream;
+    if (job->rank == 0)
+        fprintf(out, "field\tgroup\tdocuments\ttopic%s\tprevalence\tstandard_error\tlow\thigh\n",
+                has_names(attributes) ? "\tname" : "");
+    for (size_t f = 0; job->rank == 0 && f < json_array_size(fields); f++) {
+        const json_t *field = json_array_get(fields, f), *groups = json_object_get(field, "groups");
+        for (size_t g = 0; g < json_array_size(groups); g++)
+            write_group_lines(out, attributes, field, json_array_get(groups, g));
+    }
+    return table_flush(table, &job->error);
+}
+
 /* Writes the cells after a row's name. It may spoil the row. */
-typedef struct {
-    void (*write)(FILE *out, double *row, int k, int detail);
-    int detail;
+typedef struct cell_writer {
+    void (*write)(FILE *out, double *row, int k, const struct cell_writer *cells);
+    int count;                /* of topics, or of digits */
+    const double *lengths;    /* of the components */
+    const json_t *attributes; /* of the model */
 } cell_writer;
 
 static void write_run(const factor_scan *scan, parnmf_factor which, const name_list *names,
@@ -78,15 +127,15 @@ static void write_run(const factor_scan *scan, parnmf_factor which, const name_l
     for (int64_t i = run.first; i < range_end(run); i++) {
         char label[LABEL_SIZE];
         write_cell(out, name_or_label(names, i, which, scan->rows.first, label));
-        cells.write(out, scan->values + i * k, k, cells.detail);
+        cells.write(out, scan->values + i * k, k, &cells);
         putc_unlocked('\n', out);
     }
 }
 
 static bool write_rows(parnmf_job *job, const exported_model *source, parnmf_factor which,
-                       cell_writer cells, table_file *table) {
+                       factor_source factor, cell_writer cells, table_file *table) {
     SCOPED_BY(scan_close)
-    factor_scan scan = scan_open_in_order(source->normalized.factors[which], &job->error);
+    factor_scan scan = scan_open_in_order(factor, &job->error);
     while (scan_next(&scan, &job->error)) {
         SCOPED_BY(names_free) name_list names = {0};
         if (model_names(job, source->model, which, scan.rows, &names)) {
@@ -100,61 +149,75 @@ static bool write_rows(parnmf_job *job, const exported_model *source, parnmf_fac
     return !failed(&job->error);
 }
 
-static void write_top_topics(FILE *out, double *row, int k, int most) {
-    double total = row_total(row, k), heaviest = total;
-    for (int place = 0; place < most; place++) {
-        if (heaviest > 0)
-            heaviest = row_heaviest(row, k);
-        if (heaviest == 0) {
-            fputs_unlocked("\t\t\t", out);
+static void write_top_topics(FILE *out, double *row, int k, const cell_writer *cells) {
+    for (int c = 0; c < k; c++)
+        row[c] *= cells->lengths[c];
+    double total = row_total(row, k), largest = total;
+    for (int place = 0; place < cells->count; place++) {
+        if (largest > 0)
+            largest = row_heaviest(row, k);
+        if (largest == 0) {
+            fputs_unlocked(has_names(cells->attributes) ? "\t\t\t\t" : "\t\t\t", out);
             continue;
         }
         int topic = 0;
-        while (row[topic] != heaviest)
+        while (row[topic] != largest)
             topic++;
         row[topic] = 0;
         write_number_cell(out, topic + 1, READABLE_DIGITS);
-        write_number_cell(out, heaviest, READABLE_DIGITS);
-        write_number_cell(out, heaviest / total, READABLE_DIGITS);
+        write_name_cell(out, cells->attributes, topic);
+        write_number_cell(out, largest / cells->lengths[topic], READABLE_DIGITS);
+        write_number_cell(out, largest / total, READABLE_DIGITS);
     }
 }
 
 bool write_document_lines(parnmf_job *job, const exported_model *source, int most,
                           table_file *table) {
+    const json_t *attributes = source->model->attributes;
     most = (int)min64(most, source->model->contents.k);
     if (job->rank == 0) {
         FILE *out = table->pieces[0].stream;
         fputs("document", out);
-        for (int place = 1; place <= most; place++)
-            fprintf(out, "\ttopic_%d\tweight_%d\tshare_%d", place, place, place);
+        for (int place = 1; place <= most; place++) {
+            fprintf(out, "\ttop%d_topic", place);
+            if (has_names(attributes))
+                fprintf(out, "\ttop%d_name", place);
+            fprintf(out, "\ttop%d_weight\ttop%d_share", place, place);
+        }
         putc('\n', out);
     }
-    return write_rows(job, source, PARNMF_W, (cell_writer){write_top_topics, most}, table);
+    return write_rows(job, source, PARNMF_W, source->normalized.factors[PARNMF_W],
+                      (cell_writer){write_top_topics, most, source->normalized.lengths, attributes},
+                      table);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): cell_writer sets the signature
-static void write_all_topics(FILE *out, double *row, int k, int digits) {
+static void write_all_topics(FILE *out, double *row, int k, const cell_writer *cells) {
     for (int c = 0; c < k; c++)
-        write_number_cell(out, row[c], digits);
+        write_number_cell(out, row[c], cells->count);
 }
 
-static void write_topic_heading(FILE *out, const char *corner, int k) {
+static void write_topic_heading(FILE *out, const char *corner, const parnmf_model *model) {
     fputs(corner, out);
-    for (int topic = 1; topic <= k; topic++)
-        fprintf(out, "\ttopic_%d", topic);
+    for (int c = 0; c < model->contents.k; c++)
+        if (component_name(model->attributes, c))
+            write_name_cell(out, model->attributes, c);
+        else
+            fprintf(out, "\ttopic_%d", c + 1);
     putc('\n', out);
 }
 
-bool write_marker_lines(parnmf_job *job, const model_contents *model, table_file *table) {
-    const marker_table *markers = &model->markers;
+bool write_marker_lines(parnmf_job *job, const parnmf_model *model, table_file *table) {
+    const marker_table *markers = &model->contents.markers;
+    int k = model->contents.k;
     FILE *out = table->pieces[0].stream;
     if (job->rank == 0)
-        write_topic_heading(out, "gene", model->k);
+        write_topic_heading(out, "gene", model);
     range own = even_share(markers->genes.count, job->ranks, job->rank);
     for (int64_t j = own.first; j < range_end(own); j++) {
         write_cell(out, names_get(&markers->genes, j));
-        for (int c = 0; c < model->k; c++)
-            fprintf(out, "\t%.*g", READABLE_DIGITS, markers->scores[j * model->k + c]);
+        for (int c = 0; c < k; c++)
+            fprintf(out, "\t%.*g", READABLE_DIGITS, markers->scores[j * k + c]);
         putc('\n', out);
     }
     return table_flush(table, &job->error);
@@ -164,8 +227,9 @@ bool write_factor_lines(parnmf_job *job, const exported_model *source, parnmf_fa
                         table_file *table) {
     if (job->rank == 0)
         write_topic_heading(table->pieces[0].stream, which == PARNMF_W ? "document" : "term",
-                            source->model->contents.k);
+                            source->model);
     int digits =
         source->model->contents.precision == PARNMF_DOUBLE ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
-    return write_rows(job, source, which, (cell_writer){write_all_topics, digits}, table);
+    return write_rows(job, source, which, exported_factor(&source->normalized, which),
+                      (cell_writer){write_all_topics, digits}, table);
 }

@@ -10,9 +10,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef enum { TOPICS, TERMS, DOCUMENTS, ALL_OF_W, ALL_OF_H, MARKERS, TABLE_COUNT } table_kind;
-static const char *const table_names[] = {"topics.tsv", "terms.tsv", "documents.tsv",
-                                          "W.tsv",      "H.tsv",     "marker_scores.tsv"};
+typedef enum {
+    TOPICS,
+    TERMS,
+    DOCUMENTS,
+    ALL_OF_W,
+    ALL_OF_H,
+    MARKERS,
+    PREVALENCE,
+    TABLE_COUNT
+} table_kind;
+static const char *const table_names[] = {"topics.tsv",    "terms.tsv", "documents.tsv",
+                                          "W.tsv",         "H.tsv",     "marker_scores.tsv",
+                                          "prevalence.tsv"};
 
 /* A new folder is filled under a hidden name, and then renamed. In one that exists, the tables get
  * their names once all are written, and other files are left alone. */
@@ -95,13 +105,15 @@ static bool fill_table(parnmf_job *job, const exported_model *source, const json
                        table_kind kind, table_file *table) {
     switch (kind) {
     case TOPICS:
-        return write_topic_lines(job, topics, table);
+        return write_topic_lines(job, source->model, topics, table);
     case TERMS:
         return write_term_lines(job, topics, table);
     case DOCUMENTS:
         return write_document_lines(job, source, job->settings.document_topics, table);
     case MARKERS:
-        return write_marker_lines(job, &source->model->contents, table);
+        return write_marker_lines(job, source->model, table);
+    case PREVALENCE:
+        return write_prevalence_lines(job, source, table);
     default:
         return write_factor_lines(job, source, kind == ALL_OF_W ? PARNMF_W : PARNMF_H, table);
     }
@@ -119,12 +131,12 @@ bool export_tables(parnmf_job *job, const exported_model *source, const char *pa
                                       true,
                                       s->factors,
                                       s->factors && has_components,
-                                      source->model->contents.markers.scores != NULL};
+                                      source->model->contents.markers.scores != NULL,
+                                      source->prevalence != NULL};
     json_auto_t *described =
-        has_components
-            ? describe_model_topics(job, source->model,
-                                    (list_lengths){s->top ? s->top : 2 * DEFAULT_TOP}, NULL)
-            : NULL;
+        has_components ? describe_topics_alone(job, &source->normalized,
+                                               (list_lengths){s->top ? s->top : 2 * DEFAULT_TOP})
+                       : NULL;
     for (table_kind t = TOPICS; t < TABLE_COUNT && !failed(&job->error); t++) {
         SCOPED_BY(table_close) table_file table = {0};
         if (wanted[t] &&

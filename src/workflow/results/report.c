@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* The page holds more terms than it shows, for its search, within a bound on its size. */
-enum { SEARCHED_TERMS = 50, SEARCHED_TERMS_IN_ALL = 40000, HISTORY_POINTS = 250, PAGE_DIGITS = 7 };
+enum { SEARCHED_TERMS = 50, SEARCHED_TERMS_IN_ALL = 25000, HISTORY_POINTS = 250, PAGE_DIGITS = 7 };
 
 static int shown_terms(const settings *s) {
     return s->top ? s->top : DEFAULT_TOP;
@@ -18,7 +18,8 @@ static int shown_terms(const settings *s) {
 
 static list_lengths lengths_for(const settings *s, int64_t topics) {
     int64_t searched = min64(SEARCHED_TERMS, SEARCHED_TERMS_IN_ALL / max64(topics, 1));
-    return (list_lengths){(int)max64(shown_terms(s), searched), shown_terms(s), s->documents};
+    int terms = (int)max64(shown_terms(s), searched);
+    return (list_lengths){terms, terms, s->documents};
 }
 
 /* The first iterations, where the loss moves most, then evenly spaced ones, and the last. */
@@ -50,6 +51,13 @@ static json_t *model_data(parnmf_job *job, parnmf_model *model, const parnmf_inp
     return data;
 }
 
+/* A sweep keeps no recipe, but its identity tells of gene IDs and of the choice of genes. */
+static bool is_of_cells(const sweep_contents *sweep) {
+    const char *steps = json_string_value(json_object_get(sweep->identity, "preparation"));
+    return json_object_get(sweep->identity, "ids_fingerprint") ||
+           (steps && strstr(steps, "--variable-genes"));
+}
+
 static json_t *sweep_data(parnmf_job *job, const parnmf_sweep *sweep) {
     const sweep_contents *contents = &sweep->contents;
     const k_summary *first = contents->summary.ks, *end = first + contents->summary.count;
@@ -58,13 +66,11 @@ static json_t *sweep_data(parnmf_job *job, const parnmf_sweep *sweep) {
         topics += at->k;
     json_t *data =
         page_data(job, sweep_title(sweep), contents->rows, contents->cols, contents->loss);
-    for (const k_summary *at = first; at < end && !failed(&job->error); at++) {
-        held_factor h = {job->comm, at->k, contents->columns, at->h};
-        json_array_append_new(json_object_get(data, "models"),
-                              describe_components(job, source_in_held(&h, contents->cols),
-                                                  at->components, &contents->column_names,
-                                                  lengths_for(&job->settings, topics)));
-    }
+    for (const k_summary *at = first; at < end && !failed(&job->error); at++)
+        json_array_append_new(
+            json_object_get(data, "models"),
+            describe_sweep_topics(job, contents, at, lengths_for(&job->settings, topics)));
+    json_object_set_new(data, "nouns", nouns_json(is_of_cells(contents)));
     json_object_set_new(data, "sweep", sweep_summary_json(&contents->summary));
     return data;
 }
@@ -93,9 +99,10 @@ static bool write_page(const output *out, const json_t *data, parnmf_error *erro
 
 static bool report(parnmf_job *job, parnmf_model *model, const parnmf_sweep *sweep,
                    const parnmf_input *corpus, const char *path) {
-    if (sweep && corpus)
+    if (sweep && (corpus || job->settings.details.field_count > 0))
         record_failure(&job->error, PARNMF_BAD_ARGUMENT,
-                       "a sweep's report takes no corpus; for coherence, run 'consensus' first");
+                       "a sweep's report takes no corpus; for texts, coherence and `group_by`, run "
+                       "'consensus' first");
     protect_task_input(job, corpus);
     SCOPED_BY(release_output) job_output out = {0};
     if (!(sweep ? sweep_accept(job, sweep) : model_accept(job, model, true)) ||

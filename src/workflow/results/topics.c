@@ -1,13 +1,15 @@
 #include "workflow/results/topics.h"
 
 #include "analysis/coherence.h"
+#include "analysis/shares.h"
 #include "analysis/topics.h"
 #include "base/ranking.h"
 #include "io/stored/stability_figures.h"
-#include "workflow/results/normalized.h"
+#include "workflow/results/corpus.h"
 #include "workflow/user_text.h"
 
 #include <math.h>
+#include <string.h>
 
 /* All that is known of the topics. A pointer is NULL where something is not. */
 typedef struct {
@@ -15,9 +17,10 @@ typedef struct {
     topic_summary summary;
     list_lengths lengths;
     const name_list *column_names; /* where there is no model */
+    const json_t *attributes;      /* of the model or the sweep */
     const parnmf_model *model;
     const component_stability *stability;
-    const double *coherence;
+    corpus_facts corpus;
     top_k markers; /* of the model's marker scores, if it has any */
 } topic_facts;
 
@@ -49,6 +52,11 @@ static json_t *list_json(const topic_facts *facts, parnmf_factor which, const to
         json_t *item = json_pack("{so sI so? so?}", "name", name_json(facts, which, entry.row),
                                  "index", (json_int_t)entry.row, "weight", json_real(entry.weight),
                                  "share", json_real(entry.share));
+        json_t *text = which == PARNMF_W ? corpus_text(&facts->corpus, entry.row) : NULL;
+        if (text)
+            put(item, "text", json_incref(text), error);
+        if (top == &facts->summary.specific_terms)
+            put(item, "specificity", json_figure(entry.score), error);
         require(json_array_append_new(list, item) == 0, error);
     }
     return list;
@@ -98,10 +106,13 @@ static json_t *topic_json(const topic_facts *facts, int c, parnmf_error *error) 
     nearest_component nearest = facts->summary.nearest[c];
     json_t *topic = json_pack(
         "{si so? so? so? so? so? sb}", "topic", c + 1, "share", json_real(facts->summary.shares[c]),
-        "coherence", facts->coherence ? json_real(facts->coherence[c]) : NULL, "stability",
-        facts->stability ? component_stability_json(&facts->stability[c]) : NULL, "nearest_topic",
-        nearest.component < 0 ? NULL : json_integer(nearest.component + 1), "nearest_cosine",
-        json_real(nearest.cosine), "near_duplicate", nearest.cosine >= DUPLICATE_COSINE);
+        "coherence", facts->corpus.coherence ? json_real(facts->corpus.coherence[c]) : NULL,
+        "stability", facts->stability ? component_stability_json(&facts->stability[c]) : NULL,
+        "nearest_topic", nearest.component < 0 ? NULL : json_integer(nearest.component + 1),
+        "nearest_cosine", json_real(nearest.cosine), "near_duplicate",
+        nearest.cosine >= DUPLICATE_COSINE);
+    if (component_name(facts->attributes, c))
+        put(topic, "name", json_text(component_name(facts->attributes, c)), error);
     put_lists(topic, facts, c, error);
     return topic;
 }
@@ -124,12 +135,33 @@ static json_t *topics_json(const topic_facts *facts, parnmf_error *error) {
 
 static double mean_coherence(const topic_facts *facts) {
     double sum = 0, count = 0;
-    for (int c = 0; facts->coherence && c < facts->summary.k; c++)
-        if (!isnan(facts->coherence[c])) {
-            sum += facts->coherence[c];
+    const double *coherence = facts->corpus.coherence;
+    for (int c = 0; coherence && c < facts->summary.k; c++)
+        if (!isnan(coherence[c])) {
+            sum += coherence[c];
             count++;
         }
     return count > 0 ? sum / count : (double)NAN;
+}
+
+json_t *nouns_json(bool single_cell) {
+    return json_pack("{ss ss ss}", "row", single_cell ? "cell" : "document", "column",
+                     single_cell ? "gene" : "term", "component", single_cell ? "program" : "topic");
+}
+
+/* parnmf's own matrix files are AnnData too, but record their first format, or name no columns. */
+static bool is_single_cell(const parnmf_model *model) {
+    const dataset *data =
+        model->contents.data; /* a file's is not read, for the size of its names */
+    json_auto_t *recipe =
+        data ? json_incref(data->recipe)
+             : json_loads(json_string_value(json_object_get(model->attributes, "recipe")), 0, NULL);
+    bool named = data ? data->column_names.count > 0 : model->file.names[PARNMF_H].rows > 0;
+    bool has_ids = data ? data->column_ids.count > 0 : h5_exists(&model->file.file, "column_ids");
+    const char *format = json_string_value(json_object_get(recipe, "format"));
+    bool for_cells = format && (strncmp(format, "10x", 3) == 0 || strcmp(format, "h5ad") == 0);
+    return has_ids || (for_cells && named) ||
+           json_object_get(json_object_get(recipe, "preparation"), "variable_genes");
 }
 
 static json_t *model_json(const topic_facts *facts) {
@@ -137,14 +169,15 @@ static json_t *model_json(const topic_facts *facts) {
     const model_contents *contents = &model->contents;
     const topic_summary *summary = &facts->summary;
     bool unique = components_are_unique(summary->own_documents, summary->own_terms, summary->k);
-    return json_pack("{so sb sI sI si sb ss sf so? sO? sO?}", "file", json_text(model_title(model)),
-                     "checkpoint", contents->kind == STORED_CHECKPOINT, "rows",
-                     (json_int_t)contents->w.length, "cols", (json_int_t)contents->h.length, "k",
-                     summary->k, "unique", unique, "identifiability",
-                     unique ? "unique up to scale and order" : "not shown to be unique",
-                     "own_tolerance", OWN_TOLERANCE, "coherence", json_real(mean_coherence(facts)),
-                     "restarts", json_object_get(model->attributes, "restarts"), "verdict",
-                     json_object_get(model->attributes, "verdict"));
+    return json_pack(
+        "{so sb sI sI si sb ss sf so? sO? sO? so? so sO?}", "file", json_text(model_title(model)),
+        "checkpoint", contents->kind == STORED_CHECKPOINT, "rows", (json_int_t)contents->w.length,
+        "cols", (json_int_t)contents->h.length, "k", summary->k, "unique", unique,
+        "identifiability", unique ? "unique up to scale and order" : "not shown to be unique",
+        "own_tolerance", OWN_TOLERANCE, "coherence", json_real(mean_coherence(facts)), "restarts",
+        json_object_get(model->attributes, "restarts"), "verdict",
+        json_object_get(model->attributes, "verdict"), "total_weight", json_real(summary->total),
+        "nouns", nouns_json(is_single_cell(model)), "prevalence", facts->corpus.prevalence);
 }
 
 static json_t *facts_json(const topic_facts *facts) {
@@ -155,29 +188,17 @@ static json_t *facts_json(const topic_facts *facts) {
     return job_agree(job) ? json_incref(result) : NULL;
 }
 
-static double *measure_coherence(parnmf_job *job, parnmf_model *model, const parnmf_input *corpus,
-                                 const top_k *terms) {
-    const dataset *trained = model_dataset(job, model);
-    double *coherence = allocate_zeroed(terms->k, sizeof *coherence, &job->error);
-    MATRIX_SCOPED parnmf_matrix *matrix = job_agree(job) ? matrix_like(job, corpus, trained) : NULL;
-    if (matrix && matrix->matched < trained->block.cols)
-        say(job, PARNMF_NOTE,
-            "The corpus has %lld of the model's %lld terms; coherence leaves out the others.",
-            (long long)matrix->matched, (long long)trained->block.cols);
-    if (matrix)
-        coherence_measure(&matrix->data.block, job->threads, terms, coherence, &job->error);
-    return coherence;
-}
-
-static topic_request request_for(list_lengths lengths) {
+static topic_request request_for(list_lengths lengths, const double *component_lengths) {
     return (topic_request){.heavy_terms = (int)max64(lengths.terms, COHERENCE_TERMS),
                            .specific_terms = lengths.specific_terms,
-                           .documents = lengths.documents};
+                           .documents = lengths.documents,
+                           .lengths = component_lengths};
 }
 
 static void facts_free(topic_facts *facts) {
     topic_summary_free(&facts->summary);
     top_k_free(&facts->markers);
+    corpus_facts_free(&facts->corpus);
 }
 
 static bool rank_markers(parnmf_job *job, const model_contents *model, list_lengths lengths,
@@ -189,44 +210,56 @@ static bool rank_markers(parnmf_job *job, const model_contents *model, list_leng
                       (int)max64(lengths.terms, lengths.specific_terms), best, &job->error);
 }
 
+static bool summarize_model(const normalized_model *normalized, topic_facts *facts) {
+    parnmf_job *job = facts->job;
+    const model_contents *contents = &normalized->model->contents;
+    facts->model = normalized->model;
+    facts->attributes = normalized->model->attributes;
+    facts->stability = contents->stability;
+    topic_request request = request_for(facts->lengths, normalized->lengths);
+    return topics_summarize(normalized->factors, &request, &facts->summary, &job->error) &&
+           (!contents->markers.scores ||
+            rank_markers(job, contents, facts->lengths, &facts->markers));
+}
+
+json_t *describe_topics_alone(parnmf_job *job, const normalized_model *model,
+                              list_lengths lengths) {
+    SCOPED_BY(facts_free) topic_facts facts = {job, .lengths = lengths};
+    return summarize_model(model, &facts) ? facts_json(&facts) : NULL;
+}
+
 json_t *describe_model_topics(parnmf_job *job, parnmf_model *model, list_lengths lengths,
                               const parnmf_input *corpus) {
-    const input_options *reading = &job->settings.input;
-    if (!check_all_or_none(job, job->comm, corpus, "the corpus"))
-        return NULL;
-    if (!corpus && !model->matrix && (reading->vocab || reading->row_names))
+    const settings *s = &job->settings;
+    if (!corpus && !s->details.field_count && !model->matrix &&
+        (s->input.vocab || s->input.row_names))
         record_failure(&job->error, PARNMF_BAD_ARGUMENT,
                        "`vocab` and `row_names` describe an INPUT after the model; a model gets "
                        "its own names from those options of 'fit'");
-    SCOPED_BY(facts_free)
-    topic_facts facts = {job, .lengths = lengths, .model = model,
-                         .stability = model->contents.stability};
+    SCOPED_BY(facts_free) topic_facts facts = {job, .lengths = lengths};
     SCOPED_BY(normalized_model_free) normalized_model normalized = {0};
-    topic_request request = request_for(lengths);
-    if (!normalize_model(job, model, &normalized) ||
-        !topics_summarize(normalized.factors, &request, &facts.summary, &job->error) ||
-        (model->contents.markers.scores &&
-         !rank_markers(job, &model->contents, lengths, &facts.markers)))
-        return NULL;
-    SCOPED double *coherence =
-        corpus ? measure_coherence(job, model, corpus, &facts.summary.heavy_terms) : NULL;
-    facts.coherence = coherence;
-    return facts_json(&facts);
+    bool known = normalize_model(job, model, &normalized) && summarize_model(&normalized, &facts) &&
+                 read_corpus(job, &normalized, corpus, &facts.summary, &facts.corpus);
+    return known ? facts_json(&facts) : NULL;
 }
 
-json_t *describe_components(parnmf_job *job, factor_source components,
-                            const component_stability *stability, const name_list *column_names,
-                            list_lengths lengths) {
-    SCOPED double *shares = allocate(components.k, sizeof *shares, &job->error);
-    for (int c = 0; shares && c < components.k; c++)
-        shares[c] = stability[c].share;
-    SCOPED_BY(facts_free)
-    topic_facts facts = {job, .lengths = lengths, .column_names = column_names,
-                         .stability = stability};
-    topic_request request = request_for(lengths);
-    request.shares = shares;
+json_t *describe_sweep_topics(parnmf_job *job, const sweep_contents *sweep, const k_summary *at,
+                              list_lengths lengths) {
+    held_factor held = {job->comm, at->k, sweep->columns, at->h};
     factor_source factors[] = {
-        [PARNMF_W] = {components.comm, components.k}, [PARNMF_H] = components};
+        [PARNMF_W] = {job->comm, at->k}, [PARNMF_H] = source_in_held(&held, sweep->cols)};
+    SCOPED double *masses = allocate(at->k, sizeof *masses, &job->error);
+    SCOPED double *norms = allocate(at->k, sizeof *norms, &job->error);
+    if (!job_agree(job) ||
+        !measure_components(factors[PARNMF_H], sweep->loss, masses, norms, &job->error))
+        return NULL;
+    for (int c = 0; c < at->k; c++)
+        masses[c] = at->components[c].share;
+    SCOPED_BY(facts_free)
+    topic_facts facts = {job, .lengths = lengths, .column_names = &sweep->column_names,
+                         .attributes = sweep->identity, .stability = at->components};
+    topic_request request = request_for(lengths, norms);
+    request.masses = masses;
     return topics_summarize(factors, &request, &facts.summary, &job->error) ? facts_json(&facts)
                                                                             : NULL;
 }
@@ -251,6 +284,16 @@ parnmf_status parnmf_run_topics(parnmf_job *job, parnmf_model *model, const parn
                                 parnmf_error *error) {
     if (task_begin(job, model, "a model") && model_accept(job, model, true))
         list_topics(job, model, corpus);
+    return task_end(job, error);
+}
+
+parnmf_status parnmf_run_prevalence(parnmf_job *job, parnmf_model *model,
+                                    const parnmf_input *corpus, parnmf_error *error) {
+    SCOPED_BY(normalized_model_free) normalized_model normalized = {0};
+    if (task_begin(job, model && job && job->settings.details.field_count > 0,
+                   "a model, and the option `group_by`") &&
+        model_accept(job, model, false) && normalize_model(job, model, &normalized))
+        job->result = read_prevalence(job, &normalized, corpus);
     return task_end(job, error);
 }
 

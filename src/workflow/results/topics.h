@@ -2,8 +2,8 @@
  * docs/results.md gives its fields. */
 #pragma once
 
-#include "base/sweep_summary.h"
-#include "workflow/model.h"
+#include "io/stored/sweep.h"
+#include "workflow/results/normalized.h"
 
 enum { DEFAULT_TOP = 10 };
 
@@ -12,12 +12,17 @@ typedef struct {
     int terms, specific_terms, documents;
 } list_lengths;
 
-/* Collective. Coherence is measured in the corpus, unless that is NULL. The names in the object are
+/* Collective. The corpus may be NULL: see corpus.h. The names in the object are
  * right on the first rank alone. NULL on all ranks on failure. */
 json_t *describe_model_topics(parnmf_job *job, parnmf_model *model, list_lengths lengths,
                               const parnmf_input *corpus);
 
-/* Collective. The same for components that have no W, such as a sweep's. */
-json_t *describe_components(parnmf_job *job, factor_source components,
-                            const component_stability *stability, const name_list *column_names,
-                            list_lengths lengths);
+/* Collective. The same, with nothing from a corpus. */
+json_t *describe_topics_alone(parnmf_job *job, const normalized_model *model, list_lengths lengths);
+
+/* A new object of what to call a "row", a "column" and a "component". */
+json_t *nouns_json(bool single_cell);
+
+/* Collective. The same for a sweep's components at one k, which have no W. */
+json_t *describe_sweep_topics(parnmf_job *job, const sweep_contents *sweep, const k_summary *at,
+                              list_lengths lengths);
