@@ -15,8 +15,15 @@ def random_factors(rows, cols, k, seed=0, density=0.4):
     w = rng.exponential(size=(rows, k)) * (rng.random((rows, k)) < density)
     h = rng.exponential(size=(k, cols)) * (rng.random((k, cols)) < density)
     h[:, 0] += 1
-    w = w[:, np.argsort(-w.sum(0))]
-    return w.astype(np.float32), (h / h.sum(1, keepdims=True)).astype(np.float32)
+    h /= h.sum(1, keepdims=True)
+    order = np.argsort(-shares_of(w.sum(0), h))
+    return w[:, order].astype(np.float32), h[order].astype(np.float32)
+
+
+def shares_of(w, h):
+    """Under Frobenius, of each row or of a sum of rows."""
+    scaled = np.asarray(w, float) * np.linalg.norm(h.astype(float), axis=1)
+    return scaled / np.maximum(scaled.sum(-1, keepdims=True), 1e-300)
 
 
 def numbered(prefix, count):

@@ -12,7 +12,8 @@ import pytest
 
 from fitting import fault
 from harness import refusal, run, run_json
-from models import HOSTILE_NAMES, numbered, random_factors, write_hostile_model, write_model
+from models import (HOSTILE_NAMES, numbered, random_factors, shares_of, write_hostile_model,
+                    write_model)
 
 TABLES = ["documents.tsv", "terms.tsv", "topics.tsv"]
 
@@ -36,18 +37,17 @@ def test_tables(tmp_path, ranks, rows):
                       ranks=ranks, env={"PARNMF_TRANSFER_LIMIT": 13})
     assert sorted(os.listdir(out)) == sorted(result["tables"]) == TABLES
     assert sorted(os.listdir(tmp_path)) == ["m.h5", "out"]
-    assert list(read(out / "topics.tsv").share) == pytest.approx(w.sum(0) / w.sum(), rel=1e-5)
+    assert list(read(out / "topics.tsv").share) == pytest.approx(shares_of(w.sum(0), h), rel=1e-5)
     for topic, terms in read(out / "terms.tsv").groupby("topic"):
         assert list(terms.term) == [f"term{j}" for j in np.argsort(-h[topic - 1])[:4]]
         assert list(terms.weight) == pytest.approx(np.sort(h[topic - 1])[:-5:-1], rel=1e-5)
     documents = read(out / "documents.tsv").fillna(0)
     assert list(documents.document) == [f"doc{i}" for i in range(rows)]
     for place in 1, 2:
-        weights, topics = np.sort(w)[:, -place], np.argsort(w)[:, -place] + 1
-        assert list(documents[f"topic_{place}"]) == list(topics * (weights > 0))
-        assert list(documents[f"weight_{place}"]) == pytest.approx(weights, rel=1e-5)
-        assert list(documents[f"share_{place}"]) == pytest.approx(
-            weights / np.maximum(w.sum(1), 1e-30), rel=1e-5)
+        at = np.arange(rows), np.argsort(shares_of(w, h))[:, -place]
+        assert list(documents[f"top{place}_topic"]) == list((at[1] + 1) * (w[at] > 0))
+        assert list(documents[f"top{place}_weight"]) == pytest.approx(w[at], rel=1e-5)
+        assert list(documents[f"top{place}_share"]) == pytest.approx(shares_of(w, h)[at], rel=1e-5)
 
 
 @pytest.mark.parametrize("dtype, ranks", [(np.float32, 1), (np.float32, 2), (np.float64, 1)])

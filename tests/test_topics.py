@@ -10,7 +10,8 @@ import pytest
 
 from fitting import factors, signal_after_save, write_counts, write_matrix
 from harness import refusal, run, run_json
-from models import HOSTILE_NAMES, numbered, random_factors, write_hostile_model, write_model
+from models import (HOSTILE_NAMES, numbered, random_factors, shares_of, write_hostile_model,
+                    write_model)
 
 S_WEIGHTS = np.array([[3, 0], [0, 2], [3, 2], [6, 2.0]])
 S_PARTS = np.array([[1 / 3, 0, 2 / 3], [0, 1 / 2, 1 / 2]])
@@ -27,7 +28,7 @@ def best(scores, weights, count):
 
 
 def check_lists(result, w, h, top, documents):
-    shares = w.sum(0) / w.sum()
+    masses, shares = w.sum(0) / w.sum(), shares_of(w.sum(0), h)
     unit = h / np.linalg.norm(h, axis=1, keepdims=True)
     cosines = unit @ unit.T - np.eye(len(h))
     assert sorted(column(result["topics"], "topic")) == list(range(1, len(h) + 1))
@@ -38,9 +39,9 @@ def check_lists(result, w, h, top, documents):
         assert column(topic["terms"], "index") == terms
         assert column(topic["terms"], "weight") == pytest.approx(h[c, terms])
         assert column(topic["terms"], "share") == pytest.approx(
-            shares[c] * h[c, terms] / np.maximum(shares @ h[:, terms], 1e-300))
+            masses[c] * h[c, terms] / np.maximum(masses @ h[:, terms], 1e-300))
         assert column(topic["documents"], "index") == rows
-        assert column(topic["documents"], "share") == pytest.approx(w[rows, c] / w[rows].sum(1))
+        assert column(topic["documents"], "share") == pytest.approx(shares_of(w[rows], h)[:, c])
         assert topic["nearest_cosine"] == pytest.approx(cosines[c].max())
         assert topic["nearest_topic"] == cosines[c].argmax() + 1
 
@@ -94,12 +95,32 @@ def test_a_checkpoint_is_scaled_and_listed_by_share(tmp_path):
 def test_another_programs_factors_are_scaled_whatever_their_attributes(tmp_path):
     w, h = np.array([[1.0, 3], [1, 3]]), np.array([[6.0, 3], [1, 0]])
     model = write_model(tmp_path / "m.h5", w, h, format="theirs", format_version=7)
-    assert [topic["share"] for topic in run_json("topics", model)["topics"]] == [0.75, 0.25]
+    assert [topic["share"] for topic in run_json("topics", model)["topics"]] == pytest.approx(
+        shares_of(w.sum(0), h))
+
+
+def test_a_vague_topic_does_not_lead_under_frobenius(tmp_path):
+    """Every document has a thin layer of all terms, with more mass than its own two terms."""
+    x = np.full((40, 400), 0.02)
+    x[:25, :2] += 1
+    x[25:, 2:4] += 1
+    x[:, 4:] *= np.linspace(0, 2, 40)[np.random.default_rng(0).permutation(40), None]
+    write_matrix(tmp_path / "x.mtx", x)
+    run("fit", "x.mtx", "-k", 3, "-o", "m.h5", cwd=tmp_path)
+    w, h = factors(tmp_path / "m.h5")
+    assert w.sum(0).argmax() == 2 and h[2].max() < 0.01
+    shares = column(run_json("topics", tmp_path / "m.h5")["topics"], "share")
+    assert shares == pytest.approx(shares_of(w.sum(0), h)) == sorted(shares, reverse=True)
+    run("transform", "m.h5", "x.mtx", "-o", "w.h5", cwd=tmp_path)
+    for name in "m", "w":
+        run("export", f"{name}.h5", "-o", name, cwd=tmp_path)
+        main = np.loadtxt(tmp_path / name / "documents.tsv", usecols=1, delimiter="\t", skiprows=1)
+        assert list(main) == [1] * 25 + [2] * 15
 
 
 def test_near_duplicates_and_a_dead_topic(tmp_path):
     h = np.array([[.5, .5, 0, 0], [0, 0, .9, .1], [.45, .5, .05, 0], [0, 0, 0, 0]])
-    model = write_model(tmp_path / "m.h5", np.diag([3., 2, 1, 0]), h)
+    model = write_model(tmp_path / "m.h5", np.diag([3., 2, 1, 0]), h, loss_function="kl")
     topics = run_json("topics", model)["topics"]
     assert column(topics, "near_duplicate") == [True, False, True, False]
     assert column(topics, "nearest_topic") == [3, 3, 1, None]

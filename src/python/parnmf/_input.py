@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _library as c
+from ._groups import Fields, GroupReader, as_fields, columns_of
 from ._job import Job
 
 
@@ -22,11 +23,11 @@ def is_a(value: Any, module: str, kind: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
 
 
-def _strings(texts: Sequence[bytes]) -> Any:
+def _strings(texts: Sequence[bytes | None]) -> Any:
     return (ctypes.c_char_p * len(texts))(*texts)
 
 
-def _labels(index: Any) -> Any:
+def labels_of(index: Any) -> Any:
     """pandas' default index only counts."""
     counts = is_a(index, "pandas", "RangeIndex") and (index.start, index.step) == (0, 1)
     return None if counts else index
@@ -62,7 +63,7 @@ def _is_matrix(data: Any) -> bool:
 class Source:
     """A parnmf_input, with all that it points to.
 
-    Of the options, it applies `layer`, `text_field` and `id_field` to data in memory.
+    Of the options, it applies `layer`, `text_field`, `id_field` and `group_by` to data in memory.
     """
 
     def __init__(self, job: Job, data: Any, options: Mapping[str, Any] | None = None) -> None:
@@ -71,8 +72,10 @@ class Source:
         self.kept: list[Any] = []
         self.rows = ctypes.c_int64()  # that this rank gave in memory
         self.paths: list[bytes] = []
+        self.fields: Fields = as_fields((options or {}).get("group_by"))
         with job.together():
             self._take(job, data, options or {})
+            self._take_groups()
         shards = job.gather(self.paths)
         if any(own != self.paths for own in shards):
             self.paths = [path for own in shards for path in own]
@@ -92,7 +95,12 @@ class Source:
     def _take(self, job: Job, data: Any, options: Mapping[str, Any]) -> None:
         text_field, id_field = options.get("text_field"), options.get("id_field")
         is_table = hasattr(data, "columns") and hasattr(data, "__array__")
-        index = _labels(getattr(data, "index", None)) if hasattr(data, "iloc") else None
+        index = labels_of(getattr(data, "index", None)) if hasattr(data, "iloc") else None
+        if is_table and self.fields:
+            labels = [name for name, values in self.fields.items() if values is None]
+            self.fields = columns_of(data, self.fields)
+            if is_a(data, "pandas", "DataFrame") and not text_field:
+                data = data.drop(columns=labels, errors="ignore")
         if isinstance(data, (str, bytes, os.PathLike)):
             self.paths = [os.fsencode(data)]
         elif isinstance(data, (list, tuple)) and data and all(map(_is_path, data)):
@@ -114,7 +122,17 @@ class Source:
         else:
             raise TypeError(f"parnmf takes a matrix, paths or texts, not a {type(data).__name__}")
 
-    def _name(self, **lists: Any) -> None:
+    def _take_groups(self) -> None:
+        """Of a matrix. Texts bring theirs as they are read."""
+        if self.paths and any(values is not None for values in self.fields.values()):
+            raise ValueError("with files, group_by takes the names of their fields, not values")
+        if self.fields and not self.paths and not self.input.read_text:
+            groups = GroupReader(self.fields)
+            self.input.groups = _strings([value for _ in range(self.rows.value)
+                                          for value in groups.take()])
+            groups.finish()
+
+    def name(self, **lists: Any) -> None:
         for member, names in lists.items():
             if names is not None:
                 setattr(self.input, member, _strings([str(name).encode() for name in names]))
@@ -123,14 +141,15 @@ class Source:
         layers = ["X", *["raw"] * (data.raw is not None), *data.layers]
         if layer and layer not in layers:
             raise ValueError(f"the AnnData has no layer '{layer}'; it has {layers}")
+        self.fields = columns_of(data.obs, self.fields)
         genes = data.raw if layer == "raw" else data
         self._take_matrix(genes.X if layer in (None, "X", "raw") else data.layers[layer])
-        self._name(row_names=data.obs_names, column_names=genes.var_names,
-                   column_ids=genes.var.get("gene_ids"),
-                   column_types=genes.var.get("feature_types"))
+        self.name(row_names=data.obs_names, column_names=genes.var_names,
+                  column_ids=genes.var.get("gene_ids"),
+                  column_types=genes.var.get("feature_types"))
 
     def _take_table(self, table: Any, index: Any) -> None:
-        columns = table.column_names if is_a(table, "pyarrow", "Table") else _labels(table.columns)
+        columns = table.column_names if is_a(table, "pyarrow", "Table") else labels_of(table.columns)
         if is_a(table, "pandas", "DataFrame"):
             for name, kind in table.dtypes.items():
                 if kind.kind not in "biuf":
@@ -138,7 +157,7 @@ class Source:
                                     "it the index, or name it as text_field")
             table = table.sparse.to_coo() if _is_sparse_frame(table) else table
         self._take_matrix(table)
-        self._name(row_names=index, column_names=columns)
+        self.name(row_names=index, column_names=columns)
 
     def _take_matrix(self, matrix: Any) -> None:
         if hasattr(matrix, "to_memory"):  # AnnData's sparse matrix on disk
@@ -175,13 +194,13 @@ class Source:
 
     def _take_texts(self, job: Job, items: Iterable[Any], names: Iterable[Any] | None,
                     text_field: str = "text", id_field: str | None = None) -> None:
-        texts = _encoded_texts(items, names, text_field, id_field)
+        texts = _encoded_texts(items, names, text_field, id_field, GroupReader(self.fields))
         current, count = c.Text(), self.rows  # `current` holds the bytes until the next call
 
         def read(place: Any, _context: int) -> int:
             try:
                 job.in_users_code = True
-                current.text, current.length, current.name = next(texts)
+                current.text, current.length, current.name, current.groups = next(texts)
                 job.in_users_code = False
                 place[0] = current
                 count.value += 1
@@ -202,10 +221,12 @@ def _is_sparse_frame(frame: Any) -> bool:
 
 
 def _encoded_texts(items: Iterable[Any], names: Iterable[Any] | None, text_field: str,
-                   id_field: str | None) -> Iterator[tuple[bytes, int, bytes | None]]:
+                   id_field: str | None,
+                   groups: GroupReader) -> Iterator[tuple[bytes, int, bytes | None, Any]]:
     labels = None if names is None else iter(names)
     for place, item in enumerate(items):
         name = None if labels is None else str(next(labels))
+        values = _strings(groups.take(item)) if groups.columns else None
         if not isinstance(item, (str, bytes)):
             if isinstance(item, Mapping):
                 if text_field not in item:
@@ -216,4 +237,5 @@ def _encoded_texts(items: Iterable[Any], names: Iterable[Any] | None, text_field
             if not isinstance(item, (str, bytes)):
                 raise TypeError(f"item {place} (counting from 0) is {item!r:.40}, not a text")
         text = item.encode(errors="replace") if isinstance(item, str) else item
-        yield text, len(text), None if name is None else name.encode()
+        yield text, len(text), None if name is None else name.encode(), values
+    groups.finish()

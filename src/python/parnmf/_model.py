@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 from ctypes import c_int64, c_void_p
 from functools import cached_property
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._input import Source, is_a
+from ._groups import Fields, as_fields, columns_of
+from ._input import Source, is_a, labels_of
 from ._job import Job, call, warn
 from ._library import FACTOR_H, FACTOR_W, Handle, lib
 from ._options import lists_options
@@ -54,12 +56,24 @@ def _positions(wanted: Any, names: list[str] | None, count: int, what: str) -> N
     return np.asarray(pd.Index(names).get_indexer(wanted))
 
 
+def _prevalence_table(fields: list[dict[str, Any]]) -> pd.DataFrame:
+    """A row for each field, group and topic, as in an export's prevalence.tsv."""
+    import pandas as pd
+
+    figures = ["prevalence", "standard_error", "low", "high"]
+    rows = [(field["field"], group["group"], group["position"], group["documents"], topic, *values)
+            for field in fields for group in field["groups"]
+            for topic, values in enumerate(zip(*(group[figure] for figure in figures)), 1)]
+    table = pd.DataFrame(rows, None, ["field", "group", "position", "documents", "topic", *figures])
+    return table.astype(dict.fromkeys(["position", *figures], float))
+
+
 class Model(Result):
     """X ≈ W H, from `fit`, `load` or `Sweep.consensus`.
 
-    Each row of H sums to 1, and the heaviest component comes first. In tables and reports,
-    components are numbered from 1. With `comm`, the methods that call the library are collective:
-    `topics`, `transform`, `save`, `report` and `export`.
+    Each row of H sums to 1, and the component with the largest share comes first. In tables and
+    reports, components are numbered from 1. With `comm`, the methods that call the library are
+    collective: `topics`, `shares`, `prevalence`, `transform`, `save`, `report` and `export`.
     """
 
     rows: range
@@ -151,15 +165,64 @@ class Model(Result):
         given = {keyword: value for keyword, value in options.items() if value is not None}
         return None if data is None else Source(job, data, {**inherited, **given})
 
+    def _corpus_job(self, task: str, corpus: Any,
+                    options: dict[str, Any]) -> tuple[Job, Source | None]:
+        """The library gets the names of the fields to group by, and their values with the rows."""
+        fields = as_fields(options.get("group_by"))
+        job = Job(task, {**options, "group_by": list(fields)}, self._comm)
+        if corpus is not None or all(values is None for values in fields.values()):
+            return job, self._source(job, corpus, options)
+        return job, self._rows_alone(job, fields)
+
+    def _rows_alone(self, job: Job, fields: Fields) -> Source:
+        """A matrix of zeros, which only carries the fields' values."""
+        first = next(values for values in fields.values() if values is not None)
+        index = first.index if is_a(first, "pandas", "Series") else None
+        if index is not None and self.row_names is None:
+            if index.dtype.kind in "iu" and not index.is_monotonic_increasing:
+                raise ValueError("the values of group_by must be in the order of the model's rows")
+            index = None
+        blank = SimpleNamespace(format="csr", shape=(len(first), self.info["cols"]), ndim=2,
+                                data=np.zeros(0), indices=np.zeros(0, np.int32),
+                                indptr=np.zeros(len(first) + 1))
+        blank.tocsr = lambda: blank
+        source = Source(job, blank, {"group_by": fields})
+        source.name(row_names=labels_of(index),
+                    column_names=self.column_names if self._has_h else None)
+        return source
+
+    def shares(self) -> pd.DataFrame:
+        """Each topic's share of each row. `shares().idxmax(axis=1)` is a row's main topic."""
+        import pandas as pd
+
+        values = np.empty((len(self.rows), self.k))
+        call(lib.parnmf_model_get_shares, self._handle, c_int64(self.rows.start),
+             c_int64(len(self.rows)), c_void_p(values.ctypes.data))
+        return pd.DataFrame(values, self.row_names or self.rows, self._topic_numbers())
+
+    def prevalence(self, corpus: Any = None, *, group_by: Any, **options: Any) -> pd.DataFrame:
+        """Each topic's mean share of the rows of each group, with its uncertainty.
+
+        `group_by` names a field of the model's own corpus, or several in a list: columns of a
+        DataFrame or of AnnData's obs, keys of records, or fields of files. Or it gives the values:
+        a Series or an array, or several in a dict or a DataFrame. Those need no corpus.
+        The options are those of reading.
+        """
+        if is_a(corpus, "anndata", "AnnData"):
+            corpus, group_by = None, columns_of(corpus.obs, as_fields(group_by))
+        job, source = self._corpus_job("export", corpus, {**options, "group_by": group_by})
+        return _prevalence_table(job.run("prevalence", self._handle, source))
+
     @lists_options("topics")
     def topics(self, corpus: Any = None, **options: Any) -> pd.DataFrame:
         """A row for each topic, with its share, its top terms and its top documents.
 
-        A corpus, in any form that `fit` takes, adds coherence. What is said of the whole model
-        is in the table's `attrs`.
+        A corpus, in any form that `fit` takes, adds coherence and, if it is the model's own, the
+        start of the top documents as `documents_text`. What is said of the whole model is in the
+        table's `attrs`.
         """
-        job = Job("topics", options, self._comm)
-        result = job.run("topics", self._handle, self._source(job, corpus, options))
+        job, source = self._corpus_job("topics", corpus, options)
+        result = job.run("topics", self._handle, source)
         table = as_table(result.pop("topics"), "topic")
         table.attrs = result
         first = [column for column in ("share", "terms", "documents") if column in table]
@@ -182,14 +245,18 @@ class Model(Result):
 
     @lists_options("report")
     def report(self, path: FilePath, corpus: Any = None, **options: Any) -> None:
-        """Writes the report, one HTML page. A corpus adds coherence."""
-        job = Job("report", options, self._comm)
-        job.run("report", self._handle, None, self._source(job, corpus, options), as_path(path))
+        """Writes the report, one HTML page. A corpus adds what it does to `topics`.
+
+        `group_by`, as in `prevalence`, adds a chart.
+        """
+        job, source = self._corpus_job("report", corpus, options)
+        job.run("report", self._handle, None, source, as_path(path))
 
     @lists_options("export")
-    def export(self, path: FilePath, **options: Any) -> None:
-        """Writes an .h5ad file, or else a folder of tables."""
-        Job("export", options, self._comm).run("export", self._handle, as_path(path))
+    def export(self, path: FilePath, corpus: Any = None, **options: Any) -> None:
+        """Writes an .h5ad file, or else a folder of tables. A corpus serves `group_by`."""
+        job, source = self._corpus_job("export", corpus, options)
+        job.run("export_with", self._handle, source, as_path(path))
 
     def annotate(self, adata: Any, *, key_added: str | None = None) -> None:
         """Writes W to `obsm["X_nmf"]`, H transposed to `varm["nmf"]`, and `info` to `uns["nmf"]`.

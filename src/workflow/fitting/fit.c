@@ -65,7 +65,8 @@ static bool read_input(fit_task *task, const parnmf_input *input) {
     if (!matrix || !(task->model = model_create(job, matrix)))
         return false;
     run->data = &matrix->data;
-    bool identified = !has_checkpoints(run) ||
+    /* The fingerprint of texts also tells later whether a corpus is the model's own. */
+    bool identified = !(has_checkpoints(run) || run->data->is_raw_text) ||
                       (identify_dataset(job, run->data, run->identity) && identify_start(run));
     task->read_seconds = clock_seconds() - begun;
     return identified;
