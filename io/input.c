@@ -54,6 +54,10 @@ bool input_read_like(MPI_Comm comm, int threads, const parnmf_input *input,
                                 &stream, error) &&
                 take_dataset(&stream, data, error);
     *matched_columns = stream.plan.matched;
+    if (read && trained) {
+        data->lacking_columns = preparation_lacking_columns(&stream.plan, error);
+        read = agree(comm, error);
+    }
     row_stream_close(&stream);
     if (!read)
         dataset_free(data);
@@ -77,5 +81,6 @@ void dataset_free(dataset *data) {
     names_free(&data->genes);
     json_decref(data->recipe);
     free(data->column_weights);
+    free(data->lacking_columns);
     *data = (dataset){0};
 }

@@ -67,6 +67,7 @@ typedef struct {
     double *column_weights; /* the recipe's weight for each column, on every rank, or NULL */
     bool is_raw_text;       /* it was read from that, and not from a matrix */
     int64_t emptied_rows;   /* over all ranks: those whose every entry the preparation dropped */
+    bool *lacking_columns;  /* if it was read for a model: those that it lacks; NULL if none */
     name_list notes;        /* what the user should be told about the reading */
 
     /* For marker scores, or empty: this rank's rows before genes were chosen and scaled, and the

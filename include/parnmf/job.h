@@ -52,6 +52,12 @@ PARNMF_API const parnmf_option *parnmf_option_at(const char *task, int index);
 PARNMF_API parnmf_status parnmf_set(parnmf_job *job, const char *name, const char *value,
                                     parnmf_error *error);
 
+/* Local. Gives `fix`, `init_from` or `seed_words` a table in place of a file: a matrix in memory
+ * with a row for each term and a column for each component, and their names. Every rank gives all
+ * of it. It is borrowed for the tasks that follow, and NULL unsets the option. */
+PARNMF_API parnmf_status parnmf_set_table(parnmf_job *job, const char *name,
+                                          const parnmf_input *table, parnmf_error *error);
+
 /* The options of a fit inside the job, to read or to set directly. */
 PARNMF_API parnmf_options *parnmf_job_options(parnmf_job *job);
 
@@ -140,6 +146,11 @@ PARNMF_API parnmf_status parnmf_run_load(parnmf_job *job, const char *file, parn
 
 /* A model of a copy of the given components, for parnmf_run_transform. Its W has no rows. */
 PARNMF_API parnmf_status parnmf_run_from_parts(parnmf_job *job, const parnmf_parts *parts,
+                                               parnmf_model **model, parnmf_error *error);
+
+/* The same of a table of components, under the option `loss`. It is one CSV or TSV file, or a table
+ * as parnmf_set_table takes. A model's file is simply opened. */
+PARNMF_API parnmf_status parnmf_run_from_table(parnmf_job *job, const parnmf_input *table,
                                                parnmf_model **model, parnmf_error *error);
 
 /* What a model holds besides its factors, names and attributes: its "history", the "precision" of

@@ -102,6 +102,10 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
 bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,
                        parnmf_error *error);
 
+/* A new array that marks the model's columns that no source column goes to; NULL if there are none.
+ */
+bool *preparation_lacking_columns(const preparation *plan, parnmf_error *error);
+
 /* How many columns a nameless input must have to suit a model. */
 int64_t preparation_source_width(const column_facts *model);
 

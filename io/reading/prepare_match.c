@@ -91,3 +91,14 @@ bool preparation_match(const column_facts *source, const column_facts *model, pr
     memcpy(plan->weights, model->weights, (size_t)model->cols * sizeof *plan->weights);
     return preparation_find_factors(source, plan, error);
 }
+
+bool *preparation_lacking_columns(const preparation *plan, parnmf_error *error) {
+    bool *lacking =
+        plan->matched < plan->cols ? allocate(plan->cols, sizeof *lacking, error) : NULL;
+    if (lacking)
+        memset(lacking, true, (size_t)plan->cols);
+    for (int64_t j = 0; lacking && j < plan->source_cols; j++)
+        if (plan->targets[j] != DROPPED)
+            lacking[plan->targets[j]] = false;
+    return lacking;
+}

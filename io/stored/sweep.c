@@ -87,6 +87,13 @@ static bool write_k(const h5_file *file, const sweep_contents *sweep, const k_su
                           sweep->summary.restarts, at->cosines, error);
 }
 
+static bool write_known(const h5_file *file, const sweep_contents *sweep, parnmf_error *error) {
+    held_factor known = {file->comm, sweep->known.fixed + sweep->known.seeded, sweep->columns,
+                         (double *)sweep->known.h};
+    return known.k == 0 || factor_write(file, (stored_factor){"known", true, PARNMF_DOUBLE},
+                                        source_in_held(&known, sweep->cols), NULL, error);
+}
+
 /* Arrays of names, not JSON, since a path need not be UTF-8. */
 static bool write_origin(const h5_file *file, json_t *origin, parnmf_error *error) {
     const char *key = NULL;
@@ -113,7 +120,7 @@ bool sweep_save(const output *out, const sweep_contents *sweep, parnmf_error *er
     json_object_update_new(header, json_pack("{sO sO ss}", "job", sweep->identity, "inputs",
                                              sweep->inputs, "parnmf_version", parnmf_version()));
     bool fine = header_write(&file, STORED_SWEEP, header, error) &&
-                write_origin(&file, sweep->origin, error) &&
+                write_origin(&file, sweep->origin, error) && write_known(&file, sweep, error) &&
                 (sweep->column_names.count == 0 ||
                  h5_write_shared_names(&file, "column_names", &sweep->column_names, error));
     for (int i = 0; fine && i < sweep->summary.count; i++)
@@ -206,18 +213,33 @@ static bool read_contents(const h5_file *file, sweep_contents *sweep, parnmf_err
     return read_summary(file, attributes, &sweep->summary, error);
 }
 
-static bool read_components(const h5_file *file, const sweep_contents *sweep, k_summary *at,
-                            parnmf_error *error) {
+/* A new array of this rank's columns of k components. */
+static double *read_columns(const h5_file *file, const char *name, const sweep_contents *sweep,
+                            int64_t k, parnmf_error *error) {
     SCOPED_BY(h5_array_close) h5_array h = {0};
-    if (!h5_array_open(file, name_at(at->k, "H").text, &h, error))
-        return false;
-    if (h.rows != at->k || h.cols != sweep->cols)
-        return damaged(file, "components", error);
-    at->h = allocate(sweep->columns.count * at->k, sizeof *at->h, error);
-    at->penalty = h5_read_whole(file, name_at(at->k, "row_penalty").text, H5T_NATIVE_DOUBLE,
-                                2 * h.rows, error);
-    return !failed(error) && factor_read_rows(&h, true, sweep->columns, at->h, error) &&
-           factor_check_rows(&h, true, sweep->columns, at->h, error);
+    if (h5_array_open(file, name, &h, error) && (h.rows != k || h.cols != sweep->cols))
+        damaged(file, "components", error);
+    double *values =
+        failed(error) ? NULL : allocate(sweep->columns.count * k, sizeof *values, error);
+    if (values && factor_read_rows(&h, true, sweep->columns, values, error))
+        factor_check_rows(&h, true, sweep->columns, values, error);
+    return values;
+}
+
+static void read_components(const h5_file *file, sweep_contents *sweep, parnmf_error *error) {
+    parnmf_known *known = &sweep->known;
+    json_unpack(sweep->identity, "{s?i s?i}", "fix", &known->fixed, "seed_words", &known->seeded);
+    int64_t count = (int64_t)known->fixed + known->seeded;
+    if (count > 0)
+        known->h = read_columns(file, "known", sweep, count, error);
+    for (int i = 0; i < sweep->summary.count && !failed(error); i++) {
+        k_summary *at = &sweep->summary.ks[i];
+        if (known->fixed < 0 || known->seeded < 0 || count > at->k)
+            damaged(file, "count of known components", error);
+        at->h = read_columns(file, name_at(at->k, "H").text, sweep, at->k, error);
+        at->penalty = h5_read_whole(file, name_at(at->k, "row_penalty").text, H5T_NATIVE_DOUBLE,
+                                    2 * (int64_t)at->k, error);
+    }
 }
 
 bool sweep_read(MPI_Comm comm, const char *path, bool with_components, sweep_contents *sweep,
@@ -227,13 +249,14 @@ bool sweep_read(MPI_Comm comm, const char *path, bool with_components, sweep_con
     if (h5_open(comm, path, &file, error))
         read_contents(&file, sweep, error);
     sweep->columns = even_share(sweep->cols, comm_size(comm), comm_rank(comm));
-    for (int i = 0; with_components && !failed(error) && i < sweep->summary.count; i++)
-        read_components(&file, sweep, &sweep->summary.ks[i], error);
+    if (with_components && !failed(error))
+        read_components(&file, sweep, error);
     return agree(comm, error);
 }
 
 void sweep_contents_free(sweep_contents *sweep) {
     names_free(&sweep->column_names);
+    free((double *)sweep->known.h);
     json_decref(sweep->origin);
     json_decref(sweep->inputs);
     json_decref(sweep->identity);

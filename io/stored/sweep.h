@@ -15,8 +15,9 @@ typedef struct {
     json_t *origin;         /* how to read the input again: a list of texts for each name */
     json_t *inputs;         /* its files, as valid UTF-8 */
     sweep_summary summary;
-    range columns; /* of which this rank holds the consensus components */
-    int version;   /* of the format, once read */
+    range columns;      /* of which this rank holds the consensus components */
+    parnmf_known known; /* as they were given, in those columns; it owns its values */
+    int version;        /* of the format, once read */
 } sweep_contents;
 
 void sweep_contents_free(sweep_contents *sweep);

@@ -22,7 +22,8 @@ static void run_fit(program *p) {
 
 static void run_transform(program *p) {
     parnmf_input rest;
-    if (load(p, &p->model, NULL))
+    parnmf_input components = {.path_count = 1, .paths = p->operands.paths};
+    if (parnmf_run_from_table(p->job, &components, &p->model, &p->error) == PARNMF_OK)
         parnmf_run_transform(p->job, p->model, further_operands(p, &rest), p->output, NULL,
                              &p->error);
 }
@@ -90,8 +91,8 @@ const command commands[] = {
     {"fit", "INPUT... -k K -o MODEL", "Factorize a matrix, X ~ W H, and write the model.", run_fit,
      print_fit, .min_operands = 1, .output = {"MODEL", "the model file to write"},
      .resumable = true},
-    {"transform", "MODEL INPUT... -o FILE",
-     "Find the weights W of new rows under a model's components.", run_transform, print_transform,
+    {"transform", "MODEL|TABLE INPUT... -o FILE",
+     "Find the weights W of new rows under given components.", run_transform, print_transform,
      .min_operands = 2, .output = {"FILE", "the HDF5 file to write, with /W and /row_names"}},
     {"topics", "MODEL [INPUT...] [--top N]",
      "Show topics and, given INPUT, their texts and coherence.", run_topics, print_topics,

@@ -26,6 +26,16 @@ static int weigh_components(const nmf_solver *s, double *weights) {
     return dead;
 }
 
+/* A fixed component is to keep the sum that it was given with, where the others get 1. */
+static void keep_given_scales(const nmf_solver *s) {
+    for (int c = 0; c < fixed_count(s); c++) {
+        double given = 0;
+        for (int64_t j = 0; j < s->matrix->axes[PARNMF_H].length; j++)
+            given += s->options.known->h[j * known_count(s) + c];
+        s->scales[c] /= given;
+    }
+}
+
 typedef struct {
     int k;
     const int *order;
@@ -136,6 +146,7 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
         polish_w(s);
     s->summary.dead_parts = weigh_components(s, weights);
     order_by_weight(s->options.k, weights, order);
+    keep_given_scales(s);
     arrange(s, PARNMF_W, order);
     invert_scales(s);
     arrange(s, PARNMF_H, order);

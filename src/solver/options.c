@@ -57,9 +57,9 @@ static bool check_known(const parnmf_known *known, int k, parnmf_error *error) {
     if (known && (known->fixed < 0 || known->seeded < 0))
         return fail(error, PARNMF_BAD_ARGUMENT, "a count of known components is negative");
     long long count = known ? (long long)known->fixed + known->seeded : 0;
-    return count == 0 || count <= k ||
+    return k < 1 || count <= k ||
            fail(error, PARNMF_BAD_ARGUMENT,
-                "`k` counts the fixed and the seeded components too, so it must be %lld or more, "
+                "k counts the fixed and the seeded components too, so it must be %lld or more, "
                 "not %d",
                 count, k);
 }

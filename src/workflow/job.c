@@ -86,6 +86,23 @@ parnmf_options *parnmf_job_options(parnmf_job *job) {
     return job ? &job->settings.fit : NULL;
 }
 
+parnmf_status parnmf_set_table(parnmf_job *job, const char *name, const parnmf_input *table,
+                               parnmf_error *error) {
+    if (!job || !name)
+        return refuse_call("this call needs a job and the name of an option", error);
+    settings *s = &job->settings;
+    table_source *option = strcmp(name, "fix") == 0          ? &s->fix
+                           : strcmp(name, "init_from") == 0  ? &s->init_from
+                           : strcmp(name, "seed_words") == 0 ? &s->seed_words
+                                                             : NULL;
+    if (!option)
+        return refuse_call("only `fix`, `init_from` and `seed_words` take a table", error);
+    *option = (table_source){.memory = table};
+    if (error)
+        *error = (parnmf_error){0};
+    return PARNMF_OK;
+}
+
 void parnmf_set_start(parnmf_job *job, const parnmf_slab *w, const parnmf_slab *h) {
     if (job) {
         job->settings.fit.start_w = w;

@@ -11,7 +11,8 @@ struct parnmf_model {
     model_contents contents; /* `data` is NULL for a file until model_dataset reads it */
     json_t *attributes;      /* as its file has them */
     parnmf_summary summary;
-    char *path; /* where it was loaded from, or saved by the task that made it; or NULL */
+    bool loss_is_open; /* it is of a table, for which no loss was named */
+    char *path;        /* where it was loaded from, or saved by the task that made it; or NULL */
 
     /* What `contents` points into. Each may be unused. */
     parnmf_matrix *matrix;

@@ -63,6 +63,7 @@ static bool parse_delimiter(const char *text, void *field) {
 
 static const char *const term_orders[] = {"weight", "specificity", NULL};
 static const char *const index_bases[] = {"auto", "0", "1", "names", NULL};
+static const char *const lacking_meanings[] = {"auto", "zero", "unknown", NULL};
 static const char *const answers[] = {"auto", "yes", "no", NULL};
 static const char *const decimal_marks[] = {"auto", "point", "comma", NULL};
 
@@ -84,8 +85,12 @@ const option_row option_table[] = {
     {{"k", "K", "planted topics; 1 gives structureless noise",
       "Options", .required = true}, "generate"},
 
-    {{"init_from", "FILE", "start from /W and /H of an HDF5 file, or from /H if it has no /W",
-      "Options"}, "fit", OPTION_TEXT, AT(init_from)},
+    {{"fix", "FILE", "keep the components of a table or a model as they are; K counts them",
+      "Options"}, "fit sweep", OPTION_TEXT, AT(fix.path), .if_set = true},
+    {{"seed_words", "FILE", "named topics to learn, one a line, as 'name: word word ...'",
+      "Options"}, "fit sweep", OPTION_TEXT, AT(seed_words.path), .if_set = true},
+    {{"init_from", "FILE", "start from a table of components, or an HDF5 file's /H and any /W",
+      "Options"}, "fit", OPTION_TEXT, AT(init_from.path)},
     {{"h_only", NULL, "with `init_from`, pass over /W: it may be of other rows",
       "Options"}, "fit", OPTION_SWITCH, AT(h_only)},
     {{"svd_bound", NULL, "also find the least error of any matrix of rank K",
@@ -164,6 +169,10 @@ const option_row option_table[] = {
       "Fitting"}, FITS, OPTION_CUSTOM, AT(fit), .parse = parse_grid},
     {{"seed", "N", "which corpus of this shape (default: 0)",
       "Options"}, "generate"},
+    {{"loss", NULL, "for a table of components (default: kl for raw text, or else frobenius)",
+      "Options", loss_names}, "transform"},
+    {{"lacking_columns", NULL, "a column that the input lacks; auto is zero for text alone",
+      "Options", lacking_meanings}, "transform", OPTION_CHOICE, AT(lacking_columns)},
     {{"tol", "T", "relative tolerance of each row",
       "Options"}, "transform"},
     {{"max_iter", "N", "the most iterations for a row",

@@ -16,13 +16,22 @@ typedef struct {
     int restarts, trials;
 } sweep_extent;
 
+typedef enum { LACKING_AUTO, LACKING_ZERO, LACKING_UNKNOWN } lacking_meaning;
+
+/* Components from a file, or else from parnmf_set_table. {0} is none. */
+typedef struct {
+    const char *path;
+    const parnmf_input *memory;
+} table_source;
+
 /* The value of every option. Its texts point into `given`. */
 typedef struct {
     json_t *given; /* for each option that was set by name, the list of the texts that it got */
     parnmf_options fit; /* its k is SEVERAL_KS if the option was a list */
     input_options input;
     bool no_tfidf, keep_numbers, no_defaults; /* against the defaults for raw text */
-    const char *init_from;
+    table_source init_from, fix, seed_words;
+    lacking_meaning lacking_columns;
     bool h_only, force;
     double checkpoint_every, time_limit; /* in seconds; a limit of 0 is none */
     double buffer;                       /* in MB */

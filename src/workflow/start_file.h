@@ -1,13 +1,14 @@
-/* A start given by the user: any HDF5 file with /H, and perhaps /W. Where both the file and X name
- * their columns, those are matched by name, and a column that the file lacks starts at zero. */
+/* A start given by the user: a table of components, or any HDF5 file with /H and perhaps /W. Where
+ * both the file and X name their columns, those are matched by name, and a column that the file
+ * lacks starts at zero. */
 #pragma once
 
-#include "io/input.h"
 #include "solver/solver.h"
+#include "workflow/known/component_table.h"
 
 typedef struct {
-    const char *path; /* NULL: there is none */
-    bool h_only;      /* pass over /W */
+    table_source source;
+    bool h_only; /* pass over /W */
 } start_file;
 
 /* Collective. Checks the factors' shapes and values, and hashes them. */

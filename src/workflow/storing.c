@@ -1,8 +1,9 @@
 /* Loading and saving models and sweeps, and a model of the caller's components. */
 #include "solver/caller_input.h"
-#include "workflow/model.h"
+#include "workflow/known/known.h"
 #include "workflow/outputs.h"
 #include "workflow/sweeping/sweep.h"
+#include "workflow/user_text.h"
 
 #include <string.h>
 
@@ -82,7 +83,7 @@ static bool copy_components(parnmf_job *job, const parnmf_parts *given, parnmf_m
                                        .data = &model->stored,
                                        .linear = penalty,
                                        .quadratic = penalty + k};
-    return model_complete(job, model, NULL, NULL);
+    return true;
 }
 
 parnmf_status parnmf_run_from_parts(parnmf_job *job, const parnmf_parts *parts,
@@ -90,7 +91,53 @@ parnmf_status parnmf_run_from_parts(parnmf_job *job, const parnmf_parts *parts,
     MODEL_SCOPED parnmf_model *made = NULL;
     if (task_begin(job, parts, "parts"))
         made = model_create(job, NULL);
-    if (made)
-        copy_components(job, parts, made);
+    if (made && copy_components(job, parts, made))
+        model_complete(job, made, NULL, NULL);
+    return task_end_with(job, &made, model, error);
+}
+
+static bool make_from_table(parnmf_job *job, table_source source, parnmf_model **model) {
+    SCOPED_BY(known_free) known_components known = {0};
+    component_table *table = &known.fixed;
+    if (!component_table_open(job->comm, source, table, &job->error) ||
+        !(*model = model_create(job, NULL)))
+        return false;
+    range own = even_share(table->length, job->ranks, job->rank);
+    parnmf_slab h = {own.first, own.count, table->values + own.first * table->k};
+    if (!copy_components(job, &(parnmf_parts){table->k, job->settings.fit.loss, h}, *model))
+        return false;
+    (*model)->loss_is_open = job->loss_is_open;
+    (*model)->stored.column_names = table->terms;
+    (*model)->stored.column_ids = table->ids;
+    table->terms = table->ids = (name_list){0};
+    json_t *attributes = json_object();
+    known.placed.fixed = table->k;
+    known_identify(&known, attributes);
+    if (source.path)
+        json_object_set_new(attributes, "inputs", json_pack("[o]", json_text(source.path)));
+    return model_complete(job, *model, attributes, NULL);
+}
+
+static bool load_for_loss(parnmf_job *job, const char *path, parnmf_model **model) {
+    if (!(*model = model_load(job, path)))
+        return false;
+    job->result = model_file_description(&(*model)->file);
+    parnmf_loss loss = (*model)->contents.loss;
+    return job->loss_is_open || job->settings.fit.loss == loss ||
+           fail(&job->error, PARNMF_BAD_ARGUMENT,
+                "%s was fitted with `loss=%s`; only a table of components takes another", path,
+                loss_names[loss]);
+}
+
+parnmf_status parnmf_run_from_table(parnmf_job *job, const parnmf_input *table,
+                                    parnmf_model **model, parnmf_error *error) {
+    MODEL_SCOPED parnmf_model *made = NULL;
+    if (task_begin(job, table && table->path_count <= 1, "one table") && table) {
+        table_source source = {table->path_count && table->paths ? table->paths[0] : NULL, table};
+        if (all_reduce_int64(job->comm, is_table(source), MPI_MIN))
+            make_from_table(job, source, &made);
+        else if (check_all_or_none(job, job->comm, source.path, "a model's path"))
+            load_for_loss(job, source.path, &made);
+    }
     return task_end_with(job, &made, model, error);
 }

@@ -1,16 +1,19 @@
 /* The weights W of new rows, under a model's components. */
 #include "analysis/weights_source.h"
 #include "base/clock.h"
+#include "workflow/known/lacking_columns.h"
 #include "workflow/outputs.h"
 #include "workflow/results/normalized.h"
+#include "workflow/text_defaults.h"
 
+/* The model decides what the caller left at its default, by name and through parnmf_job_options. */
 static parnmf_options row_options(const parnmf_job *job, const parnmf_model *model) {
-    parnmf_options options = job->settings.fit;
+    parnmf_options options = job->settings.fit, defaults = parnmf_default_options();
     options.threads = job->threads;
-    if (!was_given(&job->settings, "precision"))
+    if (!was_given(&job->settings, "precision") && options.precision == defaults.precision)
         options.precision = model->contents.precision;
     const json_t *model_error = json_object_get(model->attributes, "relative_error");
-    if (!was_given(&job->settings, "tol") && model_error)
+    if (!was_given(&job->settings, "tol") && options.tol == defaults.tol && model_error)
         options.tol = transform_default_tol(json_number_value(model_error));
     return options;
 }
@@ -79,11 +82,19 @@ static bool transform(parnmf_job *job, parnmf_model *model, const parnmf_input *
         !claim_output(job, job->comm, path, job->settings.force, "h5", &out))
         return false;
     parnmf_parts components;
+    SCOPED double *known_columns = NULL;
     MATRIX_SCOPED parnmf_matrix *matrix = read_new_rows(job, model, input);
-    json_auto_t *inherited = json_object(); /* attributes */
+    json_auto_t *inherited = json_pack("{sO*}", "component_names",
+                                       json_object_get(model->attributes, "component_names"));
     if (!matrix || !model_components(job, model, &components) ||
+        !leave_out_unknown_columns(job, model->contents.data, &matrix->data, &components,
+                                   &known_columns) ||
         !record_lengths(job, model, inherited) || !(*weights = model_create(job, matrix)))
         return false;
+    if (model->loss_is_open) {
+        choose_loss(job, input);
+        components.loss = job->settings.fit.loss;
+    }
     double read = clock_seconds() - job->begun;
 
     const row_block *x = &matrix->data.block;

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from ._components import fitting_job, table_source
 from ._input import Source
 from ._job import Job, Stopped, warn
 from ._library import Handle, lib
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ._estimator import NMF, non_negative_factorization
 
 __all__ = ["NMF", "Model", "Stopped", "Sweep", "fit", "load", "non_negative_factorization",
-           "sweep"]
+           "sweep", "transform"]
 __version__: str = lib.parnmf_version().decode()
 
 
@@ -41,8 +42,11 @@ def fit(data: Any, k: int, *, output: FilePath | None = None, comm: Any = None,
         An mpi4py communicator. Each rank gives its own rows, texts or files.
     progress
         Whether to show progress. By default, long work shows it in a terminal or a notebook.
+    fix, init_from, seed_words
+        Each takes a file, or a dict such as {"space": ["nasa", "orbit"]}, or components in any
+        form that `transform` takes.
     """
-    job, handle = Job("fit", {"k": k, **options}, comm, progress), Handle("model")
+    job, handle = fitting_job("fit", {"k": k, **options}, comm, progress), Handle("model")
     source = Source(job, data, options)
     info = job.run("fit", source, as_path(output), handle.place)
     if info["stop_reason"] != "converged" and info["tol"] > 0 and (comm is None or comm.rank == 0):
@@ -60,11 +64,27 @@ def sweep(data: Any, k: int | str | Iterable[int], *, output: FilePath | None = 
     The parameters are those of `fit`. With `output`, finished fits are kept beside that file, so
     that the sweep can be resumed or extended.
     """
-    job, handle = Job("sweep", {"k": k, **options}, comm, progress), Handle("sweep")
+    job, handle = fitting_job("sweep", {"k": k, **options}, comm, progress), Handle("sweep")
     source = Source(job, data, options)
     source.read_once(job)
     info = job.run("sweep", source, as_path(output), handle.place)
     return Sweep(job, handle, info, None if source.paths else source)
+
+
+@lists_options("transform")
+def transform(components: Any, data: Any, *, loss: str | None = None, comm: Any = None,
+              **options: Any) -> Any:
+    """W for the data under given components, as `Model.transform` finds it.
+
+    The components are a path to a table or a model; a DataFrame with a row for each term; a dict
+    such as {"signature": {"term": weight}}; or an array with a row for each component. With
+    `comm`, every rank gives all of them.
+    """
+    if isinstance(components, Model):
+        return components.transform(data, loss=loss, **options)
+    job, handle = Job("transform", {"loss": loss}, comm), Handle("model")
+    info = job.run("from_table", table_source(job, components), handle.place)
+    return Model(job, handle, info).transform(data, **options)
 
 
 def load(path: FilePath, *, comm: Any = None) -> Any:

@@ -105,6 +105,7 @@ class Job:
         self.comm = comm
         self.progress = Progress(progress if comm is None or comm.rank == 0 else False)
         self.warnings: list[str] = []
+        self.kept: list[Any] = []  # what the library has borrowed for the job
         self.pending: BaseException | None = None  # raised in a callback, which cannot pass it on
         self.in_users_code = False
         self.handle = c.Handle("job")

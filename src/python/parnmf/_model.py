@@ -71,9 +71,10 @@ def _prevalence_table(fields: list[dict[str, Any]]) -> pd.DataFrame:
 class Model(Result):
     """X ≈ W H, from `fit`, `load` or `Sweep.consensus`.
 
-    Each row of H sums to 1, and the component with the largest share comes first. In tables and
-    reports, components are numbered from 1. With `comm`, the methods that call the library are
-    collective: `topics`, `shares`, `prevalence`, `transform`, `save`, `report` and `export`.
+    Fixed and seeded components come first, under their names, and then the others by their share.
+    Each row of H sums to 1, unless it was fixed. In tables and reports, components are numbered
+    from 1. With `comm`, the methods that call the library are collective:
+    `topics`, `shares`, `prevalence`, `transform`, `save`, `report` and `export`.
     """
 
     rows: range
@@ -140,22 +141,24 @@ class Model(Result):
         """The loss after each iteration."""
         return as_table(self._details["history"])
 
-    def _topic_numbers(self) -> pd.Index:
+    def _topic_labels(self) -> pd.Index:
         import pandas as pd
 
-        return pd.RangeIndex(1, self.k + 1, name="topic")
+        names = self.info.get("component_names", [])
+        numbers = pd.RangeIndex(len(names) + 1, self.k + 1, name="topic")
+        return pd.Index([*names, *numbers], name="topic") if names else numbers
 
     def weights(self) -> pd.DataFrame:
         """`W` with the input's names."""
         import pandas as pd
 
-        return pd.DataFrame(self.W, self.row_names or self.rows, self._topic_numbers())
+        return pd.DataFrame(self.W, self.row_names or self.rows, self._topic_labels())
 
     def components(self) -> pd.DataFrame:
         """`H` with the input's names."""
         import pandas as pd
 
-        return pd.DataFrame(self.H, self._topic_numbers(), self.column_names)
+        return pd.DataFrame(self.H, self._topic_labels(), self.column_names)
 
     def _source(self, job: Job, data: Any, options: dict[str, Any]) -> Source | None:
         """New data are read from the layer or field that the model was fitted on."""
@@ -198,7 +201,7 @@ class Model(Result):
         values = np.empty((len(self.rows), self.k))
         call(lib.parnmf_model_get_shares, self._handle, c_int64(self.rows.start),
              c_int64(len(self.rows)), c_void_p(values.ctypes.data))
-        return pd.DataFrame(values, self.row_names or self.rows, self._topic_numbers())
+        return pd.DataFrame(values, self.row_names or self.rows, self._topic_labels())
 
     def prevalence(self, corpus: Any = None, *, group_by: Any, **options: Any) -> pd.DataFrame:
         """Each topic's mean share of the rows of each group, with its uncertainty.
@@ -235,6 +238,8 @@ class Model(Result):
 
         They are prepared as the model's own were, and their columns are matched by name.
         """
+        if options.get("loss") not in (None, self.info["loss_function"]):
+            raise ValueError(f"the model was fitted with loss='{self.info['loss_function']}'")
         job, handle = Job("transform", options, self._comm, progress), Handle("model")
         source = self._source(job, data, options)
         info = job.run("transform", self._handle, source, None, handle.place)

@@ -4,11 +4,12 @@
 #include "workflow/fitting/fit_run.h"
 #include "workflow/fitting/memory_check.h"
 #include "workflow/identity.h"
-#include "workflow/model.h"
+#include "workflow/known/known.h"
 #include "workflow/text_defaults.h"
 
 typedef struct {
     fit_run run;
+    known_components known;
     parnmf_model *model; /* holds the matrix and its layout, and at the end the solver */
     double read_seconds, write_seconds;
 } fit_task;
@@ -17,14 +18,16 @@ static void fit_task_free(fit_task *task) {
     fit_run_free(&task->run);
     json_decref(task->run.identity);
     model_release(&task->model);
+    known_free(&task->known);
 }
 
-static bool check_options(fit_run *run) {
+static bool check_options(fit_task *task) {
+    fit_run *run = &task->run;
     parnmf_error *error = &run->job->error;
     const parnmf_options *options = &run->options;
-    if (run->start.h_only && !run->start.path)
+    if (run->start.h_only && !is_given(run->start.source))
         return fail(error, PARNMF_BAD_ARGUMENT, "`h_only` needs `init_from`");
-    if (run->start.path && (options->init != PARNMF_INIT_AUTO || options->start_h))
+    if (is_given(run->start.source) && (options->init != PARNMF_INIT_AUTO || options->start_h))
         return fail(error, PARNMF_BAD_ARGUMENT, "give `init` or `init_from`, not both");
     if (options->start_w && !options->start_h)
         return fail(error, PARNMF_BAD_ARGUMENT, "start_w needs start_h");
@@ -33,6 +36,7 @@ static bool check_options(fit_run *run) {
         return false;
     run->identity = fit_options_to_json(options);
     json_object_set_new(run->identity, "svd_bound", json_boolean(options->svd_bound));
+    known_identify(&task->known, run->identity);
     return job_require(run->job, run->identity);
 }
 
@@ -45,12 +49,11 @@ static bool identify_start(fit_run *run) {
     uint64_t hash =
         3 * hash_slab(options->start_w, options->k) + hash_slab(options->start_h, options->k);
     all_reduce(run->comm, &hash, 1, MPI_UINT64_T, MPI_SUM);
-    if (run->start.path &&
+    if (is_given(run->start.source) &&
         !start_file_check(run->start, run->data, options->k, &hash, &run->job->error))
         return false;
-    bool given = run->start.path || options->start_h;
     json_object_set_new(run->identity, "init_from_fingerprint",
-                        given ? json_fingerprint(hash) : json_string("none"));
+                        has_given_start(run) ? json_fingerprint(hash) : json_string("none"));
     return true;
 }
 
@@ -69,7 +72,7 @@ static bool read_input(fit_task *task, const parnmf_input *input) {
     bool identified = !(has_checkpoints(run) || run->data->is_raw_text) ||
                       (identify_dataset(job, run->data, run->identity) && identify_start(run));
     task->read_seconds = clock_seconds() - begun;
-    return identified;
+    return identified && known_place(job, &task->known, run->data, run->identity);
 }
 
 /* The search for a better optimum holds a second model. By default it gives way to the fit. */
@@ -81,7 +84,7 @@ static bool check_memory(fit_run *run) {
         return true;
     if (!check_fit_memory(&run->data->block, 1, &plain, &(parnmf_error){0}))
         return fail(&run->job->error, shortage.status, "%s", shortage.message);
-    if (!run->start.path && !run->options.start_h)
+    if (!has_given_start(run))
         say(run->job, PARNMF_WARNING,
             "there is no memory for the search for a better optimum, so this fit goes without it "
             "(see 'parnmf plan')");
@@ -145,6 +148,9 @@ static bool end_finished(fit_task *task) {
                          .quadratic = solver_row_penalty(solver, true)};
     model->contents.history = solver_history(solver, &model->contents.history_count);
     matrix_drop_entries(model->matrix);
+    parnmf_known own = known_from_column(task->known.placed, model->contents.h.own.first);
+    if (restore_given_values(run->job, model, own))
+        judge_seeds(run->job, model, own, attributes);
     if (!model_complete(run->job, model, attributes, &run->out.file))
         return false;
     if (has_checkpoints(run)) {
@@ -193,9 +199,11 @@ static bool fit(fit_task *task, const parnmf_input *input, const char *path) {
     run->options.threads = job->threads;
     run->start = (start_file){s->init_from, s->h_only};
     protect_task_input(job, input);
-    protect_file(job, s->init_from);
-    if (!check_options(run) || !fit_run_claim(run, path) || !check_earlier_work(run) ||
-        !read_input(task, input) || !check_earlier_work(run))
+    protect_file(job, s->init_from.path);
+    if (!check_all_or_none(job, job->comm, s->init_from.memory, "the table for `init_from`") ||
+        !known_open(job, &task->known, &run->options) || !check_options(task) ||
+        !fit_run_claim(run, path) || !check_earlier_work(run) || !read_input(task, input) ||
+        !check_earlier_work(run))
         return false;
     if (run->out.file.existed && !s->force)
         return end_repeated(task);

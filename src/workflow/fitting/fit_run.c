@@ -33,7 +33,7 @@ json_t *fit_attributes(const fit_run *run, int iterations, parnmf_stop_reason re
                        double relative_error) {
     const parnmf_summary *summary = solver_summary(run->solver);
     const settings *s = &run->job->settings;
-    bool given = run->start.path || run->options.start_h;
+    bool given = has_given_start(run);
     json_t *all = json_pack(
         "{si ss so* so* ss ss si so si ss sI so* sf sf sO}", "iterations", iterations,
         "stop_reason", stop_reason_names[reason], "loss", json_real(loss), "relative_error",
@@ -45,8 +45,8 @@ json_t *fit_attributes(const fit_run *run, int iterations, parnmf_stop_reason re
         "checkpoint_every", s->checkpoint_every, "time_limit", s->time_limit, "job", run->identity);
     json_object_update_missing(all, run->identity);
     json_object_del(all, "svd_bound"); /* in a model, that names the bound itself */
-    if (run->start.path)
-        json_object_set_new(all, "init_from", json_text(run->start.path));
+    if (run->start.source.path)
+        json_object_set_new(all, "init_from", json_text(run->start.source.path));
     if (!given)
         json_object_del(all, "init_from_fingerprint");
     return all;
@@ -134,14 +134,14 @@ static bool start_from_file(fit_run *run) {
     if (matched < cols)
         say(run->job, PARNMF_NOTE,
             "Note: %s names %lld of the matrix's %lld columns; the others start at zero",
-            run->start.path, (long long)matched, (long long)cols);
+            source_title(run->start.source), (long long)matched, (long long)cols);
     return true;
 }
 
 static bool start(fit_run *run) {
     const parnmf_options *options = &run->options;
     parnmf_error *error = &run->job->error;
-    if (run->start.path)
+    if (is_given(run->start.source))
         return start_from_file(run);
     if (!options->start_h)
         return solver_start(run->solver, error);

@@ -37,6 +37,10 @@ static inline bool has_checkpoints(const fit_run *run) {
     return run->out.job != NULL;
 }
 
+static inline bool has_given_start(const fit_run *run) {
+    return is_given(run->start.source) || run->options.start_h;
+}
+
 /* The rest are collective. */
 
 /* Claims the file that the result will go to, if any. The checkpoints are kept beside it. */

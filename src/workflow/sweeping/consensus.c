@@ -4,7 +4,7 @@
 #include "solver/transform.h"
 #include "workflow/format_1.h"
 #include "workflow/identity.h"
-#include "workflow/model.h"
+#include "workflow/known/known.h"
 #include "workflow/outputs.h"
 #include "workflow/sweeping/sweep.h"
 
@@ -141,11 +141,13 @@ static void *copy_of(const void *elements, int64_t count, size_t size, parnmf_er
 }
 
 /* The components keep their order, so that topics have the numbers that the sweep's page shows. */
-static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at, range columns,
-                       const parnmf_options *options, transform_summary *fit) {
+static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at,
+                       const sweep_contents *sweep, const parnmf_options *options,
+                       transform_summary *fit) {
     const row_block *x = &model->matrix->data.block;
     parnmf_error *error = &job->error;
     int k = at->k;
+    range columns = sweep->columns;
     held_factor *w = &model->held[PARNMF_W], *h = &model->held[PARNMF_H];
     *w = (held_factor){job->comm,
                        k,
@@ -155,11 +157,7 @@ static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at
                        copy_of(at->h, columns.count * k, sizeof(double), error)};
     model->penalty = copy_of(at->penalty, k, 2 * sizeof(double), error);
     model->stability = copy_of(at->components, k, sizeof *at->components, error);
-    parnmf_parts components = {
-        k, options->loss, {columns.first, columns.count, at->h}, at->penalty, at->penalty + k};
-    parnmf_options solving = solving_options(options);
-    solving.tol = transform_default_tol(at->best_error);
-    if (!job_agree(job) || !transform_rows(x, &components, &solving, w->values, fit, error))
+    if (!job_agree(job))
         return false;
     model->contents = (model_contents){.kind = STORED_MODEL,
                                        .k = k,
@@ -172,8 +170,14 @@ static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at
         model_precision(largest_value(x, job->threads), x->cols, options->precision);
     model->contents.w = source_in_held(w, x->rows);
     model->contents.h = source_in_held(h, x->cols);
+    parnmf_parts components;
+    parnmf_options solving = solving_options(options);
+    solving.tol = transform_default_tol(at->best_error);
+    bool solved = restore_given_values(job, model, sweep->known) &&
+                  model_components(job, model, &components) &&
+                  transform_rows(x, &components, &solving, w->values, fit, error);
     matrix_drop_entries(model->matrix);
-    return true;
+    return solved;
 }
 
 static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_input *input,
@@ -192,7 +196,7 @@ static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_i
     transform_summary fit = {0};
     if (!matrix || !check_same_input(job, sweep, &matrix->data) ||
         !(*model = model_create(job, matrix)) ||
-        !fill_model(job, *model, at, sweep->contents.columns, &options, &fit))
+        !fill_model(job, *model, at, &sweep->contents, &options, &fit))
         return false;
     if (sweep->contents.version == 1 && fit.relative_error > at->best_error * (1 + 1e-4))
         say(job, PARNMF_WARNING,
@@ -200,8 +204,9 @@ static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_i
             "sweep with `force` to get that one",
             sweep_title(sweep));
     json_t *inputs = input ? matrix_inputs_json(matrix) : json_incref(sweep->contents.inputs);
-    return model_complete(job, *model, attributes_of(&sweep->contents, at, &fit, inputs),
-                          &out.file);
+    json_t *attributes = attributes_of(&sweep->contents, at, &fit, inputs);
+    judge_seeds(job, *model, sweep->contents.known, attributes);
+    return model_complete(job, *model, attributes, &out.file);
 }
 
 parnmf_status parnmf_run_consensus(parnmf_job *job, const parnmf_sweep *sweep,

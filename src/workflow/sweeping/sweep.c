@@ -83,6 +83,7 @@ static bool check_options(sweep_run *run, const char *path) {
             init_names[run->options.init]);
     run->identity = fit_options_to_json(&run->options);
     json_object_del(run->identity, "k");
+    known_identify(&run->known, run->identity);
     return job_require(job, run->identity);
 }
 
@@ -147,9 +148,12 @@ static bool join_extents(sweep_run *run) {
 static bool read_input(sweep_run *run, const parnmf_input *input) {
     parnmf_job *job = run->job;
     double begun = clock_seconds();
-    parnmf_options largest = largest_fit(run);
-    if (!(run->matrix = matrix_for_fitting(job, input, &job->settings, &largest)) ||
-        !identify_dataset(job, &run->matrix->data, run->identity))
+    parnmf_options largest = largest_fit(run), least = largest;
+    least.k = run->least_k;
+    if (!solver_check_options(&least, job->ranks, &job->error) ||
+        !(run->matrix = matrix_for_fitting(job, input, &job->settings, &largest)) ||
+        !identify_dataset(job, &run->matrix->data, run->identity) ||
+        !known_place(job, &run->known, &run->matrix->data, run->identity))
         return false;
     run->kept.rows = run->matrix->data.block.rows;
     run->kept.cols = run->matrix->data.block.cols;
@@ -178,7 +182,8 @@ static bool end_stopped(const sweep_run *run) {
 static bool extend(sweep_run *run) {
     parnmf_job *job = run->job;
     sweep_release(&run->earlier);
-    if (!begin_result(run) || !run_fits(run))
+    if (!begin_result(run) || !known_begin_sweep(job, &run->known, &run->result->contents) ||
+        !run_fits(run))
         return false;
     if (run->fits_reused + run->fits_run < run->fit_count || run->stopped == PARNMF_STOP_NOW)
         return end_stopped(run);
@@ -203,7 +208,8 @@ static void run_sweep(sweep_run *run, const parnmf_input *input, const char *pat
     run->options.svd_bound = false;
     run->options.start_w = run->options.start_h = NULL;
     protect_task_input(job, input);
-    if (!check_options(run, path) || !claim_files(run, path) || !check_earlier_work(run, false))
+    if (!known_open(job, &run->known, &run->options) || !check_options(run, path) ||
+        !claim_files(run, path) || !check_earlier_work(run, false))
         return;
     bool adds = join_extents(run);
     if (!read_input(run, input) || !check_earlier_work(run, true) || (adds && !extend(run)))
@@ -226,6 +232,7 @@ static void sweep_run_free(sweep_run *run) {
     sweep_release(&run->result);
     kept_fits_close(&run->kept);
     matrix_release(&run->matrix);
+    known_free(&run->known);
     json_decref(run->identity);
     release_output(&run->out);
 }

@@ -19,7 +19,8 @@ static const double most_bytes_for_a_rank = 1e9;
 
 static int trials_at(const sweep_run *run, int k) {
     const row_block *x = &run->matrix->data.block;
-    if (run->heldout_rows == 0 || k > min64(x->rows - run->heldout_rows, x->cols))
+    if (run->heldout_rows == 0 || k < run->known.placed.fixed + run->known.placed.seeded ||
+        k > min64(x->rows - run->heldout_rows, x->cols))
         return 0;
     bool probe = k == probe_above(run->greatest_k) || (k == probe_below(run->least_k) && k > 1);
     return probe || run->extent.ks.has[k] ? run->extent.trials : 0;

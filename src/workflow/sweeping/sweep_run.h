@@ -4,7 +4,7 @@
 
 #include "analysis/sweep_fit.h"
 #include "io/stored/kept_fits.h"
-#include "workflow/matrix.h"
+#include "workflow/known/known.h"
 #include "workflow/outputs.h"
 #include "workflow/sweeping/sweep.h"
 
@@ -14,6 +14,7 @@ typedef struct {
     sweep_extent extent;    /* joined with that of an earlier run */
     int least_k, greatest_k;
     json_t *identity;
+    known_components known;
     parnmf_matrix *matrix;
     job_output out;
     kept_fits kept;        /* without a folder, if the sweep has no file */

@@ -1,0 +1,58 @@
+/* A file of seed words, as a table that is 1 where a topic has a word:
+ *
+ *     # a comment
+ *     space: nasa orbit launch
+ *     cities: new york, los angeles
+ *
+ * Commas separate the words of a line that has any, so that a word may be a phrase. */
+#include "workflow/known/component_table.h"
+
+#include "base/memory.h"
+#include "io/text/lines.h"
+
+#include <string.h>
+
+#define BLANKS " \t\r"
+
+static bool append_trimmed(name_list *names, const char *text, parnmf_error *error) {
+    text += strspn(text, BLANKS);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(BLANKS, text[length - 1]))
+        length--;
+    return length > 0 && names_append(names, text, length, error);
+}
+
+/* Adds the line's name and words to the table. */
+static bool read_topic(const text_block *line, component_table *table, parnmf_error *error) {
+    SCOPED char *text = format_text(error, "%.*s", (int)(line->end - 1 - line->begin), line->begin);
+    char *words = text, *name = strsep(&words, ":");
+    int64_t terms_before = table->terms.count;
+    const char *separators = words && strchr(words, ',') ? "," : BLANKS;
+    while (words)
+        append_trimmed(&table->terms, strsep(&words, separators), error);
+    if (table->names.count == PARNMF_MAX_K)
+        return fail_at(line, line->begin, error, "there may be at most %d topics", PARNMF_MAX_K);
+    return (table->terms.count > terms_before && append_trimmed(&table->names, name, error)) ||
+           fail_at(line, line->begin, error, "expected a topic, as 'name: word word ...'");
+}
+
+bool read_seed_words(const char *path, component_table *table, parnmf_error *error) {
+    SCOPED_BY(text_close) text_file file = {0};
+    SCOPED int64_t *ends = allocate(PARNMF_MAX_K, sizeof *ends, error); /* of each topic's words */
+    table->title = path;
+    if (!ends || !text_open(&file, path, error))
+        return false;
+    for (text_block line; !failed(error) && text_next_line(&file, &line, error);) {
+        char first = line.begin[strspn(line.begin, BLANKS)];
+        if (first != '\n' && first != '#' && read_topic(&line, table, error))
+            ends[table->k++] = table->length = table->terms.count;
+    }
+    if (table->k == 0)
+        return fail(error, PARNMF_BAD_INPUT, "%s has no line 'name: word word ...'", path);
+    table->values = allocate_zeroed(table->length * table->k, sizeof(double), error);
+    for (int64_t word = 0, topic = 0; table->values && word < table->length; word++) {
+        topic += word == ends[topic];
+        table->values[word * table->k + topic] = 1;
+    }
+    return !failed(error);
+}
