@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "comm/collective.h"
+#include "io/reading/features.h"
 #include "io/reading/keys.h"
 #include "io/text/numbers.h"
 #include "io/text/stop_words.h"
@@ -165,13 +166,32 @@ static bool choose_columns(const prepare_options *options, const column_facts *s
     return true;
 }
 
-static bool name_columns(const column_facts *source, preparation *plan, parnmf_error *error) {
+/* New data's repeated names are matched in their order. If only the second TBCE is kept, it would
+ * be taken for the first, so the kept columns then get the distinct names: TBCE-1. */
+static bool distinguish_repeats(const column_facts *source, preparation *plan,
+                                parnmf_error *error) {
+    SCOPED_BY(names_free) name_list among_all = {0};
+    SCOPED_BY(names_free) name_list among_kept = {0};
+    if (!names_copy_unique(source->names, &among_all, error) ||
+        !keep_names(&among_all, plan->targets, error) ||
+        !names_copy_unique(&plan->names, &among_kept, error))
+        return false;
+    if (same_names(&among_all, &among_kept))
+        return true;
+    names_free(&plan->names);
+    return names_append_all(&plan->names, among_all.text, among_all.bytes, error);
+}
+
+static bool name_columns(const column_facts *source, bool raw_text, preparation *plan,
+                         parnmf_error *error) {
     if (!has_column_names(source) && !plan->targets)
         return true;
     for (int64_t j = 0; j < source->cols && !failed(error); j++)
         if (preparation_target(plan, j) != DROPPED)
             append_name_or_number(&plan->names, source->names, j, error);
-    return !failed(error);
+    bool may_repeat = has_column_names(source) && !raw_text;
+    return !failed(error) &&
+           (!plan->targets || !may_repeat || distinguish_repeats(source, plan, error));
 }
 
 /* For `tfidf`, idf = 1 + ln((1 + rows) / (1 + rows that have the column)), as in scikit-learn.
@@ -293,7 +313,7 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
         sum_over_ranks(comm, &steps, counts, genes);
         choose_columns(&steps, source, counts, genes, plan, error);
     }
-    if (!failed(error) && name_columns(source, plan, error) &&
+    if (!failed(error) && name_columns(source, steps.raw_text, plan, error) &&
         (!(steps.tfidf || steps.unit_variance || source->weights) ||
          choose_weights(source, counts, genes, plan, error)) &&
         record(&steps, source, plan, recipe, error))
