@@ -60,11 +60,25 @@ bool recipe_has_format(const json_t *recipe, const matrix_format *format) {
     return recorded >= 0 && strcmp(matrix_formats[recorded]->title, format->title) == 0;
 }
 
+/* An AnnData in memory has the layers of its file, and records in memory have a file's fields. */
+static bool is_file_of_memory(const json_t *recipe, const matrix_format *format) {
+    return format == &h5ad_format ? recipe_has_format(recipe, &arrays_format)
+                                  : format->is_raw_text && recipe_has_format(recipe, &texts_format);
+}
+
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {
     int missing = choice_named(text_of(recipe, "missing"), missing_names);
     if (missing > 0 && !options->missing_is_given)
         options->missing = (parnmf_missing)missing;
-    if (!recipe_has_format(recipe, format))
+    bool same_format = recipe_has_format(recipe, format);
+    if (!same_format && !is_file_of_memory(recipe, format))
+        return;
+    options->inherited_layer = !options->layer && text_of(recipe, "layer");
+    if (!options->layer)
+        options->layer = text_of(recipe, "layer");
+    if (!options->text_field)
+        options->text_field = text_of(recipe, "text_field");
+    if (!same_format)
         return;
     index_base base = base_from_json(json_object_get(recipe, "index_base"));
     if (options->index_base == BASE_AUTO && !(base == BASE_NAMES && options->vocab))
@@ -73,11 +87,6 @@ void recipe_follow(const json_t *recipe, const matrix_format *format, input_opti
         !options->transpose && !options->no_transpose && recipe_transposes(recipe);
     options->transpose |= options->inherited_transpose;
     options->model_turned_back = json_is_true(json_object_get(recipe, "turned_back"));
-    options->inherited_layer = !options->layer && text_of(recipe, "layer");
-    if (!options->layer)
-        options->layer = text_of(recipe, "layer");
-    if (!options->text_field)
-        options->text_field = text_of(recipe, "text_field");
 }
 
 bool recipe_transposes(const json_t *recipe) {
