@@ -190,9 +190,11 @@ def test_topics_that_share_most_of_their_words(options, ranks):
     found = sweep(random.poisson(70 * topics[np.arange(900) % 6]), "5-9", "--restarts", 2,
                   "--trials", 1, "--groups", 1, *options, ranks=ranks)
     if options:
-        assert found["suggested_k"] == 6 and "Only" not in found["reason"]
+        assert found["suggested_k"] == 6 and "single column" not in found["reason"]
     else:
-        assert found["suggested_k"] > 6 and "Only 6 relate columns" in found["reason"]
+        k = found["suggested_k"]
+        assert k > 6 and f". {k - 6} of the {k} " in found["reason"]
+        assert found["reason"].endswith("little more than a single column")
 
 
 def test_the_probes_get_as_many_trials_as_any_k():

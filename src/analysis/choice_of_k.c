@@ -120,9 +120,8 @@ static void explain_recurrence(const k_summary *at, const char *joint, sweep_sum
     if (doubtful == 0 && at->verdict == VERDICT_UNSTABLE)
         explain(summary, ", but their weights vary, so distrust number %d most", shakiest + 1);
     if (at->single_columns > 0)
-        explain(summary, ". Only %d relate columns to each other: %s little more than one column",
-                at->k - at->single_columns,
-                at->single_columns > 1 ? "each of the others is" : "the other is");
+        explain(summary, ". %d of the %d %s little more than a single column", at->single_columns,
+                at->k, at->single_columns > 1 ? "are each" : "is");
 }
 
 /* `chosen` may be NULL. */
