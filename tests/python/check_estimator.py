@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from parnmf import NMF
+from parnmf import NMF, non_negative_factorization
 
 RANDOM = np.random.default_rng(0)
 LABELS = np.arange(90) % 3
@@ -64,6 +64,23 @@ def test_transform_solves_for_components_that_the_user_sets():
     np.testing.assert_allclose(nmf.transform(X), expected, atol=1e-6)
 
 
+def test_transform_follows_an_alpha_that_is_set_after_the_fit():
+    nmf = NMF(3, tol=1e-8).fit(X).set_params(alpha_W=1e-3)
+    ridge = np.vstack([nmf.components_.T, np.sqrt(24e-3) * np.eye(3)])
+    expected = [scipy.optimize.nnls(ridge, np.pad(row, (0, 3)))[0] for row in X]
+    np.testing.assert_allclose(nmf.transform(X), expected, atol=1e-5)
+
+
+def test_a_unit_free_penalty_on_given_components_is_refused():
+    with pytest.raises(ValueError, match="use alpha_W"):
+        non_negative_factorization(X, H=X[:3], update_H=False, l1_w=0.1)
+
+
+def test_more_zero_components_than_the_library_takes():
+    nmf = NMF(5000).fit(X[:, :2])
+    np.testing.assert_allclose(nmf.transform(X[:9, :2]) @ nmf.components_, X[:9, :2], atol=0.05)
+
+
 def test_a_penalty_survives_pickling():
     nmf = NMF(3, l1_w=0.2, l2_w=0.1, tol=1e-8)
     w = nmf.fit_transform(X)
@@ -97,9 +114,9 @@ def test_alphas_reach_the_least_of_scikit_learns_objective(loss, solver, ratio, 
 @pytest.mark.parametrize("solver", ["cd", "mu"])
 def test_an_alpha_that_zeroes_everything_gives_zeros_and_a_warning(solver):
     nmf = NMF(3, solver=solver, alpha_W=100, l1_ratio=1)
-    with pytest.warns(UserWarning, match="no weight"):
+    with pytest.warns(UserWarning, match="no weight") as warned:
         assert not nmf.fit_transform(X).any()
-    assert not nmf.transform(X).any()
+    assert len(warned) == 1 and not nmf.transform(X).any()
 
 
 def test_components_beyond_the_rank_are_zero():
@@ -139,7 +156,7 @@ def test_too_few_iterations_warn():
     ({"alpha_W": 0.1, "l1_h": 0.1}, "either"), ({"alpha_H": -1}, "alpha_h takes"),
     ({"shuffle": True}, "init='random'"), ({"beta_loss": "itakura-saito"}, "kullback-leibler"),
     ({"beta_loss": 1, "solver": "cd"}, "'mu'"), ({"n_components": 2.5}, "whole number"),
-    ({"tol": -1}, "tol takes"), ({"precision": "half"}, "single|double")])
+    ({"tol": -1}, "tol takes"), ({"tol": None}, "a number"), ({"precision": "half"}, "single|double")])
 def test_what_cannot_be_honoured_is_refused_with_its_counterpart(parameters, words):
     with pytest.raises(ValueError, match=words):
         NMF(**parameters).fit(X)

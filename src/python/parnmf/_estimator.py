@@ -153,17 +153,28 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _solve(self, X: Any) -> Array:
         tol = self.tol if self.tol > 0 else None
         job = self._job("transform", X, tol=tol)
-        k = len(self.components_)
-        slab, _values = _as_slab(np.transpose(self.components_))
-        parts = c.Parts(k, self._loss() == "kl", slab)
-        penalty = getattr(self, "_row_penalty", None)
-        if penalty is not None and penalty.shape[1] == k:
-            parts.linear, parts.quadratic = (row.ctypes.data for row in penalty)
+        # The zero components at the end may be more than the library takes.
+        k = 1 + int(np.flatnonzero(np.any(self.components_, axis=1)).max(initial=0))
+        slab, _values = _as_slab(np.transpose(self.components_[:k]))
+        penalty = self._penalty_on_rows()
+        parts = c.Parts(k, self._loss() == "kl", slab, *(row.ctypes.data for row in penalty))
         model, weights = c.Handle("model"), c.Handle("model")
         job.run("from_parts", ctypes.byref(parts), model.place)
         with _in_sklearn_words(X):
             job.run("transform", model, Source(job, X), None, weights.place)
-        return get_factor(weights, c.FACTOR_W, range(X.shape[0]), k, self._result_type(X))
+        solved = get_factor(weights, c.FACTOR_W, range(X.shape[0]), k, self._result_type(X))
+        return _widened(solved, len(self.components_))
+
+    def _penalty_on_rows(self) -> Array:
+        """alpha_W states it, whereas only a fit finds what the unit-free penalties come to."""
+        k = len(self.components_)
+        if not any(getattr(self, name) for name in _UNIT_FREE):
+            return self._elastic_net(k)
+        found: Array | None = getattr(self, "_row_penalty", None)
+        if found is None or found.shape[1] != k:
+            raise ValueError(f"the penalties {_UNIT_FREE} apply only to components that were "
+                             "fitted with them; use alpha_W and l1_ratio instead")
+        return found
 
     def _fit(self, X: Any, W: Any, H: Any) -> tuple[c.Handle, dict[str, Any], Array]:
         """Also returns what each column of the model's W must be multiplied by."""
@@ -200,7 +211,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if info["dead_parts"] == info["k"]:
             warn("The penalty leaves no weight in any component. Lower alpha_W or alpha_H.",
                  UserWarning)
-        if info["stop_reason"] == "max_iter" and self.tol > 0:
+        elif info["stop_reason"] == "max_iter" and self.tol > 0:
             warn(f"Maximum number of iterations {self.max_iter} reached. Increase it to improve "
                  "convergence.", ConvergenceWarning)
         return model, info, scales
@@ -210,7 +221,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _elastic_net(self, k: int) -> Array:
         """The linear and quadratic penalty on a row of W, as scikit-learn defines them."""
-        strength = self.alpha_W * self.n_features_in_
+        strength = float(self.alpha_W) * np.shape(self.components_)[1]
         return strength * np.outer([self.l1_ratio, 1 - self.l1_ratio], np.ones(k))
 
     def _rescale_for_alpha(self, found: Array) -> Array:
@@ -219,7 +230,6 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         scales = found[0] / stated[0] if self.l1_ratio else np.sqrt(found[1] / stated[1])
         scales[scales == 0] = 1
         self.components_[:len(scales)] /= scales[:, None]
-        self._row_penalty = self._elastic_net(self.n_components_)
         return np.asarray(scales)
 
     def _check_parameters(self) -> None:
@@ -237,6 +247,9 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if self._loss() == "kl" and self.solver == "cd":
             raise ValueError("Invalid beta_loss parameter: solver 'cd' does not handle beta_loss = "
                              f"{self.beta_loss!r}; leave solver out, or give 'mu'")
+        for name in "tol", "max_iter", "alpha_W":
+            if not isinstance(getattr(self, name), Real):
+                raise refuse(name, "it takes a number")
         if not (isinstance(self.l1_ratio, Real) and 0 <= float(self.l1_ratio) <= 1):
             raise refuse("l1_ratio", "it takes a number from 0 to 1")
         if self.alpha_W and any(getattr(self, name) for name in _UNIT_FREE):
@@ -322,5 +335,4 @@ def non_negative_factorization(X: Any, W: Any = None, H: Any = None,
     X = nmf._checked(X, reset=True)
     k = len(H) if n_components == "auto" and H is not None else nmf._choose_k(X, H)
     nmf.components_ = _check_factor(H, "H", (k, X.shape[1]), nmf._result_type(X))
-    nmf._row_penalty = nmf._elastic_net(k)
     return nmf._solve(X), nmf.components_, 0

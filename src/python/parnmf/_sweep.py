@@ -66,15 +66,18 @@ class Sweep(Result):
         return figure
 
     def consensus(self, k: int | None = None, data: Any = None, *, layer: str | None = None,
-                  text_field: str | None = None, **options: Any) -> Model:
+                  text_field: str | None = None, id_field: str | None = None,
+                  **options: Any) -> Model:
         """A model of the consensus components at k, by default the suggested one.
 
         Its W is solved for the sweep's input. A loaded sweep reads its files again; if it was
-        made of data in memory, give those as `data`, with their `layer` or `text_field`.
+        made of data in memory, give those as `data`, with their `layer`, `text_field` and
+        `id_field`.
         """
         job, handle = Job("consensus", {"k": k, **options}, self._comm), Handle("model")
         source = self._source
         if data is not None:
-            source = Source(job, data, {"layer": layer, "text_field": text_field})
+            fields = {"layer": layer, "text_field": text_field, "id_field": id_field}
+            source = Source(job, data, fields)
         info = job.run("consensus", self._handle, source, None, handle.place)
         return Model(job, handle, info, source)
