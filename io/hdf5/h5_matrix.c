@@ -75,6 +75,10 @@ static bool open_numbers(const shard *s, const h5_file *file, const char *group,
     if (!find_type(stored, &array->type, error))
         return false;
     h5_vector_start(vector, native_type(array->type), s->threads);
+    H5_LOCK;
+    haddr_t place = H5Dget_offset(stored->id);
+    if (place != HADDR_UNDEF && H5Tequal(stored->type, vector->type) > 0)
+        array->place = (int64_t)place;
     return true;
 }
 

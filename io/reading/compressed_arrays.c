@@ -112,6 +112,9 @@ static int64_t add_fragment(shard *s, const compressed_arrays *arrays, const off
         return count;
     for (int64_t i = 1; i <= count; i++)
         p.matrix.offsets[i] = offsets[i] - entries.first;
+    if (arrays->indices.place && arrays->data.place)
+        p.origin = (entry_origin){format_text(error, "%s", s->path), arrays->indices, arrays->data,
+                                  entries.first, s->threads};
     if (read_entries(arrays, entries, s->threads, &p.matrix, NULL, error))
         shard_add(s, &p, error);
     return count;

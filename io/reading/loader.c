@@ -319,7 +319,8 @@ bool loader_read(loader *in, const parnmf_input *input, parnmf_error *error) {
     for (int first = 0; first < count; first += step)
         if (!read_shards(&st, input, (range){first, min64(step, count - first)}, error))
             return false;
-    finish_stack(&st, count_entries(in), error);
+    in->entries = count_entries(in);
+    finish_stack(&st, in->entries, error);
     return agree(in->comm, error);
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     matrix_statistics *statistics; /* as in a shard */
 
     /* What was read. */
-    int64_t rows, cols;
+    int64_t rows, cols, entries;
     const matrix_format *format; /* of the first shard */
     bool keeps_own_rows;         /* the input is in memory, and was not transposed */
     range own_rows;              /* those that this rank gave, if so */

@@ -30,6 +30,7 @@ typedef struct {
     void *source;
     /* Gives elements of `type` in this machine's byte order. Going backwards may be slow. */
     bool (*read)(void *source, range part, void *elements, parnmf_error *error);
+    int64_t place; /* in the file, if the elements lie there just as `read` gives them; or 0 */
 } number_array;
 
 static inline bool holds_integers(const number_array *array) {

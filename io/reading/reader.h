@@ -9,10 +9,19 @@
 #include "base/name_table.h"
 #include "io/input.h"
 #include "io/reading/file_head.h"
+#include "io/reading/number_array.h"
 
 /* As a fragment's `first`, where the number of its first row is not known yet: its rows follow
  * those of the fragment with the next lower `order`. */
 enum { IN_SEQUENCE = -1 };
+
+/* Where entries lie uncompressed in an input file, so that they need no copy on the disk. */
+typedef struct {
+    char *path; /* owned; NULL if there is no such place */
+    number_array indices, data;
+    int64_t first; /* in those */
+    int threads;
+} entry_origin;
 
 /* Some entries of a shard, compressed by rows or by columns. As in scipy, the compressed axis is
  * called major and the other minor. Minor indices may be in any order and repeat, and values may be
@@ -28,6 +37,7 @@ typedef struct {
     int thread;       /* whose key tables its indices refer to, if the shard has keys */
     bool borrowed;    /* `matrix` is the caller's arrays, which are neither changed nor freed */
     bool clean;       /* set by shard_add: minor indices ascend, and all values are positive */
+    entry_origin origin;
 } fragment;
 
 static inline int64_t major_index(const fragment *p, int64_t i) {

@@ -275,6 +275,62 @@ bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
     return true;
 }
 
+static int by_first_row(const void *left, const void *right) {
+    const fragment *a = left, *b = right;
+    return a->first != b->first
+               ? (a->first > b->first) - (a->first < b->first)
+               : (a->matrix.rows > b->matrix.rows) - (a->matrix.rows < b->matrix.rows);
+}
+
+/* Collective. Sorts the fragments, and tells whether the ranks' follow each other without a gap. */
+static bool lie_in_order(MPI_Comm comm, spill_buffer *p, int64_t rows) {
+    int64_t own_rows = 0, entries = 0;
+    for (int64_t i = 0; i < p->count; i++) {
+        own_rows += p->fragments[i].fragment.matrix.rows;
+        entries += p->fragments[i].entries;
+    }
+    if (p->count > 0)
+        qsort(p->fragments, (size_t)p->count, sizeof *p->fragments, by_first_row);
+    bool ordered = all_reduce_int64(comm, own_rows, MPI_SUM) == rows;
+    ordered &= entries <= 3 * all_reduce_int64(comm, entries, MPI_SUM) / comm_size(comm) / 2;
+    for (int64_t i = 0, next = sum_below(comm, own_rows); i < p->count; i++) {
+        const fragment *f = &p->fragments[i].fragment;
+        ordered &= !f->by_column && !f->indices && f->first == next;
+        next += f->matrix.rows;
+    }
+    return all_reduce_int64(comm, ordered && p->count > 0, MPI_MIN);
+}
+
+/* A fragment that lies in the input file is a bucket of its own, so that it can stay there. */
+bool route_as_read(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
+                   parnmf_error *error) {
+    if (!lie_in_order(comm, p, rows))
+        return true;
+    int64_t count = 0, cost = 0;
+    for (stored_fragment *stored = p->fragments; stored < p->fragments + p->count; stored++) {
+        stored->rows = (range){stored->fragment.first, stored->fragment.matrix.rows};
+        int64_t own_cost = stored->entries + stored->rows.count;
+        bool begins =
+            count == 0 || stored->fragment.origin.path || cost + own_cost > bucket_entries;
+        cost = own_cost + (begins ? 0 : cost);
+        count += begins;
+        stored->bucket = count - 1;
+    }
+    *r = (routing){comm, all_reduce_int64(comm, count, MPI_MAX)};
+    int64_t buckets = r->rounds * comm_size(comm);
+    r->starts = allocate_zeroed(buckets + 1, sizeof(int64_t), error);
+    if (!agree(comm, error))
+        return false;
+    for (stored_fragment *stored = p->fragments; stored < p->fragments + p->count; stored++) {
+        stored->bucket = routing_bucket(r, stored->bucket);
+        r->starts[stored->bucket + 1] += stored->rows.count;
+    }
+    all_reduce(comm, r->starts, buckets + 1, MPI_INT64_T, MPI_SUM);
+    for (int64_t b = 0; b < buckets; b++)
+        r->starts[b + 1] += r->starts[b];
+    return true;
+}
+
 int64_t routing_bucket(const routing *r, int64_t round) {
     return comm_rank(r->comm) * r->rounds + round;
 }

@@ -21,6 +21,11 @@ bool route_fragments(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucke
 bool route_in_place(MPI_Comm comm, spill_buffer *p, range own_rows, routing *r,
                     parnmf_error *error);
 
+/* Collective. If the ranks have read about equal runs of whole rows, in order, nothing need move:
+ * each bucket is then some consecutive fragments. Otherwise this leaves `r` empty. */
+bool route_as_read(MPI_Comm comm, spill_buffer *p, int64_t rows, int64_t bucket_entries, routing *r,
+                   parnmf_error *error);
+
 /* This rank's bucket in a round. */
 int64_t routing_bucket(const routing *r, int64_t round);
 range routing_rows(const routing *r, int64_t round);

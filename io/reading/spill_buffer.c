@@ -1,11 +1,13 @@
 #include "io/reading/spill_buffer.h"
 
 #include "base/memory.h"
+#include "io/reading/origin.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { FRAGMENT_ARRAYS = 8 };
@@ -60,6 +62,7 @@ void fragment_free(fragment *p) {
     csr_free(&p->matrix);
     names_free(&p->names);
     release(&p->indices);
+    release(&p->origin.path);
 }
 
 spill_buffer spill_create(int64_t budget, const char *folder) {
@@ -121,7 +124,34 @@ static bool transfer_arrays(const spill_buffer *p, stored_fragment *stored, bool
     return true;
 }
 
+/* Asked once, before the first entries are written. */
+static bool check_disk_space(spill_buffer *p, parnmf_error *error) {
+    struct statvfs disk;
+    double needed = (double)p->expected_bytes;
+    p->expected_bytes = 0;
+    if (needed == 0 || statvfs(p->folder, &disk) != 0)
+        return true;
+    double room = (double)disk.f_bavail * (double)disk.f_frsize;
+    return needed <= room ||
+           fail(error, PARNMF_IO_ERROR,
+                "the input is too large for the memory, and its temporary copy would take %.3g GB "
+                "in %s, which has %.3g GB free",
+                needed / 1e9, p->folder, room / 1e9);
+}
+
+/* Entries that are sound as the input has them stay there, and only their offsets are written. */
 static bool spill(spill_buffer *p, stored_fragment *stored, parnmf_error *error) {
+    fragment *f = &stored->fragment;
+    if (f->origin.path && f->clean) {
+        csr entries = f->matrix;
+        f->matrix = (csr){entries.rows, entries.cols, entries.offsets};
+        entries.offsets = NULL;
+        csr_free(&entries);
+    } else {
+        release(&f->origin.path);
+        if (!check_disk_space(p, error))
+            return false;
+    }
     int64_t bytes = measure(stored);
     if (p->descriptor < 0 && !create_file(p, error))
         return false;
@@ -156,10 +186,20 @@ bool spill_add(spill_buffer *p, stored_fragment *stored, parnmf_error *error) {
 }
 
 bool spill_fetch(const spill_buffer *p, stored_fragment *stored, parnmf_error *error) {
-    return !stored->on_disk || transfer_arrays(p, stored, false, error);
+    fragment *f = &stored->fragment;
+    return !stored->on_disk || (transfer_arrays(p, stored, false, error) &&
+                                (!f->origin.path || origin_read(&f->origin, &f->matrix, error)));
+}
+
+void spill_read_ahead(const spill_buffer *p, const stored_fragment *stored) {
+    posix_fadvise(p->descriptor, stored->extent.first, stored->extent.count, POSIX_FADV_WILLNEED);
+    if (stored->fragment.origin.path)
+        origin_read_ahead(&stored->fragment.origin, stored->entries);
 }
 
 bool spill_put_back(spill_buffer *p, stored_fragment *stored, bool changed, parnmf_error *error) {
+    if (changed)
+        release(&stored->fragment.origin.path);
     if (stored->on_disk && changed)
         return spill(p, stored, error);
     if (stored->on_disk)

@@ -25,6 +25,7 @@ typedef struct spill_buffer {
     const char *folder;               /* for the file */
     int descriptor;                   /* -1 until it is needed */
     int64_t file_bytes;
+    int64_t expected_bytes; /* that the disk should have room for, if that is known; or 0 */
     pthread_mutex_t lock;
 } spill_buffer;
 
@@ -38,6 +39,9 @@ bool spill_add(spill_buffer *p, stored_fragment *stored, parnmf_error *error);
 /* A fragment's arrays may be used from spill_fetch until spill_put_back or spill_discard. */
 bool spill_fetch(const spill_buffer *p, stored_fragment *stored, parnmf_error *error);
 bool spill_put_back(spill_buffer *p, stored_fragment *stored, bool changed, parnmf_error *error);
+
+/* Has the system begin to read a fragment that is on disk, and does not wait for it. */
+void spill_read_ahead(const spill_buffer *p, const stored_fragment *stored);
 
 /* Leaves it with no entries. Thread-safe. */
 void spill_discard(spill_buffer *p, stored_fragment *stored);

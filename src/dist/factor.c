@@ -8,7 +8,8 @@
 #include <string.h>
 
 int64_t factor_length(const dist_factor *factor) {
-    return factor_axis(factor)->length;
+    bool held = factor->side == PARNMF_H || !factor->workspace->matrix->streamed;
+    return held ? factor_axis(factor)->length : 0;
 }
 
 static size_t used_bytes(const factor_workspace *workspace) {

@@ -7,6 +7,7 @@
 
 typedef struct dist_factor dist_factor;
 
+/* The W of a streamed X has no rows. */
 int64_t factor_length(const dist_factor *factor);
 
 /* Collective. Copy a range of rows, in the input's order, as runs of k doubles. Each rank names

@@ -15,12 +15,20 @@ struct dist_matrix {
     double sum, squares; /* of all stored values */
     axis axes[2];        /* by parnmf_factor */
     double seconds;      /* that the layout took */
+
+    /* Of a streamed X (streamed.h): its rows, and what independence_divergence gives. */
+    const row_block *streamed;
+    double divergence;
 };
 
 /* A fixed component has weight even where X has none, and the loss must count that. */
 static inline bool needs_all_columns(const parnmf_options *options) {
     return options->known && options->known->fixed > 0;
 }
+
+/* Collective. A matrix with the block's shape and the options' settings, and empty axes. */
+dist_matrix *dist_matrix_begin(const row_block *block, const parnmf_options *options,
+                               parnmf_error *error);
 
 /* Collective. The square root of each entry, on the same axes, which it borrows. Release it with
  * dist_matrix_drop_entries, even after a failure. */

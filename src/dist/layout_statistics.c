@@ -4,13 +4,8 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
-
-double unit_for(double value) {
-    return ldexp(1, ilogb(fmax(value, DBL_MIN)));
-}
 
 /* Returns the largest value. */
 static double count_columns(csr x, range entries, uint32_t *counts) {

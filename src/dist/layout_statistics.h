@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dist/grid.h"
+#include "sparse/survey.h"
 
 /* The rows, or the columns, that have entries. Empty ones take no part in a fit. */
 typedef struct {
@@ -26,6 +27,3 @@ void measure_lengths(const row_block *block, const layout_statistics *statistics
 grid_plan best_grid(const row_block *block, const layout_statistics *statistics);
 
 void layout_statistics_free(layout_statistics *statistics);
-
-/* The power of two at or just below a positive value. Its inverse is finite too. */
-double unit_for(double value);

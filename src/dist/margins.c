@@ -88,6 +88,9 @@ void sum_values(dist_matrix *matrix) {
 
 /* sum x log x - sum r log r - sum c log c + t log t, for row sums r, column sums c and total t. */
 bool independence_divergence(const dist_matrix *matrix, double *divergence, parnmf_error *error) {
+    *divergence = matrix->divergence;
+    if (matrix->streamed)
+        return true;
     double total = comm_rank(matrix->comm) == 0 ? x_log_x(matrix->sum) : 0;
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
         SCOPED double *sums = margin_sums(matrix, side, false, error);

@@ -131,9 +131,8 @@ static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_
     return agree(matrix->comm, error);
 }
 
-dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_options *options,
-                                parnmf_error *error) {
-    double began = clock_seconds();
+dist_matrix *dist_matrix_begin(const row_block *block, const parnmf_options *options,
+                               parnmf_error *error) {
     if (block->entries == 0)
         record_failure(error, PARNMF_BAD_INPUT,
                        "the matrix (%lld x %lld) is all zeros: there is nothing to factorize",
@@ -152,7 +151,14 @@ dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_opt
         .entries = block->entries,
         .axes = {{MPI_COMM_NULL, .length = block->rows}, {MPI_COMM_NULL, .length = block->cols}}};
     MPI_Comm_dup(block->comm, &matrix->comm);
-    if (lay_out(matrix, block, consume, options->loss, error))
+    return matrix;
+}
+
+dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_options *options,
+                                parnmf_error *error) {
+    double began = clock_seconds();
+    dist_matrix *matrix = dist_matrix_begin(block, options, error);
+    if (matrix && lay_out(matrix, block, consume, options->loss, error))
         matrix->seconds = clock_seconds() - began;
     else
         dist_matrix_destroy(&matrix);

@@ -85,34 +85,46 @@ static void add_inbox_rows(const void *job, range rows, double *sums, void *scra
     task->kernels->multiply_add(&task->job, rows, task->out);
 }
 
-/* Computes this rank's products for the rows that others own, into the ghosts of `out`, and starts
- * sending them. The peers' arrive in workspace->copies. */
+/* Starts sending the ghosts of `out` to their owners, after computing this rank's products into
+ * them unless the task is NULL. The peers' arrive in workspace->copies. */
 static void start_ghost_products(const product_task *task, const dist_factor *out, int sum_count) {
     const axis *a = factor_axis(out);
     factor_workspace *workspace = out->workspace;
     for (int peer = 0; peer < a->peers; peer++)
         exchange_receive(&workspace->messages, a->comm, peer, copies_for(workspace, a, peer),
                          copy_count(a, peer));
-    workspace_run(workspace, &a->x, (range){a->owned, a->local - a->owned}, multiply_rows, task,
-                  sum_count);
+    if (task)
+        workspace_run(workspace, &a->x, (range){a->owned, a->local - a->owned}, multiply_rows, task,
+                      sum_count);
     int own = comm_rank(a->comm);
     for (int peer = next_peer(a, own); peer != own; peer = next_peer(a, peer))
         exchange_send(&workspace->messages, a->comm, peer, ghosts_of(out, peer),
                       ghost_count(a, peer));
 }
 
-double dist_multiply(const dist_factor *fixed, const dist_factor *moving, const dist_factor *out) {
+static void add_ghost_products(const dist_factor *out) {
     const axis *a = factor_axis(out);
+    factor_workspace *workspace = out->workspace;
+    product_task task = {workspace->kernels,
+                         {workspace->k, workspace->stride, &a->inbox, workspace->copies},
+                         out->rows};
+    exchange_wait(&workspace->messages);
+    workspace_run(workspace, &a->inbox, (range){0, a->shared}, add_inbox_rows, &task, 0);
+}
+
+void factor_sum_ghosts(const dist_factor *factor) {
+    start_ghost_products(NULL, factor, 0);
+    add_ghost_products(factor);
+}
+
+double dist_multiply(const dist_factor *fixed, const dist_factor *moving, const dist_factor *out) {
     factor_workspace *workspace = out->workspace;
     product_task task = describe_product(fixed, moving, out);
     task.job.with_loss = moving != NULL;
     double *loss = workspace_totals(workspace, 1);
     start_ghost_products(&task, out, 1);
-    workspace_run(workspace, &a->x, owned_rows(out), multiply_rows, &task, 1);
-    exchange_wait(&workspace->messages);
-    task.job.x = &a->inbox;
-    task.job.fixed = workspace->copies;
-    workspace_run(workspace, &a->inbox, (range){0, a->shared}, add_inbox_rows, &task, 0);
+    workspace_run(workspace, &factor_axis(out)->x, owned_rows(out), multiply_rows, &task, 1);
+    add_ghost_products(out);
     return moving ? all_reduce_double(workspace->matrix->comm, *loss, MPI_SUM) : 0;
 }
 
@@ -145,6 +157,13 @@ static const void *load_coefficients(const factor_workspace *workspace, const do
     return values ? rows : NULL;
 }
 
+row_problem load_row_problem(const factor_workspace *workspace, const double *gram,
+                             const double *linear, const double *quadratic) {
+    return (row_problem){load_coefficients(workspace, gram, 0, workspace->k),
+                         load_coefficients(workspace, linear, workspace->stride, 1),
+                         load_coefficients(workspace, quadratic, workspace->stride + 1, 1)};
+}
+
 typedef struct {
     const kernel_table *kernels;
     update_job job;
@@ -165,9 +184,7 @@ static update_job describe_update(const half_step *step, product_job product, bo
         .stored_products = step->stored_products ? step->stored_products->rows : NULL,
         .received = workspace->copies,
         .rule = step->rule,
-        .problem = {load_coefficients(workspace, step->gram, 0, workspace->k),
-                    load_coefficients(workspace, step->linear, workspace->stride, 1),
-                    load_coefficients(workspace, step->quadratic, workspace->stride + 1, 1)},
+        .problem = load_row_problem(workspace, step->gram, step->linear, step->quadratic),
         .frozen = step->frozen,
         .sweeps = step->sweeps,
         .momentum = step->momentum,
@@ -178,7 +195,7 @@ static update_job describe_update(const half_step *step, product_job product, bo
         .with_gram = with_gram};
 }
 
-static void reduce_sums(const factor_workspace *workspace, double *totals,
+void reduce_padded_sums(const factor_workspace *workspace, double *totals,
                         const factor_sums *sums) {
     factor_sums padded = factor_sums_at(totals, workspace->stride, true);
     *sums->fit = *padded.fit;
@@ -212,7 +229,7 @@ void dist_update(const half_step *step, const factor_sums *sums) {
     task.job.inbox = multiplies ? &a->inbox : NULL;
     workspace_run(workspace, x, (range){0, a->shared}, update_rows, &task, sum_count);
     start_refresh(extrapolated);
-    reduce_sums(workspace, totals, sums);
+    reduce_padded_sums(workspace, totals, sums);
     exchange_wait(&workspace->messages);
 }
 

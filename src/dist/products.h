@@ -11,6 +11,9 @@ void factor_refresh_ghosts(const dist_factor *factor);
  * x log(x / model). The ghosts of `out` are left stale. */
 double dist_multiply(const dist_factor *fixed, const dist_factor *moving, const dist_factor *out);
 
+/* Adds each ghost to the row that it is a ghost of. */
+void factor_sum_ghosts(const dist_factor *factor);
+
 /* Sums over all rows of a factor, as in update_sums, but k wide and with the whole Gram matrix. */
 typedef struct {
     double *fit;
@@ -20,6 +23,13 @@ typedef struct {
 
 int64_t factor_sums_size(int k, bool with_gram);
 factor_sums factor_sums_at(double *memory, int k, bool with_gram);
+
+/* Sums over the ranks what the update kernel has added up, which is `stride` wide. */
+void reduce_padded_sums(const factor_workspace *workspace, double *totals, const factor_sums *sums);
+
+/* Local. The coefficients as the kernels read them, until the next call. Each may be NULL. */
+row_problem load_row_problem(const factor_workspace *workspace, const double *gram,
+                             const double *linear, const double *quadratic);
 
 typedef struct {
     update_rule rule;

@@ -87,7 +87,7 @@ void workspace_run(const factor_workspace *workspace, const packed_rows *x, rang
     int64_t row_cost = 16 + workspace->stride / 2, cost = rows.count * row_cost;
     if (x)
         cost += x->offsets[range_end(rows)] - x->offsets[rows.first];
-    int chunks = chunk_count(workspace, rows.count, cost);
+    int chunks = (int)min64(chunk_count(workspace, rows.count, cost), workspace->most_chunks);
 #pragma omp parallel for num_threads(workspace->matrix->threads) schedule(dynamic) if (chunks > 1)
     for (int chunk = 0; chunk < chunks; chunk++) {
         double *sums = workspace->chunk_sums + chunk * workspace->most_sums;

@@ -111,6 +111,9 @@ typedef struct {
     double (*multiply)(const product_job *job, range rows, void *out, void *scratch);
     /* Adds the product to `out`. */
     void (*multiply_add)(const product_job *job, range rows, void *out);
+    /* Adds any product to `out`, and does not touch the rows that have no entries. Returns the loss
+     * sum. */
+    double (*accumulate)(const product_job *job, range rows, void *out, void *scratch);
     /* Product, step and extrapolation in one pass. Adds to `sums`. */
     void (*update)(const update_job *job, range rows, update_sums *sums, void *scratch);
     /* Returns how many rows reached max_iter. */

@@ -80,9 +80,10 @@ static inline int known_count(const nmf_solver *s) {
     return s->options.known ? s->options.known->fixed + s->options.known->seeded : 0;
 }
 
-/* With all components fixed there is one optimum. */
+/* With all components fixed there is one optimum. A streamed X is searched on its sample. */
 static inline bool has_search(const nmf_solver *s) {
-    return s->loss->search && s->options.refine != 0 && fixed_count(s) < s->options.k;
+    return s->loss->search && s->options.refine != 0 && !s->matrix->streamed &&
+           fixed_count(s) < s->options.k;
 }
 
 /* What gives a squared length the units of the loss. */
@@ -102,6 +103,7 @@ typedef struct {
     bool unpenalized;
     bool moves_fixed; /* in a start, before the fixed components have their places */
     int extra_sweeps;
+    const dist_factor *products; /* with X, if they have been taken already */
 } step_style;
 
 /* `extrapolated` and the sums follow `current`. */
@@ -110,6 +112,8 @@ void reset_extrapolation(nmf_solver *s, parnmf_factor side);
 void restart_from_current(nmf_solver *s);
 /* Renews the ghosts and the stored products, once the owned rows and the sums are in place. */
 void refresh_model(nmf_solver *s);
+/* Sets s->linear and s->quadratic. Not collective. */
+void pose_row_problem(nmf_solver *s, parnmf_factor side, bool penalized);
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style);
 void take_steps(nmf_solver *s, step_style style); /* W's, then H's */
 /* Takes an iteration's loss into s->convergence. Fails if a factor is no longer finite. */
@@ -122,6 +126,9 @@ double model_total(const nmf_solver *s);          /* the sum of all cells of W H
 /* solver.c. Collective. Moves the model and its trial to the double copy of a matrix of single
  * precision, or back. */
 bool use_double_copy(nmf_solver *s, bool wanted, parnmf_error *error);
+
+/* pass.c. Collective. What take_iteration is for an X in memory. */
+bool take_pass(nmf_solver *s, parnmf_error *error);
 
 /* hals_sweeps.c */
 int hals_sweeps(const nmf_solver *s, parnmf_factor side);

@@ -123,13 +123,13 @@ static char *narrow_slab(const fixed_components *f, parnmf_error *error) {
     return slab;
 }
 
-/* Labels the touched columns in order, and lists them. */
+/* Labels the touched columns in order, and lists them. Rows that are not held may touch any. */
 static int64_t list_touched(const fixed_components *f, csr x, int64_t *touched) {
-    for (int64_t p = 0; p < csr_entries(&x); p++)
+    for (int64_t p = 0; x.offsets && p < csr_entries(&x); p++)
         f->labels[csr_column(&x, p)] = 1;
     int32_t count = 0;
     for (int64_t j = 0; j < x.cols; j++)
-        if (f->labels[j])
+        if (f->labels[j] || !x.offsets)
             touched[f->labels[j] = count++] = j;
     return count;
 }

@@ -34,13 +34,17 @@ double affordable_smoothing(const nmf_solver *s) {
     return fmin(fmax(10 * left, LEAST_SHARE), 1);
 }
 
+/* A loss such as KL holds the sum of W H, which is linear in each row. */
+void pose_row_problem(nmf_solver *s, parnmf_factor side, bool penalized) {
+    pose_row_penalty(s, side, penalized);
+    for (int c = 0; !s->loss->uses_gram && c < s->options.k; c++)
+        s->linear[c] += s->sides[other_factor(side)].sums.components[EXTRAPOLATED_SUM][c];
+}
+
 void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     fit_side *own = &s->sides[side];
     const factor_sums *other = &s->sides[other_factor(side)].sums;
-    pose_row_penalty(s, side, !style.unpenalized);
-    /* A loss such as KL holds the sum of W H, which is linear in each row. */
-    for (int c = 0; !s->loss->uses_gram && c < s->options.k; c++)
-        s->linear[c] += other->components[EXTRAPOLATED_SUM][c];
+    pose_row_problem(s, side, !style.unpenalized);
     bool stored = side == PARNMF_W && s->loss->stores_products;
     half_step step = {.rule = s->rule,
                       .frozen = side == PARNMF_H && !style.moves_fixed ? fixed_count(s) : 0,
@@ -49,7 +53,7 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
                       .least_share = LEAST_SHARE * affordable_smoothing(s),
                       .tempering = s->tempering,
                       .fixed = extrapolated(s, other_factor(side)),
-                      .stored_products = stored ? &s->stored_products : NULL,
+                      .stored_products = stored ? &s->stored_products : style.products,
                       .gram = other->gram,
                       .linear = s->linear,
                       .quadratic = s->quadratic,
@@ -120,6 +124,8 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
  * An overshoot in W need not be taken back, since W's half-step comes first and replaces it, unless
  * the stored products were computed from it. */
 bool take_iteration(nmf_solver *s, parnmf_error *error) {
+    if (s->matrix->streamed)
+        return take_pass(s, error);
     const convergence_state *convergence = &s->convergence;
     bool overshot = convergence->overshot && s->options.solver != PARNMF_SOLVER_MU;
     bool repaired = repair_components(s);
@@ -136,7 +142,7 @@ bool take_iteration(nmf_solver *s, parnmf_error *error) {
 static bool ensure_precision(nmf_solver *s, parnmf_error *error) {
     const nmf_solver *active = s->trial ? s->trial : s;
     if (s->matrix->precision == PARNMF_DOUBLE || !active->convergence.needs_digits ||
-        s->stays_in_single)
+        s->stays_in_single || s->matrix->streamed)
         return true;
     int copies = has_search(s) ? 5 : 3; /* of the factors, at the most */
     s->stays_in_single = !double_copy_fits(s->matrix, copies * s->options.k);

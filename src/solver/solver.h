@@ -1,7 +1,7 @@
 /* One fit, step by step. Every function that takes an error is collective.
  *
  *     create
- *     start; or start_given; or archive, then resume
+ *     start; or start_given; or start_from_sample; or archive, then resume
  *     run
  *     finish, and then find_bound if it is wanted
  */
@@ -34,10 +34,13 @@ dist_factor *solver_factor(const nmf_solver *solver, parnmf_factor which);
 bool solver_start(nmf_solver *solver, parnmf_error *error);
 bool solver_start_given(nmf_solver *solver, bool with_w, parnmf_error *error);
 
+/* From the finished fit of a sample of X's rows, which has had the search for a better optimum. */
+bool solver_start_from_sample(nmf_solver *solver, const nmf_solver *sample, parnmf_error *error);
+
 /* Iterates until it converges, reaches max_iter, or the monitor says to stop. */
 bool solver_run(nmf_solver *solver, parnmf_error *error);
 
-/* Scales and orders the components, and measures the error. */
+/* Scales and orders the components, and measures the error unless X is streamed. */
 bool solver_finish(nmf_solver *solver, parnmf_error *error);
 
 /* Adds the SVD bound to the summary. If the watch stops it, that is only an estimate. */

@@ -9,6 +9,7 @@
 #include "solver/fixed_components.h"
 #include "solver/loss.h"
 #include "sparse/packing.h"
+#include "sparse/row_scan.h"
 
 #include <math.h>
 #include <omp.h>
@@ -18,41 +19,44 @@ enum { BATCH_ROWS = 384 };
 /* Sums over rows, in units of the largest row or its square. W's Gram matrix follows them. */
 enum { X_SUM, X_SQUARES, Y_SUM, CROSS, LOG_TERM, GRAM = 16 };
 
-typedef struct {
+struct transformer {
     fixed_components h;
     const loss_operations *loss;
-    packed_rows x;     /* each row in units of its own */
-    double *row_units; /* so that no row's size can push another out of range */
-    double largest_unit;
+    packed_rows x;       /* each row in units of its own */
+    double *row_units;   /* so that no row's size can push another out of range */
+    double largest_unit; /* so far */
     double steps_to_go;
+    solve_job job;
+    int64_t unconverged;
     char *coefficients;
     char *solutions; /* a batch for each thread */
     double *sums;    /* sum_count for each thread */
     int64_t sum_count;
-} transformer;
+};
 
-static void transformer_free(transformer *t) {
-    fixed_components_free(&t->h);
-    packed_free(&t->x);
-    free(t->row_units);
-    free(t->coefficients);
-    free(t->solutions);
-    free(t->sums);
+void transformer_destroy(transformer **t) {
+    if (!*t)
+        return;
+    fixed_components_free(&(*t)->h);
+    free((*t)->coefficients);
+    free((*t)->solutions);
+    free((*t)->sums);
+    release(t);
 }
 
-static void allocate_rows(transformer *t, const csr *x, parnmf_error *error) {
-    const fixed_components *h = &t->h;
-    t->sum_count = GRAM + (int64_t)h->stride * h->stride;
-    t->sums = allocate_zeroed(h->threads * t->sum_count, sizeof(double), error);
-    t->row_units = allocate(x->rows, sizeof(double), error);
-    t->coefficients = allocate_zeroed(h->stride + 2, h->row_bytes, error);
-    t->solutions = allocate((int64_t)h->threads * BATCH_ROWS, h->row_bytes, error);
-    packed_allocate_like(&t->x, h->kernels->precision, x->rows, x->offsets, error);
+/* Restates the sums in a unit that is no smaller. */
+static void raise_unit(transformer *t, double unit) {
+    double ratio = t->largest_unit / unit;
+    for (int64_t i = 0; ratio < 1 && i < t->h.threads * t->sum_count; i++) {
+        int64_t which = i % t->sum_count;
+        t->sums[i] *= which == X_SUM || which == Y_SUM || which == LOG_TERM ? ratio : ratio * ratio;
+    }
+    t->largest_unit = unit;
 }
 
 static void pack_rows(transformer *t, csr x) {
     const packed_rows packed = t->x;
-    double largest_unit = unit_for(0);
+    double largest_unit = t->largest_unit;
 #pragma omp parallel for num_threads(t->h.threads) schedule(dynamic, BATCH_ROWS)                   \
     firstprivate(x, packed) reduction(max                                                          \
                                       : largest_unit)
@@ -67,7 +71,7 @@ static void pack_rows(transformer *t, csr x) {
             packed_set(&packed, p, (uint32_t)t->h.labels[csr_column(&x, p)],
                        csr_value(&x, p) * scale);
     }
-    t->largest_unit = all_reduce_double(t->h.comm, largest_unit, MPI_MAX);
+    raise_unit(t, largest_unit);
 }
 
 /* One coefficient of the penalty has units: the linear one under a loss of degree 2, and otherwise
@@ -142,8 +146,9 @@ static int64_t solve_batch(const transformer *t, solve_job job, range rows, doub
     return unconverged;
 }
 
-static void summarize(const transformer *t, transform_summary *summary) {
+transform_summary transformer_summarize(transformer *t) {
     const fixed_components *h = &t->h;
+    raise_unit(t, all_reduce_double(h->comm, t->largest_unit, MPI_MAX));
     double *sums = t->sums, unit = t->largest_unit;
     for (int64_t i = t->sum_count; i < h->threads * t->sum_count; i++)
         sums[i % t->sum_count] += sums[i];
@@ -154,24 +159,29 @@ static void summarize(const transformer *t, transform_summary *summary) {
                       .y_sum = sums[Y_SUM],
                       .y_squares = squares_from_grams(sums + GRAM, h->gram, h->k, h->stride),
                       .entries = {.cross = sums[CROSS], .log_term = sums[LOG_TERM]}};
-    summary->loss = times_power(fmax(t->loss->from_sums(&all), 0), unit, t->loss->degree);
-    summary->norm = sqrt(all.x_squares) * unit;
-    summary->relative_error = all.x_squares > 0 ? sqrt(squared_error(&all) / all.x_squares) : 0;
+    return (transform_summary){
+        .loss = times_power(fmax(t->loss->from_sums(&all), 0), unit, t->loss->degree),
+        .relative_error = all.x_squares > 0 ? sqrt(squared_error(&all) / all.x_squares) : 0,
+        .norm = sqrt(all.x_squares) * unit,
+        .unconverged_rows = all_reduce_int64(h->comm, t->unconverged, MPI_SUM)};
 }
 
-static int64_t solve_rows(const transformer *t, const parnmf_options *options, double *w,
-                          bool measures) {
-    solve_job job = {.product = {t->h.k, t->h.stride, .fixed = t->h.rows},
-                     .loss = t->h.components->loss,
-                     .tol = options->tol / t->steps_to_go,
-                     .max_iter = (int)max64(options->max_iter, 1)};
-    job.problem = pose_problem(t, &job.penalty_unit);
+bool transformer_solve(transformer *t, const csr *rows, double *w, bool measures,
+                       parnmf_error *error) {
+    SCOPED double *row_units = t->row_units = allocate(rows->rows, sizeof *row_units, error);
+    SCOPED_BY(packed_free) packed_rows packed = {0};
+    if (!row_units ||
+        !packed_allocate_like(&packed, t->h.kernels->precision, rows->rows, rows->offsets, error))
+        return false;
+    t->x = packed;
+    pack_rows(t, *rows);
     int64_t unconverged = 0;
 #pragma omp parallel for num_threads(t->h.threads) schedule(static, 1) reduction(+ : unconverged)
-    for (int64_t first = 0; first < t->x.rows; first += BATCH_ROWS)
-        unconverged +=
-            solve_batch(t, job, (range){first, min64(BATCH_ROWS, t->x.rows - first)}, w, measures);
-    return unconverged;
+    for (int64_t first = 0; first < packed.rows; first += BATCH_ROWS)
+        unconverged += solve_batch(
+            t, t->job, (range){first, min64(BATCH_ROWS, packed.rows - first)}, w, measures);
+    t->unconverged += unconverged;
+    return true;
 }
 
 double transform_default_tol(double model_error) {
@@ -194,27 +204,53 @@ static bool needs_double(const transformer *t, const parnmf_options *options) {
     return options->precision == PARNMF_SINGLE && options->tol / t->steps_to_go < least_step;
 }
 
+static bool set_up(transformer *t, const row_block *x, const parnmf_parts *components,
+                   const parnmf_options *options, parnmf_error *error) {
+    if (!prepare(t, x, components, options, error))
+        return false;
+    if (needs_double(t, options)) {
+        parnmf_options in_double = *options;
+        in_double.precision = PARNMF_DOUBLE;
+        fixed_components_free(&t->h);
+        if (!prepare(t, x, components, &in_double, error))
+            return false;
+    }
+    const fixed_components *h = &t->h;
+    t->sum_count = GRAM + (int64_t)h->stride * h->stride;
+    t->sums = allocate_zeroed(h->threads * t->sum_count, sizeof(double), error);
+    t->coefficients = allocate_zeroed(h->stride + 2, h->row_bytes, error);
+    t->solutions = allocate((int64_t)h->threads * BATCH_ROWS, h->row_bytes, error);
+    if (!agree(x->comm, error))
+        return false;
+    t->largest_unit = unit_for(0);
+    t->job = (solve_job){.product = {h->k, h->stride, .fixed = h->rows},
+                         .loss = components->loss,
+                         .tol = options->tol / t->steps_to_go,
+                         .max_iter = (int)max64(options->max_iter, 1)};
+    t->job.problem = pose_problem(t, &t->job.penalty_unit);
+    return true;
+}
+
+transformer *transformer_create(const row_block *x, const parnmf_parts *components,
+                                const parnmf_options *options, parnmf_error *error) {
+    transformer *t = allocate_zeroed(1, sizeof *t, error);
+    if (!agree(x->comm, error) || !set_up(t, x, components, options, error))
+        transformer_destroy(&t);
+    return t;
+}
+
 bool transform_rows(const row_block *x, const parnmf_parts *components,
                     const parnmf_options *options, double *w, transform_summary *summary,
                     parnmf_error *error) {
-    SCOPED_BY(transformer_free) transformer t = {0};
-    if (!prepare(&t, x, components, options, error))
-        return false;
-    if (needs_double(&t, options)) {
-        parnmf_options in_double = *options;
-        in_double.precision = PARNMF_DOUBLE;
-        fixed_components_free(&t.h);
-        if (!prepare(&t, x, components, &in_double, error))
-            return false;
-    }
-    allocate_rows(&t, &x->local, error);
+    SCOPED_BY(transformer_destroy)
+    transformer *t = transformer_create(x, components, options, error);
+    SCOPED_BY(row_scan_close) row_scan scan = row_scan_open(x, 0);
+    while (row_scan_next(&scan, error))
+        transformer_solve(t, &scan.rows, w + (scan.first - x->first_row) * components->k,
+                          summary != NULL, error);
     if (!agree(x->comm, error))
         return false;
-    pack_rows(&t, x->local);
-    int64_t unconverged = solve_rows(&t, options, w, summary != NULL);
-    if (summary) {
-        summary->unconverged_rows = all_reduce_int64(x->comm, unconverged, MPI_SUM);
-        summarize(&t, summary);
-    }
+    if (summary)
+        *summary = transformer_summarize(t);
     return true;
 }

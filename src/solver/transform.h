@@ -13,9 +13,23 @@ typedef struct {
  * closely than the model fits it, or a huge column would hide all the others. */
 double transform_default_tol(double model_error);
 
-/* Collective. `w` takes k numbers for each of this rank's rows. A row's result depends on no other
- * row, so a large X may be passed in batches. Reads tol, max_iter, precision and threads, and
- * works in double if single could not meet tol. The summary may be NULL. */
+/* Solves some rows of X at a time. A row's result depends on no other row. */
+typedef struct transformer transformer;
+
+/* Collective. Borrows the components. Reads tol, max_iter, precision and threads, and works in
+ * double if single could not meet tol. NULL on failure. */
+transformer *transformer_create(const row_block *x, const parnmf_parts *components,
+                                const parnmf_options *options, parnmf_error *error);
+void transformer_destroy(transformer **t);
+
+/* Local. `w` takes k numbers for each of the rows. With `measures` they count in the summary. */
+bool transformer_solve(transformer *t, const csr *rows, double *w, bool measures,
+                       parnmf_error *error);
+
+/* Collective, and the last call. */
+transform_summary transformer_summarize(transformer *t);
+
+/* Collective. All of those steps, for all of this rank's rows. The summary may be NULL. */
 bool transform_rows(const row_block *x, const parnmf_parts *components,
                     const parnmf_options *options, double *w, transform_summary *summary,
                     parnmf_error *error);

@@ -3,11 +3,17 @@
 
 #include "sparse/csr.h"
 
+typedef struct row_source row_source; /* in row_scan.h */
+
 typedef struct {
     MPI_Comm comm;               /* borrowed */
     int64_t rows, cols, entries; /* of the whole matrix */
     int64_t first_row;           /* of `local` */
     csr local;                   /* canonical, with global column indices */
+
+    /* For a row_scan. With a source, `local` has only its shape. */
+    const row_source *source;
+    int64_t step_entries; /* 0: the usual */
 } row_block;
 
 /* Collective. Takes over `local`'s arrays. */

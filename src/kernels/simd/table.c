@@ -26,6 +26,21 @@ static void multiply_add(const product_job *job, range rows, void *out) {
     plain_product(job->x, rows, job->fixed, width, true, (vector *)out + rows.first * width);
 }
 
+static double accumulate(const product_job *job, range rows, void *out, void *scratch) {
+    WITHOUT_DENORMALS;
+    int width = job->stride / LANES;
+    vector *product = scratch;
+    double loss = 0;
+    for (int64_t row = rows.first; row < range_end(rows); row++) {
+        if (packed_length(job->x, row) == 0)
+            continue;
+        loss += product_rows(job, (range){row, 1}, product);
+        for (int v = 0; v < width; v++)
+            ((vector *)out)[row * width + v] += product[v];
+    }
+    return loss;
+}
+
 static void widen(const void *from, int64_t count, double scale, double *to) {
     for (int64_t i = 0; i < count; i++)
         to[i] = (double)((const real *)from)[i] * scale;
@@ -106,6 +121,7 @@ const kernel_table TABLE = {
     .scratch_bytes = scratch_bytes,
     .multiply = multiply,
     .multiply_add = multiply_add,
+    .accumulate = accumulate,
     .update = update,
     .solve = solve,
     .measure = measure,

@@ -195,10 +195,7 @@ static bool check_given(nmf_solver *s, parnmf_factor side, parnmf_error *error) 
 
 /* Each component's scale moves between W and H until H is as large as a random one. That changes no
  * product, and keeps squares within single precision. */
-bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
-    double began = clock_seconds();
-    if (s->options.refine == PARNMF_REFINE_AUTO) /* the caller wants the optimum near this start */
-        s->options.refine = 0;
+static bool take_up_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     if ((with_w && !check_given(s, PARNMF_W, error)) || !check_given(s, PARNMF_H, error))
         return false;
     scale_to_random(s, PARNMF_H);
@@ -210,7 +207,42 @@ bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     } else {
         take_up_alone(s, PARNMF_H);
     }
-    bool placed = place_known(s, false, error);
+    return true;
+}
+
+bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
+    double began = clock_seconds();
+    if (s->options.refine == PARNMF_REFINE_AUTO) /* the caller wants the optimum near this start */
+        s->options.refine = 0;
+    bool started = take_up_given(s, with_w, error) && place_known(s, false, error);
     s->summary.start_seconds = clock_seconds() - began;
-    return placed;
+    return started;
+}
+
+/* A multiplicative update is slow to undo what a sample has tied to one component, or left out. So
+ * each term is first counted a fraction of an entry more in every component. Such an update is slow
+ * to find W too, which therefore gets some half-steps of its own. */
+bool solver_start_from_sample(nmf_solver *s, const nmf_solver *sample, parnmf_error *error) {
+    enum { STEPS_FOR_W = 8 };
+    const double added_entries = getenv("K_ADD") ? atof(getenv("K_ADD")) : 0.1;
+    int k = s->options.k;
+    double added = is_multiplicative(s) ? added_entries * k / (double)sample->matrix->entries : 0;
+    SCOPED_BY(scan_close)
+    factor_scan scan =
+        scan_open(source_in_factor(s->matrix->comm, k, solver_factor(sample, PARNMF_H)), error);
+    while (scan_next(&scan, error)) {
+        for (int64_t i = 0; i < scan.rows.count * k; i++)
+            scan.values[i] += added;
+        factor_set_rows(solver_factor(s, PARNMF_H), scan.rows, scan.values, error);
+    }
+    if (failed(error) || !take_up_given(s, false, error))
+        return false;
+    restore_fixed(s);
+    for (int step = 0; is_multiplicative(s) && step < STEPS_FOR_W; step++) {
+        take_half_step(s, PARNMF_W, (step_style){.momentum = step > 0 ? 0.5 : 0});
+        s->loss->evaluate(s);
+    }
+    s->options.refine = 0;
+    s->summary.start_seconds = clock_seconds() - sample->began;
+    return true;
 }
