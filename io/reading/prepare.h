@@ -68,6 +68,7 @@ typedef struct {
     const double *weights;  /* the weights that its values carry already, or NULL */
     const json_t *recipe;   /* or NULL */
     const name_list *ids;   /* gene IDs; empty or NULL if there are none */
+    bool may_match_none;    /* a caller's few texts may have no word that a model knows */
 } column_facts;
 
 static inline bool has_column_names(const column_facts *facts) {

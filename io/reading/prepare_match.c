@@ -49,7 +49,8 @@ static bool match_columns(const column_facts *source, const column_facts *model,
                           parnmf_error *error) {
     int64_t width = preparation_source_width(model);
     bool by_number = width != model->cols && source->cols == width;
-    bool by_name = !by_number && has_column_names(source) && has_column_names(model);
+    bool source_named = has_column_names(source) || source->may_match_none;
+    bool by_name = !by_number && source_named && has_column_names(model);
     if (!by_number && !by_name)
         return source->cols == width || refuse_width(source, model, error);
     plan->targets = allocate(source->cols, sizeof *plan->targets, error);
@@ -65,7 +66,7 @@ static bool match_columns(const column_facts *source, const column_facts *model,
     }
     if (!moves)
         release(&plan->targets);
-    return plan->matched > 0 ||
+    return plan->matched > 0 || source->may_match_none ||
            fail(error, PARNMF_BAD_INPUT,
                 "none of the input's %lld columns has the name of one of the model's %lld",
                 (long long)source->cols, (long long)model->cols);

@@ -77,8 +77,12 @@ static void measure(row_stream *stream, const double *own_documents) {
 }
 
 static column_facts facts_of(const loader *in) {
-    return (column_facts){in->cols, &in->column_names, in->column_weights, in->recipe,
-                          &in->labels.ids};
+    return (column_facts){.cols = in->cols,
+                          .names = &in->column_names,
+                          .weights = in->column_weights,
+                          .recipe = in->recipe,
+                          .ids = &in->labels.ids,
+                          .may_match_none = in->format == &texts_format};
 }
 
 static bool plan_own_columns(row_stream *stream, bool measuring, parnmf_error *error) {

@@ -156,7 +156,8 @@ def test_too_few_iterations_warn():
     ({"alpha_W": 0.1, "l1_h": 0.1}, "either"), ({"alpha_H": -1}, "alpha_h takes"),
     ({"shuffle": True}, "init='random'"), ({"beta_loss": "itakura-saito"}, "kullback-leibler"),
     ({"beta_loss": 1, "solver": "cd"}, "'mu'"), ({"n_components": 2.5}, "whole number"),
-    ({"tol": -1}, "tol takes"), ({"tol": None}, "a number"), ({"precision": "half"}, "single|double")])
+    ({"tol": -1}, "tol takes"), ({"tol": None}, "a number"),
+    ({"precision": "half"}, "single|double")])
 def test_what_cannot_be_honoured_is_refused_with_its_counterpart(parameters, words):
     with pytest.raises(ValueError, match=words):
         NMF(**parameters).fit(X)

@@ -49,7 +49,10 @@ def fit(data: Any, k: int, *, output: FilePath | None = None, comm: Any = None,
     job, handle = fitting_job("fit", {"k": k, **options}, comm, progress), Handle("model")
     source = Source(job, data, options)
     info = job.run("fit", source, as_path(output), handle.place)
-    if info["stop_reason"] != "converged" and info["tol"] > 0 and (comm is None or comm.rank == 0):
+    speaks = comm is None or comm.rank == 0
+    if speaks and info["dead_parts"] == info["k"]:
+        warn("the penalty leaves no weight in any component; lower alpha_w or alpha_h")
+    elif speaks and info["stop_reason"] != "converged" and info["tol"] > 0:
         limit = "max_iter" if info["stop_reason"] == "max_iter" else "time_limit"
         warn(f"the fit reached {limit} after {info['iterations']} iterations, before it converged",
              RuntimeWarning)

@@ -46,15 +46,32 @@ def _by_width(name: str, array: NDArray[Any]) -> dict[str, int]:
     return {f"{name}{8 * array.itemsize}": array.ctypes.data}
 
 
-def _is_path(item: Any) -> bool:
-    """A mistyped name of a file must be refused, and not be fitted as a text of one word."""
-    return isinstance(item, os.PathLike) or (
-        isinstance(item, str) and bool(re.fullmatch(r"\S*\.\w+", item) or os.path.exists(item)))
+def _are_paths(items: Sequence[Any]) -> bool:
+    """A mistyped path must be refused, and not have its list fitted as short texts."""
+    def each_exists_or_matches(pattern: str) -> bool:
+        return all(isinstance(item, os.PathLike) or (
+            isinstance(item, str) and (re.fullmatch(pattern, item) or os.path.exists(item)))
+            for item in items)
+
+    return each_exists_or_matches(r"\S*(\.\w+|/)") or (
+        each_exists_or_matches(r".*(\.\w+|/[^/]*)") and any(map(os.path.exists, items)))
+
+
+def _column_labels(table: Any) -> Any:
+    """Of a table of pandas, polars or pyarrow. In the last, `columns` are the values."""
+    return table.column_names if hasattr(type(table), "column_names") else table.columns
+
+
+def _field(record: Any, fields: Iterable[Any], field: str, option: str, where: str) -> Any:
+    if field not in fields:
+        raise ValueError(f"{where} has no field '{field}'; give {option}, one of {list(fields)}")
+    return record[field]
 
 
 def _is_matrix(data: Any) -> bool:
     if isinstance(data, (list, tuple)) and data:
-        return isinstance(data[0], (list, tuple, np.ndarray, numbers.Number))
+        return isinstance(data[0], numbers.Number) or (
+            isinstance(data[0], (list, tuple, np.ndarray)) and np.array(data[0]).dtype.kind != "U")
     if getattr(data, "ndim", None) == 1:
         return isinstance(data, np.ndarray) and data.dtype.kind in "biufc"
     return hasattr(data, "ndim") or hasattr(data, "to_memory")
@@ -72,6 +89,7 @@ class Source:
         self.kept: list[Any] = []
         self.rows = ctypes.c_int64()  # that this rank gave in memory
         self.paths: list[bytes] = []
+        self.indexes: list[Any] = []  # pandas' own labels, of which the library holds the texts
         self.fields: Fields = as_fields((options or {}).get("group_by"))
         with job.together():
             self._take(job, data, options or {})
@@ -103,14 +121,17 @@ class Source:
                 data = data.drop(columns=labels, errors="ignore")
         if isinstance(data, (str, bytes, os.PathLike)):
             self.paths = [os.fsencode(data)]
-        elif isinstance(data, (list, tuple)) and data and all(map(_is_path, data)):
+        elif isinstance(data, (list, tuple)) and data and _are_paths(data):
             self.paths = [os.fsencode(path) for path in data]
         elif is_a(data, "anndata", "AnnData"):
             self._take_anndata(data, options.get("layer"))
         elif options.get("layer") not in (None, "X"):
             raise ValueError(f"layer needs AnnData or a file, not a {type(data).__name__}")
         elif is_table and text_field:
-            self._take_texts(job, data[text_field], data[id_field] if id_field else index)
+            fields = _column_labels(data)
+            texts = _field(data, fields, text_field, "text_field", "the table")
+            names = _field(data, fields, id_field, "id_field", "the table") if id_field else index
+            self._take_texts(job, texts, names)
         elif is_table:
             self._take_table(data, index)
         elif _is_matrix(data):
@@ -143,21 +164,26 @@ class Source:
             raise ValueError(f"the AnnData has no layer '{layer}'; it has {layers}")
         self.fields = columns_of(data.obs, self.fields)
         genes = data.raw if layer == "raw" else data
-        self._take_matrix(genes.X if layer in (None, "X", "raw") else data.layers[layer])
+        matrix = genes.X if layer in (None, "X", "raw") else data.layers[layer]
+        if matrix is None:
+            raise ValueError(f"the AnnData has no X; give layer, one of {layers[1:]}")
+        self._take_matrix(matrix)
         self.name(row_names=data.obs_names, column_names=genes.var_names,
                   column_ids=genes.var.get("gene_ids"),
                   column_types=genes.var.get("feature_types"))
 
     def _take_table(self, table: Any, index: Any) -> None:
-        columns = table.column_names if is_a(table, "pyarrow", "Table") else labels_of(table.columns)
+        columns = _column_labels(table)
+        kinds = (table.dtypes if hasattr(table, "iloc")
+                 else [np.asarray(table[label][:0]).dtype for label in columns])
+        for label, kind in zip(columns, kinds, strict=True):
+            if kind.kind not in "biuf":
+                raise TypeError(f"the column {label!r} holds {kind}, not numbers. Drop it, make it "
+                                "the index, or name it as text_field")
         if is_a(table, "pandas", "DataFrame"):
-            for name, kind in table.dtypes.items():
-                if kind.kind not in "biuf":
-                    raise TypeError(f"the column {name!r} holds {kind}, not numbers. Drop it, make "
-                                    "it the index, or name it as text_field")
-            table = table.sparse.to_coo() if _is_sparse_frame(table) else table
+            self.indexes, table = [table.index, columns], _values_of(table)
         self._take_matrix(table)
-        self.name(row_names=index, column_names=columns)
+        self.name(row_names=index, column_names=labels_of(columns))
 
     def _take_matrix(self, matrix: Any) -> None:
         if hasattr(matrix, "to_memory"):  # AnnData's sparse matrix on disk
@@ -194,6 +220,8 @@ class Source:
 
     def _take_texts(self, job: Job, items: Iterable[Any], names: Iterable[Any] | None,
                     text_field: str = "text", id_field: str | None = None) -> None:
+        if is_a(names, "pandas", "Index") or is_a(names, "pandas", "Series"):
+            self.indexes = [sys.modules["pandas"].Index(names)]
         texts = _encoded_texts(items, names, text_field, id_field, GroupReader(self.fields))
         current, count = c.Text(), self.rows  # `current` holds the bytes until the next call
 
@@ -216,8 +244,14 @@ class Source:
         self.input.read_text = c.TextReader(read)
 
 
-def _is_sparse_frame(frame: Any) -> bool:
-    return all(getattr(kind, "fill_value", None) == 0 for kind in frame.dtypes)
+def _values_of(frame: Any) -> Any:
+    """Left to numpy, nullable columns would become objects, and NA would be no number."""
+    kinds = set(frame.dtypes)
+    if kinds and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+        return frame.sparse.to_coo()
+    if all(isinstance(kind, np.dtype) for kind in kinds):
+        return frame
+    return frame.to_numpy(float, na_value=np.nan)
 
 
 def _encoded_texts(items: Iterable[Any], names: Iterable[Any] | None, text_field: str,
@@ -229,13 +263,13 @@ def _encoded_texts(items: Iterable[Any], names: Iterable[Any] | None, text_field
         values = _strings(groups.take(item)) if groups.columns else None
         if not isinstance(item, (str, bytes)):
             if isinstance(item, Mapping):
-                if text_field not in item:
-                    raise ValueError(f"record {place} has no field '{text_field}'; give "
-                                     f"text_field, one of {list(item)}")
-                item, name = item[text_field], str(item[id_field]) if id_field else name
+                if id_field:
+                    name = str(_field(item, item, id_field, "id_field", f"record {place}"))
+                item = _field(item, item, text_field, "text_field", f"record {place}")
             item = item.as_py() if hasattr(item, "as_py") else item  # pyarrow's scalars
             if not isinstance(item, (str, bytes)):
-                raise TypeError(f"item {place} (counting from 0) is {item!r:.40}, not a text")
+                hint = "; give paths in a list" * isinstance(item, os.PathLike)
+                raise TypeError(f"item {place} (counting from 0) is {item!r:.40}, not a text{hint}")
         text = item.encode(errors="replace") if isinstance(item, str) else item
         yield text, len(text), None if name is None else name.encode(), values
     groups.finish()

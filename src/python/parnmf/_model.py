@@ -45,15 +45,26 @@ def _own_rows(job: Job, total: int, source: Source | None) -> range:
 def _positions(wanted: Any, names: list[str] | None, count: int, what: str) -> NDArray[np.intp]:
     """Where each name of a pandas index stands among a model's `count`; -1 if nowhere."""
     import pandas as pd
+    from anndata.utils import make_index_unique  # TBCE, TBCE-1, as in the library
 
     if names is None and count != len(wanted):
         raise ValueError(f"the AnnData has {len(wanted)} {what} and the model has {count}, with no "
                          "names to match them by")
     if names is None or names == list(wanted):
         return np.arange(count)
-    if not wanted.is_unique or len(set(names)) < count:
-        raise ValueError(f"the {what} cannot be matched by name, since some names repeat")
-    return np.asarray(pd.Index(names).get_indexer(wanted))
+    if what == "cells" and not (wanted.is_unique and len(set(names)) == count):
+        raise ValueError("the cells cannot be matched by name, since some names repeat")
+    return np.asarray(make_index_unique(pd.Index(names)).get_indexer(make_index_unique(wanted)))
+
+
+def _as_given(names: list[str] | None, indexes: list[Any]) -> Any:
+    """The labels, such as numbers or dates, that the names were made from; or else the names."""
+    kept = set(names or ())
+    for index in indexes if names else ():
+        texts = [str(label) for label in index]
+        if [text for text in texts if text in kept] == names:
+            return index[[text in kept for text in texts]]
+    return names
 
 
 def _prevalence_table(fields: list[dict[str, Any]]) -> pd.DataFrame:
@@ -63,7 +74,7 @@ def _prevalence_table(fields: list[dict[str, Any]]) -> pd.DataFrame:
     figures = ["prevalence", "standard_error", "low", "high"]
     rows = [(field["field"], group["group"], group["position"], group["documents"], topic, *values)
             for field in fields for group in field["groups"]
-            for topic, values in enumerate(zip(*(group[figure] for figure in figures)), 1)]
+            for topic, values in enumerate(zip(*map(group.get, figures), strict=True), 1)]
     table = pd.DataFrame(rows, None, ["field", "group", "position", "documents", "topic", *figures])
     return table.astype(dict.fromkeys(["position", *figures], float))
 
@@ -80,10 +91,13 @@ class Model(Result):
     rows: range
     """The rows that `W` holds: all of them, or with `comm` this rank's."""
 
+    _pickled = ("info", "_indexes")
+
     def __init__(self, job: Job, handle: Handle, info: dict[str, Any],
                  source: Source | None = None) -> None:
         super().__init__(job, handle, info)
         self._has_h = "weights" not in info.get("format", "")
+        self._indexes = source.indexes if source else []
         self.rows = _own_rows(job, info["rows"], source)
         if job.comm is not None:  # now, so that one rank alone may look at them later
             for name in ["W", "row_names", *["H", "column_names"] * self._has_h]:
@@ -148,17 +162,21 @@ class Model(Result):
         numbers = pd.RangeIndex(len(names) + 1, self.k + 1, name="topic")
         return pd.Index([*names, *numbers], name="topic") if names else numbers
 
+    def _row_labels(self) -> Any:
+        return _as_given(self.row_names, self._indexes) if self.row_names else self.rows
+
     def weights(self) -> pd.DataFrame:
         """`W` with the input's names."""
         import pandas as pd
 
-        return pd.DataFrame(self.W, self.row_names or self.rows, self._topic_labels())
+        return pd.DataFrame(self.W, self._row_labels(), self._topic_labels())
 
     def components(self) -> pd.DataFrame:
         """`H` with the input's names."""
         import pandas as pd
 
-        return pd.DataFrame(self.H, self._topic_labels(), self.column_names)
+        return pd.DataFrame(self.H, self._topic_labels(),
+                            _as_given(self.column_names, self._indexes[::-1]))
 
     def _source(self, job: Job, data: Any, options: dict[str, Any]) -> Source | None:
         """New data are read from the layer or field that the model was fitted on."""
@@ -201,7 +219,7 @@ class Model(Result):
         values = np.empty((len(self.rows), self.k))
         call(lib.parnmf_model_get_shares, self._handle, c_int64(self.rows.start),
              c_int64(len(self.rows)), c_void_p(values.ctypes.data))
-        return pd.DataFrame(values, self.row_names or self.rows, self._topic_labels())
+        return pd.DataFrame(values, self._row_labels(), self._topic_labels())
 
     def prevalence(self, corpus: Any = None, *, group_by: Any, **options: Any) -> pd.DataFrame:
         """Each topic's mean share of the rows of each group, with its uncertainty.
@@ -245,6 +263,8 @@ class Model(Result):
         info = job.run("transform", self._handle, source, None, handle.place)
         if info["unconverged_rows"]:
             warn(f"{info['unconverged_rows']} rows had not converged at max_iter", RuntimeWarning)
+        if info["rows"] and not info["matched_columns"]:
+            warn("the texts have none of the model's terms, so their weights are zero")
         solved = Model(job, handle, info, source)
         return solved.weights() if as_frame else solved.W
 
@@ -269,8 +289,14 @@ class Model(Result):
         `key_added` replaces all three keys. Cells and genes are matched by name, and a gene that
         the model lacks gets zeros.
         """
+        import pandas as pd
+
         cells = _positions(adata.obs_names, self.row_names, len(self.W), "cells")
-        genes = _positions(adata.var_names, self.column_names, self.H.shape[1], "genes")
+        # Of a matrix with no names, the columns that preparation kept are named by position.
+        steps = (self._details["recipe"] or {}).get("preparation", {})
+        numbered = steps.get("numbered_among") == adata.n_vars
+        labels = pd.RangeIndex(adata.n_vars).astype(str) if numbered else adata.var_names
+        genes = _positions(labels, self.column_names, self.H.shape[1], "genes")
         if (cells < 0).any():
             raise ValueError(f"the model lacks the cell '{adata.obs_names[cells < 0][0]}'; "
                              "transform() gives the weights of new cells")

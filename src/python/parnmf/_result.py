@@ -48,6 +48,8 @@ class Result:
     info: dict[str, Any]
     """What the program prints under `--json`."""
 
+    _pickled: tuple[str, ...] = ("info",)  # beside the file
+
     def __init__(self, job: Job, handle: Handle, info: dict[str, Any]) -> None:
         self._comm, self._handle, self.info = job.comm, handle, info
 
@@ -80,7 +82,8 @@ class Result:
             raise TypeError("a result made with comm lies on all ranks, so save() it instead")
         with tempfile.TemporaryDirectory() as folder:
             self.save(file := Path(folder, f"{type(self).__name__.lower()}.h5"))
-            return _unpickle, (file.name, file.read_bytes()), {"info": self.info}
+            state = {name: getattr(self, name) for name in self._pickled}
+            return _unpickle, (file.name, file.read_bytes()), state
 
 
 def _unpickle(name: str, contents: bytes) -> Any:
