@@ -58,12 +58,6 @@ add_layer(solver src/solver parnmf_dist)
 add_layer(analysis src/analysis parnmf_solver)
 add_layer(io io parnmf_sparse HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
           PkgConfig::utf8proc found::deflate found::lzf ZLIB::ZLIB)
-if(TARGET found::csv)
-  target_link_libraries(parnmf_io PUBLIC found::csv)
-  target_compile_definitions(parnmf_io PRIVATE PARNMF_HAS_LIBCSV)
-else()
-  message(WARNING "libcsv was not found, so this build will read no CSV or TSV files")
-endif()
 add_layer(workflow src/workflow parnmf_analysis parnmf_io)
 include(src/workflow/page/embed.cmake)
 

@@ -37,6 +37,8 @@ typedef struct {
     const char *columns; /* the roles of a CSV file's columns, as "name:1,skip:2-6" */
     const char *triplet; /* the fields that hold row, column and value, as "cell,gene,count" */
 
+    bool columns_are_known; /* a model or a fingerprint will show up a column of labels */
+
     prepare_options prepare;
     detail_options details; /* only for a row_stream, whose row names then carry them */
 

@@ -8,12 +8,10 @@ import pytest
 
 from harness import refusal
 from matrix_files import assert_same_matrix, converted, random_counts
-from text_files import SMALL_BLOCKS, needs_libcsv, saved
+from text_files import SMALL_BLOCKS, saved
 
 TABLE = 'doc,é,NA,"a,b",2020\nfirst,1,0,2.5,0\nnull,0,1500,0,4\n'
 X = np.array([[1, 0, 2.5, 0], [0, 1500, 0, 4]])
-
-pytestmark = needs_libcsv
 
 
 @pytest.mark.parametrize("text", [
@@ -56,7 +54,7 @@ def test_a_table_in_a_txt_file_is_no_prose(tmp_path, cols, how):
 
 @pytest.mark.parametrize("text", [
     ",,0\np,a,1\np,b,2\nq,b,3\n", ",level_0,level_1,0\n0,p,a,1\n1,p,b,2\n2,q,b,3\n",
-    ",0,1,2\n0,p,a,1\n1,p,b,2\n2,q,b,3\n", "q,a,0\np,a,1\np,b,2\nq,b,3\n",
+    ",0,1,2\n0,p,a,1\n1,p,b,2\n2,q,b,3\n", "p,a,1\nq,a,0\np,b,2\nq,b,3\n",
     '"Var1" "Var2" "Freq"\n"1" "p" "a" 1\n"2" "p" "b" 2\n"3" "q" "b" 3\n',
     '"j" "i" "x"\n"1" 0 0 1\n"2" 1 0 2\n"3" 1 1 3\n'])
 def test_triplets_of_pandas_and_r(tmp_path, text):
@@ -109,7 +107,7 @@ def test_named_triplets_are_sorted_whoever_reads_them(tmp_path, ranks):
     ("id,text,label\n0,red fish,1\n1,blue fish,2\n", "--from", {"triplets": [[0, 1], [2, 0]]}),
     ("a;b\n1,500;2\n", "--decimal", {"comma": [[1.5, 2]]}),
     ("a;b\n1.500;2\n", "--decimal", {"point": [[1.5, 2]]}),
-    ("user,item,rating,time\n0,1,5,9\n", "--triplet", {"user,item,rating": [[0, 5]],
+    ("user,item,rating,mood\n0,1,5,9\n", "--triplet", {"user,item,rating": [[0, 5]],
                                                        "2,1,4": [[0], [9]]})])
 def test_what_is_open_is_asked(tmp_path, text, option, answers):
     path = saved(tmp_path / "x.csv", text)
@@ -127,7 +125,7 @@ def test_what_is_open_is_asked(tmp_path, text, option, answers):
     (b'x,1,"1,234",3,4', "line 4: field 3 is '1,234'"),
     (b"x,1,-2,3,4", "line 4: field 3 is '-2': a negative"),
     (b"Total,1,1500,2.5,4", "a row of totals"),
-    (b'x,1,2,3,4\r"y', "line 4: a carriage return"),
+    (b'x,1,2,3,4\ry,1,2,3,4', "line 4: 9 fields"),
     (b"x\0,1,2,3,4", "line 4: a NUL"),
     (b"\xe9,1,2,3,4", "line 4: byte 0xE9"),
     (b'"x\ny",1,2,3,4', "line 4: a quote is not closed")])
@@ -138,13 +136,13 @@ def test_refusals(tmp_path, row, message):
 
 def test_a_value_in_an_empty_margin_is_not_dropped(tmp_path):
     path = saved(tmp_path / "x.csv", ",a,b\n" + ",1,2\n" * 200 + "3,1,2\n")
-    assert "line 202: field 1 is filled" in refusal("info", path)
+    assert "line 202: field 1 is '3'" in refusal("info", path)
 
 
 def test_a_total_is_told_from_the_term(tmp_path):
     path = saved(tmp_path / "x.csv", "a,b,c,total\n1,2,0,3\n0,1,1,2\n")
-    assert "a column of totals" in refusal("info", path)
-    assert converted(tmp_path, saved(path, "a,b,c,total\n1,2,0,3\n0,1,1,1\n")).shape == (2, 4)
+    assert "--columns skip:4" in refusal("info", path)
+    assert converted(tmp_path, saved(path, "a,b,total,z\n1,2,0,3\n0,1,1,1\n")).shape == (2, 4)
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from fitting import attributes, factors, write_counts, write_matrix
 from harness import run
-from text_files import needs_libcsv, saved
+from text_files import saved
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +72,6 @@ def test_a_converted_file_inherits_no_layer(x):
     assert "--layer" not in run("topics", "m.h5", "c.h5ad").stderr
 
 
-@needs_libcsv
 @pytest.mark.parametrize("users, options", [
     ("1234", ["--from", "triplets", "--index-base", "names"]), ("abcd", [])])
 def test_indices_that_were_names_stay_names(users, options):
@@ -83,7 +82,6 @@ def test_indices_that_were_names_stay_names(users, options):
         np.testing.assert_allclose(new["W"][:] @ factors("m.h5")[1], [[4, 0, 2, 0]], atol=1e-2)
 
 
-@needs_libcsv
 def test_reading_options_are_recorded_but_bind_nothing(x):
     np.savetxt("x.csv", x, delimiter=";", fmt="%d")
     np.savetxt("names.txt", np.arange(40), fmt="n%d")

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from harness import PARNMF, SANITIZED, refusal, run, run_json
 from matrix_files import assert_same_matrix, converted, random_counts
-from text_files import SMALL_BLOCKS, needs_libcsv, saved
+from text_files import SMALL_BLOCKS, saved
 
 
 def write_entries(path, shape, entries):
@@ -134,7 +134,6 @@ def test_info_of_a_model_beside_its_matrix(tmp_path):
     assert "Matrix Market" in text and "\\x1b[" in text and "\x1b" not in text
 
 
-@needs_libcsv
 @pytest.mark.parametrize("ranks", [1, 2, 3, 5])
 def test_ranks_that_read_whole_shards_join_them_as_one_rank_does(tmp_path, ranks):
     frames = [pd.DataFrame(random_counts(i, 7, 4, 0.9).toarray(),

@@ -200,6 +200,11 @@ bool text_refill(text_file *file, const char *rest, text_block *block, parnmf_er
     return true;
 }
 
+const char *whole_lines_end(const text_block *block) {
+    const char *last = memrchr(block->begin, '\n', (size_t)(block->end - block->begin));
+    return last ? last + 1 : block->begin;
+}
+
 void keep_first_failure(first_failure *first, int64_t order, const parnmf_error *error) {
     pthread_mutex_lock(&first->lock);
     if (failed(error) && order < first->order) {

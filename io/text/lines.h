@@ -58,6 +58,9 @@ int64_t text_block_bytes(void);
  * if there is more. The block may end within a line. Without `rest`, it is what is at hand. */
 bool text_refill(text_file *file, const char *rest, text_block *block, parnmf_error *error);
 
+/* Where the whole lines of such a block end. */
+const char *whole_lines_end(const text_block *block);
+
 int64_t count_lines_in(const text_block *block);
 
 /* Of the failures of several threads, the one that comes first in the input. */

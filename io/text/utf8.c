@@ -43,5 +43,5 @@ bool refuse_byte(const text_block *block, const char *line, char byte, parnmf_er
 bool check_name(const text_block *block, const char *line, const char *name, size_t length,
                 parnmf_error *error) {
     const char *bad = find_bad_byte(name, length);
-    return !bad || refuse_byte(block, line, *bad, error);
+    return !bad || refuse_byte(block, line ? line : bad, *bad, error);
 }

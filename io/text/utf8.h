@@ -12,6 +12,6 @@ void replace_bad_bytes(char *name);
 /* Refuses such a byte, or a NUL, for the line that `line` points into; is false. */
 bool refuse_byte(const text_block *block, const char *line, char byte, parnmf_error *error);
 
-/* Refuses a name that has one. */
+/* Refuses a name that has one. If it lies in the block, `line` may be NULL. */
 bool check_name(const text_block *block, const char *line, const char *name, size_t length,
                 parnmf_error *error);

@@ -1,54 +1,85 @@
-/* What the rows and fields of a CSV file stand for. sample.c takes its first rows, and layout.c
- * judges by those and by the headings. Each point is settled by an option, or is certain from the
- * sample, or is refused with the option's name. */
+/* What the rows and columns of a CSV file stand for. sample.c takes its first rows, profile.c tells
+ * what their columns hold, and layout.c gives each column a role. A point that neither an option
+ * nor the sample settles is refused with the option's name. */
 #pragma once
 
 #include "io/formats/csv/record.h"
 #include "io/reading/reader.h"
 
-enum { SAMPLE_ROWS = 100 };
+enum { SAMPLE_ROWS = 100, TELLING_RUN = 4 }; /* fewer numbers are in order too often by chance */
+enum { NO_DELIMITER = '\x1f' };              /* of a single column, whose commas are text */
 
 /* {0} may be freed. */
 typedef struct {
-    const char *path;
+    const input_options *options;
+    text_file file;
+    text_block block; /* the start of the file, which the rows point into */
     char delimiter;
     decimal_mark decimal; /* DECIMAL_AUTO: each number must show its own mark */
+    int64_t width;        /* the fields of a row of data */
     int count;
-    record rows[SAMPLE_ROWS]; /* from the first row of the table, without blank ones */
-    int64_t lines[SAMPLE_ROWS];
-    int64_t width; /* the fields of a row of data */
+    record *rows; /* from the first row of the table, without blank ones */
+    record with_titles[SAMPLE_ROWS];
 } csv_sample;
 
-/* Local. Passes over comments and titles. */
-bool sample_read(const char *path, const input_options *options, csv_sample *sample,
+/* Local. For `documents`, the first row is the one that has the option `text_field`, if any has. */
+bool sample_read(const char *path, const input_options *options, bool documents, csv_sample *sample,
                  parnmf_error *error);
 void sample_free(csv_sample *sample);
 
-enum { NO_ROLE = -1, ROW_FIELD, COLUMN_FIELD, VALUE_FIELD, TRIPLET_FIELDS };
+static inline const char *cell(const csv_sample *sample, int row, int64_t column) {
+    return record_field(&sample->rows[row], column);
+}
+
+/* The column that an option names by its number from 1, or by its heading; -1 on failure. */
+int64_t find_column(const csv_sample *sample, const char *word, const char *option,
+                    parnmf_error *error);
+
+/* Whether a file is named as CSV or TSV is, or most of its rows are alike and end in a number. */
+bool looks_delimited(const file_head *head);
+
+/* The sampled cells of a column, without the row that may be the header. */
+typedef struct {
+    int cells, empty, texts, numbers, indices;
+    int zeros, repeats, rises, falls;
+    bool fractions, leading_zero;
+    double least, greatest;
+    bool unusual; /* beside the other columns, its numbers look like identifiers or labels */
+} profile;
+
+/* A new array, with one for each column. */
+profile *profile_columns(const csv_sample *sample, parnmf_error *error);
+
+/* One mistyped number must not turn values into names. */
+static inline bool holds_text(const profile *column) {
+    return column->texts > column->numbers;
+}
+
+/* Whether a first column may be an index or a scale. */
+bool may_name_rows(const profile *column, bool header);
+
+/* Whether the first row's numbers may be headings. */
+bool first_row_is_unusual(const csv_sample *sample, const profile *columns);
+
+/* The first three are the parts of a triplet. A BLANK column must stay as empty as it starts. */
+typedef enum { ROW, COLUMN, VALUE, NAME, SKIP, BLANK, UNDECIDED } column_role;
+
+/* What a heading says of its column. */
+column_role part_named(const char *heading); /* "doc_id", "gene", "count"; or UNDECIDED */
+typedef enum { SOURCE_NODE, TIME, LABEL, TOTAL, DOCUMENTS } heading_kind;
+bool heading_is(heading_kind kind, const char *heading);
 
 typedef enum { EITHER_LAYOUT, TABLE, TRIPLETS } layout_kind;
 
 typedef struct {
     layout_kind kind;
     bool header;
-    int64_t margin;    /* fields of a table's rows that come before its first column */
-    bool name_column;  /* of a table */
-    bool short_header; /* it has no field above the names, as in R's tables */
-    int64_t fields[TRIPLET_FIELDS];
-    bool keyed[2]; /* whether the triplets' rows, and columns, are names and not positions */
+    column_role *roles;          /* of a table's columns; the caller frees them */
+    int64_t groups[MOST_FIELDS]; /* the columns that `group_by` names */
+    int64_t parts[VALUE + 1];    /* the columns of a triplet; without a value, a line counts 1 */
+    bool keyed[COLUMN + 1];      /* whether the rows, and columns, are names and not positions */
+    bool square;                 /* both are the nodes of one graph */
 } csv_layout;
 
 /* layout->kind may be set already. */
-bool layout_find(const csv_sample *sample, const input_options *options, csv_layout *layout,
-                 parnmf_error *error);
-
-/* Whether a file is named as CSV or TSV is, or most of its lines are fields that end in a number.
- */
-bool looks_delimited(const file_head *head);
-
-/* What a heading says of its column. */
-int role_of(const char *name);              /* in a triplet: "doc_id", "gene", "count" */
-bool names_an_identifier(const char *name); /* "index", "cell", "customer_id", "EntrezID" */
-bool names_an_old_index(const char *name);  /* pandas' "Unnamed: 0" */
-bool names_a_total(const char *name);       /* "Total", "All" */
-bool names_documents(const char *name);     /* "text", "abstract" */
+bool layout_find(const csv_sample *sample, csv_layout *layout, parnmf_error *error);

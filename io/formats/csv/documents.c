@@ -1,197 +1,132 @@
-/* CSV or TSV with a header, and a document in one field of each row. A quoted cell may hold line
- * breaks, so the file cannot be entered in the middle: every rank splits it all, and counts the
- * words of every P-th batch of rows. */
+/* CSV or TSV with a document in one field of each row. A quoted cell may hold line breaks, so the
+ * file cannot be entered in the middle: every rank splits it all, and counts the words of every
+ * P-th batch of rows. */
 #include "io/formats/csv/csv.h"
 
 #include "base/memory.h"
-#include "io/reading/keys.h"
+#include "io/text/utf8.h"
 #include "io/text/word_counts.h"
 
-#include <ctype.h>
-
-enum {
-    HEADER_LINES = 20, /* the header is sought in this many, below any titles */
-    SAMPLED_ROWS = 20,
-    HEADING_BYTES = 40,   /* a longer field is no heading */
-    DOCUMENT_BYTES = 100, /* a longer cell is no name */
-    NO_DELIMITER = '\x1f' /* for a single column, whose commas are part of the text */
-};
+enum { DOCUMENT_BYTES = 100 }; /* a longer cell is no name, and no heading */
 
 typedef struct {
-    record header, row;
-    text_file file;
-    text_block place; /* of the row, for messages */
-    int64_t text_field, id_field;
-    char name[LINE_NAME_BYTES]; /* of a row that has no id: its file and line */
-    char *name_digits;
+    csv_sample sample; /* its block moves on through the file */
+    record row;
+    const char *at, *end; /* the lines of the block that are left */
+    int64_t line, text_column, id_column, group_columns[MOST_FIELDS];
+    const char *groups[MOST_FIELDS];
+    char name[LINE_NAME_BYTES], *name_digits; /* of a row that has no id: its file and line */
     parnmf_error *error;
 } document_table;
 
 static void table_close(document_table *t) {
-    record_free(&t->header);
     record_free(&t->row);
-    text_close(&t->file);
+    sample_free(&t->sample);
 }
 
-/* -1 if there is none. */
-static int64_t field_named(const record *header, const char *name, int64_t from) {
-    for (int64_t field = from; field < header->count; field++)
-        if (strcmp(record_field(header, field), name) == 0)
-            return field;
-    return -1;
+/* Whether it has several words, or characters of a script that needs no spaces. */
+static bool is_prose(const char *field) {
+    const char *at = field;
+    while (*at && *at != ' ' && (unsigned char)*at < 0xe0)
+        at++;
+    return *at && is_text(field);
 }
 
-/* The delimiter that cuts the line into the most fields. */
-static char choose_delimiter(record *r, const text_block *line) {
-    char best = NO_DELIMITER;
-    int64_t most = 1;
-    for (const char *mark = "\t;|,"; *mark; mark++)
-        if (record_split(r, *mark, line, line->begin, &(parnmf_error){0}) && r->count > most) {
-            best = *mark;
-            most = r->count;
-        }
-    return best;
-}
-
-/* Whether a line has the field `wanted`, or without one, a heading that is usual for documents. */
-static bool heads_documents(const record *line, const char *wanted) {
-    for (int64_t field = 0; !wanted && field < line->count; field++)
-        if (names_documents(record_field(line, field)))
-            return true;
-    return wanted && field_named(line, wanted, 0) >= 0;
-}
-
-/* Opens the file at its header. With `seek` that is the first line that heads documents, which
- * passes over titles; without, the first line that has any field. */
-static bool table_open(document_table *t, const char *path, const input_options *options, bool seek,
-                       parnmf_error *error) {
-    text_block line;
-    table_close(t);
-    text_open(&t->file, path, error);
-    while (!failed(error) && t->file.lines < HEADER_LINES &&
-           text_next_line(&t->file, &line, error)) {
-        char mark =
-            (char)(options->delimiter ? options->delimiter : choose_delimiter(&t->header, &line));
-        if (record_split(&t->header, mark, &line, line.begin, seek ? &(parnmf_error){0} : error) &&
-            (seek ? heads_documents(&t->header, options->text_field) : t->header.filled > 0))
-            return true;
+/* Whether a header stands above rows of its width, of which most hold prose: in a long cell, or
+ * under a heading like "text". A first cell before two numbers is a name, however long. */
+static bool holds_documents(const csv_sample *s) {
+    int documents = 0;
+    for (int row = 1; row < s->count && s->rows[row].count == s->rows->count; row++) {
+        bool found = false;
+        for (int64_t c = s->width > 2 && is_numeric(cell(s, row, s->width - 1)); c < s->width; c++)
+            found |=
+                is_prose(cell(s, row, c)) && strlen(cell(s, 0, c)) < DOCUMENT_BYTES / 2 &&
+                (strlen(cell(s, row, c)) > DOCUMENT_BYTES || heading_is(DOCUMENTS, cell(s, 0, c)));
+        documents += found;
     }
-    return false;
+    return count_numbers(s->rows) == 0 && 2 * documents > s->count - 1;
 }
 
-/* Passes over a sheet's empty rows. False at the end and on failure. */
-static bool next_row(document_table *t, parnmf_error *error) {
-    do {
-        if (!record_read(&t->row, t->header.delimiter, &t->file, &t->place, error))
-            return false;
-    } while (t->row.filled == 0 && t->row.count > 1);
-    return (t->row.count >= record_width(&t->header) && record_width(&t->row) <= t->header.count) ||
-           fail_at(&t->place, t->place.begin, error,
-                   "%lld field%s, where the header has %lld; a cell that holds the delimiter or a "
-                   "line break must be in quotes",
-                   (long long)t->row.count, t->row.count == 1 ? "" : "s",
-                   (long long)t->header.count);
-}
-
-/* Whether a letter follows a space, as in prose and not in a list of numbers. */
-static bool has_second_word(const char *cell) {
-    while ((cell = strchr(cell, ' ')) && !isalpha((unsigned char)cell[1]) && !(cell[1] & 0x80))
-        cell++;
-    return cell != NULL;
-}
-
-/* Whether some cell is prose. In a row of three or more fields that ends in a number, the first
- * field is taken for a name, however long it is. */
-static bool row_has_document(const document_table *t) {
-    const record *row = &t->row;
-    bool named = row->count > 2 && is_numeric(record_field(row, row->count - 1));
-    for (int64_t field = named; field < row->count; field++) {
-        const char *cell = record_field(row, field);
-        if (has_second_word(cell) &&
-            (strlen(cell) > DOCUMENT_BYTES || names_documents(record_field(&t->header, field))))
-            return true;
-    }
-    return false;
-}
-
-/* Whether a line may be a header though no heading is a usual one for documents. */
-static bool is_short_headings(const record *line, bool delimited) {
-    for (int64_t field = 0; field < line->count; field++)
-        if (strlen(record_field(line, field)) > HEADING_BYTES)
-            return false;
-    return count_numbers(line) == 0 && (line->filled > 1 || delimited);
-}
-
-/* A file holds documents if it has the field that --text-field names, or else if a header stands
- * above rows of as many fields, of which most hold prose. */
 static bool recognizes(const file_head *head) {
-    const input_options *options = head->options;
-    bool delimited = options->format || looks_delimited(head);
-    if (head->is_folder || (head->binary && !delimited) || options->triplet || options->name_column)
+    const input_options *o = head->options;
+    bool named = o->format || has_extension(head, " csv tsv tab ");
+    if (head->is_folder || (head->binary && !named) || o->triplet || o->name_column || o->columns)
         return false;
-    if (options->text_field && (delimited || head->bytes[strcspn(head->bytes, "\t\n")] == '\t'))
+    SCOPED_BY(sample_free) csv_sample s = {0};
+    if (!sample_read(head->path, o, true, &s, &(parnmf_error){0}))
+        return o->text_field && named;
+    if (o->text_field &&
+        (named || s.delimiter == '\t' || o->header || record_find(s.rows, o->text_field, 0) >= 0))
         return true;
-    parnmf_error error = {0};
-    SCOPED_BY(table_close) document_table t = {0};
-    bool headed =
-        (options->text_field || delimited) && table_open(&t, head->path, options, true, &error);
-    if (headed && options->text_field)
-        return true;
-    if (!headed && !(table_open(&t, head->path, options, false, &error) &&
-                     is_short_headings(&t.header, delimited)))
-        return false;
-    int rows = 0, documents = 0;
-    for (; rows < SAMPLED_ROWS && next_row(&t, &error); rows++)
-        documents += row_has_document(&t);
-    /* Prose may have equally many commas on a few lines before that fails, but hardly tabs. */
-    return (!failed(&error) || headed || t.header.delimiter == '\t') && 2 * documents > rows;
+    return (named || s.rows->filled > 1) && holds_documents(&s);
 }
 
-static bool refuse_field(const shard *s, const record *header, const char *wanted,
-                         const char *option, parnmf_error *error) {
-    name_listing fields = names_listed(
-        &(name_list){.count = header->count, .starts = header->starts, .text = header->text.bytes});
-    if (wanted)
-        return fail(error, PARNMF_BAD_INPUT,
-                    "%s: the header has no field '%s'; %s takes one of: %s", s->path, wanted,
-                    option, fields.text);
-    return fail(error, PARNMF_BAD_INPUT,
-                "%s seems to be a table of documents; name their field with %s, one of: %s. If it "
-                "is not, add `from=text`, `from=table` or `from=triplets`",
-                s->path, option, fields.text);
-}
-
-static bool find_fields(const shard *s, document_table *t, parnmf_error *error) {
+static bool find_fields(document_table *t, parnmf_error *error) {
+    const csv_sample *s = &t->sample;
     const input_options *o = s->options;
-    bool headed = table_open(t, s->path, o, true, error);
-    if (!headed)
-        table_open(t, s->path, o, false, error);
-    if (!headed || !o->text_field)
-        return refuse_field(s, &t->header, o->text_field, "`text_field`", error);
-    t->text_field = field_named(&t->header, o->text_field, 0);
-    t->id_field = field_named(&t->header, o->id_field ? o->id_field : "id", 0);
-    if (field_named(&t->header, o->text_field, t->text_field + 1) >= 0)
-        return fail(error, PARNMF_BAD_INPUT, "%s: the header has two fields '%s'; rename one",
-                    s->path, o->text_field);
-    return t->id_field >= 0 || !o->id_field ||
-           refuse_field(s, &t->header, o->id_field, "`id_field`", error);
+    if (!o->text_field)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s seems to be a table of documents; name their field with `text_field`, one "
+                    "of: %s. If it is not, add `from=text`, `from=table` or `from=triplets`",
+                    s->file.stream.path, record_listed(s->rows).text);
+    int64_t headed = o->header == ANSWER_NO ? -1 : record_find(s->rows, o->text_field, 0);
+    t->text_column = headed >= 0 ? headed : find_column(s, o->text_field, "text_field", error);
+    t->id_column = o->id_field              ? find_column(s, o->id_field, "id_field", error)
+                   : o->header == ANSWER_NO ? -1
+                                            : record_find(s->rows, "id", 0);
+    for (int f = 0; f < o->details.field_count; f++)
+        t->group_columns[f] = find_column(s, o->details.fields[f], "group_by", error);
+    if (headed >= 0 ? record_find(s->rows, o->text_field, headed + 1) >= 0 : !o->header)
+        return fail_at(&s->block, s->rows->begin, error,
+                       headed >= 0 ? "the header has two fields '%s'; rename one"
+                                   : "field %s has no heading; add `header=yes` or `header=no`",
+                       o->text_field);
+    t->at = o->header == ANSWER_NO ? s->rows->begin : s->rows->end;
+    t->end = whole_lines_end(&s->block);
+    t->line = 1 + count_lines_in(&(text_block){s->block.begin, (char *)t->at});
+    return !failed(error);
+}
+
+/* Splits the next row, once the block holds all of it and the line after it. False at the end. */
+static bool split_next(document_table *t) {
+    csv_sample *s = &t->sample;
+    for (;;) {
+        bool any = t->at < t->end &&
+                   record_split(&t->row, s->delimiter, s->width, t->at, t->end, t->error);
+        if (s->file.at_end || (any && t->row.fault != QUOTE_UNCLOSED &&
+                               t->row.end + strspn(t->row.end, "\r\n") < t->end))
+            return any;
+        if (failed(t->error) || !text_refill(&s->file, t->at, &s->block, t->error))
+            return false;
+        t->at = s->block.begin;
+        t->end = whole_lines_end(&s->block);
+    }
 }
 
 static int next_document(parnmf_text *next, void *table) {
     document_table *t = table;
-    if (!next_row(t, t->error))
-        return failed(t->error) ? -1 : 0;
-    const char *text = record_field(&t->row, t->text_field),
-               *id = record_field(&t->row, t->id_field);
-    *write_digits(t->name_digits, t->place.first_line) = '\0';
-    *next = (parnmf_text){text, strlen(text), *id ? id : t->name};
-    return 1;
+    const csv_sample *s = &t->sample;
+    const record *row = &t->row;
+    do { /* past blank lines, and a sheet's empty rows */
+        if (!split_next(t))
+            return failed(t->error) ? -1 : 0;
+        *write_digits(t->name_digits, t->line) = '\0';
+        t->line += count_lines_in(&(text_block){(char *)row->begin, (char *)(t->at = row->end)});
+    } while (row->filled == 0 && (row->count > 1 || *skip_blanks(row->begin) == '\n'));
+    for (int f = 0; f < s->options->details.field_count; f++)
+        t->groups[f] = record_field(row, t->group_columns[f]);
+    const char *text = record_field(row, t->text_column), *id = record_field(row, t->id_column);
+    *next = (parnmf_text){text, strlen(text), *id ? id : t->name, t->groups};
+    return check_name(&s->block, NULL, row->begin, (size_t)(row->end - row->begin), t->error) &&
+                   record_check(row, s->delimiter, s->width, &s->block, t->error)
+               ? 1
+               : -1;
 }
 
 static bool read_documents(shard *s, parnmf_error *error) {
     SCOPED_BY(table_close) document_table t = {.error = error};
     t.name_digits = begin_line_name(s->path, t.name);
-    if (find_fields(s, &t, error))
+    if (sample_read(s->path, s->options, true, &t.sample, error) && find_fields(&t, error))
         count_texts(s, next_document, &t, true, error);
     return !failed(error);
 }

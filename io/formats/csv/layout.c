@@ -3,290 +3,282 @@
 #include "base/memory.h"
 #include "io/text/numbers.h"
 
-#include <math.h>
+#include <stdio.h>
 
-enum { TELLING_RUN = 4 }; /* fewer numbers than this are in order too often by chance */
+enum { LISTED_COLUMNS = 8, FIRST_UNIX_TIME = 100000000 };
 
-static const char *cell(const csv_sample *sample, int row, int64_t field) {
-    return record_field(&sample->rows[row], field);
+static const char *heading(const csv_sample *s, int64_t column) {
+    return cell(s, 0, column);
 }
 
-static bool is_text(const char *field) {
-    double value = 0;
-    return read_field(field, DECIMAL_AUTO, &value) == FIELD_TEXT;
-}
-
-static bool is_no_index(const char *field) {
-    int64_t index = 0;
-    return !read_index(field, &index);
-}
-
-/* Whether it is a negative number or a fraction, and so cannot be an index. */
-static bool is_no_count(const char *field) {
-    double value = 0;
-    return read_field(field, DECIMAL_AUTO, &value) == FIELD_NUMBER && is_no_index(field) &&
-           (value < 0 || strpbrk(field, ".,"));
-}
-
-/* How many rows from `first` on have a field that passes a test. */
-static int count_in_column(const csv_sample *sample, int first, int64_t field,
-                           bool (*test)(const char *)) {
-    int count = 0;
-    for (int row = first; row < sample->count; row++)
-        count += test(cell(sample, row, field));
-    return count;
-}
-
-/* Whether most of a column is text. One mistyped number must not turn values into names. */
-static bool holds_text(const csv_sample *sample, int64_t field) {
-    int first = sample->count > 1;
-    return count_in_column(sample, first, field, is_text) >
-           count_in_column(sample, first, field, is_numeric);
-}
-
-static bool ask(const csv_sample *sample, const char *question, const char *options,
+static bool ask(const csv_sample *s, const char *question, const char *options,
                 parnmf_error *error) {
-    return fail(error, PARNMF_BAD_INPUT, "%s, line %lld: cannot tell whether %s; say so with %s",
-                sample->path, (long long)sample->lines[0], question, options);
+    return fail_at(&s->block, s->rows->begin, error, "cannot tell %s; say so with %s", question,
+                   options);
 }
 
-static bool ask_header(const csv_sample *sample, parnmf_error *error) {
-    return ask(sample, "this row holds names or values", "`header=yes` or `header=no`", error);
+/* A header that reads 0, 1, 2 ... is what pandas writes for nameless columns. */
+static bool settle_header(const csv_sample *s, csv_layout *layout, bool certain, bool possible,
+                          parnmf_error *error) {
+    int64_t counted = 0, number = 0;
+    while (read_index(heading(s, counted), &number) && number == counted)
+        counted++;
+    possible |= counted == s->width && counted > 1 + (layout->kind == TRIPLETS) && s->count > 1;
+    answer given = s->options->header;
+    layout->header = given ? given == ANSWER_YES : layout->header || certain;
+    return given || layout->header || !possible ||
+           ask(s, "whether this row holds names or values", "`header=yes` or `header=no`", error);
 }
 
-/* pandas writes its index as a first column with no name, and R as one with no header field. */
-static bool has_unnamed_column(const csv_sample *sample) {
-    return sample->count > 1 && sample->width > 1 && !*cell(sample, 0, 0);
+/* `word` is a column, or a run of them such as 2-6 or 7-. A heading shows that there is a header.
+ */
+static bool assign(const csv_sample *s, char *word, column_role role, const char *option,
+                   csv_layout *layout, parnmf_error *error) {
+    char *dash = word + strspn(word, "0123456789");
+    bool run = dash > word && *dash == '-' && (!dash[1] || is_all_digits(dash + 1));
+    if (run)
+        *dash = '\0';
+    int64_t first = find_column(s, word, option, error);
+    int64_t last = !run ? first : dash[1] ? find_column(s, dash + 1, option, error) : s->width - 1;
+    for (int64_t column = min64(first, last); !failed(error) && column <= max64(first, last);
+         column++)
+        layout->roles[column] = role;
+    if (role <= VALUE)
+        layout->parts[role] = first;
+    layout->header |= !is_all_digits(word);
+    return !failed(error);
 }
 
-static bool has_short_header(const csv_sample *sample) {
-    const record *first = &sample->rows[0];
-    return sample->count > 1 && first->count == sample->rows[1].count - 1 &&
-           record_width(first) == sample->width - 1;
-}
-
-/* The name above a field of the rows, if the first row is a header. */
-static const char *heading(const csv_sample *sample, int64_t field) {
-    return cell(sample, 0, field - has_short_header(sample));
-}
-
-/* 1 if the triplets follow an index of pandas or R, and otherwise 0. If two of three columns have
- * no heading, they are the row and column of a stacked data frame, and no index. */
-static int64_t first_triplet_field(const csv_sample *sample) {
-    bool stacked = sample->width == TRIPLET_FIELDS && !*cell(sample, 0, 1);
-    return has_short_header(sample) || (has_unnamed_column(sample) && !stacked);
-}
-
-/* Whether the header names a row, a column and a value in the three fields from `first` on. */
-static bool find_roles(const csv_sample *sample, int64_t first, int64_t fields[TRIPLET_FIELDS]) {
-    int64_t found[TRIPLET_FIELDS] = {-1, -1, -1};
-    for (int64_t field = first; field < first + TRIPLET_FIELDS; field++) {
-        int role = role_of(heading(sample, field));
-        if (role == NO_ROLE || found[role] >= 0)
-            return false;
-        found[role] = field;
+/* In `columns`, a role holds up to the next one: "name:1,2,skip:Length". */
+static bool assign_given_roles(const csv_sample *s, csv_layout *layout, parnmf_error *error) {
+    static const char *const prefixes[] = {"row:", "column:", "value:", "name:", "skip:"};
+    const char *columns = s->options->columns, *given = columns ? columns : s->options->triplet;
+    SCOPED char *list = given ? format_text(error, "%s", given) : NULL;
+    column_role role = UNDECIDED;
+    char *rest = list;
+    for (int place = 0; rest && !failed(error); place++) {
+        char *word = strsep(&rest, ",");
+        for (column_role r = ROW; r <= SKIP; r++)
+            if (columns && strncmp(word, prefixes[r], strlen(prefixes[r])) == 0)
+                word += strlen(prefixes[role = r]);
+        if (columns ? role == UNDECIDED || s->options->triplet : !rest != (place == VALUE))
+            return fail(error, PARNMF_BAD_ARGUMENT, "%s, not '%s'",
+                        columns ? "`columns` takes ROLE:COLUMN,... and no `triplet`, where ROLE is "
+                                  "name, value, skip, row or column"
+                                : "`triplet` takes ROW,COLUMN,VALUE",
+                        given);
+        assign(s, word, columns ? role : (column_role)place, columns ? "columns" : "triplet",
+               layout, error);
     }
-    memcpy(fields, found, sizeof found);
-    return true;
+    return !failed(error);
 }
 
-/* Whether the first row reads 0, 1, 2 ..., which is what pandas calls nameless columns. */
-static bool first_row_counts_up(const csv_sample *sample) {
-    int64_t number = 0;
-    bool counts = sample->count > 1 && sample->width > 1;
-    for (int64_t field = 0; counts && field < sample->width; field++)
-        counts = read_index(cell(sample, 0, field), &number) && number == field;
-    return counts;
-}
-
-/* Whether the cells from one on, down or across, are numbers at nearly even steps, as years, times
- * and wavelengths are. */
-static bool is_scale(const csv_sample *sample, int row, int64_t field, bool down) {
-    int64_t count = down ? sample->count - row : sample->width - field;
-    double value = 0, before = 0, step = 0;
-    for (int64_t i = 0; i < count; i++, step = value - before, before = value) {
-        const char *text = down ? cell(sample, row + (int)i, field) : cell(sample, row, field + i);
-        if (read_field(text, sample->decimal, &value) != FIELD_NUMBER ||
-            (i >= 2 && !(fabs(value - before - step) < 0.1 * fabs(step))))
-            return false;
-    }
-    return count >= TELLING_RUN;
-}
-
-static bool column_ascends(const csv_sample *sample, int first, int64_t field) {
-    int64_t before = -1, number = 0;
-    for (int row = first; row < sample->count; before = number, row++)
-        if (!read_index(cell(sample, row, field), &number) || number <= before)
-            return false;
-    return sample->count - first >= TELLING_RUN;
-}
-
-/* Table or triplets? Three fields are triplets if the header or a column of names shows it, and a
- * table if the first two cannot be indices. Any other number of fields is a table. */
-static bool find_kind(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    int64_t first = first_triplet_field(sample), unused[TRIPLET_FIELDS];
-    bool three = sample->width - first == TRIPLET_FIELDS, named = find_roles(sample, first, unused);
-    int data = sample->count > 1;
-    if (three && (named || holds_text(sample, first + 1) || (first && holds_text(sample, first))))
-        layout->kind = TRIPLETS;
-    else if (named && !has_short_header(sample))
-        return ask(sample, "this is a table or triplets with more fields",
-                   "`from=table` or `triplet=ROW,COLUMN,VALUE`", error);
-    else if (!three || has_short_header(sample) || (first && holds_text(sample, 0)) ||
-             count_in_column(sample, data, first, is_no_count) > 0 ||
-             count_in_column(sample, data, first + 1, is_no_count) > 0)
-        layout->kind = TABLE;
-    else
-        return ask(sample, "three columns are a table or triplets of row, column and value",
-                   "`from=table` or `from=triplets`", error);
-    return true;
-}
-
-static bool is_filled(const char *field) {
-    return *field;
-}
-
-/* Counts the leading columns to pass over: a sheet's empty ones, and the indices that pandas adds
- * each time that it saves a file. */
-static int64_t find_margin(const csv_sample *sample) {
-    int64_t margin = 0;
-    while (margin + 1 < sample->width &&
-           (count_in_column(sample, 0, margin, is_filled) == 0 ||
-            names_an_old_index(cell(sample, 0, margin + 1))) &&
-           (!*cell(sample, 0, margin) || names_an_old_index(cell(sample, 0, margin))))
-        margin++;
-    return has_short_header(sample) ? 0 : margin;
-}
-
-static bool has_empty_corner(const csv_sample *sample, int64_t margin) {
-    return sample->count > 1 && sample->width > 1 &&
-           (!*cell(sample, 0, margin) ||
-            (margin > 0 && names_an_old_index(cell(sample, 0, margin))));
-}
-
-/* The first row is a header if its first field is empty, or that and another are text, or most are.
- * It is data if it has only numbers that form no scale. Otherwise the user must say. */
-static bool find_table_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    int64_t margin = layout->margin, texts = 0, width = record_width(&sample->rows[0]) - margin;
-    for (int64_t field = margin; field < margin + width; field++)
-        texts += is_text(cell(sample, 0, field));
-    layout->header = has_empty_corner(sample, margin) || texts == width || 2 * texts > width + 1 ||
-                     (texts > 1 && is_text(cell(sample, 0, margin)));
-    bool suspect = texts > 0 || first_row_counts_up(sample) ||
-                   (sample->count > 1 && is_scale(sample, 0, margin, false) &&
-                    !is_scale(sample, 1, margin, false));
-    return layout->header || !suspect || ask_header(sample, error);
-}
-
-/* The first column names the rows if it holds text or has no heading. Numbers that look like
- * identifiers or a scale are left for the user to decide. */
-static bool find_name_column(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    int64_t field = layout->margin;
-    layout->name_column = holds_text(sample, field) || layout->short_header ||
-                          (layout->header && has_empty_corner(sample, field));
-    bool suspect = (layout->header && (names_an_identifier(cell(sample, 0, field)) ||
-                                       is_scale(sample, 1, field, true))) ||
-                   column_ascends(sample, layout->header, field);
-    return layout->name_column || !suspect || sample->width == field + 1 ||
-           ask(sample, "the first column names the rows or holds values",
-               "`name_column=yes` or `name_column=no`", error);
-}
-
-static bool find_table(const csv_sample *sample, const input_options *options, csv_layout *layout,
-                       parnmf_error *error) {
-    layout->margin = find_margin(sample);
-    layout->header = options->header == ANSWER_YES;
-    layout->name_column = options->name_column == ANSWER_YES;
-    if (!options->header && !find_table_header(sample, layout, error))
-        return false;
-    layout->short_header =
-        layout->header && has_short_header(sample) && options->name_column != ANSWER_NO;
-    return options->name_column || find_name_column(sample, layout, error);
-}
-
-/* A name in the header, or else a position from 1; -1 if it is neither. */
-static int64_t find_field(const csv_sample *sample, const char *word, size_t length) {
-    bool digits = strspn(word, "0123456789") >= length;
-    for (int64_t field = 0; !digits && field < sample->width; field++)
-        if (strlen(heading(sample, field)) == length &&
-            !strncmp(heading(sample, field), word, length))
-            return field;
-    int64_t position = digits ? strtoll(word, NULL, 10) : 0;
-    return position <= sample->width ? position - 1 : -1;
-}
-
-static bool parse_fields(const csv_sample *sample, const char *option, csv_layout *layout,
-                         parnmf_error *error) {
-    const char *word = option;
-    for (int role = 0; role < TRIPLET_FIELDS; role++) {
-        size_t length = strcspn(word, ",");
-        if ((word[length] == ',') != (role < VALUE_FIELD))
-            return fail(error, PARNMF_BAD_ARGUMENT, "`triplet` takes ROW,COLUMN,VALUE, not '%s'",
-                        option);
-        if ((layout->fields[role] = find_field(sample, word, length)) < 0)
-            return fail(error, PARNMF_BAD_INPUT, "%s, line %lld: `triplet` finds no field '%.*s'",
-                        sample->path, (long long)sample->lines[0], (int)length, word);
-        word += length + 1;
-    }
-    return true;
-}
-
-static bool find_fields(const csv_sample *sample, const input_options *options, csv_layout *layout,
-                        parnmf_error *error) {
-    if (options->triplet)
-        return parse_fields(sample, options->triplet, layout, error);
-    int64_t first = first_triplet_field(sample);
-    if (sample->width - first != TRIPLET_FIELDS)
-        return fail(error, PARNMF_BAD_INPUT,
-                    "%s has %lld fields in a row; choose three with `triplet=ROW,COLUMN,VALUE`",
-                    sample->path, (long long)sample->width);
-    for (int role = 0; role < TRIPLET_FIELDS; role++)
-        layout->fields[role] = first + role;
-    find_roles(sample, first, layout->fields);
-    return true;
-}
-
-static bool recurs(const csv_sample *sample, int64_t field) {
-    for (int row = 1; row < sample->count; row++)
-        if (strcmp(cell(sample, row, field), cell(sample, 0, field)) == 0)
+static bool has_role(const csv_sample *s, const csv_layout *layout, column_role role) {
+    for (int64_t column = 0; column < s->width; column++)
+        if (layout->roles[column] == role)
             return true;
     return false;
 }
 
-/* pandas heads a nameless column of values with 0, so "doc,term,0" may be a header or a triplet. It
- * is taken for a triplet if "doc" recurs below. */
-static bool find_triplet_header(const csv_sample *sample, csv_layout *layout, parnmf_error *error) {
-    const char *value = heading(sample, layout->fields[VALUE_FIELD]);
-    int64_t numbers = count_numbers(&sample->rows[0]), row = layout->fields[ROW_FIELD];
-    bool zero = numbers == 1 && strcmp(value, "0") == 0;
-    bool empty_corner = has_unnamed_column(sample) && *cell(sample, 1, 0);
-    layout->header = (numbers == 0 && is_text(value)) || empty_corner;
-    bool suspect = first_row_counts_up(sample) || (zero && !recurs(sample, row));
-    return layout->header || !suspect || ask_header(sample, error);
+/* pandas writes its index with no heading, and calls it "Unnamed: 0" if it saves the file again. */
+static bool is_old_index(const char *name) {
+    return strncmp(name, "Unnamed: ", strlen("Unnamed: ")) == 0;
 }
 
-static bool find_triplets(const csv_sample *sample, const input_options *options,
-                          csv_layout *layout, parnmf_error *error) {
-    layout->header = options->header == ANSWER_YES;
-    if (!find_fields(sample, options, layout, error) ||
-        (!options->header && !find_triplet_header(sample, layout, error)))
+static bool is_index(const csv_sample *s, const profile *columns, int64_t column) {
+    const char *name = heading(s, column);
+    return s->count > 1 && s->width > 1 && (!*name || is_old_index(name)) && !columns[column].empty;
+}
+
+/* Passes over a sheet's empty columns and all indices but the last. Returns the next column. */
+static int64_t pass_margin(const csv_sample *s, const profile *columns, column_role *roles) {
+    int64_t c = 0;
+    for (; c + 1 < s->width && (roles[c] == UNDECIDED || roles[c] == SKIP); c++)
+        if (!*heading(s, c) && columns[c].empty == columns[c].cells)
+            roles[c] = BLANK;
+        else if (roles[c] == SKIP || (is_index(s, columns, c) && is_old_index(heading(s, c + 1))))
+            roles[c] = SKIP;
+        else
+            break;
+    return c;
+}
+
+/* The first row is a header if text stands above most columns of numbers, or above the first column
+ * and one of those. It may be one if it has any text, or if its numbers are unusual. */
+static bool find_table_header(const csv_sample *s, const profile *columns, int64_t first,
+                              csv_layout *layout, parnmf_error *error) {
+    int64_t numeric = 0, headed = 0;
+    bool corner = is_text(heading(s, first));
+    for (int64_t c = first; c < s->width; c++) {
+        numeric += !holds_text(&columns[c]);
+        headed += !holds_text(&columns[c]) && is_text(heading(s, c));
+    }
+    bool certain = is_index(s, columns, first) || 2 * headed > numeric || numeric == 0 ||
+                   (corner && headed > !holds_text(&columns[first]));
+    return settle_header(
+        s, layout, certain,
+        headed > 0 || holds_text(&columns[first]) || first_row_is_unusual(s, columns), error);
+}
+
+/* Whether a column must be values. Amid the sparse columns of a table of terms, "time" is a term.
+ */
+static bool holds_values(const csv_sample *s, const profile *columns, int64_t c, int64_t first,
+                         const csv_layout *layout) {
+    const profile *p = &columns[c];
+    if (holds_text(p) || (p->numbers == 0 && !s->options->missing))
         return false;
-    for (int axis = 0; axis < 2; axis++)
-        layout->keyed[axis] =
-            options->index_base == BASE_NAMES ||
-            2 * count_in_column(sample, layout->header, layout->fields[axis], is_no_index) >=
-                sample->count - layout->header;
-    if (options->index_base == BASE_AUTO && (layout->keyed[0] || layout->keyed[1]))
-        layout->keyed[0] = layout->keyed[1] = true;
-    return true;
+    const char *name = layout->header ? heading(s, c) : "";
+    bool may_be_term = c > first + 1 && c < s->width - 1 && 2 * p->zeros >= p->numbers;
+    return s->options->columns_are_known || first == s->width - 1 ||
+           !(p->unusual || (!may_be_term && (heading_is(LABEL, name) || heading_is(TOTAL, name))) ||
+             (c == first && (part_named(name) <= COLUMN || may_name_rows(p, layout->header))));
 }
 
-bool layout_find(const csv_sample *sample, const input_options *options, csv_layout *layout,
-                 parnmf_error *error) {
-    if (layout->kind == EITHER_LAYOUT && options->triplet)
+static bool ask_about_columns(const csv_sample *s, const column_role *roles, int64_t first,
+                              parnmf_error *error) {
+    char names[LISTED_COLUMNS * 48] = "", numbers[LISTED_COLUMNS * 24] = "";
+    int listed = 0;
+    for (int64_t c = 0; c < s->width && listed < LISTED_COLUMNS; c++)
+        if (roles[c] == UNDECIDED) {
+            const char *comma = listed++ ? "," : "";
+            snprintf(strchr(numbers, '\0'), 24, "%s%lld", comma, (long long)c + 1);
+            snprintf(strchr(names, '\0'), 48, "%s '%.40s'", comma, heading(s, c));
+        }
+    if (listed == 1 && roles[first] == UNDECIDED && !s->options->columns)
+        return ask(s, "whether the first column names the rows or holds values",
+                   "`name_column=yes` or `name_column=no`", error);
+    return fail_at(&s->block, s->rows->begin, error,
+                   "the columns that begin%s may hold labels, not values. `columns=skip:%s` leaves "
+                   "them out; with name: they name the rows, and with value: they are data "
+                   "(value:2- is all from the second on). Documents need `text_field`",
+                   names, numbers);
+}
+
+/* The first column names the rows if it holds text or is an index. Columns of numbers are values,
+ * unless they may be labels. The user must say what any others are. */
+static bool find_table(const csv_sample *s, const profile *columns, csv_layout *layout,
+                       parnmf_error *error) {
+    column_role *roles = layout->roles;
+    layout->kind = TABLE;
+    int64_t first = pass_margin(s, columns, roles);
+    if (!find_table_header(s, columns, first, layout, error))
+        return false;
+    if (s->options->name_column)
+        roles[first] = s->options->name_column == ANSWER_YES ? NAME : VALUE;
+    if (roles[first] == UNDECIDED && !has_role(s, layout, NAME) &&
+        (holds_text(&columns[first]) || (layout->header && is_index(s, columns, first))))
+        roles[first] = NAME;
+    for (int f = 0; f < s->options->details.field_count; f++)
+        if (roles[layout->groups[f]] == UNDECIDED)
+            roles[layout->groups[f]] = SKIP;
+    for (int64_t c = first; c < s->width; c++)
+        if (roles[c] == UNDECIDED && holds_values(s, columns, c, first, layout))
+            roles[c] = VALUE;
+    if (has_role(s, layout, UNDECIDED))
+        return ask_about_columns(s, roles, first, error);
+    return has_role(s, layout, VALUE) ||
+           fail_at(&s->block, s->rows->begin, error,
+                   "no column holds values; documents need `text_field`");
+}
+
+/* Whether the headings of the first `count` columns from `first` tell the parts of a triplet. If
+ * not, the parts are in their usual order. */
+static bool find_parts(const csv_sample *s, int64_t first, int64_t count, int64_t parts[]) {
+    unsigned found = 0;
+    for (int64_t c = first; c < first + count; c++)
+        found |= 1U << part_named(heading(s, c));
+    bool named = count > 1 && found == (1U << count) - 1;
+    for (int64_t c = first; c < first + count; c++)
+        parts[named ? part_named(heading(s, c)) : c - first] = c;
+    return named;
+}
+
+/* pandas heads a nameless column of values with 0, so "doc,term,0" may be a header or a triplet, as
+ * may a pair of names. */
+static bool find_triplet_header(const csv_sample *s, const profile *columns, bool named,
+                                csv_layout *layout, parnmf_error *error) {
+    bool pair = layout->parts[VALUE] < 0;
+    int64_t numbers = count_numbers(s->rows), last = layout->parts[pair ? COLUMN : VALUE];
+    bool text = numbers == 0 && is_text(heading(s, last));
+    bool certain =
+        named || is_index(s, columns, 0) || (text && !(pair && holds_text(&columns[last])));
+    return settle_header(s, layout, certain,
+                         text || (numbers == 1 && !strcmp(heading(s, last), "0")), error);
+}
+
+/* Keys are names if they are not indices. So are the numbers in pairs and beside a time, which are
+ * identifiers with gaps. */
+static void find_keys(const csv_sample *s, const profile *columns, bool ratings,
+                      csv_layout *layout) {
+    const input_options *o = s->options;
+    bool pair = layout->parts[VALUE] < 0, *keyed = layout->keyed;
+    layout->square = layout->header ? heading_is(SOURCE_NODE, heading(s, layout->parts[ROW]))
+                                    : pair && !o->columns;
+    for (column_role axis = ROW; axis <= COLUMN; axis++) {
+        const profile *p = &columns[layout->parts[axis]];
+        keyed[axis] = o->index_base == BASE_NAMES || 2 * p->indices <= p->cells ||
+                      (!o->index_base && (pair || ratings) && !o->vocab && !o->row_names);
+    }
+    if (!o->index_base || layout->square)
+        keyed[ROW] = keyed[COLUMN] = keyed[ROW] || keyed[COLUMN];
+}
+
+/* Whether the four columns from `first` are a user, an item, a rating and a time. */
+static bool are_ratings(const csv_sample *s, const profile *p, int64_t first, bool named) {
+    const char *last = heading(s, first + 3);
+    return named ? heading_is(TIME, last)
+                 : p[3].least >= FIRST_UNIX_TIME && p[2].greatest < FIRST_UNIX_TIME &&
+                       (is_numeric(last) || holds_text(&p[1]));
+}
+
+/* After any index, a row is an entry if the headings say so, or if it is two names and a number, a
+ * rating with its time, or two whole numbers under no heading. Others of that size may be. */
+static bool find_layout(const csv_sample *s, const profile *columns, csv_layout *layout,
+                        parnmf_error *error) {
+    bool stacked = s->width == 3 && !*heading(s, 1); /* a data frame's two indices are the keys */
+    int64_t first = is_index(s, columns, 0) && !stacked, count = s->width - first;
+    int64_t parts[VALUE + 1] = {-1, -1, -1};
+    const profile *p = columns + first;
+    bool named = find_parts(s, first, min64(count, 3), parts), given = layout->parts[ROW] >= 0;
+    bool ratings = count == 4 && !given && are_ratings(s, p, first, named);
+    bool three = count == 3 && !holds_text(&p[2]);
+    bool two =
+        s->width == 2 && !first && s->count >= TELLING_RUN && holds_text(p) <= holds_text(p + 1);
+    bool keys = (two || three) && !p[0].fractions && !p[1].fractions && p->empty < p->cells;
+    if (!layout->kind &&
+        (ratings || (named && count <= 3) || (two && keys && count_numbers(s->rows) == 2) ||
+         (three && (holds_text(&p[1]) || (first && holds_text(p))))))
         layout->kind = TRIPLETS;
-    if (layout->kind == EITHER_LAYOUT && options->name_column)
+    if (!layout->kind && (named || (keys && !(first && holds_text(columns)))))
+        return ask(s, "whether this is a table, or a list of entries or of edges",
+                   count > 3 ? "`from=table` or `triplet=R,C,V`"
+                             : "`from=table` or `from=triplets`; documents need `text_field`",
+                   error);
+    if (layout->kind != TRIPLETS)
+        return find_table(s, columns, layout, error);
+    if (!s->options->columns && !given && (count <= 3 || ratings))
+        memcpy(layout->parts, parts, sizeof parts);
+    if (layout->parts[ROW] < 0 || layout->parts[COLUMN] < 0)
+        return ask(s, "which fields hold the entries", "`columns=row:R,column:C,value:V`", error);
+    find_triplet_header(s, columns, named, layout, error);
+    find_keys(s, columns, ratings, layout);
+    return !failed(error);
+}
+
+bool layout_find(const csv_sample *s, csv_layout *layout, parnmf_error *error) {
+    const input_options *o = s->options;
+    SCOPED profile *columns = profile_columns(s, error);
+    layout->roles = allocate(s->width, sizeof *layout->roles, error);
+    for (int64_t c = 0; layout->roles && c < s->width; c++)
+        layout->roles[c] = UNDECIDED;
+    layout->parts[ROW] = layout->parts[COLUMN] = layout->parts[VALUE] = -1;
+    for (int f = 0; f < o->details.field_count; f++)
+        layout->groups[f] = find_column(s, o->details.fields[f], "group_by", error);
+    if (failed(error) || !assign_given_roles(s, layout, error))
+        return false;
+    if (layout->parts[ROW] >= 0 || layout->parts[COLUMN] >= 0)
+        layout->kind = TRIPLETS;
+    if (!layout->kind && (o->name_column || o->columns))
         layout->kind = TABLE;
-    return (layout->kind != EITHER_LAYOUT || find_kind(sample, layout, error)) &&
-           (layout->kind == TABLE ? find_table : find_triplets)(sample, options, layout, error);
+    return find_layout(s, columns, layout, error);
 }

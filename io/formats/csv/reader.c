@@ -9,14 +9,13 @@
 
 #include <math.h>
 
-enum { QUOTED_BYTES = 60 };
-
-/* Sums of a table: over the rows named like "Total", over the column named so, and over all. */
-enum { TOTAL_ROWS, TOTAL_COLUMN, WHOLE_TABLE, SUMS };
-
+/* A thread's place in the file. */
 typedef struct {
-    record fields;
-    double sums[SUMS];
+    record row;
+    const text_block *block;
+    fragment_builder *builder;
+    text_buffer name;
+    double excess, sum; /* of the rows named like "Total" over the others; of all */
 } csv_thread;
 
 typedef struct {
@@ -25,260 +24,240 @@ typedef struct {
     csv_layout layout;
     fragment_builder *builders;
     csv_thread *threads;
-    int64_t total_field; /* 0 if no column but the first is named like a total */
 } csv_scan;
 
-/* A line that is being parsed. */
-typedef struct {
-    const csv_scan *scan;
-    const text_block *block;
-    const char *line;
-    const record *fields;
-} csv_row;
-
-static bool refuse_value(const csv_row *row, int64_t field, field_kind kind, double value,
+static bool refuse_field(const csv_thread *t, int64_t field, const char *fault,
                          parnmf_error *error) {
-    const char *text = record_field(row->fields, field), *fault = value_fault(value);
-    if (kind == FIELD_MISSING)
-        fault = "a value is missing; write 0 if that is what it means";
-    else if (kind != FIELD_NUMBER && is_numeric(text))
-        fault = "if that is a decimal mark, say so with `decimal=comma` or `decimal=point`; if it "
-                "separates thousands, save the file without";
-    else if (kind != FIELD_NUMBER)
-        fault = field == row->scan->layout.margin
-                    ? "not a number; if this column holds names, add `name_column=yes`"
-                    : "not a number";
-    return fail_at(row->block, row->line, error, "field %lld is '%.*s': %s", (long long)field + 1,
-                   QUOTED_BYTES, text, fault);
+    return fail_at(t->block, t->row.begin, error, "field %lld is '%.60s': %s", (long long)field + 1,
+                   record_field(&t->row, field), fault);
 }
 
-static inline bool read_value(const csv_row *row, int64_t field, double *value,
-                              parnmf_error *error) {
-    const char *text = record_field(row->fields, field);
+static inline bool read_value(const csv_scan *scan, const csv_thread *t, int64_t field,
+                              double *value, parnmf_error *error) {
+    const char *text = record_field(&t->row, field);
     if (is_digit(text[0]) && !text[1]) { /* most cells of a table of counts */
         *value = text[0] - '0';
         return true;
     }
-    field_kind kind = read_field(text, row->scan->sample.decimal, value);
-    return (kind == FIELD_NUMBER && value_passes(row->scan->shard, *value)) ||
-           refuse_value(row, field, kind, *value, error);
+    field_kind kind = read_field(text, scan->sample.decimal, value);
+    *value = kind == FIELD_MISSING ? (double)NAN : *value;
+    if ((kind == FIELD_NUMBER || kind == FIELD_MISSING) && value_passes(scan->shard, *value))
+        return true;
+    return refuse_field(
+        t, field,
+        kind == FIELD_MISSING
+            ? "a value is missing; write 0 if that is what it means, or add `missing=nan`"
+        : kind == FIELD_NUMBER ? value_fault(*value)
+        : is_numeric(text)
+            ? "if that is a decimal mark, say so with `decimal=comma` or `decimal=point`; if it "
+              "separates thousands, save the file without"
+            : "not a number; `columns` says which columns are names, or to be skipped",
+        error);
 }
 
-static bool append_name(const csv_row *row, int64_t field, name_list *names, parnmf_error *error) {
-    const char *name = record_field(row->fields, field);
-    return check_name(row->block, row->line, name, strlen(name), error) &&
-           names_append(names, name, strlen(name), error);
+static inline bool add_entry(const csv_scan *scan, const csv_thread *t, triplet entry,
+                             parnmf_error *error) {
+    return !value_is_kept(scan->shard, entry.value) || builder_add(t->builder, entry, error);
 }
 
-static int64_t first_value_field(const csv_layout *layout) {
-    return layout->margin + layout->name_column;
-}
-
-/* The columns to pass over must stay as empty as in the sample, or a value would be dropped. */
-static bool check_margin(const csv_row *row, parnmf_error *error) {
-    const record *sampled = &row->scan->sample.rows[row->scan->sample.count - 1];
-    for (int64_t field = 0; field < row->scan->layout.margin; field++)
-        if (*record_field(row->fields, field) && !*record_field(sampled, field))
-            return fail_at(row->block, row->line, error,
-                           "field %lld is filled, where the first rows have it empty",
-                           (long long)field + 1);
+/* Several columns of names are joined by underscores. */
+static bool extend_name(text_buffer *name, const char *part, parnmf_error *error) {
+    if (!reserve(&name->bytes, &name->capacity, name->length + (int64_t)strlen(part) + 1, 1, error))
+        return false;
+    name->length = stpcpy(name->bytes + name->length, part) + 1 - name->bytes;
+    name->bytes[name->length - 1] = '_';
     return true;
 }
 
-static bool parse_table_row(const csv_row *row, int64_t number, parnmf_error *error) {
-    fragment_builder *builder = &row->scan->builders[row->block->thread];
-    const csv_layout *layout = &row->scan->layout;
-    int64_t first = first_value_field(layout);
-    if (layout->name_column && !append_name(row, layout->margin, &builder->names, error))
-        return false;
-    if (layout->margin > 0 && !check_margin(row, error))
-        return false;
-    double *sums = row->scan->threads[row->block->thread].sums, sum = 0;
-    for (int64_t field = first; field < row->scan->sample.width; field++) {
-        triplet entry = {number, field - first};
-        if (!read_value(row, field, &entry.value, error) ||
-            (entry.value != 0 && !builder_add(builder, entry, error)))
+static bool name_row(const csv_scan *scan, csv_thread *t, double sum, parnmf_error *error) {
+    const detail_options *wanted = &scan->shard->options->details;
+    const char *groups[MOST_FIELDS], *name = t->name.length > 0 ? t->name.bytes : NULL;
+    size_t length = name ? (size_t)t->name.length - 1 : 0;
+    for (int f = 0; f < wanted->field_count; f++)
+        groups[f] = record_field(&t->row, scan->layout.groups[f]);
+    if (name)
+        t->name.bytes[length] = '\0';
+    t->excess += name && strchr("aAgGsStT", *name) && heading_is(TOTAL, name) ? sum : -sum;
+    t->sum += sum;
+    t->name.length = 0;
+    return (!name || check_name(t->block, t->row.begin, name, length, error)) &&
+           details_name(&t->builder->names, wanted, groups, name, length, error);
+}
+
+static bool parse_table_row(const csv_scan *scan, csv_thread *t, int64_t row, parnmf_error *error) {
+    double sum = 0;
+    triplet entry = {row};
+    for (int64_t field = 0; field < scan->sample.width; field++) {
+        column_role role = scan->layout.roles[field];
+        if (role == NAME && !extend_name(&t->name, record_field(&t->row, field), error))
             return false;
-        sum += entry.value;
-        if (field > 0 && field == row->scan->total_field)
-            sums[TOTAL_COLUMN] += entry.value;
+        if (role == BLANK && *record_field(&t->row, field))
+            return refuse_field(t, field, "the first rows have it empty", error);
+        if (role != VALUE)
+            continue;
+        if (!read_value(scan, t, field, &entry.value, error) || !add_entry(scan, t, entry, error))
+            return false;
+        sum += entry.value > 0 ? entry.value : 0;
+        entry.column++;
     }
-    sums[TOTAL_ROWS] += names_a_total(record_field(row->fields, layout->margin)) ? sum : 0;
-    sums[WHOLE_TABLE] += sum;
-    return true;
+    return name_row(scan, t, sum, error);
 }
 
-static bool read_key(const csv_row *row, int axis, const char *key, int64_t *index,
+/* A node of a graph gets both a row and a column. */
+static bool read_key(const csv_scan *scan, const csv_thread *t, column_role axis, int64_t *index,
                      parnmf_error *error) {
-    const shard *s = row->scan->shard;
-    name_table *keys = &(axis == ROW_FIELD ? s->row_keys : s->column_keys)[row->block->thread];
-    int64_t known = keys->names.count;
+    const csv_layout *layout = &scan->layout;
+    const char *key = record_field(&t->row, layout->parts[axis]);
     if (!*key)
-        return fail_at(row->block, row->line, error, "the %s is missing",
-                       axis == ROW_FIELD ? "row" : "column");
-    *index = name_table_add(keys, key, strlen(key), error);
+        return refuse_field(t, layout->parts[axis],
+                            axis == ROW ? "the row is missing" : "the column is missing", error);
+    if (!layout->keyed[axis])
+        return read_index(key, index)
+                   ? builder_see_index(t->builder, axis == ROW ? PARNMF_W : PARNMF_H, *index,
+                                       t->block, t->row.begin, error)
+                   : refuse_field(
+                         t, layout->parts[axis],
+                         "not an index, as others are; if all are names, add `index_base=names`",
+                         error);
+    name_table *tables[] = {scan->shard->row_keys + t->block->thread,
+                            scan->shard->column_keys + t->block->thread};
+    int64_t known = tables[axis]->names.count;
+    *index = name_table_add(tables[axis], key, strlen(key), error);
     return *index >= 0 &&
-           (*index < known || check_name(row->block, row->line, key, strlen(key), error));
+           (*index < known ||
+            (check_name(t->block, t->row.begin, key, strlen(key), error) &&
+             (!layout->square || name_table_add(tables[!axis], key, strlen(key), error) >= 0)));
 }
 
-static bool read_coordinate(const csv_row *row, int axis, int64_t *index, parnmf_error *error) {
-    const csv_scan *scan = row->scan;
-    const char *text = record_field(row->fields, scan->layout.fields[axis]);
-    if (scan->layout.keyed[axis])
-        return read_key(row, axis, text, index, error);
-    if (!read_index(text, index))
-        return fail_at(row->block, row->line, error,
-                       "'%.*s' is not an index, as others are; if all are names, add "
-                       "`index_base=names`",
-                       QUOTED_BYTES, text);
-    return builder_see_index(&scan->builders[row->block->thread],
-                             axis == ROW_FIELD ? PARNMF_W : PARNMF_H, *index, row->block, row->line,
-                             error);
-}
-
-static bool parse_triplet(const csv_row *row, parnmf_error *error) {
-    triplet entry;
-    return read_coordinate(row, ROW_FIELD, &entry.row, error) &&
-           read_coordinate(row, COLUMN_FIELD, &entry.column, error) &&
-           read_value(row, row->scan->layout.fields[VALUE_FIELD], &entry.value, error) &&
-           (entry.value == 0 ||
-            builder_add(&row->scan->builders[row->block->thread], entry, error));
-}
-
-static bool check_width(const csv_row *row, int64_t width, parnmf_error *error) {
-    int64_t count = row->fields->count;
-    return count == width || (count > width && record_width(row->fields) <= width) ||
-           fail_at(row->block, row->line, error, "%lld field%s, where other rows have %lld",
-                   (long long)count, count == 1 ? "" : "s", (long long)width);
+static bool parse_triplet(const csv_scan *scan, const csv_thread *t, parnmf_error *error) {
+    triplet entry = {.value = 1};
+    int64_t value = scan->layout.parts[VALUE];
+    return read_key(scan, t, ROW, &entry.row, error) &&
+           read_key(scan, t, COLUMN, &entry.column, error) &&
+           (value < 0 || read_value(scan, t, value, &entry.value, error)) &&
+           add_entry(scan, t, entry, error);
 }
 
 static bool parse_block(const text_block *block, void *context, parnmf_error *error) {
     const csv_scan *scan = context;
-    record *fields = &scan->threads[block->thread].fields;
+    const csv_sample *sample = &scan->sample;
+    csv_thread *t = &scan->threads[block->thread];
+    t->block = block;
+    t->builder = &scan->builders[block->thread];
+    const char *nul = memchr(block->begin, '\0', (size_t)(block->end - block->begin));
+    if (nul)
+        return refuse_byte(block, nul, '\0', error);
     bool table = scan->layout.kind == TABLE;
     int64_t rows = 0;
-    for (const char *at = block->begin; at < block->end;) {
-        csv_row row = {scan, block, at, fields};
-        if (!(at = record_split(fields, scan->sample.delimiter, block, at, error)))
+    for (const char *at = block->begin; at < block->end; at = t->row.end)
+        if (!record_split(&t->row, sample->delimiter, sample->width, at, next_line(at), error) ||
+            (t->row.filled > 0 &&
+             !(record_check(&t->row, sample->delimiter, sample->width, block, error) &&
+               (table ? parse_table_row(scan, t, rows++, error) : parse_triplet(scan, t, error)))))
             return false;
-        if (fields->filled > 0 &&
-            !(check_width(&row, scan->sample.width, error) &&
-              (table ? parse_table_row(&row, rows++, error) : parse_triplet(&row, error))))
-            return false;
-    }
-    return !table || builder_end_block(&scan->builders[block->thread], block->order, rows, error);
+    return !table || builder_end_block(t->builder, block->order, rows, error);
 }
 
 /* Leaves the file at its first row of data. */
-static bool read_header(csv_scan *scan, text_file *file, parnmf_error *error) {
-    const csv_layout *layout = &scan->layout;
-    text_block line = {0};
-    while (file->lines < scan->sample.lines[0] - !layout->header)
-        if (!text_next_line(file, &line, error))
-            return fail(error, PARNMF_IO_ERROR, "%s shrank while it was read", file->stream.path);
-    if (!layout->header || layout->kind != TABLE)
-        return true;
-    csv_row row = {scan, &line, line.begin, &scan->sample.rows[0]};
-    int64_t width = scan->sample.width - layout->short_header;
-    if (!check_width(&row, width, error))
-        return false;
-    for (int64_t field = first_value_field(layout) - layout->short_header; field < width; field++) {
-        if (!append_name(&row, field, &scan->shard->column_names, error))
-            return false;
-        if (names_a_total(record_field(row.fields, field)))
-            scan->total_field = field + layout->short_header;
+static bool read_header(csv_scan *scan, parnmf_error *error) {
+    csv_sample *s = &scan->sample;
+    const record *first = s->rows;
+    bool header = scan->layout.header, table = scan->layout.kind == TABLE;
+    if (header && table && record_check(first, s->delimiter, s->width, &s->block, error))
+        check_name(&s->block, first->begin, first->begin, (size_t)(first->end - first->begin),
+                   error);
+    for (int64_t c = 0; table && c < s->width && !failed(error); c++) {
+        scan->shard->cols += scan->layout.roles[c] == VALUE;
+        if (header && scan->layout.roles[c] == VALUE)
+            names_append(&scan->shard->column_names, cell(s, 0, c), strlen(cell(s, 0, c)), error);
     }
-    return true;
+    return !failed(error) &&
+           text_refill(&s->file, header ? first->end : first->begin, &s->block, error);
 }
 
 /* "total" may be a term like any other. It is a total if it also holds half of the table's sum. */
-static bool finish_table(const csv_scan *scan, parnmf_error *error) {
-    shard *s = scan->shard;
-    double sums[SUMS] = {0};
-    for (int t = 0; t < s->threads; t++)
-        for (int i = 0; i < SUMS; i++)
-            sums[i] += scan->threads[t].sums[i];
-    all_reduce(s->comm, sums, SUMS, MPI_DOUBLE, MPI_SUM);
-    s->cols = scan->sample.width - first_value_field(&scan->layout);
-    for (int i = TOTAL_ROWS; i <= TOTAL_COLUMN; i++)
-        if (fabs(2 * sums[i] - sums[WHOLE_TABLE]) < 1e-4 * sums[WHOLE_TABLE])
-            return fail(error, PARNMF_BAD_INPUT,
-                        "%s has a %s of totals, named so and equal to the sum of the others; "
-                        "remove it",
-                        s->path, i == TOTAL_ROWS ? "row" : "column");
-    return true;
+static bool check_no_totals(const csv_scan *scan, parnmf_error *error) {
+    const shard *s = scan->shard;
+    double sums[2] = {0};
+    for (const csv_thread *t = scan->threads; t < scan->threads + s->threads; t++) {
+        sums[0] += t->excess;
+        sums[1] += t->sum;
+    }
+    all_reduce(s->comm, sums, 2, MPI_DOUBLE, MPI_SUM);
+    return !(fabs(sums[0]) < 1e-4 * sums[1]) ||
+           fail(error, PARNMF_BAD_INPUT,
+                "%s has a row of totals, named so and equal to the sum of the others; remove it",
+                s->path);
 }
 
 static void finish_triplets(const csv_scan *scan) {
     shard *s = scan->shard;
     builders_find_shape(scan->builders);
-    s->open_rows = !(s->keyed_rows = scan->layout.keyed[ROW_FIELD]);
-    s->open_columns = !(s->keyed_columns = scan->layout.keyed[COLUMN_FIELD]);
+    s->open_rows = !(s->keyed_rows = scan->layout.keyed[ROW]);
+    s->open_columns = !(s->keyed_columns = scan->layout.keyed[COLUMN]);
+    if (scan->layout.square)
+        s->rows = s->cols = max64(s->rows, s->cols);
 }
 
 static void describe(const csv_scan *scan) {
-    const csv_layout *layout = &scan->layout;
-    char mark[] = {scan->sample.delimiter, '\0'};
-    const long long fields[] = {layout->fields[0] + 1, layout->fields[1] + 1,
-                                layout->fields[2] + 1};
-    json_t *kind = layout->kind == TABLE
-                       ? json_string("table")
-                       : json_sprintf("triplets: row, column and value in fields %lld, %lld, %lld",
-                                      fields[0], fields[1], fields[2]);
+    const csv_sample *s = &scan->sample;
+    const int64_t *parts = scan->layout.parts;
+    const long long row = parts[ROW] + 1, column = parts[COLUMN] + 1, value = parts[VALUE] + 1;
+    json_t *kind = scan->layout.kind == TABLE ? json_string("table")
+                   : value > 0
+                       ? json_sprintf("triplets: row, column and value in fields %lld, %lld, %lld",
+                                      row, column, value)
+                       : json_sprintf("pairs: row and column in fields %lld, %lld", row, column);
+    const char *mark = s->delimiter == '\t'           ? "tab"
+                       : s->delimiter == ' '          ? "space"
+                       : s->delimiter == NO_DELIMITER ? "none"
+                                                      : (char[]){s->delimiter, '\0'};
+    int64_t line = 1 + count_lines_in(&(text_block){s->block.begin, (char *)s->rows->begin});
     json_object_update_new(scan->shard->details,
-                           json_pack("{s:o, s:s, s:b, s:I}", "layout", kind, "delimiter",
-                                     *mark == '\t'  ? "tab"
-                                     : *mark == ' ' ? "space"
-                                                    : mark,
-                                     "header", layout->header, "first_line",
-                                     (json_int_t)scan->sample.lines[0]));
+                           json_pack("{s:o, s:s, s:b, s:I}", "layout", kind, "delimiter", mark,
+                                     "header", scan->layout.header, "first_line",
+                                     (json_int_t)line));
 }
 
 static void scan_free(csv_scan *scan) {
-    for (int t = 0; scan->threads && t < scan->shard->threads; t++)
-        record_free(&scan->threads[t].fields);
+    for (int t = 0; scan->threads && t < scan->shard->threads; t++) {
+        record_free(&scan->threads[t].row);
+        free(scan->threads[t].name.bytes);
+    }
     free(scan->threads);
+    free(scan->layout.roles);
     builders_free(&scan->builders);
     sample_free(&scan->sample);
 }
 
-static bool read_as(shard *s, layout_kind kind, parnmf_error *error) {
-    SCOPED_BY(scan_free) csv_scan scan = {s, .layout.kind = kind};
-    SCOPED_BY(text_close) text_file file = {0};
-    if (sample_read(s->path, s->options, &scan.sample, error) &&
-        layout_find(&scan.sample, s->options, &scan.layout, error) &&
-        text_open(&file, s->path, error) && read_header(&scan, &file, error)) {
+static bool read_csv(shard *s, parnmf_error *error) {
+    const char *from = s->options->format ? s->options->format : "";
+    SCOPED_BY(scan_free) csv_scan scan = {s};
+    scan.layout.kind = !strcmp(from, "table")      ? TABLE
+                       : !strcmp(from, "triplets") ? TRIPLETS
+                                                   : EITHER_LAYOUT;
+    if (sample_read(s->path, s->options, false, &scan.sample, error) &&
+        layout_find(&scan.sample, &scan.layout, error)) {
+        describe(&scan);
+        read_header(&scan, error);
         scan.builders = builders_create(s, scan.layout.kind == TABLE, error);
         scan.threads = allocate_zeroed(s->threads, sizeof(csv_thread), error);
     }
-    if (!text_scan(&file, s->comm, s->threads, parse_block, &scan, error))
+    if (!text_scan(&scan.sample.file, s->comm, s->threads, parse_block, &scan, error))
         return false;
     if (scan.layout.kind == TABLE)
-        finish_table(&scan, error);
+        check_no_totals(&scan, error);
     else
         finish_triplets(&scan);
-    describe(&scan);
     return builders_finish(scan.builders, error);
-}
-
-static bool read_either(shard *s, parnmf_error *error) {
-    return read_as(s, EITHER_LAYOUT, error);
-}
-
-static bool read_triplets(shard *s, parnmf_error *error) {
-    return read_as(s, TRIPLETS, error);
-}
-
-static bool read_table(shard *s, parnmf_error *error) {
-    return read_as(s, TABLE, error);
 }
 
 const matrix_format csv_format = {.name = "csv",
                                   .title = "CSV or TSV",
                                   .samples = "rows",
                                   .recognizes = looks_delimited,
-                                  .read = read_either};
+                                  .read = read_csv};
 const matrix_format triplets_format = {
-    .name = "triplets", .title = "CSV or TSV", .samples = "rows", .read = read_triplets};
+    .name = "triplets", .title = "CSV or TSV", .samples = "rows", .read = read_csv};
 const matrix_format table_format = {
-    .name = "table", .title = "CSV or TSV", .samples = "rows", .read = read_table};
+    .name = "table", .title = "CSV or TSV", .samples = "rows", .read = read_csv};

@@ -1,150 +1,188 @@
 #include "io/formats/csv/csv.h"
 
-#include "base/integers.h"
 #include "base/memory.h"
 #include "io/text/numbers.h"
 
-enum { SAMPLE_BYTES = 1 << 20, LEAST_SAMPLE_ROWS = 8 };
+enum { SAMPLE_BYTES = 1 << 20, HEADER_SCORE = 1 << 30 };
 
-/* The sampled lines, before they are split. */
-typedef struct {
-    text_file file;
-    int count;
-    char *texts[SAMPLE_ROWS];
-    int64_t numbers[SAMPLE_ROWS];
-    char announced; /* by Excel's "sep=;" */
-} raw_lines;
-
-static void raw_lines_free(raw_lines *raw) {
-    for (int i = 0; i < raw->count; i++)
-        free(raw->texts[i]);
-    text_close(&raw->file);
-}
-
-static bool is_blank_row(const char *line) {
-    return line[strspn(line, " \t\r,;|")] == '\n';
-}
-
-static bool read_lines(const char *path, raw_lines *raw, parnmf_error *error) {
-    if (!text_open(&raw->file, path, error))
-        return false;
-    text_block line;
-    for (int64_t bytes = 0; raw->count < SAMPLE_ROWS &&
-                            (bytes < SAMPLE_BYTES || raw->count < LEAST_SAMPLE_ROWS) &&
-                            text_next_line(&raw->file, &line, error);) {
-        int64_t length = line.end - line.begin;
-        if (line.first_line == 1 && strncmp(line.begin, "sep=", 4) == 0 && length > 5) {
-            raw->announced = line.begin[4];
-        } else if (!is_blank_row(line.begin)) {
-            if (!(raw->texts[raw->count] = allocate(length, 1, error)))
-                return false;
-            memcpy(raw->texts[raw->count], line.begin, (size_t)length);
-            raw->numbers[raw->count++] = line.first_line;
-            bytes += length;
-        }
+/* A wide table gives fewer rows, but at least a few. */
+static bool read_start(csv_sample *s, parnmf_error *error) {
+    for (const char *rest = NULL; text_refill(&s->file, rest, &s->block, error);) {
+        bool wide = s->block.end - (rest = s->block.begin) >= SAMPLE_BYTES;
+        if (s->file.at_end || count_lines_in(&s->block) > (wide ? TELLING_RUN : 2 * SAMPLE_ROWS))
+            return true;
     }
-    return !failed(error);
-}
-
-static bool split(const raw_lines *raw, int i, char delimiter, record *r, parnmf_error *error) {
-    text_block line = {raw->texts[i], .file = &raw->file, .first_line = raw->numbers[i]};
-    return record_split(r, delimiter, &line, line.begin, error) != NULL;
-}
-
-/* The first delimiter that cuts most of the later lines into fields of which one is a number.
- * Commas are tried late, since they may be decimal marks. */
-static char find_delimiter(const raw_lines *raw) {
-    SCOPED_BY(record_free) record r = {0};
-    for (const char *delimiter = "\t;|, "; *delimiter; delimiter++) {
-        int fitting = 0;
-        for (int i = raw->count / 2; i < raw->count; i++)
-            fitting += split(raw, i, *delimiter, &r, &(parnmf_error){0}) && r.count > 1 &&
-                       count_numbers(&r) > 0;
-        if (2 * fitting > raw->count - raw->count / 2)
-            return *delimiter;
-    }
-    return ',';
+    return false;
 }
 
 /* The commonest count of fields, the later one in a tie, less those that are empty throughout. */
-static int64_t find_width(const csv_sample *sample) {
-    int64_t most = 0, width = 0;
-    for (int i = 0, best = 0; i < sample->count; i++) {
+static int64_t find_width(const csv_sample *s) {
+    int64_t commonest = 0, width = 0;
+    for (int i = 0, most = 0; i < s->count; i++) {
         int alike = 0;
-        for (int j = 0; j < sample->count; j++)
-            alike += sample->rows[j].count == sample->rows[i].count;
-        if (alike >= best) {
-            best = alike;
-            most = sample->rows[i].count;
-        }
+        for (int j = 0; j < s->count; j++)
+            alike += s->rows[j].count == s->rows[i].count;
+        commonest = alike >= most ? s->rows[i].count : commonest;
+        most = alike >= most ? alike : most;
     }
-    for (int i = 0; i < sample->count; i++)
-        if (sample->rows[i].count == most)
-            width = max64(width, record_width(&sample->rows[i]));
+    for (int i = 0; i < s->count; i++)
+        if (s->rows[i].count == commonest)
+            width = max64(width, record_width(&s->rows[i]));
     return width;
 }
 
-/* Whether a line above the table is a title or a comment. R writes a header with one field too few,
- * so a line that short is a title only if a row of names follows it (`before_names`). */
-static bool is_title(const record *r, const char *line, int64_t width, bool before_names) {
-    if (line[0] == '#' && (r->count != width || is_blank(line[1])))
-        return true;
-    if (r->delimiter == ' ')
-        return r->count != width && (before_names || r->count != width - 1) &&
-               count_numbers(r) < r->count && !is_numeric(record_field(r, r->count - 1));
-    return count_numbers(r) == 0 && *record_field(r, 0) && r->filled <= 2 &&
-           (r->filled < width - 1 || (r->filled < width && before_names));
+static void take_rows(csv_sample *s, const char *at, char delimiter, parnmf_error *error) {
+    const char *end = whole_lines_end(&s->block);
+    s->delimiter = delimiter;
+    s->rows = s->with_titles;
+    for (s->count = 0; at < end && s->count < SAMPLE_ROWS;) {
+        record *row = &s->rows[s->count];
+        if (!record_split(row, delimiter, 0, at, end, error) ||
+            (row->fault == QUOTE_UNCLOSED && delimiter != '\t' && s->count > 0))
+            break;
+        s->count += row->filled > 0;
+        at = row->end;
+    }
+    s->width = find_width(s);
 }
 
-static void drop_titles(const raw_lines *raw, csv_sample *sample) {
-    int titles = 0;
-    while (titles + 1 < sample->count &&
-           is_title(&sample->rows[titles], raw->texts[titles], sample->width,
-                    count_numbers(&sample->rows[titles + 1]) == 0))
-        record_free(&sample->rows[titles++]);
-    sample->count -= titles;
-    for (int i = 0; titles > 0 && i < sample->count; i++) {
-        sample->rows[i] = sample->rows[i + titles];
-        sample->rows[i + titles] = (record){0};
-        sample->lines[i] = sample->lines[i + titles];
-    }
+/* The first row that has the field, or -1. */
+static int row_naming(const csv_sample *s, const char *field) {
+    for (int i = 0; field && i < s->count; i++)
+        if (record_find(&s->rows[i], field, 0) >= 0)
+            return i;
+    return -1;
+}
+
+/* A delimiter is better if it gives more rows of one width, with more numbers in them. For
+ * documents, the best one gives a header that has their field. */
+static int64_t score_delimiter(const csv_sample *s, const char *text_field) {
+    int header = row_naming(s, text_field);
+    int64_t score = 0;
+    for (int i = 0; header < 0 && s->width > 1 && i < s->count; i++)
+        if (record_width(&s->rows[i]) <= s->width && s->rows[i].count >= s->width)
+            score += 1 + count_numbers(&s->rows[i]);
+    return header < 0 ? score : (s->rows[header].count - 1) * HEADER_SCORE;
+}
+
+static char find_delimiter(csv_sample *s, const char *first, const char *marks,
+                           const char *text_field, parnmf_error *error) {
+    char best = strcasestr(basename(s->file.stream.path), ".tsv") ? '\t' : NO_DELIMITER;
+    int64_t best_score = 0;
+    for (; *marks; marks++)
+        if (*marks == ':' ? strstr(first, "::") : strchr(first, *marks)) {
+            take_rows(s, first, *marks, error);
+            int64_t score = score_delimiter(s, text_field);
+            best = (char)(score > best_score ? *marks : best);
+            best_score = max64(score, best_score);
+        }
+    return best;
+}
+
+/* A title is narrower than the table, and stands above a row of names or ends in no number. R's
+ * header lacks just one field, and is no title. */
+static bool is_title(const csv_sample *s, const record *row) {
+    bool narrow = s->delimiter == ' ' ? row->count != s->width
+                                      : row->filled < min64(3, s->width) && *record_field(row, 0);
+    return (*row->begin == '#' && row->count != s->width) ||
+           (narrow && (count_numbers(row + 1) == 0 ||
+                       (row->filled != s->width - 1 &&
+                        !is_numeric(record_field(row, record_width(row) - 1)))));
 }
 
 /* Goes by the first value whose point or comma cannot be separating thousands. Failing that it is a
  * point, unless semicolons hint at a locale in which 1.500 is fifteen hundred. */
-static decimal_mark find_decimal(const csv_sample *sample) {
-    for (int i = sample->count > 1; i < sample->count; i++)
-        for (int64_t f = sample->width > 1; f < sample->rows[i].count; f++) {
-            const char *field = record_field(&sample->rows[i], f), *mark = strpbrk(field, ".,");
-            double value = 0;
-            if (mark && read_field(field, DECIMAL_AUTO, &value) == FIELD_NUMBER)
+static decimal_mark find_decimal(const csv_sample *s) {
+    for (int row = s->count > 1; row < s->count; row++)
+        for (int64_t column = s->width > 1; column < s->rows[row].count; column++) {
+            const char *field = cell(s, row, column), *mark = strpbrk(field, ".,");
+            if (mark && read_field(field, DECIMAL_AUTO, &(double){0}) == FIELD_NUMBER)
                 return *mark == ',' ? DECIMAL_COMMA : DECIMAL_POINT;
         }
-    return sample->delimiter == ';' ? DECIMAL_AUTO : DECIMAL_POINT;
+    return s->delimiter == ';' ? DECIMAL_AUTO : DECIMAL_POINT;
 }
 
-bool sample_read(const char *path, const input_options *options, csv_sample *sample,
-                 parnmf_error *error) {
-    SCOPED_BY(raw_lines_free) raw_lines raw = {0};
-    if (!read_lines(path, &raw, error))
-        return false;
-    sample->path = path;
-    sample->delimiter = (char)(options->delimiter ? options->delimiter
-                               : raw.announced    ? raw.announced
-                                                  : find_delimiter(&raw));
-    for (int i = 0; i < raw.count; sample->count = ++i) {
-        sample->lines[i] = raw.numbers[i];
-        if (!split(&raw, i, sample->delimiter, &sample->rows[i], error))
-            return false;
+/* Takes the rows below Excel's "sep=;" and any comments. */
+static void take_table(csv_sample *s, bool documents, const char *text_field, parnmf_error *error) {
+    const char *first = s->block.begin, *marks = documents ? "\t;|," : "\t;|, :";
+    char delimiter = s->options->delimiter;
+    if (strncmp(first, "sep=", 4) == 0 && first[4] != '\n') {
+        delimiter = (char)(delimiter ? delimiter : first[4]);
+        first = next_line(first);
     }
-    if (raw.count == 0 || (sample->width = find_width(sample)) == 0)
-        return fail(error, PARNMF_BAD_INPUT, "%s has no rows", path);
-    drop_titles(&raw, sample);
-    sample->decimal = options->decimal ? options->decimal : find_decimal(sample);
+    while (!documents && first[0] == '#' && strspn(first, "# ") > 1 && strchr(first, '\n'))
+        first = next_line(first);
+    take_rows(s, first, delimiter ? delimiter : find_delimiter(s, first, marks, text_field, error),
+              error);
+}
+
+/* R writes no field above the names of the rows. This adds an empty one. */
+static bool add_corner(record *header, parnmf_error *error) {
+    if (!reserve(&header->starts, &header->capacity, header->count + 1, sizeof(int64_t), error))
+        return false;
+    memmove(header->starts + 1, header->starts, (size_t)header->count++ * sizeof(int64_t));
+    header->starts[0] = (int64_t)strlen(header->text.bytes);
     return true;
+}
+
+bool sample_read(const char *path, const input_options *options, bool documents, csv_sample *s,
+                 parnmf_error *error) {
+    const char *text_field = documents && options->header != ANSWER_NO ? options->text_field : NULL;
+    s->options = options;
+    if (text_open(&s->file, path, error) && read_start(s, error))
+        take_table(s, documents, text_field, error);
+    if (failed(error) || s->count == 0)
+        return fail(error, PARNMF_BAD_INPUT, "%s has no rows", path);
+    int header = row_naming(s, text_field), titles = header < 0 ? 0 : header;
+    while (header < 0 && titles + 1 < s->count && is_title(s, &s->rows[titles]))
+        titles++;
+    s->rows += titles;
+    s->count -= titles;
+    s->width = header < 0 ? s->width : record_width(s->rows);
+    s->decimal = options->decimal ? options->decimal : find_decimal(s);
+    bool short_header = options->header != ANSWER_NO && s->count > 1 &&
+                        s->rows[0].count == s->rows[1].count - 1 &&
+                        record_width(s->rows) == s->width - 1;
+    return !short_header || add_corner(s->rows, error);
+}
+
+int64_t find_column(const csv_sample *s, const char *word, const char *option,
+                    parnmf_error *error) {
+    int64_t number = is_all_digits(word) ? strtoll(word, NULL, 10) : 0;
+    int64_t column = number >= 1 && number <= s->width ? number - 1
+                     : s->options->header == ANSWER_NO ? -1
+                                                       : record_find(s->rows, word, 0);
+    if (column >= 0 && column < s->width)
+        return column;
+    record_failure_at(&s->block, s->rows->begin, error,
+                      "there is no field '%s'; `%s` takes one of: %s, or a number from 1 to %lld",
+                      word, option, record_listed(s->rows).text, (long long)s->width);
+    return -1;
+}
+
+/* Prose has spaces and commas too, so a row that is spaced like it must be mostly numbers. */
+static bool ends_in_values(const csv_sample *s, const record *row) {
+    bool spaced =
+        s->delimiter == ' ' || memmem(row->begin, (size_t)(row->end - row->begin), ", ", 2);
+    return record_width(row) == s->width && is_numeric(record_field(row, s->width - 1)) &&
+           (!spaced || s->delimiter == '\t' || *row->begin == '"' ||
+            2 * count_numbers(row) > s->width);
+}
+
+bool looks_delimited(const file_head *head) {
+    if (head->is_folder || has_extension(head, " csv tsv tab gct ") || head->options->columns)
+        return !head->is_folder;
+    SCOPED_BY(sample_free) csv_sample s = {0};
+    if (head->binary || !sample_read(head->path, head->options, false, &s, &(parnmf_error){0}))
+        return false;
+    int first = s.count > 1, fitting = 0;
+    for (int row = first; row < s.count; row++)
+        fitting += ends_in_values(&s, &s.rows[row]);
+    return 10 * fitting > 7 * (s.count - first);
 }
 
 void sample_free(csv_sample *sample) {
     for (int i = 0; i < SAMPLE_ROWS; i++)
-        record_free(&sample->rows[i]);
+        record_free(&sample->with_titles[i]);
+    text_close(&sample->file);
 }
