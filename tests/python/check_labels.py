@@ -103,6 +103,7 @@ def test_a_refusal_says_what_is_wrong(data, options, kind, words):
         parnmf.fit(data, k=1, **options)
 
 
-def test_a_penalty_that_leaves_nothing_warns():
+def test_a_penalty_that_leaves_nothing_ends_the_search_and_warns():
     with pytest.warns(UserWarning, match="no weight"):
-        assert not parnmf.fit(X, k=3, alpha_w=100, alpha_h=100, l1_ratio=1).W.any()
+        model = parnmf.fit(X, k=3, alpha_w=100, alpha_h=100, l1_ratio=1)
+    assert not model.W.any() and model.info["stop_reason"] == "converged"

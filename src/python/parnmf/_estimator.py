@@ -221,7 +221,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _elastic_net(self, k: int) -> Array:
         """The linear and quadratic penalty on a row of W, as scikit-learn defines them."""
-        strength = float(self.alpha_W) * np.shape(self.components_)[1]
+        strength = float(self.alpha_W) * len(self.components_[0])
         return strength * np.outer([self.l1_ratio, 1 - self.l1_ratio], np.ones(k))
 
     def _rescale_for_alpha(self, found: Array) -> Array:

@@ -87,7 +87,7 @@ static void judge_trial(nmf_solver *s, const search_state *state) {
     double behind = s->trial->convergence.objective - s->convergence.objective;
     if (behind < -least_gain(s) / 4)
         trial_adopt(s);
-    else if (gain_to_come(s->trial, state) / 2 < behind + least_gain(s))
+    else if (gain_to_come(s->trial, state) / 2 <= behind + least_gain(s))
         solver_destroy(&s->trial);
 }
 
