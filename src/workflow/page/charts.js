@@ -1,7 +1,8 @@
 // Charts in SVG, drawn at the size that the page gives them.
 "use strict";
 
-const MARGIN = { top: 10, right: 10, bottom: 34 };
+const MARGIN = { top: 10, right: 14, bottom: 22 };
+const X_TITLE_HEIGHT = 14;
 
 function roundTicks(low, high, wanted, leastStep = 0) {
   const rough = (high - low) / wanted;
@@ -31,33 +32,21 @@ function logAxis(values) {
 }
 
 // Draws the axes, and gives the functions from values to pixels.
-function frame(width, height, xAxis, yAxis, xTitle, yText = (value) => significant(value, 7)) {
+function frame(width, height, xAxis, yAxis, { xTitle, xText = String, yText = (y) => significant(y, 7) }) {
   const left = 10 + 7 * Math.max(...yAxis.ticks.map((tick) => yText(tick).length), 1);
   const right = width - MARGIN.right;
-  const bottom = height - MARGIN.bottom;
+  const bottom = height - MARGIN.bottom - (xTitle ? X_TITLE_HEIGHT : 0);
   const x = (value) => left + xAxis.place(value) * (right - left);
-  const y = (value) => bottom - yAxis.place(value) * (bottom - MARGIN.top);
+  const y = (value) => bottom - Math.min(1, yAxis.place(value)) * (bottom - MARGIN.top);
   const axes = [
     yAxis.ticks.map((tick) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
       svg("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, yText(tick)),
     ]),
-    xAxis.ticks.map((tick) =>
-      svg("text", { x: x(tick), y: bottom + 16, "text-anchor": "middle" }, significant(tick, 9))),
-    svg("text", { x: (left + right) / 2, y: height - 2, "text-anchor": "middle" }, xTitle),
+    xAxis.ticks.map((tick) => svg("text", { x: x(tick), y: bottom + 16, "text-anchor": "middle" }, xText(tick))),
+    xTitle && svg("text", { x: (left + right) / 2, y: height - 2, "text-anchor": "middle" }, xTitle),
   ];
   return { x, y, left, right, bottom, axes };
-}
-
-// Upright strips that name the nearest point under the pointer, and pick it on a click.
-function targets(at, points) {
-  const edge = (i) =>
-    i === 0 ? at.left : i === points.length ? at.right : (at.x(points[i - 1].x) + at.x(points[i].x)) / 2;
-  return points.map((point, i) =>
-    svg("rect", {
-      class: point.pick ? "target link" : "target", click: point.pick,
-      x: edge(i), y: MARGIN.top, width: edge(i + 1) - edge(i), height: at.bottom - MARGIN.top,
-    }, svg("title", {}, point.title)));
 }
 
 function trace(at, points, key) {
@@ -76,55 +65,70 @@ function uprightRule(at, value) {
   return svg("line", { class: "rule", x1: at.x(value), x2: at.x(value), y1: MARGIN.top, y2: at.bottom });
 }
 
-// Points are { x, y, title } and may have `pick`, a band from `low` to `high`, and a `second` y.
-function lineChart({ points, xTitle, level, marked, include = [] }) {
-  const values = [...points.flatMap((p) => [p.y, p.low, p.high, p.second]), level?.value, ...include]
-    .filter(known);
+function yAxisFor({ points, level, include = [] }) {
+  const values = [...points.flatMap((p) => [p.y, p.low, p.high, p.second]), level?.value, ...include].filter(known);
   const steep = include.length === 0 && Math.max(...values) > 100 * Math.min(...values.filter((v) => v > 0));
-  return (width, height) => {
-    const xAxis = linearAxis(points.map((p) => p.x), { margin: 0.02, ticks: width / 60, leastStep: 1 });
-    const at = frame(width, height, xAxis, steep ? logAxis(values) : linearAxis(values), xTitle);
-    const band = `${trace(at, points, "low")} ${trace(at, [...points].reverse(), "high")}`;
-    const dotted = points.length <= 30 ? points : points.slice(-1);
-    return [
-      svg("polygon", { class: "band", points: band }),
-      at.axes,
-      level && levelRule(at, level),
-      marked && uprightRule(at, marked),
-      svg("polyline", { class: "curve second", points: trace(at, points, "second") }),
-      svg("polyline", { class: "curve", points: trace(at, points, "y") }),
-      dotted.map((p) => svg("circle", { class: "dot", cx: at.x(p.x), cy: at.y(p.y), r: 4 })),
-      targets(at, points),
-    ];
-  };
+  return steep ? logAxis(values) : linearAxis(values);
 }
 
-// Points are { x, y, title, pick, tone }, with x counting from 1 and y a share.
-function columnChart({ points, xTitle }) {
-  return (width, height) => {
-    const xAxis = linearAxis([0.5, points.length + 0.5], { margin: 0, ticks: width / 60, leastStep: 1 });
-    const at = frame(width, height, xAxis, linearAxis([0, ...points.map((p) => p.y)]), xTitle,
-      (share) => `${significant(100 * share)}%`);
-    const breadth = Math.min(48, 0.78 * (at.x(2) - at.x(1)));
-    return [
-      at.axes,
-      points.map((p) => svg("rect", {
-        class: `column ${p.tone ?? ""}`, rx: Math.min(2, breadth / 4),
-        x: at.x(p.x) - breadth / 2, y: at.y(p.y), width: breadth, height: at.bottom - at.y(p.y),
-      })),
-      targets(at, points),
-    ];
-  };
+function drawLines(chart, at) {
+  const { points, level, marked } = chart;
+  const band = `${trace(at, points, "low")} ${trace(at, [...points].reverse(), "high")}`;
+  return [
+    at.axes,
+    svg("polygon", { class: "band", points: band }),
+    level && levelRule(at, level),
+    marked && uprightRule(at, marked),
+    svg("polyline", { class: "curve second", points: trace(at, points, "second") }),
+    svg("polyline", { class: points.length > 60 ? "curve fine" : "curve", points: trace(at, points, "y") }),
+    points.length <= 30 && points.map((p) => svg("circle", { class: "dot", cx: at.x(p.x), cy: at.y(p.y), r: 3.5 })),
+  ];
 }
 
-// Charts are { title, note, draw }. They are laid out first, so that each knows its size.
-function showCharts(charts) {
-  const areas = charts.map(() => html("div", {}));
-  show("charts", charts.map(({ title, note }, i) =>
-    html("figure", { class: "panel" },
-      html("figcaption", {}, html("h3", {}, title), faint(note)), areas[i])));
-  charts.forEach(({ title, draw }, i) => {
-    const { clientWidth: width, clientHeight: height } = areas[i];
-    areas[i].append(svg("svg", { width, height, role: "img", "aria-label": title }, draw(width, height)));
-  });
+// A chart and a line that reads out the point that the pointer, a tap or the arrow keys chose.
+// Points are { x, y, title } and may have `pick`, a band from `low` to `high`, and a `second` y.
+// The chart may bring its own `yAxis`, and `xAxis` as a function of its width.
+function lineChart(chart) {
+  const { points, label } = chart;
+  const readout = html("p", { class: "readout", "aria-live": "polite" });
+  const cursor = svg("circle", { class: "cursor", r: 0 });
+  let at = null;
+  let chosen = -1;
+  const choose = (index) => {
+    chosen = Math.max(0, Math.min(points.length - 1, index));
+    fill(cursor, { cx: at.x(points[chosen].x), cy: at.y(points[chosen].y), r: 5 }, []);
+    readout.textContent = points[chosen].title;
+  };
+  const point = (event) => {
+    const distances = points.map((p) => Math.abs(at.x(p.x) - event.clientX + picture.getBoundingClientRect().x));
+    choose(distances.indexOf(Math.min(...distances)));
+  };
+  const keydown = (event) => {
+    const to = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: points.length }[event.key];
+    if (event.key === "Enter") points[chosen]?.pick?.();
+    if (!known(to)) return;
+    event.preventDefault();
+    choose(to);
+  };
+  const click = (event) => {
+    point(event);
+    points[chosen].pick?.();
+  };
+  const picture = svg("svg", { tabindex: 0, role: "img", "aria-label": label, pointermove: point, click, keydown });
+  const area = html("div", { class: "plot" }, picture);
+  new ResizeObserver(() => {
+    const { clientWidth: width, clientHeight: height } = area;
+    if (width === 0) return;
+    const xAxis = chart.xAxis?.(width) ??
+      linearAxis(points.map((p) => p.x), { margin: 0.02, ticks: width / 60, leastStep: 1 });
+    at = frame(width, height, xAxis, chart.yAxis ?? yAxisFor(chart), chart);
+    picture.replaceChildren();
+    fill(picture, { viewBox: `0 0 ${width} ${height}` }, [drawLines(chart, at), cursor]);
+    if (chosen >= 0) choose(chosen);
+  }).observe(area);
+  return html("div", {}, area, readout);
+}
+
+function figure(title, meaning, content) {
+  return html("figure", { class: "panel" }, html("figcaption", {}, html("h3", {}, title), legend(meaning)), content);
 }

@@ -2,6 +2,22 @@
 // values, never as markup, so no name in the data can become an element.
 "use strict";
 
+const DATA = document.getElementById("data").textContent;
+const report = JSON.parse(DATA);
+const nouns = report.nouns ?? report.models[0].nouns;
+
+// The page is written for text. For cells it speaks of programs, cells and genes instead.
+function reword(text) {
+  const words = { topic: nouns.component, document: nouns.row, term: nouns.column };
+  return text.replace(/\b(topic|document|term)(?=s?\b)/gi, (word) =>
+    words[word] ?? capitalized(words[word.toLowerCase()]));
+}
+
+// A template that is reworded, but for the values in it, which may be the user's.
+function worded(pieces, ...values) {
+  return String.raw({ raw: pieces.map(reword) }, ...values);
+}
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
@@ -36,8 +52,22 @@ function faint(text) {
   return html("span", { class: "faint" }, text);
 }
 
-function badge(text, title, tone = "") {
-  return html("span", { class: `badge ${tone}`, title }, text);
+function badge(text, tone = "") {
+  return html("span", { class: `badge ${tone}` }, text);
+}
+
+// A line that says what some figures mean.
+function legend(text) {
+  return html("p", { class: "legend" }, text);
+}
+
+// Entries are [name, meaning].
+function definitions(entries) {
+  return html("dl", {}, entries.map(([name, meaning]) => [html("dt", {}, name), html("dd", {}, meaning)]));
+}
+
+function highest(values) {
+  return values.reduce((most, value) => Math.max(most, value), 0);
 }
 
 // Control characters, and marks that reorder a line, appear as they do on a terminal.
@@ -73,5 +103,5 @@ function percent(share, decimals = decimalsFor(share)) {
 }
 
 function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${count.toLocaleString("en")} ${reword(noun)}${count === 1 ? "" : "s"}`;
 }

@@ -1,7 +1,7 @@
 # Builds the report's page into the program. Included, it adds a build step that runs this same file
 # as a script, which inlines the style and the scripts and writes the definitions of page.h.
 
-set(page_scripts elements.js charts.js overview.js topics.js page.js)
+set(page_scripts elements.js charts.js overview.js sweep.js groups.js search.js topics.js page.js)
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)
   set(page_source ${PROJECT_BINARY_DIR}/page.c)

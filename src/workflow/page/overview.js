@@ -1,11 +1,11 @@
-// What comes above the topics: the findings and charts of a model, or of a sweep.
+// What comes above a model's topics: the findings, and the topics' shares. And its convergence.
 "use strict";
 
 function finding(label, headline, detail, tone = "") {
   return html("div", { class: `panel finding ${tone}` },
     html("p", { class: "label" }, label),
     html("strong", {}, capitalized(headline)),
-    html("p", { class: "faint" }, detail));
+    legend(present([detail]).join(" ")));
 }
 
 function verdictTone(verdict) {
@@ -16,148 +16,101 @@ function boundName(attributes) {
   return attributes.svd_bound_converged ? "SVD bound" : "SVD estimate (not converged, so no bound)";
 }
 
-function fitFinding({ attributes, history }, model) {
-  const iterations = counted(attributes.iterations ?? history.at(-1)?.iteration ?? 0, "iteration");
-  if (model.checkpoint)
-    return finding("Fit", "Unfinished", `A checkpoint after ${iterations}. Its topics may yet change.`, "doubt");
-  if (!known(attributes.relative_error)) return null;
-  const headline = `Relative error ${significant(attributes.relative_error)}`;
-  if (model.verdict) return finding("Fit", headline, "The topics of the best run, with W fitted again.");
-  const capped = attributes.stop_reason === "max_iter";
-  const detail = [
-    capped && `Stopped at the cap of ${iterations}, before it converged.`,
-    attributes.stop_reason === "converged" && `Converged after ${iterations}.`,
-    attributes.loss_function === "kl" && `The KL divergence is ${significant(attributes.loss, 7)}.`,
-    known(attributes.svd_bound) && `The ${boundName(attributes)} is ${significant(attributes.svd_bound)}.`,
+// The figure that the fit minimized, and what it means. Under KL, W sums to what X does.
+function fitFigure({ attributes, loss }, model) {
+  if (loss === "kl")
+    return known(attributes.loss) && model.total_weight > 0 && [
+      `KL divergence ${significant(attributes.loss / model.total_weight, 3)}`,
+      "The model's misfit per count, where 0 is exact. It falls with k, and is high on sparse data.",
+    ];
+  return known(attributes.relative_error) && [
+    `Relative error ${significant(attributes.relative_error)}`,
+    "‖X − WH‖ / ‖X‖: 0 is exact, and 1 is no model. Above 0.9 is usual on sparse data.",
   ];
-  return finding("Fit", headline, present(detail).join(" "), capped ? "doubt" : "");
 }
 
-function recurrence(topics) {
-  if (!topics.some(stabilityTone)) return "One run cannot show which topics recur.";
-  const steady = `${countSteady(topics)} of ${counted(topics.length, "topic")}`;
-  return `${steady} recur in ${percent(STEADY, 0)} of the runs or more.`;
+function fitFinding(model) {
+  const { attributes, history } = report;
+  const iterations = counted(attributes.iterations ?? history.at(-1)?.iteration ?? 0, "iteration");
+  if (model.checkpoint)
+    return finding("Fit", "Unfinished", worded`A checkpoint after ${iterations}. Its topics may yet change.`, "doubt");
+  const [headline, meaning] = fitFigure(report, model) || [];
+  const stop = model.verdict ? null : attributes.stop_reason;
+  return headline && finding("Fit", headline, [
+    meaning,
+    stop === "max_iter" && `Stopped at the cap of ${iterations}, before it converged.`,
+    stop === "converged" && `Converged after ${iterations}.`,
+    known(attributes.svd_bound) && `The ${boundName(attributes)} is ${significant(attributes.svd_bound)}.`,
+  ], stop === "max_iter" ? "doubt" : "");
+}
+
+// Where all topics recur and the verdict is still against them, this says why.
+function recurrence(topics, { verdict, stability, weight_spread }) {
+  if (!topics.some(stabilityTone)) return worded`One run cannot show which topics recur.`;
+  const steady = countSteady(topics);
+  const recur = `${steady} of ${counted(topics.length, "topic")} recur in ${percent(STEADY, 0)} of the runs or more`;
+  if (steady < topics.length || verdictTone(verdict) === "good") return `${recur}.`;
+  return worded`${recur}, but not closely enough: ${percent(weight_spread, 0)} of the documents' weight moves between
+    topics from run to run, and the topics' mean cosine is ${fixed(stability, 2)}.`;
 }
 
 function seedsFinding(model) {
   if (!model.verdict || model.restarts < 2)
     return finding("Stability", "Unchecked across seeds",
-      "This is a single run, and another seed may give other topics. parnmf sweep checks that.", "doubt");
+      worded`This is a single run, and another seed may give other topics. parnmf sweep checks that.`, "doubt");
   return finding("Stability", model.verdict,
-    `A consensus of ${counted(model.restarts, "run")}. ${recurrence(model.topics)}`, verdictTone(model.verdict));
+    [`A consensus of ${counted(model.restarts, "run")}.`, recurrence(model.topics, report.attributes)],
+    verdictTone(model.verdict));
 }
 
 function identifiabilityFinding(model) {
   const having = (key) => model.topics.filter((topic) => known(topic[key])).length;
-  const counts = `${having("own_term")} of ${counted(model.k, "topic")} have a term of their own, ` +
-    `and ${having("own_document")} a document, to within ${percent(model.own_tolerance, 0)}. ` +
-    "Another product, with other topics, may fit as well.";
-  return finding("Factors of this product WH", model.identifiability, counts, model.unique ? "good" : "");
+  return finding("Factors of this product WH", model.identifiability,
+    worded`No other topics give the same product if each has a term and a document to itself. Here
+      ${having("own_term")} of ${model.k} have the one, and ${having("own_document")} the other.`, model.unique ? "good" : "");
 }
 
 function qualityFinding(model) {
   const doubles = model.topics.filter((topic) => topic.near_duplicate).length;
   const duplicates = doubles ? `${counted(doubles, "near-duplicate")}` : "No near-duplicates";
   if (known(model.coherence))
-    return finding("Topic quality", `Coherence ${fixed(model.coherence, 2)}`,
-      `Mean NPMI of the top terms: 0 is chance, and 1 is always together. ${duplicates}.`);
-  return finding("Topic quality", duplicates,
-    "For coherence too, name the corpus after the model: parnmf report MODEL INPUT.", doubles ? "doubt" : "");
+    return finding(worded`Topic quality`, `Coherence ${fixed(model.coherence, 2)}`,
+      worded`Whether a topic's top terms occur in the same documents (NPMI): 0 is chance, 1 always. ${duplicates}.`);
+  return finding(worded`Topic quality`, duplicates,
+    worded`Those are topics with almost the same terms. For coherence too, name the input after the model.`,
+    doubles ? "doubt" : "");
 }
 
-function convergenceChart({ attributes, history }) {
-  const relative = history.every((record) => known(record.relative_error));
+function modelFindings(model) {
+  return [qualityFinding(model), seedsFinding(model), fitFinding(model), identifiabilityFinding(model)];
+}
+
+function convergenceChart({ attributes, history, loss }) {
+  const relative = loss !== "kl" && history.every((record) => known(record.relative_error));
   const points = history.map((record) => {
     const y = relative ? record.relative_error : record.loss;
     const title = `Iteration ${record.iteration}: ${significant(y, 6)} after ${significant(record.seconds, 3)} s`;
     return { x: record.iteration, y, title };
   }).filter((point) => known(point.y));
-  const bounded = relative && known(attributes.svd_bound);
-  const level = bounded ? { value: attributes.svd_bound, label: boundName(attributes) } : null;
-  const measure = relative ? "Relative error" : attributes.loss_function === "kl" ? "KL divergence" : "Loss";
-  return points.length > 0 && {
-    title: "Convergence",
-    note: bounded ? `${measure}, against the least that any matrix of this rank can reach` : measure,
-    draw: lineChart({ points, xTitle: "iteration", level }),
-  };
-}
-
-function sharesChart(model, reveal) {
-  const points = [...model.topics].sort((a, b) => a.topic - b.topic).map((topic) => ({
-    x: topic.topic, y: topic.share, tone: stabilityTone(topic), pick: () => reveal(topic.topic),
-    title: `Topic ${topic.topic}, ${percent(topic.share)}: ${gist(topic)}`,
-  }));
-  return {
-    title: "Shares",
-    note: `Each topic's share of the weight${model.verdict ? ". Amber and red ones do not recur reliably" : ""}`,
-    draw: columnChart({ points, xTitle: "topic" }),
-  };
-}
-
-function modelOverview(report, reveal) {
-  const [model] = report.models;
-  return {
-    findings: [fitFinding(report, model), seedsFinding(model), identifiabilityFinding(model), qualityFinding(model)],
-    charts: present([convergenceChart(report), sharesChart(model, reveal)]),
-  };
-}
-
-function sweepChart(sweep, pickK, title, note, measure, include) {
-  const points = sweep.ranks.map((rank) => ({ x: rank.k, pick: () => pickK(rank.k), ...measure(rank) }))
-    .filter((point) => known(point.y))
-    .map((point) => ({ ...point, title: `k = ${point.x}: ${significant(point.y)}` }));
+  const level = relative && known(attributes.svd_bound)
+    ? { value: attributes.svd_bound, label: boundName(attributes) } : null;
+  const measure = relative ? "relative error" : loss === "kl" ? "KL divergence" : "loss";
+  const meaning = `The ${measure} after each iteration. A level end means that more would gain little.` +
+    (level ? " No matrix of this rank can get below the SVD bound." : "");
   return points.length > 0 &&
-    { title, note, draw: lineChart({ points, xTitle: "k", marked: sweep.suggested_k, include }) };
+    figure("Convergence", meaning, lineChart({ points, label: "Convergence", xTitle: "iteration", level }));
 }
 
-// The suggested k, or failing that the one that predicts best.
-function firstK({ suggested_k, ranks }) {
-  return suggested_k ?? ranks.reduce((best, rank) => (rank.heldout_loss < best.heldout_loss ? rank : best)).k;
-}
-
-function sweepOverview({ sweep, models }, pickK) {
-  const best = sweep.ranks.find((rank) => rank.k === sweep.suggested_k);
-  const [least, greatest] = sweep.suggested_range ?? [];
-  const otherwise = least < greatest ? `Any from ${least} to ${greatest}` : "No k stands out";
-  const findings = [
-    finding("Suggested number of topics", best ? counted(best.k, "topic") : otherwise,
-      `${capitalized(sweep.reason)}.`, best ? "good wide" : "doubt wide"),
-    best && finding(`Across ${counted(sweep.restarts, "run")}`, best.verdict,
-      recurrence(models.find((model) => model.k === best.k).topics), verdictTone(best.verdict)),
-  ];
-  const charts = [
-    sweepChart(sweep, pickK, "Held-out loss", "Against a model of one component; lower is better", (rank) => ({
-      y: rank.heldout_loss, low: rank.heldout_loss - rank.heldout_error, high: rank.heldout_loss + rank.heldout_error,
-    })),
-    sweepChart(sweep, pickK, "Stability", "Mean cosine between runs; dotted, the silhouette",
-      (rank) => ({ y: rank.stability, second: rank.silhouette }), [0.5, 1]),
-    sweepChart(sweep, pickK, "Training error", "It falls with k, and so chooses nothing",
-      (rank) => ({
-        y: rank.median_error, low: Math.min(rank.best_error, rank.median_error), high: rank.worst_error,
-      })),
-  ];
-  return { findings, charts: present(charts) };
-}
-
-function sweepTable({ sweep, models }, shownK, pickK) {
-  const columns = {
-    "k": (rank) => String(rank.k),
-    "Held-out loss": (rank) => fixed(rank.heldout_loss, 4),
-    "Stability": (rank) => fixed(rank.stability, 3),
-    "Silhouette": (rank) => fixed(rank.silhouette, 2),
-    "Weight spread": (rank) => percent(rank.weight_spread, 1),
-    "Recurring": (rank) => sweep.restarts < 2 ? "–"
-      : String(countSteady(models.find((model) => model.k === rank.k).topics)),
-    "Best error": (rank) => fixed(rank.best_error, 4),
-    "Verdict": (rank) => [
-      badge(rank.verdict, null, verdictTone(rank.verdict)), " ",
-      rank.unconverged > 0 && badge(`${counted(rank.unconverged, "run")} not converged`, null, "doubt"), " ",
-      rank.k === sweep.suggested_k && html("strong", {}, "suggested"),
-    ],
-  };
-  return html("div", { class: "panel" }, html("table", {},
-    html("thead", {}, html("tr", {}, Object.keys(columns).map((name) => html("th", {}, name)))),
-    html("tbody", {}, sweep.ranks.map((rank) =>
-      html("tr", { class: rank.k === shownK ? "shown" : null, click: () => pickK(rank.k) },
-        Object.values(columns).map((cell) => html("td", {}, cell(rank))))))));
+// A line for each topic, which leads to its card.
+function sharesChart(model) {
+  const longest = highest(model.topics.map((topic) => topic.share));
+  const lines = model.topics.map((topic) => html("li", {},
+    topicLink(topic.topic, { class: `bar ${stabilityTone(topic)}`, style: barLength(topic.share, longest) },
+      html("b", {}, String(topic.topic)), html("bdi", {}, gist(topic, 5)),
+      faint(percent(topic.share, decimalsFor(longest))))));
+  const whole = report.loss === "kl" ? "all the counts" : "the model, with vague ones counted for what they explain";
+  const doubts = model.topics.some((topic) => ["doubt", "bad"].includes(stabilityTone(topic)));
+  return figure(worded`The topics at a glance`,
+    worded`Each topic's top terms, and its share of ${whole}.${doubts ? " Amber and red ones do not recur reliably." : ""}`,
+    html("div", { class: "glance" }, html("ol", {}, lines)));
 }

@@ -1,64 +1,71 @@
-// Puts the page together from its data, and keeps it in step with the controls.
+// Puts the page together from its data. The view is all that the reader has chosen: the controls
+// and the cards are both drawn from it, and the browser's history keeps it, so Back restores both.
 "use strict";
 
-const report = JSON.parse(document.getElementById("data").textContent);
 const search = document.getElementById("search");
+const toolbar = document.getElementById("toolbar");
 const view = {
+  page: DATA.length, // a file may be reloaded after another report has replaced it
   k: report.sweep ? firstK(report.sweep) : report.models[0].k,
-  top: report.top, patterns: [], ranking: "terms", order: "share", layout: "cards",
+  query: "", byMatch: true, ranking: "terms", order: "share", layout: "cards",
 };
 
-const GLOSSARY = {
-  "Share": "A topic's share of the total weight in W.",
-  "Weight": "Of a term, its share of the topic. Of a document, its entry of W, in the input's units.",
-  "Specificity": "Weight × log(weight / the term's weight in the whole corpus): terms that all topics use sink.",
-  "In n% of runs": "The share of a sweep's runs that found the topic. Its cosine is the mean with its matches there.",
-  "Weight spread": "The share of the documents' weight that moves between topics from run to run.",
-  "Own term, own document": "One that the other topics have next to no part in. If every topic has both, no other " +
-    "non-negative factors give the same product WH. Another seed can still end at another product.",
-  "NPMI": "Whether the ten heaviest terms occur in the same documents: −1 never, 0 as by chance, 1 always.",
-  "Near-duplicate": "A topic whose term weights have a cosine of 0.9 or more with another's. Overlap is that cosine.",
-};
-
-function shownModel() {
-  return report.models.find((model) => model.k === view.k);
+function showView() {
+  const searching = parseQuery(view.query).length > 0;
+  if (!searching) view.byMatch = true;
+  if (search.value !== view.query) search.value = view.query;
+  document.querySelector("#choose-order option").hidden = !searching;
+  for (const select of toolbar.querySelectorAll("select"))
+    select.value = select.name === "order" && searching && view.byMatch ? "match" : view[select.name];
+  for (const line of document.querySelectorAll("[data-k]"))
+    line.classList.toggle("shown", Number(line.dataset.k) === view.k);
+  showTopics(report.models.find((model) => model.k === view.k), view);
 }
 
+// If the first cards have scrolled past, the reader is brought back to them.
 function update(changes) {
+  const cards = document.getElementById("cards");
+  const past = cards.getBoundingClientRect().top < 0;
   Object.assign(view, changes);
-  showTopics(shownModel(), view, reveal);
+  showView();
+  if (past) cards.scrollIntoView();
+  history.replaceState(view, "");
 }
 
+// Goes to a topic's card, as a step that Back undoes.
 function reveal(number) {
-  search.value = "";
-  update({ patterns: [] });
+  history.replaceState(view, "");
+  history.pushState(view, "");
+  update({ query: "" });
   const card = document.getElementById(`topic-${number}`);
-  card.scrollIntoView({ block: "center" });
-  card.focus();
+  const covered = getComputedStyle(toolbar).position === "sticky" ? toolbar.offsetHeight : 0;
+  card.focus({ preventScroll: true });
+  scrollBy(0, card.getBoundingClientRect().top - covered - 8);
 }
 
-function pickK(k) {
-  update({ k });
-  show("sweep", sweepTable(report, k, pickK));
-  document.getElementById("choose-k").value = k;
+function restoreView() {
+  if (history.state?.page === view.page) Object.assign(view, history.state);
+  showView();
 }
 
-function chooser(key, label, options, choose = (value) => update({ [key]: value })) {
-  return html("label", {}, label,
-    html("select", { id: `choose-${key}`, change: (event) => choose(event.target.value) },
-      options.map(([value, text]) => html("option", { value }, text))));
+function chooser(name, label, options, changes = (value) => ({ [name]: value })) {
+  const change = (event) => update(changes(event.target.value));
+  return html("label", {}, label, html("select", { id: `choose-${name}`, name, autocomplete: "off", change },
+    options.map(([value, text]) => html("option", { value }, text))));
 }
 
 function showControls() {
   const topics = report.models.flatMap((model) => model.topics);
   const orders = Object.keys(ORDERS).filter((name) => topics.some((topic) => known(ORDERS[name](topic))));
-  const depth = topics.reduce((most, topic) => Math.max(most, topic.terms.length), 0);
-  search.placeholder = `Search each topic's top ${counted(depth, "term")}`;
-  search.addEventListener("input", () => update({ patterns: queryPatterns(search.value) }));
+  const rankings = Object.entries(RANKINGS).filter(([list]) => topics[0][list]);
+  const prompt = worded`Search the topics' terms`;
+  fill(search, { placeholder: prompt, "aria-label": prompt, input: () => update({ query: search.value }) }, []);
+  show("topics-title", worded`Topics`);
   show("controls",
-    report.sweep && chooser("k", "k", report.models.map(({ k }) => [k, String(k)]), (k) => pickK(Number(k))),
-    chooser("ranking", "Terms by", [["terms", "weight"], ["specific_terms", "specificity"]]),
-    chooser("order", "Sort by", orders.map((name) => [name, name])),
+    report.sweep && chooser("k", "k", report.models.map(({ k }) => [k, String(k)]), (k) => ({ k: Number(k) })),
+    chooser("ranking", worded`Terms by`, rankings.map(([list, { name }]) => [list, name])),
+    chooser("order", "Sort by", [["match", "best match"], ...orders.map((name) => [name, name])],
+      (order) => (order === "match" ? { byMatch: true } : { order, byMatch: false })),
     chooser("layout", "View", [["cards", "cards"], ["list", "list"]]));
 }
 
@@ -72,24 +79,25 @@ function showHeading() {
     report.loss === "kl" ? "KL loss" : "Frobenius loss"].join(" · "));
 }
 
-function definitions(title, entries) {
-  return html("details", { class: "panel" }, html("summary", {}, title),
-    html("dl", {}, Object.entries(entries).map(([name, value]) =>
-      [html("dt", {}, visible(name)), html("dd", {}, visible(String(value)))])));
+function showModel(model) {
+  const attributes = Object.entries(report.attributes).map(([name, value]) =>
+    [visible(name), visible(typeof value === "object" ? JSON.stringify(value) : String(value))]);
+  show("findings", modelFindings(model));
+  show("charts", sharesChart(model));
+  show("groups", model.prevalence?.map((field) => groupSection(field, model)));
+  show("notes", convergenceChart(report),
+    html("details", { class: "panel" }, html("summary", {}, "Options and attributes"), definitions(attributes)));
 }
 
-function showPage() {
-  const { findings, charts } = report.sweep ? sweepOverview(report, pickK) : modelOverview(report, reveal);
-  showHeading();
-  show("findings", findings);
-  showControls();
-  if (report.sweep) pickK(view.k);
-  else update({});
-  show("notes", definitions("How to read this page", GLOSSARY),
-    report.attributes && definitions("Options and attributes", report.attributes));
-  showCharts(charts);
-  addEventListener("resize", () => showCharts(charts));
-  matchMedia("print").addEventListener("change", () => showCharts(charts));
+function showSweep(sweep) {
+  show("findings", sweepFindings(sweep));
+  show("charts", sweepCharts(sweep));
+  show("sweep", sweepTable(sweep));
 }
 
-showPage();
+showHeading();
+showControls();
+if (report.sweep) showSweep(report.sweep);
+else showModel(report.models[0]);
+restoreView();
+addEventListener("popstate", restoreView);
