@@ -12,6 +12,10 @@ PARNMF_BUILD=$(realpath -m "${PARNMF_BUILD:-build${MPI:+-$MPI}}")
 export PARNMF_BUILD
 read -ra cmake_options <<<"${CMAKE_ARGS:-}"
 
+# The report's tests drive Chromium, which Ubuntu has only as a snap.
+if grep -qsx ID=debian /etc/os-release; then
+    TEST_PACKAGES+=(chromium)
+fi
 [[ ${PYTHON:-} ]] || install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 if [[ ${MPI:-} == mpich ]]; then
     install_missing "${MPICH_PACKAGES[@]}"

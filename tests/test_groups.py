@@ -182,6 +182,15 @@ def test_every_kind_of_column_in_obs(tmp_path):
         [2020, 2020 + 1 / 12])
 
 
+def test_a_table_with_a_column_of_labels(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((30, 4)), columns=list("abcd"))
+    table.assign(species=["iris", "rose"] * 15).to_csv(tmp_path / "x.csv", index=False)
+    w, h = random_factors(30, 4, 2)
+    model = write_model(tmp_path / "m.h5", w, h, column_names=[b"a", b"b", b"c", b"d"])
+    result = run_json("topics", model, tmp_path / "x.csv", "--group-by", "species", ranks=2)
+    check_field(result["prevalence"][0], shares_of(w, h), ["iris", "rose"] * 15)
+
+
 def test_the_intervals_cover_a_skewed_share_in_small_groups(tmp_path):
     """Mean +- 1.96 standard errors covers it in under 80% of such groups."""
     random = np.random.default_rng(0)

@@ -26,7 +26,8 @@ def passed(*words, folder):
     return int(re.search(r"(\d+) passed", done.stdout)[1])
 
 
-@pytest.mark.parametrize("file", ["check_package.py", "check_labels.py", "check_estimator.py"])
+@pytest.mark.parametrize("file", ["check_package.py", "check_labels.py", "check_groups.py",
+                                  "check_estimator.py"])
 def test_the_package(file, tmp_path):
     assert passed(CHECKS / file, folder=tmp_path) > 10
 

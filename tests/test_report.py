@@ -178,7 +178,7 @@ def test_texts_have_their_topics_words_marked_and_groups_their_charts(browser, t
                for i in range(24)]
     corpus = tmp_path / "c.jsonl"
     corpus.write_text("".join(json.dumps(record) + "\n" for record in records))
-    fit = run_json("fit", corpus, "-k", 2, "-o", tmp_path / "m.h5")
+    fit = run_json("fit", corpus, "-k", 2, "--min-df", 2, "-o", tmp_path / "m.h5")
     report = report_of(tmp_path / "m.h5", corpus, "--documents", 12, "--group-by", "year",
                        "--group-by", "side", "--group-by", "day")
     page = browser.open(report, PHONE)
