@@ -48,19 +48,20 @@ static inline double dense_value(const parnmf_dense *x, int64_t row, int64_t col
     return x->values32 ? (double)x->values32[at] : x->values64[at];
 }
 
-/* Adds the number of each row's non-zeros to its length. */
-static void count_tiles(const parnmf_dense x, range rows, int64_t *lengths) {
+/* Adds the number of each row's entries to its length. */
+static void count_tiles(const parnmf_dense x, range rows, bool with_zeros, int64_t *lengths) {
     for (int64_t first = 0; first < x.cols; first += TILE_COLS)
         for (int64_t i = 0; i < rows.count; i++) {
             int64_t count = 0;
             for (int64_t j = first; j < min64(first + TILE_COLS, x.cols); j++)
-                count += dense_value(&x, rows.first + i, j) != 0;
+                count += with_zeros || dense_value(&x, rows.first + i, j) != 0;
             lengths[i] += count;
         }
 }
 
 /* A zero is written too, and overwritten by the next value, which spares a branch. */
-static void copy_tiles(const parnmf_dense x, range rows, const int64_t *offsets, const csr out) {
+static void copy_tiles(const parnmf_dense x, range rows, bool with_zeros, const int64_t *offsets,
+                       const csr out) {
     int64_t cursors[TILE_ROWS];
     memcpy(cursors, offsets, (size_t)rows.count * sizeof *cursors);
     for (int64_t first = 0; first < x.cols; first += TILE_COLS)
@@ -69,7 +70,7 @@ static void copy_tiles(const parnmf_dense x, range rows, const int64_t *offsets,
             for (int64_t j = first; j < last && at < end; j++) {
                 double value = dense_value(&x, rows.first + i, j);
                 csr_set(&out, at, j, value);
-                at += value != 0;
+                at += with_zeros | (value != 0);
             }
             cursors[i] = at;
         }
@@ -80,10 +81,12 @@ static bool add_dense_rows(shard *s, const parnmf_dense *x, range rows, int64_t 
     SCOPED int64_t *offsets = allocate_zeroed(rows.count + 1, sizeof *offsets, error);
     if (!offsets)
         return false;
+    bool with_zeros = s->options->missing == PARNMF_MISSING_ABSENT;
     int threads = threads_for(rows.count * x->cols, s->threads);
 #pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS)
-        count_tiles(*x, (range){rows.first + i, min64(TILE_ROWS, rows.count - i)}, offsets + i);
+        count_tiles(*x, (range){rows.first + i, min64(TILE_ROWS, rows.count - i)}, with_zeros,
+                    offsets + i);
     fragment p = {.first = first_row + rows.first};
     if (!csr_allocate(&p.matrix, rows.count, x->cols, sizes_to_offsets(offsets, rows.count),
                       x->values32 ? PARNMF_SINGLE : PARNMF_DOUBLE, error))
@@ -91,8 +94,8 @@ static bool add_dense_rows(shard *s, const parnmf_dense *x, range rows, int64_t 
     memcpy(p.matrix.offsets, offsets, (size_t)(rows.count + 1) * sizeof *offsets);
 #pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS)
-        copy_tiles(*x, (range){rows.first + i, min64(TILE_ROWS, rows.count - i)}, offsets + i,
-                   p.matrix);
+        copy_tiles(*x, (range){rows.first + i, min64(TILE_ROWS, rows.count - i)}, with_zeros,
+                   offsets + i, p.matrix);
     return shard_add(s, &p, error);
 }
 

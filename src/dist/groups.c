@@ -68,7 +68,7 @@ static bool copy_to_groups(row_block *x, rank_group *group, parnmf_error *error)
     for (int i = 0; i < LENGTH_OF(from); i++)
         if (from[i])
             to[i] = send_to_groups(x->comm, group, from[i], entries, sizes[i], arrivals, error);
-    *copy = (csr){copy->rows, own->cols, copy->offsets, to[0], to[1], to[2], to[3]};
+    *copy = (csr){copy->rows, own->cols, copy->offsets, to[0], to[1], to[2], to[3], own->missing};
     if (failed(error))
         return false;
     sizes_to_offsets(copy->offsets, copy->rows);

@@ -9,12 +9,14 @@ struct dist_matrix {
     parnmf_precision precision;
     int threads;
     int grid_rows, grid_cols;
-    bool all_columns;    /* the empty ones too; see needs_all_columns */
-    int64_t entries;     /* over all ranks */
-    double unit;         /* a power of two: X is the stored values times this */
-    double sum, squares; /* of all stored values */
-    axis axes[2];        /* by parnmf_factor */
-    double seconds;      /* that the layout took */
+    bool all_columns;       /* the empty ones too; see needs_all_columns */
+    parnmf_missing missing; /* as in csr.h. If set, empty rows and columns are laid out too. */
+    double known_cells;     /* of X */
+    int64_t entries;        /* over all ranks */
+    double unit;            /* a power of two: X is the stored values times this */
+    double sum, squares;    /* of all stored values */
+    axis axes[2];           /* by parnmf_factor */
+    double seconds;         /* that the layout took */
 
     /* Of a streamed X (streamed.h): its rows, and what independence_divergence gives. */
     const row_block *streamed;
@@ -46,8 +48,10 @@ static inline double typical_value(const dist_matrix *matrix) {
     return matrix->squares / matrix->sum;
 }
 
-/* Over the rows and columns that have entries. */
+/* Over the rows and columns that have entries, or else over the known cells. */
 static inline double mean_value(const dist_matrix *matrix) {
+    if (matrix->missing)
+        return matrix->sum / matrix->known_cells;
     return matrix->sum / (double)matrix->axes[PARNMF_W].nonempty /
            (double)matrix->axes[PARNMF_H].nonempty;
 }

@@ -46,12 +46,13 @@ static bool measure_columns(const row_block *block, int threads, layout_statisti
     return true;
 }
 
-/* The lengths are `counts`, or else the differences of `offsets`. */
-static void list_nonempty(range all, const uint32_t *counts, const int64_t *offsets,
+/* The lengths are `counts`, or else the differences of `offsets`. With `keep`, none counts as
+ * empty. */
+static void list_nonempty(range all, const uint32_t *counts, const int64_t *offsets, bool keep,
                           nonempty_list *list, parnmf_error *error) {
     int64_t count = 0, entries = 0;
     for (int64_t i = 0; i < all.count; i++)
-        count += counts ? counts[i] > 0 : offsets[i + 1] > offsets[i];
+        count += keep || (counts ? counts[i] > 0 : offsets[i + 1] > offsets[i]);
     *list = (nonempty_list){.count = count,
                             .indices = allocate(count, sizeof(int64_t), error),
                             .offsets = allocate(count + 1, sizeof(int64_t), error)};
@@ -62,7 +63,7 @@ static void list_nonempty(range all, const uint32_t *counts, const int64_t *offs
         list->indices[n] = all.first + i;
         list->offsets[n] = entries;
         entries += length;
-        n += length > 0;
+        n += keep || length > 0;
     }
     list->offsets[count] = entries;
 }
@@ -70,12 +71,12 @@ static void list_nonempty(range all, const uint32_t *counts, const int64_t *offs
 bool layout_statistics_measure(const row_block *block, int threads, layout_statistics *statistics,
                                parnmf_error *error) {
     range rows = {block->first_row, block->local.rows}, columns = {0, block->cols};
-    list_nonempty(rows, NULL, block->local.offsets, &statistics->rows, error);
+    list_nonempty(rows, NULL, block->local.offsets, block->local.missing, &statistics->rows, error);
     if (statistics->rows.count > UINT32_MAX)
         record_failure(error, PARNMF_BAD_INPUT, "a rank holds 2^32 rows or more; use more ranks");
     if (!measure_columns(block, threads, statistics, error))
         return false;
-    list_nonempty(columns, statistics->by_column, NULL, &statistics->columns, error);
+    list_nonempty(columns, statistics->by_column, NULL, false, &statistics->columns, error);
     return agree(block->comm, error);
 }
 

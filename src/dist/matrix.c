@@ -8,6 +8,7 @@
 #include "dist/margins.h"
 #include "dist/scatter.h"
 #include "sparse/packing.h"
+#include "sparse/unknown.h"
 
 static void split_grid(dist_matrix *matrix, const row_block *block,
                        const layout_statistics *statistics) {
@@ -70,7 +71,7 @@ static bool route_columns(const dist_matrix *matrix, const nonempty_list *column
 static bool distribute(dist_matrix *matrix, row_block *block, bool consume, axis_members *rows,
                        axis_members *columns, parnmf_error *error) {
     SCOPED_BY(layout_statistics_free)
-    layout_statistics statistics = {.all_columns = matrix->all_columns};
+    layout_statistics statistics = {.all_columns = matrix->all_columns || matrix->missing};
     if (!layout_statistics_measure(block, matrix->threads, &statistics, error))
         return false;
     matrix->unit = statistics.unit;
@@ -121,10 +122,13 @@ static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_
     if (!lay_out_rows(matrix, block, consume, error))
         return false;
     sum_values(matrix);
+    if (matrix->sum == 0)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "the matrix has no known value above zero: there is nothing to factorize");
     axis *columns = &matrix->axes[PARNMF_H];
     packed_rows *by_row = &matrix->axes[PARNMF_W].x;
     if (packed_transpose(by_row, columns->local, matrix->threads, &columns->x, error) &&
-        loss == PARNMF_FROBENIUS) { /* KL has no dense kernel */
+        loss == PARNMF_FROBENIUS && !matrix->missing) { /* the others have no dense kernel */
         packed_add_dense(by_row, &columns->x, matrix->threads, error);
         packed_add_dense(&columns->x, by_row, matrix->threads, error);
     }
@@ -148,6 +152,8 @@ dist_matrix *dist_matrix_begin(const row_block *block, const parnmf_options *opt
         .grid_rows = options->grid_rows,
         .grid_cols = options->grid_cols,
         .all_columns = needs_all_columns(options),
+        .missing = block->local.missing,
+        .known_cells = count_known(block),
         .entries = block->entries,
         .axes = {{MPI_COMM_NULL, .length = block->rows}, {MPI_COMM_NULL, .length = block->cols}}};
     MPI_Comm_dup(block->comm, &matrix->comm);

@@ -69,6 +69,7 @@ static product_task describe_product(const dist_factor *fixed, const dist_factor
     const factor_workspace *workspace = out->workspace;
     product_job job = {workspace->k, workspace->stride, &factor_axis(out)->x,
                        fixed ? fixed->rows : NULL, moving ? moving->rows : NULL};
+    job.missing = workspace->matrix->missing;
     if (out->side == PARNMF_H) /* its rows came from a transposition */
         job.sorted_below = workspace->matrix->axes[PARNMF_W].local;
     return (product_task){workspace->kernels, job, out->rows};
@@ -85,21 +86,44 @@ static void add_inbox_rows(const void *job, range rows, double *sums, void *scra
     task->kernels->multiply_add(&task->job, rows, task->out);
 }
 
-/* Starts sending the ghosts of `out` to their owners, after computing this rank's products into
- * them unless the task is NULL. The peers' arrive in workspace->copies. */
-static void start_ghost_products(const product_task *task, const dist_factor *out, int sum_count) {
-    const axis *a = factor_axis(out);
-    factor_workspace *workspace = out->workspace;
+/* Runs a task that leaves a message in `out` for each of this rank's ghosts, and starts sending
+ * those to their owners. With no job they are there already. The peers' arrive in `in`. */
+static void start_to_owners(const dist_factor *factor, exchange *messages, const char *out,
+                            char *in, chunk_task task, const void *job, int sum_count) {
+    const axis *a = factor_axis(factor);
     for (int peer = 0; peer < a->peers; peer++)
-        exchange_receive(&workspace->messages, a->comm, peer, copies_for(workspace, a, peer),
+        exchange_receive(messages, a->comm, peer,
+                         in + (size_t)a->copy_offsets[peer] * messages->row_bytes,
                          copy_count(a, peer));
-    if (task)
-        workspace_run(workspace, &a->x, (range){a->owned, a->local - a->owned}, multiply_rows, task,
+    if (job)
+        workspace_run(factor->workspace, &a->x, (range){a->owned, a->local - a->owned}, task, job,
                       sum_count);
     int own = comm_rank(a->comm);
     for (int peer = next_peer(a, own); peer != own; peer = next_peer(a, peer))
-        exchange_send(&workspace->messages, a->comm, peer, ghosts_of(out, peer),
+        exchange_send(messages, a->comm, peer,
+                      out + (size_t)a->ghost_offsets[peer] * messages->row_bytes,
                       ghost_count(a, peer));
+}
+
+/* The products go from the ghosts of `out` to the owners' workspace->copies. */
+static void start_ghost_products(const product_task *task, const dist_factor *out, int sum_count) {
+    start_to_owners(out, &out->workspace->messages, ghosts_of(out, 0), out->workspace->copies,
+                    multiply_rows, task, sum_count);
+}
+
+typedef struct {
+    const product_job *job;
+    const dist_factor *factor;
+} system_task;
+
+static void pack_systems(const void *job, range rows, double *sums, void *scratch) {
+    const system_task *task = job;
+    const factor_workspace *workspace = task->factor->workspace;
+    size_t before = (size_t)(rows.first - factor_axis(task->factor)->owned);
+    (void)sums;
+    workspace->kernels->pack_systems(
+        task->job, rows, workspace->systems_out + before * workspace->system_messages.row_bytes,
+        scratch);
 }
 
 static void add_ghost_products(const dist_factor *out) {
@@ -129,14 +153,15 @@ double dist_multiply(const dist_factor *fixed, const dist_factor *moving, const 
 }
 
 int64_t factor_sums_size(int k, bool with_gram) {
-    return 1 + (int64_t)k * (COMPONENT_SUMS + (with_gram ? k : 0));
+    return 1 + POSTERIOR_SUMS + (int64_t)k * (COMPONENT_SUMS + (with_gram ? k : 0));
 }
 
 factor_sums factor_sums_at(double *memory, int k, bool with_gram) {
     factor_sums sums = {.fit = memory,
+                        .posterior = memory + 1,
                         .gram = with_gram ? memory + factor_sums_size(k, false) : NULL};
     for (int64_t s = 0; s < COMPONENT_SUMS; s++)
-        sums.components[s] = memory + 1 + s * k;
+        sums.components[s] = sums.posterior + POSTERIOR_SUMS + s * k;
     return sums;
 }
 
@@ -172,9 +197,23 @@ typedef struct {
 static void update_rows(const void *job, range rows, double *sums, void *scratch) {
     const update_task *task = job;
     factor_sums padded = factor_sums_at(sums, task->job.product.stride, true);
-    update_sums into = {0, padded.components[0], padded.gram};
+    update_sums into = {0, padded.components[0], padded.gram, padded.posterior};
     task->kernels->update(&task->job, rows, &into, scratch);
     *padded.fit += into.fit;
+}
+
+static row_problem describe_problem(const half_step *step) {
+    const factor_workspace *workspace = step->extrapolated->workspace;
+    int k = workspace->k;
+    row_problem problem = load_row_problem(workspace, step->gram, step->linear, step->quadratic);
+    if (step->rule == RULE_NEWTON) {
+        problem.typical = load_coefficients(workspace, step->prior, workspace->stride + 2, 1);
+        problem.pull = step->prior[k];
+        problem.pull_per_cell = step->prior[k + 1];
+        if (workspace->matrix->missing == PARNMF_MISSING_NAN)
+            problem.unlisted_cells = factor_length(step->fixed);
+    }
+    return problem;
 }
 
 static update_job describe_update(const half_step *step, product_job product, bool with_gram) {
@@ -182,9 +221,9 @@ static update_job describe_update(const half_step *step, product_job product, bo
     return (update_job){
         .product = product,
         .stored_products = step->stored_products ? step->stored_products->rows : NULL,
-        .received = workspace->copies,
+        .received = step->rule == RULE_NEWTON ? workspace->systems_in : workspace->copies,
         .rule = step->rule,
-        .problem = load_row_problem(workspace, step->gram, step->linear, step->quadratic),
+        .problem = describe_problem(step),
         .frozen = step->frozen,
         .sweeps = step->sweeps,
         .momentum = step->momentum,
@@ -198,7 +237,7 @@ static update_job describe_update(const half_step *step, product_job product, bo
 void reduce_padded_sums(const factor_workspace *workspace, double *totals,
                         const factor_sums *sums) {
     factor_sums padded = factor_sums_at(totals, workspace->stride, true);
-    *sums->fit = *padded.fit;
+    memcpy(sums->fit, padded.fit, (1 + POSTERIOR_SUMS) * sizeof(double));
     for (int s = 0; s < COMPONENT_SUMS; s++)
         memcpy(sums->components[s], padded.components[s], (size_t)workspace->k * sizeof(double));
     if (sums->gram)
@@ -213,7 +252,7 @@ void dist_update(const half_step *step, const factor_sums *sums) {
     const dist_factor *extrapolated = step->extrapolated;
     const axis *a = factor_axis(extrapolated);
     factor_workspace *workspace = extrapolated->workspace;
-    bool kl = step->rule == RULE_MU_KL || step->rule == RULE_AMU_KL;
+    bool kl = step->rule == RULE_MU_KL || step->rule == RULE_AMU_KL || step->loss == PARNMF_KL;
     bool multiplies = step->rule != RULE_KEEP && !step->stored_products;
     product_task product = describe_product(step->fixed, kl ? extrapolated : NULL, extrapolated);
     update_task task = {workspace->kernels, describe_update(step, product.job, sums->gram)};
@@ -221,11 +260,15 @@ void dist_update(const half_step *step, const factor_sums *sums) {
     int64_t sum_count = factor_sums_size(workspace->stride, sums->gram);
     double *totals = workspace_totals(workspace, sum_count);
 
-    if (multiplies)
+    if (step->rule == RULE_NEWTON)
+        start_to_owners(extrapolated, &workspace->system_messages, workspace->systems_out,
+                        workspace->systems_in, pack_systems,
+                        &(system_task){&product.job, extrapolated}, 0);
+    else if (multiplies)
         start_ghost_products(&product, extrapolated, 0);
     workspace_run(workspace, x, (range){a->shared, a->owned - a->shared}, update_rows, &task,
                   sum_count);
-    exchange_wait(&workspace->messages);
+    exchange_wait(step->rule == RULE_NEWTON ? &workspace->system_messages : &workspace->messages);
     task.job.inbox = multiplies ? &a->inbox : NULL;
     workspace_run(workspace, x, (range){0, a->shared}, update_rows, &task, sum_count);
     start_refresh(extrapolated);
@@ -274,27 +317,30 @@ static void measure_rows(const void *job, range rows, double *sums, void *scratc
     entry_sums measured = task->kernels->measure(&task->job, rows, scratch);
     sums[0] += measured.cross;
     sums[1] += measured.log_term;
+    sums[2] += measured.y_sum;
+    sums[3] += measured.y_squares;
 }
 
 entry_sums dist_measure(const dist_factor *w, const dist_factor *h, bool with_loss) {
     const axis *a = factor_axis(w);
     product_task task = describe_product(h, w, w);
     task.job.with_loss = with_loss;
-    double *totals = workspace_totals(w->workspace, 2);
-    workspace_run(w->workspace, &a->x, (range){0, a->local}, measure_rows, &task, 2);
-    all_reduce(w->workspace->matrix->comm, totals, 2, MPI_DOUBLE, MPI_SUM);
-    return (entry_sums){totals[0], totals[1]};
+    double *totals = workspace_totals(w->workspace, 4);
+    workspace_run(w->workspace, &a->x, (range){0, a->local}, measure_rows, &task, 4);
+    all_reduce(w->workspace->matrix->comm, totals, 4, MPI_DOUBLE, MPI_SUM);
+    return (entry_sums){totals[0], totals[1], totals[2], totals[3]};
 }
 
 void dist_load(const factor_workspace *workspace, int64_t *bytes_sent, double *imbalance) {
     const dist_matrix *matrix = workspace->matrix;
     const packed_rows *x = &matrix->axes[PARNMF_W].x;
-    int64_t rows_sent = 0, cost = x->offsets[x->rows];
+    int64_t to_owner = matrix->missing ? system_size(workspace->k) : workspace->k;
+    int64_t numbers_sent = 0, cost = x->offsets[x->rows];
     for (const axis *a = matrix->axes; a < matrix->axes + 2; a++) {
-        rows_sent += a->local - a->owned + axis_copies(a);
+        numbers_sent += (a->local - a->owned) * to_owner + axis_copies(a) * workspace->k;
         cost += a->owned * workspace->k;
     }
-    *bytes_sent = all_reduce_int64(matrix->comm, rows_sent, MPI_MAX) * workspace->k *
+    *bytes_sent = all_reduce_int64(matrix->comm, numbers_sent, MPI_MAX) *
                   (int64_t)real_size(matrix->precision);
     *imbalance = (double)all_reduce_int64(matrix->comm, cost, MPI_MAX) * comm_size(matrix->comm) /
                  (double)all_reduce_int64(matrix->comm, cost, MPI_SUM);

@@ -16,7 +16,7 @@ void factor_sum_ghosts(const dist_factor *factor);
 
 /* Sums over all rows of a factor, as in update_sums, but k wide and with the whole Gram matrix. */
 typedef struct {
-    double *fit;
+    double *fit, *posterior;
     double *components[COMPONENT_SUMS];
     double *gram; /* NULL where the loss has no use for it */
 } factor_sums;
@@ -42,6 +42,8 @@ typedef struct {
     const dist_factor *stored_products; /* from dist_multiply, or NULL to compute them on the way */
     const double *gram;                 /* of `fixed`, for the Frobenius rules */
     const double *linear, *quadratic;   /* as in row_problem; NULL for RULE_KEEP */
+    parnmf_loss loss;                   /* for RULE_NEWTON */
+    const double *prior;                /* for that too: k + 2 numbers, as in parnmf_parts */
     const dist_factor *current, *extrapolated;
 } half_step;
 

@@ -31,13 +31,21 @@ bool workspace_create(factor_workspace *workspace, const dist_matrix *matrix, in
     int64_t copies = max64(axis_copies(w), axis_copies(h));
     int64_t ghosts = max64(w->local - w->owned, h->local - h->owned);
     workspace->copies = allocate_zeroed(copies + 1, workspace->row_bytes, error);
-    workspace->coefficients = allocate_zeroed(stride + 2, workspace->row_bytes, error);
+    workspace->coefficients = allocate_zeroed(stride + 3, workspace->row_bytes, error);
     workspace->scratch_bytes = workspace->kernels->scratch_bytes(stride);
     workspace->scratch = allocate(matrix->threads, workspace->scratch_bytes, error);
-    workspace->most_sums = round_up(1 + (int64_t)(COMPONENT_SUMS + stride) * stride, 16);
+    workspace->most_sums =
+        round_up(1 + POSTERIOR_SUMS + (int64_t)(COMPONENT_SUMS + stride) * stride, 16);
     workspace->most_chunks = chunk_count(workspace, max64(w->local, h->local), INT64_MAX / 2);
     workspace->chunk_sums =
         allocate((workspace->most_chunks + 1) * workspace->most_sums, sizeof(double), error);
+    if (matrix->missing) {
+        size_t bytes = (size_t)system_size(k) * real_size(matrix->precision);
+        workspace->systems_out = allocate(ghosts, bytes, error);
+        workspace->systems_in = allocate(copies, bytes, error);
+        exchange_create(&workspace->system_messages, bytes, bytes, w->peers + h->peers,
+                        copies + ghosts, error);
+    }
     return exchange_create(&workspace->messages, (size_t)k * real_size(matrix->precision),
                            workspace->row_bytes, w->peers + h->peers, copies + ghosts, error) &&
            !failed(error);
@@ -45,6 +53,9 @@ bool workspace_create(factor_workspace *workspace, const dist_matrix *matrix, in
 
 void workspace_destroy(factor_workspace *workspace) {
     exchange_destroy(&workspace->messages);
+    exchange_destroy(&workspace->system_messages);
+    release(&workspace->systems_out);
+    release(&workspace->systems_in);
     release(&workspace->copies);
     release(&workspace->coefficients);
     release(&workspace->scratch);

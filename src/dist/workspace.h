@@ -14,8 +14,11 @@ typedef struct {
     size_t row_bytes;
     exchange messages;
     char *copies;       /* rows on their way to or from the peers' ghosts */
-    char *coefficients; /* stride + 2 rows: a square and two vectors, for a kernel to read */
-    char *scratch;      /* for each thread */
+    char *coefficients; /* stride + 3 rows: a square and three vectors, for a kernel to read */
+    /* With unknown cells, a row's linear system travels in place of its product. */
+    exchange system_messages;
+    char *systems_out, *systems_in;
+    char *scratch; /* for each thread */
     size_t scratch_bytes;
     double *chunk_sums; /* for each chunk of rows, and then their total */
     int64_t most_sums;

@@ -12,17 +12,25 @@ typedef struct {
     int k, stride;
     const packed_rows *x; /* a row for each row of the moving factor */
     const void *fixed;
-    const void *moving;   /* KL only */
-    bool with_loss;       /* KL only: also sum x log(x / model) */
-    int64_t sorted_below; /* if the indices of each row of x ascend, a bound on them; or else 0 */
+    const void *moving;     /* KL only */
+    bool with_loss;         /* KL only: also sum x log(x / model) */
+    int64_t sorted_below;   /* if the indices of each row of x ascend, a bound on them; or else 0 */
+    parnmf_missing missing; /* what x's zeros mean, as in sparse/csr.h */
 } product_job;
+
+/* A sum over the known cells takes each entry of x this many times. Unless `missing` is ABSENT, it
+ * begins with the sum over all cells. */
+static inline int cell_sign(parnmf_missing missing, double value) {
+    return missing == PARNMF_MISSING_ABSENT ? 1 : -(missing && value == 0);
+}
 
 typedef enum {
     RULE_KEEP,         /* no step: `extrapolated` is reset to `current` */
     RULE_HALS,         /* Frobenius, coordinate row_progress */
     RULE_MU_FROBENIUS, /* Lee and Seung */
     RULE_MU_KL,        /* Lee and Seung */
-    RULE_AMU_KL        /* the same, kept off zero so that a weight can grow back */
+    RULE_AMU_KL,       /* the same, kept off zero so that a weight can grow back */
+    RULE_NEWTON        /* with unknown cells; under KL if the product has `moving` */
 } update_rule;
 
 /* What a row h of the moving factor minimizes, given its row x of X and the fixed factor F:
@@ -30,11 +38,22 @@ typedef enum {
  *     Frobenius:  h'(gram)h / 2 - h'(F'x) + linear'h + quadratic'h^2 / 2,   with gram = F'F
  *     KL:         -x'log(Fh)              + linear'h + quadratic'h^2 / 2
  *
- * Under KL, `linear` includes the column sums of F. */
+ * Under KL, `linear` includes the column sums of F. Where the cells that x does not list are
+ * unknown, it does not, and `gram` is NULL. Under RULE_NEWTON a row with n known cells also pays
+ *
+ *     (pull + n pull_per_cell) |h / typical - 1|^2 / 2,   over the components where typical > 0
+ */
 typedef struct {
     const void *gram; /* stride x stride */
-    const void *linear, *quadratic;
+    const void *linear, *quadratic, *typical;
+    double pull, pull_per_cell;
+    int64_t unlisted_cells; /* the length of a row of X, or 0 if those cells are unknown */
 } row_problem;
+
+/* The numbers that a rank sends for a row under RULE_NEWTON, in place of a product. */
+static inline int64_t system_size(int k) {
+    return (int64_t)k * (k + 1) / 2 + k + 1;
+}
 
 /* The least share of a row's weight that RULE_AMU_KL leaves each component, as a rule. */
 #define LEAST_SHARE 1e-7
@@ -77,10 +96,21 @@ typedef enum {
     COMPONENT_SUMS
 } component_sum;
 
+/* Sums over the rows of RULE_NEWTON, from which the prior is learnt. */
+typedef enum {
+    DEGREES_OF_FREEDOM,
+    VARIANCE,            /* of the weights' posterior, for noise of variance 1 */
+    VARIANCE_BY_CELLS,   /* with each row counted once for each of its known cells */
+    CURRENT_SPREAD,      /* |h - typical|^2, counted likewise */
+    EXTRAPOLATED_SPREAD, /* the same */
+    POSTERIOR_SUMS
+} posterior_sum;
+
 typedef struct {
     double fit;         /* Frobenius: the loss at `current`, less |X|^2 / 2 */
     double *components; /* COMPONENT_SUMS x stride */
     double *gram;       /* of `extrapolated`: stride x stride, valid on and below the diagonal */
+    double *posterior;  /* POSTERIOR_SUMS, under RULE_NEWTON */
 } update_sums;
 
 /* Rows solved on their own, to a tolerance, under a fixed factor. */
@@ -99,6 +129,7 @@ typedef struct {
 typedef struct {
     double cross;    /* of x * model */
     double log_term; /* of x log(x / model), if the job is with_loss; x where the model is 0 */
+    double y_sum, y_squares; /* of the model, each entry taken cell_sign times */
 } entry_sums;
 
 typedef struct {
@@ -114,6 +145,8 @@ typedef struct {
     /* Adds any product to `out`, and does not touch the rows that have no entries. Returns the loss
      * sum. */
     double (*accumulate)(const product_job *job, range rows, void *out, void *scratch);
+    /* In its place under RULE_NEWTON. The first of `rows` goes to the start of `out`. */
+    void (*pack_systems)(const product_job *job, range rows, void *out, void *scratch);
     /* Product, step and extrapolation in one pass. Adds to `sums`. */
     void (*update)(const update_job *job, range rows, update_sums *sums, void *scratch);
     /* Returns how many rows reached max_iter. */

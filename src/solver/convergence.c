@@ -19,6 +19,12 @@ void convergence_forget(convergence_state *convergence) {
     convergence->converged = convergence->exact = convergence->needs_digits = false;
 }
 
+void convergence_shift(convergence_state *convergence, double change) {
+    for (int i = 0; !convergence->exact && i < WINDOW; i++)
+        convergence->window[i] += change;
+    convergence->objective += change;
+}
+
 /* After Ang and Gillis (2019). Raise the momentum while the objective falls. When that rises, cap
  * the momentum at the value that failed, and divide it by 1.5. Where the objective cannot be seen,
  * a higher momentum could keep the fit circling unnoticed, so it is not raised. */

@@ -33,6 +33,9 @@ convergence_state convergence_begin(void);
 /* Forgets the objectives so far, when those to come cannot be compared with them. */
 void convergence_forget(convergence_state *convergence);
 
+/* The objective has been redefined, and has changed by this much at the latest factors. */
+void convergence_shift(convergence_state *convergence, double change);
+
 /* What progress is measured against. On text a fit explains little, so that is what it has
  * explained; once it explains most, it is what is left. */
 double objective_scale(double objective, double baseline);

@@ -94,6 +94,7 @@ static void measure(nmf_solver *s, double *grams) {
                        .y_sum = model_total(s),
                        .y_squares = squares_from_grams(grams, h_gram, k, k),
                        .entries = dist_measure(w, h, s->loss->uses_log_term)};
+    keep_known_cells(&sums, s->matrix->missing);
     s->summary.relative_error = sqrt(squared_error(&sums) / sums.x_squares);
     s->summary.loss =
         times_power(fmax(s->loss->from_sums(&sums), 0), s->matrix->unit, s->loss->degree);
@@ -142,11 +143,13 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     SCOPED double *grams = allocate(2 * k * k, sizeof *grams, error);
     if (!agree(s->matrix->comm, error))
         return false;
-    if (s->rule == RULE_HALS && s->convergence.converged)
+    if ((s->rule == RULE_HALS || s->rule == RULE_NEWTON) && s->convergence.converged)
         polish_w(s);
     s->summary.dead_parts = weigh_components(s, weights);
     order_by_weight(s->options.k, weights, order);
     keep_given_scales(s);
+    if (s->matrix->missing)
+        finish_prior(s, order);
     arrange(s, PARNMF_W, order);
     invert_scales(s);
     arrange(s, PARNMF_H, order);

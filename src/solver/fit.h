@@ -14,6 +14,14 @@ typedef struct {
     factor_sums sums; /* one allocation, which begins at `fit` */
 } fit_side;
 
+/* See prior.c. */
+typedef struct {
+    double noise;    /* twice the loss that a cell is expected to have */
+    double variance; /* of the prior */
+    double
+        uncertainty[2]; /* by parnmf_factor: an entry's posterior variance, over the known cells */
+} learnt_prior;
+
 struct nmf_solver {
     parnmf_options options; /* resolved */
     const loss_operations *loss;
@@ -30,8 +38,10 @@ struct nmf_solver {
     fit_side sides[2];           /* by parnmf_factor */
     dist_factor stored_products; /* for W's next half-step, if the loss stores them */
     convergence_state convergence;
+    learnt_prior prior; /* if X has unknown cells */
 
     double *linear, *quadratic; /* k each: the row_problem of the half-step at hand */
+    double *row_prior;          /* k + 2: its prior, as in parnmf_parts */
     double *scales;             /* k, for whoever rescales components */
 
     nmf_solver *trial; /* a second model, which the search works on (search.h); or NULL */
@@ -138,6 +148,15 @@ bool is_penalized(const parnmf_options *options);
 double penalty_value(const nmf_solver *s);
 void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized);
 bool blame_penalty(const nmf_solver *s, parnmf_error *error);
+
+/* prior.c. All but prior_value are for a matrix with unknown cells only. */
+learnt_prior prior_begin(const nmf_solver *s);
+void pose_prior(const nmf_solver *s, parnmf_factor side); /* fills s->row_prior */
+double prior_value(const nmf_solver *s);
+void learn_prior(nmf_solver *s); /* after an iteration has been judged */
+void archive_prior(learnt_prior *prior, state_archive *archive);
+/* Leaves W's in s->row_prior, for components in this order, times s->scales, in X's units. */
+void finish_prior(const nmf_solver *s, const int *order);
 
 /* repair.c */
 bool is_dead(const nmf_solver *s, int component);

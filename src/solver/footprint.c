@@ -49,7 +49,11 @@ static double iterating_bytes(const rank_share *share, const grid_plan *grid, in
                               const parnmf_options *o) {
     const factor_share *w = &grid->share[PARNMF_W];
     double products = loss_operations_for(o->loss)->stores_products ? w->owned + w->ghosts : 0;
-    return factor_bytes(share, k, copies, o) + row_bytes(k, o->precision) * products;
+    /* A Newton step sends and receives a linear system for each ghost. */
+    double systems = 2 * share->most_ghosts * (double)system_size(k);
+    return factor_bytes(share, k, copies, o) + (o->missing
+                                                    ? systems * (double)real_size(o->precision)
+                                                    : row_bytes(k, o->precision) * products);
 }
 
 /* The peak of the factors and of whatever starts or judges them. The search for a better optimum
@@ -85,8 +89,10 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
                         .most_ghosts = fmax(w->ghosts, h->ghosts)};
     double index_bytes = OWNED * share.owned + GHOST * share.ghosts;
     double members = w->owned * grid->cols + h->owned * grid->rows;
-    double dense_cells = (o.loss == PARNMF_FROBENIUS) * (double)(packed_dense_cells(m, n, entries) +
-                                                                 packed_dense_cells(n, m, entries));
+    double dense_cells =
+        (o.loss == PARNMF_FROBENIUS && !o.missing) *
+        (double)(packed_dense_cells(m, n, entries) + packed_dense_cells(n, m, entries));
+    double numbers_per_row = o.missing ? (double)(o.k + system_size(o.k)) / 2 : o.k; /* both ways */
     int copies = o.solver == PARNMF_SOLVER_MU ? 1 : 2;
     return (fit_footprint){/* The second copy of X is made after the row block has gone. */
                            .layout_bytes = share.entry_bytes + index_bytes + MEMBER * members +
@@ -94,5 +100,5 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
                            .fit_bytes = 2 * share.entry_bytes + real * dense_cells / ranks +
                                         index_bytes + working_bytes(&share, grid, n, copies, &o),
                            .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
-                           .bytes_sent_per_iteration = grid->rows_sent * o.k * real};
+                           .bytes_sent_per_iteration = grid->rows_sent * numbers_per_row * real};
 }

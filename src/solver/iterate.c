@@ -34,10 +34,16 @@ double affordable_smoothing(const nmf_solver *s) {
     return fmin(fmax(10 * left, LEAST_SHARE), 1);
 }
 
+static bool unlisted_are_zeros(const nmf_solver *s) {
+    return s->matrix->missing != PARNMF_MISSING_ABSENT;
+}
+
 /* A loss such as KL holds the sum of W H, which is linear in each row. */
 void pose_row_problem(nmf_solver *s, parnmf_factor side, bool penalized) {
     pose_row_penalty(s, side, penalized);
-    for (int c = 0; !s->loss->uses_gram && c < s->options.k; c++)
+    if (s->matrix->missing)
+        pose_prior(s, side);
+    for (int c = 0; !s->loss->uses_gram && unlisted_are_zeros(s) && c < s->options.k; c++)
         s->linear[c] += s->sides[other_factor(side)].sums.components[EXTRAPOLATED_SUM][c];
 }
 
@@ -45,7 +51,7 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     fit_side *own = &s->sides[side];
     const factor_sums *other = &s->sides[other_factor(side)].sums;
     pose_row_problem(s, side, !style.unpenalized);
-    bool stored = side == PARNMF_W && s->loss->stores_products;
+    bool stored = side == PARNMF_W && s->stored_products.rows;
     half_step step = {.rule = s->rule,
                       .frozen = side == PARNMF_H && !style.moves_fixed ? fixed_count(s) : 0,
                       .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
@@ -54,9 +60,11 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
                       .tempering = s->tempering,
                       .fixed = extrapolated(s, other_factor(side)),
                       .stored_products = stored ? &s->stored_products : style.products,
-                      .gram = other->gram,
+                      .gram = unlisted_are_zeros(s) ? other->gram : NULL,
                       .linear = s->linear,
                       .quadratic = s->quadratic,
+                      .loss = s->options.loss,
+                      .prior = s->row_prior,
                       .current = &own->current,
                       .extrapolated = extrapolated(s, side)};
     dist_update(&step, &own->sums);
@@ -108,13 +116,15 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
                     "a factor became infinite or NaN in iteration %d",
                     s->convergence.iterations + 1);
     iteration_outcome outcome = {.loss = loss,
-                                 .objective = loss + penalty_value(s),
+                                 .objective = loss + penalty_value(s) + prior_value(s),
                                  .baseline = s->baseline,
                                  .size = s->matrix->squares * loss_per_square(s),
                                  .epsilon = precision_epsilon(s->matrix->precision),
                                  .squared_step = squared_step(s),
                                  .smallest_component = smallest_component(s)};
     convergence_advance(&s->convergence, outcome, s->options.tol);
+    if (s->matrix->missing)
+        learn_prior(s);
     return true;
 }
 

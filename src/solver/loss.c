@@ -22,6 +22,13 @@ double squares_from_grams(const double *w_gram, const double *h_gram, int k, int
     return squares;
 }
 
+void keep_known_cells(model_sums *sums, parnmf_missing missing) {
+    if (missing == PARNMF_MISSING_ABSENT)
+        sums->y_sum = sums->y_squares = 0;
+    sums->y_sum += sums->entries.y_sum;
+    sums->y_squares += sums->entries.y_squares;
+}
+
 double squared_error(const model_sums *sums) {
     return fmax(sums->x_squares - 2 * sums->entries.cross + sums->y_squares, 0);
 }

@@ -47,6 +47,9 @@ const loss_operations *loss_operations_for(parnmf_loss loss);
 /* |Y|^2 = <W'W, HH'>, from the lower triangles. The rows of HH' lie `h_stride` apart. */
 double squares_from_grams(const double *w_gram, const double *h_gram, int k, int h_stride);
 
+/* Turns the sums of Y over all cells into those over the known cells. */
+void keep_known_cells(model_sums *sums, parnmf_missing missing);
+
 /* |X - Y|^2 = |X|^2 - 2 <X, Y> + |Y|^2. Every loss reports its root as the relative error. */
 double squared_error(const model_sums *sums);
 

@@ -39,10 +39,12 @@ bool is_penalized(const parnmf_options *o) {
 static strengths penalty_strengths(const nmf_solver *s) {
     const dist_matrix *x = s->matrix;
     const parnmf_options *o = &s->options;
-    double scale = loss_per_square(s);
-    return (strengths){{scale * o->l1_w * sqrt(x->squares / (double)x->axes[PARNMF_W].length),
-                        scale * o->l1_h * sqrt(x->squares / (double)x->axes[PARNMF_H].length)},
-                       scale * (o->l2_w + o->l2_h)};
+    double m = (double)x->axes[PARNMF_W].length, n = (double)x->axes[PARNMF_H].length;
+    /* The loss covers only the known cells, so the penalties shrink with their share. */
+    double scale = loss_per_square(s), known = x->known_cells / (m * n);
+    return (strengths){{scale * o->l1_w * sqrt(known * x->squares / m),
+                        scale * o->l1_h * sqrt(known * x->squares / n)},
+                       scale * known * (o->l2_w + o->l2_h)};
 }
 
 /* With each factor taking the root of the matrix's unit. */

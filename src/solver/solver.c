@@ -14,6 +14,11 @@ enum { MOST_ANCHORS = 2048 };
 
 parnmf_options solver_resolve_options(const parnmf_options *options) {
     parnmf_options resolved = *options;
+    if (resolved.missing) { /* the other starts and the search would take unknown cells for zeros */
+        resolved.solver = PARNMF_SOLVER_NEWTON;
+        resolved.init = PARNMF_INIT_RANDOM;
+        resolved.refine = 0;
+    }
     if (resolved.solver == PARNMF_SOLVER_AUTO)
         resolved.solver = loss_operations_for(resolved.loss)->default_solver;
     if (resolved.init == PARNMF_INIT_AUTO)
@@ -54,23 +59,26 @@ static nmf_solver *allocate_solver(const dist_matrix *matrix, const parnmf_optio
     if (!s)
         return NULL;
     const loss_operations *loss = loss_operations_for(options->loss);
-    *s = (nmf_solver){
-        .options = *options,
-        .loss = loss,
-        .rule = options->solver == PARNMF_SOLVER_MU ? loss->mu_rule : loss->default_rule,
-        .given_matrix = matrix,
-        .matrix = matrix,
-        .convergence = convergence_begin(),
-        .linear = allocate_zeroed(options->k, sizeof(double), error),
-        .quadratic = allocate_zeroed(options->k, sizeof(double), error),
-        .scales = allocate(options->k, sizeof(double), error),
-        .search_state = loss->search ? allocate_zeroed(1, loss->search->state_size, error) : NULL,
-        .began = clock_seconds() - matrix->seconds};
+    *s = (nmf_solver){.options = *options,
+                      .loss = loss,
+                      .rule = matrix->missing                       ? RULE_NEWTON
+                              : options->solver == PARNMF_SOLVER_MU ? loss->mu_rule
+                                                                    : loss->default_rule,
+                      .given_matrix = matrix,
+                      .matrix = matrix,
+                      .convergence = convergence_begin(),
+                      .linear = allocate_zeroed(options->k, sizeof(double), error),
+                      .quadratic = allocate_zeroed(options->k, sizeof(double), error),
+                      .row_prior = allocate_zeroed(options->k + 2, sizeof(double), error),
+                      .scales = allocate(options->k, sizeof(double), error),
+                      .search_state =
+                          loss->search ? allocate_zeroed(1, loss->search->state_size, error) : NULL,
+                      .began = clock_seconds() - matrix->seconds};
     if (!workspace_create(&s->workspace, matrix, options->k, error))
         return s;
     create_side(s, PARNMF_W, error);
     create_side(s, PARNMF_H, error);
-    if (loss->stores_products)
+    if (loss->stores_products && !matrix->missing)
         factor_create(&s->stored_products, &s->workspace, PARNMF_W, true, error);
     return s;
 }
@@ -92,9 +100,12 @@ static void describe_setup(nmf_solver *s) {
 nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *options,
                           parnmf_error *error) {
     nmf_solver *s = NULL;
-    if (solver_check_options(options, comm_size(matrix->comm), error) &&
-        solver_check_k(options->k, matrix->axes[PARNMF_W].length, matrix->axes[PARNMF_H].length,
-                       error)) {
+    if (!options->missing != !matrix->missing)
+        record_failure(error, PARNMF_BAD_ARGUMENT,
+                       "give the same `missing` to read a matrix and to fit it");
+    else if (solver_check_options(options, comm_size(matrix->comm), error) &&
+             solver_check_k(options->k, matrix->axes[PARNMF_W].length,
+                            matrix->axes[PARNMF_H].length, error)) {
         parnmf_options resolved = solver_resolve_options(options);
         s = allocate_solver(matrix, &resolved, error);
     }
@@ -103,6 +114,8 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
         return NULL;
     }
     s->sides[PARNMF_W].current.unit = matrix->unit;
+    if (matrix->missing)
+        s->prior = prior_begin(s);
     describe_setup(s);
     return s;
 }
@@ -142,6 +155,7 @@ static void free_model(nmf_solver *s) {
 static void free_rest(nmf_solver *s) {
     free(s->linear);
     free(s->quadratic);
+    free(s->row_prior);
     free(s->scales);
     free(s->search_state);
     free(s->history);
@@ -218,6 +232,10 @@ const parnmf_summary *solver_summary(const nmf_solver *solver) {
 
 const double *solver_row_penalty(const nmf_solver *solver, bool quadratic) {
     return quadratic ? solver->quadratic : solver->linear;
+}
+
+const double *solver_row_prior(const nmf_solver *solver) {
+    return solver->row_prior;
 }
 
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count) {

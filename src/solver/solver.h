@@ -51,6 +51,9 @@ const parnmf_summary *solver_summary(const nmf_solver *solver);
 /* After solver_finish: the k linear and the k quadratic coefficients of parnmf_parts. */
 const double *solver_row_penalty(const nmf_solver *solver, bool quadratic);
 
+/* Likewise its k + 2 numbers of the prior, which are zeros if no cell was unknown. */
+const double *solver_row_prior(const nmf_solver *solver);
+
 /* One record for each iteration so far, the same on every rank. */
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count);
 

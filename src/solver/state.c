@@ -88,6 +88,8 @@ bool solver_archive(nmf_solver *s, state_archive *archive) {
     if (failed(archive->error) || !use_double_copy(s, in_double_copy, archive->error))
         return false;
     archive_model(s, "", archive);
+    if (s->matrix->missing)
+        archive_prior(&s->prior, archive);
     archive_integer(archive, "refine", &s->options.refine, PARNMF_REFINE_AUTO, INT_MAX);
     if (has_search(s)) {
         s->loss->search->archive(s, archive);

@@ -17,7 +17,7 @@
 enum { BATCH_ROWS = 384 };
 
 /* Sums over rows, in units of the largest row or its square. W's Gram matrix follows them. */
-enum { X_SUM, X_SQUARES, Y_SUM, CROSS, LOG_TERM, GRAM = 16 };
+enum { X_SUM, X_SQUARES, Y_SUM, CROSS, LOG_TERM, LISTED_Y_SUM, LISTED_Y_SQUARES, GRAM = 16 };
 
 struct transformer {
     fixed_components h;
@@ -26,6 +26,8 @@ struct transformer {
     double *row_units;   /* so that no row's size can push another out of range */
     double largest_unit; /* so far */
     double steps_to_go;
+    parnmf_missing missing; /* if set, the rows are solved by Newton steps */
+    double typical_value;   /* of a row that the prior alone decides */
     solve_job job;
     int64_t unconverged;
     char *coefficients;
@@ -49,7 +51,9 @@ static void raise_unit(transformer *t, double unit) {
     double ratio = t->largest_unit / unit;
     for (int64_t i = 0; ratio < 1 && i < t->h.threads * t->sum_count; i++) {
         int64_t which = i % t->sum_count;
-        t->sums[i] *= which == X_SUM || which == Y_SUM || which == LOG_TERM ? ratio : ratio * ratio;
+        bool linear =
+            which == X_SUM || which == Y_SUM || which == LOG_TERM || which == LISTED_Y_SUM;
+        t->sums[i] *= linear ? ratio : ratio * ratio;
     }
     t->largest_unit = unit;
 }
@@ -62,7 +66,7 @@ static void pack_rows(transformer *t, csr x) {
                                       : largest_unit)
     for (int64_t row = 0; row < x.rows; row++) {
         int64_t first = x.offsets[row], end = x.offsets[row + 1];
-        double largest = 0;
+        double largest = t->typical_value;
         for (int64_t p = first; p < end; p++)
             largest = csr_value(&x, p) > largest ? csr_value(&x, p) : largest;
         double unit = t->row_units[row] = unit_for(largest), scale = 1 / unit;
@@ -79,11 +83,12 @@ static void pack_rows(transformer *t, csr x) {
 static row_problem pose_problem(const transformer *t, double *unit) {
     const parnmf_parts *components = t->h.components;
     double *linear = (double *)t->h.scratch, *quadratic = linear + t->h.k, largest = 0;
+    bool unlisted_are_zeros = t->missing != PARNMF_MISSING_ABSENT;
     double *with_units = t->loss->degree == 2 ? linear : quadratic;
     for (int c = 0; c < t->h.k; c++) {
         double scale = t->h.component_scales[c];
         linear[c] = (components->linear ? components->linear[c] * scale : 0) +
-                    (t->loss->uses_gram ? 0 : t->h.component_sums[c]);
+                    (t->loss->uses_gram || !unlisted_are_zeros ? 0 : t->h.component_sums[c]);
         quadratic[c] = components->quadratic ? components->quadratic[c] * scale * scale : 0;
         largest = fmax(largest, with_units[c]);
     }
@@ -93,7 +98,23 @@ static row_problem pose_problem(const transformer *t, double *unit) {
     t->h.kernels->narrow(linear, t->h.k, with_units == linear ? 1 / *unit : 1, vectors);
     t->h.kernels->narrow(quadratic, t->h.k, with_units == linear ? 1 : 1 / *unit,
                          vectors + t->h.row_bytes);
-    return (row_problem){square, vectors, vectors + t->h.row_bytes};
+    return (row_problem){.gram = t->loss->uses_gram && unlisted_are_zeros ? square : NULL,
+                         .linear = vectors,
+                         .quadratic = vectors + t->h.row_bytes,
+                         .typical = vectors + 2 * t->h.row_bytes};
+}
+
+/* The prior stays in the units of X, for which Newton steps have the room: they work in double. */
+static void pose_prior(transformer *t, const double *prior, int64_t cols) {
+    row_problem *problem = &t->job.problem;
+    double *typical = (double *)problem->typical;
+    for (int c = 0; c < t->h.k; c++) {
+        typical[c] = prior[c] / t->h.component_scales[c];
+        t->typical_value += typical[c] * t->h.component_sums[c] / (double)cols;
+    }
+    problem->pull = prior[t->h.k];
+    problem->pull_per_cell = prior[t->h.k + 1];
+    problem->unlisted_cells = t->missing == PARNMF_MISSING_NAN ? cols : 0;
 }
 
 /* `w` is the row's weights in its own units. Its solution is left in the common ones. */
@@ -117,6 +138,8 @@ static void measure_row(const transformer *t, const solve_job *job, int64_t row,
     sums[Y_SUM] += y_sum * unit;
     sums[CROSS] += entries.cross * unit * unit;
     sums[LOG_TERM] += entries.log_term * unit;
+    sums[LISTED_Y_SUM] += entries.y_sum * unit;
+    sums[LISTED_Y_SQUARES] += entries.y_squares * unit * unit;
     h->kernels->narrow(w, h->k, unit, (char *)job->solutions + (size_t)row * h->row_bytes);
 }
 
@@ -158,7 +181,11 @@ transform_summary transformer_summarize(transformer *t) {
                       .x_squares = sums[X_SQUARES],
                       .y_sum = sums[Y_SUM],
                       .y_squares = squares_from_grams(sums + GRAM, h->gram, h->k, h->stride),
-                      .entries = {.cross = sums[CROSS], .log_term = sums[LOG_TERM]}};
+                      .entries = {.cross = sums[CROSS],
+                                  .log_term = sums[LOG_TERM],
+                                  .y_sum = sums[LISTED_Y_SUM],
+                                  .y_squares = sums[LISTED_Y_SQUARES]}};
+    keep_known_cells(&all, t->missing);
     return (transform_summary){
         .loss = times_power(fmax(t->loss->from_sums(&all), 0), unit, t->loss->degree),
         .relative_error = all.x_squares > 0 ? sqrt(squared_error(&all) / all.x_squares) : 0,
@@ -193,7 +220,8 @@ static bool prepare(transformer *t, const row_block *x, const parnmf_parts *comp
     if (!fixed_components_fetch(&t->h, x, components, options, error))
         return false;
     t->loss = loss_operations_for(components->loss);
-    t->steps_to_go = t->loss->uses_gram ? steps_to_go(t->h.gram, t->h.k, t->h.stride, error) : 1;
+    t->steps_to_go =
+        t->loss->uses_gram && !t->missing ? steps_to_go(t->h.gram, t->h.k, t->h.stride, error) : 1;
     t->steps_to_go = all_reduce_double(x->comm, t->steps_to_go, MPI_MAX); /* CPUs may differ */
     return agree(x->comm, error);
 }
@@ -201,11 +229,14 @@ static bool prepare(transformer *t, const row_block *x, const parnmf_parts *comp
 /* A row can be solved only as far as its steps stand out from their rounding. */
 static bool needs_double(const transformer *t, const parnmf_options *options) {
     double least_step = (t->loss->uses_gram ? 4 : 64) * precision_epsilon(PARNMF_SINGLE);
-    return options->precision == PARNMF_SINGLE && options->tol / t->steps_to_go < least_step;
+    return options->precision == PARNMF_SINGLE &&
+           (t->missing || options->tol / t->steps_to_go < least_step);
 }
 
 static bool set_up(transformer *t, const row_block *x, const parnmf_parts *components,
                    const parnmf_options *options, parnmf_error *error) {
+    /* Rows without a stored zero mean the same under NAN. */
+    t->missing = components->prior && !x->local.missing ? PARNMF_MISSING_NAN : x->local.missing;
     if (!prepare(t, x, components, options, error))
         return false;
     if (needs_double(t, options)) {
@@ -218,16 +249,18 @@ static bool set_up(transformer *t, const row_block *x, const parnmf_parts *compo
     const fixed_components *h = &t->h;
     t->sum_count = GRAM + (int64_t)h->stride * h->stride;
     t->sums = allocate_zeroed(h->threads * t->sum_count, sizeof(double), error);
-    t->coefficients = allocate_zeroed(h->stride + 2, h->row_bytes, error);
+    t->coefficients = allocate_zeroed(h->stride + 3, h->row_bytes, error);
     t->solutions = allocate((int64_t)h->threads * BATCH_ROWS, h->row_bytes, error);
     if (!agree(x->comm, error))
         return false;
     t->largest_unit = unit_for(0);
-    t->job = (solve_job){.product = {h->k, h->stride, .fixed = h->rows},
+    t->job = (solve_job){.product = {h->k, h->stride, .fixed = h->rows, .missing = t->missing},
                          .loss = components->loss,
                          .tol = options->tol / t->steps_to_go,
                          .max_iter = (int)max64(options->max_iter, 1)};
     t->job.problem = pose_problem(t, &t->job.penalty_unit);
+    if (components->prior)
+        pose_prior(t, components->prior, x->cols);
     return true;
 }
 

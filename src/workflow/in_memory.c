@@ -33,7 +33,11 @@ parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_
     if (task_begin(job, x && parts && (x->rows <= 0 || w), "x, parts and w") &&
         solver_check_options(&job->settings.fit, job->ranks, &job->error))
         matrix = matrix_for_fitting(job, &(parnmf_input){.csr = x}, &job->settings, NULL);
-    if (matrix)
-        transform_rows(&matrix->data.block, parts, &job->settings.fit, w, NULL, &job->error);
+    if (matrix) {
+        parnmf_parts given = *parts;
+        if (!job->settings.fit.missing)
+            given.prior = NULL;
+        transform_rows(&matrix->data.block, &given, &job->settings.fit, w, NULL, &job->error);
+    }
     return task_end(job, error);
 }

@@ -85,12 +85,54 @@ static int64_t solve_frobenius_tile(const solve_job *job, const tile *t, range r
     return open_rows;
 }
 
+/* A row with unknown cells, by Newton steps from the typical row. Returns whether it converged. */
+static bool solve_by_newton(const solve_job *job, int64_t row, void *scratch) {
+    int width = job->product.stride / LANES;
+    bool kl = job->loss == PARNMF_KL;
+    double unit = job->row_units[row];
+    vector *linear = take_vectors(&scratch, width), *quadratic = take_vectors(&scratch, width);
+    vector *typical = take_vectors(&scratch, width), *next = take_vectors(&scratch, width);
+    vector *w = (vector *)job->solutions + row * width;
+    update_job step = {.product = job->product,
+                       .problem = job->problem,
+                       .current = job->solutions,
+                       .extrapolated = job->solutions};
+    for (int v = 0; v < width; v++) {
+        linear[v] = ((const vector *)job->problem.linear)[v] *
+                    (real)(kl ? 1 : fmin(job->penalty_unit / unit, 1 / (double)REAL_TINY));
+        quadratic[v] =
+            ((const vector *)job->problem.quadratic)[v] * (real)(kl ? job->penalty_unit * unit : 1);
+        typical[v] = ((const vector *)job->problem.typical)[v] / (real)unit;
+        w[v] = typical[v];
+    }
+    for (int c = 0; kl && c < job->product.k; c++)
+        ((real *)w)[c] += ((real *)w)[c] == 0;
+    step.product.moving = kl ? job->solutions : NULL;
+    step.problem.linear = linear;
+    step.problem.quadratic = quadratic;
+    step.problem.typical = typical;
+    step.problem.pull = job->problem.pull / unit / (kl ? 1 : unit);
+    step.problem.pull_per_cell = job->problem.pull_per_cell / unit / (kl ? 1 : unit);
+    bool solved = false;
+    for (int iteration = 0; !solved && iteration < job->max_iter; iteration++) {
+        newton_step(&step, row, next, scratch);
+        double moved = squared_distance(next, w, width), size = 0;
+        for (int v = 0; v < width; v++) {
+            w[v] = next[v];
+            size += lane_sum(w[v] * w[v]);
+        }
+        solved = moved <= job->tol * job->tol * size;
+    }
+    return solved;
+}
+
 static int64_t solve(const solve_job *job, range rows, void *scratch) {
     WITHOUT_DENORMALS;
     int64_t unconverged = 0;
-    if (job->loss == PARNMF_KL) {
+    if (job->product.missing || job->loss == PARNMF_KL) {
         for (int64_t row = rows.first; row < range_end(rows); row++)
-            unconverged += !solve_kl_row(job, row, scratch);
+            unconverged +=
+                !(job->product.missing ? solve_by_newton : solve_kl_row)(job, row, scratch);
         return unconverged;
     }
     int width = job->product.stride / LANES;

@@ -2,7 +2,8 @@
 #include "solve.h"
 
 static size_t scratch_bytes(int stride) {
-    return (size_t)max64(update_scratch_rows(stride / LANES), 2 * GRAM_ROWS) * (size_t)stride *
+    int64_t rows = max64(update_scratch_rows(stride / LANES), 2 * GRAM_ROWS);
+    return (size_t)max64(rows, TILE_ROWS + stride + NEWTON_SCRATCH_ROWS) * (size_t)stride *
            sizeof(real);
 }
 
@@ -73,10 +74,14 @@ static entry_sums measure(const product_job *job, range rows, void *scratch) {
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++)
                 cross[lane] += value * dot[lane];
-            for (int lane = 0; job->with_loss && lane < LANES; lane++)
+            for (int lane = 0; (job->with_loss || job->missing) && lane < LANES; lane++)
                 model += dot[lane];
             if (job->with_loss && value > 0)
                 sums.log_term += model > 0 ? value * log(value / model) : value;
+            if (job->missing) {
+                sums.y_sum += cell_sign(job->missing, value) * model;
+                sums.y_squares += cell_sign(job->missing, value) * model * model;
+            }
         }
         for (int lane = 0; lane < LANES; lane++)
             sums.cross += cross[lane];
@@ -122,6 +127,7 @@ const kernel_table TABLE = {
     .multiply = multiply,
     .multiply_add = multiply_add,
     .accumulate = accumulate,
+    .pack_systems = pack_systems,
     .update = update,
     .solve = solve,
     .measure = measure,

@@ -5,6 +5,7 @@
 #include "dense_product.h"
 #include "gram.h"
 #include "multiplicative.h"
+#include "newton.h"
 #include "ratio.h"
 
 /* A slab is the rows whose products are computed together: a multiple of GRAM_ROWS, and about as
@@ -169,8 +170,46 @@ static void update_slab(const update_job *job, tile *t, range rows, const vector
     }
 }
 
+static double squared_distance(const vector *a, const vector *b, int width) {
+    vector squares = {0};
+    for (int v = 0; v < width; v++)
+        squares += (a[v] - b[v]) * (a[v] - b[v]);
+    return (double)sum_each(&squares, 1)[0];
+}
+
+static void update_tile_by_newton(const update_job *job, range rows, update_sums *sums,
+                                  void *scratch) {
+    int width = job->product.stride / LANES;
+    vector *next = take_vectors(&scratch, (int64_t)TILE_ROWS * width);
+    double cells[TILE_ROWS], *posterior = sums->posterior;
+    for (int64_t i = 0; i < rows.count; i++) {
+        newton_outcome outcome = newton_step(job, rows.first + i, next + i * width, scratch);
+        cells[i] = outcome.cells;
+        sums->fit += outcome.fit;
+        posterior[DEGREES_OF_FREEDOM] += outcome.degrees;
+        posterior[VARIANCE] += outcome.variance;
+        posterior[VARIANCE_BY_CELLS] += outcome.cells * outcome.variance;
+    }
+    commit_rows(job, rows, next, job->product.moving != NULL, sums->components);
+    const vector *further = (const vector *)job->extrapolated + rows.first * width;
+    for (int64_t i = 0; i < rows.count; i++) {
+        const vector *typical = job->problem.typical;
+        posterior[CURRENT_SPREAD] += cells[i] * squared_distance(next + i * width, typical, width);
+        posterior[EXTRAPOLATED_SPREAD] +=
+            cells[i] * squared_distance(further + i * width, typical, width);
+    }
+    if (job->with_gram)
+        add_gram(further, rows.count, width, job->product.k, sums->gram);
+}
+
 static void update(const update_job *job, range rows, update_sums *sums, void *scratch) {
     WITHOUT_DENORMALS;
+    if (job->rule == RULE_NEWTON) {
+        for (int64_t row = rows.first; row < range_end(rows); row += TILE_ROWS)
+            update_tile_by_newton(job, (range){row, min64(TILE_ROWS, range_end(rows) - row)}, sums,
+                                  scratch);
+        return;
+    }
     int width = job->product.stride / LANES;
     tile t = tile_create(job->product.k, job->product.stride, job->problem, &scratch);
     t.frozen = job->frozen;

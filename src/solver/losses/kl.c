@@ -15,8 +15,12 @@ static double from_sums(const model_sums *sums) {
  * divergence for the price of the logarithms. */
 static double evaluate(nmf_solver *s) {
     model_sums sums = {.x_sum = s->matrix->sum, .y_sum = model_total(s)};
-    sums.entries.log_term =
-        dist_multiply(extrapolated(s, PARNMF_H), extrapolated(s, PARNMF_W), &s->stored_products);
+    const dist_factor *w = extrapolated(s, PARNMF_W), *h = extrapolated(s, PARNMF_H);
+    if (s->matrix->missing) /* a Newton step has no use for that product */
+        sums.entries = dist_measure(w, h, true);
+    else
+        sums.entries.log_term = dist_multiply(h, w, &s->stored_products);
+    keep_known_cells(&sums, s->matrix->missing);
     return from_sums(&sums);
 }
 

@@ -52,9 +52,19 @@ static row_recipe random_rows(const nmf_solver *s, parnmf_factor side) {
                         sqrt(mean_value(s->matrix) / s->options.k)};
 }
 
+/* With unknown cells, the prior would take spikes for signal. */
+static void draw_near_mean(const void *context, int64_t index, double *row, double *sums) {
+    const row_recipe *r = context;
+    (void)sums;
+    uint64_t key = random_key(r->key, index);
+    for (int c = 0; c < r->k; c++)
+        row[c] = r->mean_draw * (0.5 + random_uniform(random_key(key, c)));
+}
+
 static void draw_factor(nmf_solver *s, parnmf_factor side) {
     row_recipe recipe = random_rows(s, side);
-    factor_visit(NULL, &s->sides[side].current, make_row, &recipe, 0);
+    factor_visit(NULL, &s->sides[side].current, s->matrix->missing ? draw_near_mean : make_row,
+                 &recipe, 0);
 }
 
 /* Copies a factor into the solver, times s->scales. A multiplicative update never moves a zero, so

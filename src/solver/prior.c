@@ -1,0 +1,117 @@
+/* What keeps a fit with unknown cells from overfitting the known ones. Each entry of W and H has a
+ * normal prior. Its mean t makes W H the mean of X, and the fit learns its variance and the noise
+ * as it goes (empirical Bayes). A row w with n known cells then pays
+ *
+ *     (noise / variance + n uncertainty) |w - t|^2 / 2
+ *
+ * The second term stands for the other factor's posterior variance, as in variational Bayes.
+ * Without it, rows with many cells would build on columns with few, as if those were certain.
+ * On data without noise both terms vanish. */
+#include "solver/fit.h"
+
+#include <math.h>
+
+/* However many weights there are, so much of the cells is taken to show the noise. */
+#define LEAST_SPARE_CELLS 0.05
+
+static double typical_weight(const nmf_solver *s) {
+    return sqrt(mean_value(s->matrix) / s->options.k);
+}
+
+/* Of the known cells. */
+static double x_variance(const dist_matrix *x) {
+    double mean_square = x->squares / x->known_cells;
+    return fmax(mean_square - mean_value(x) * mean_value(x), 1e-12 * mean_square);
+}
+
+/* Gives a variance of X the units of the loss. */
+static double as_loss(const nmf_solver *s, double variance) {
+    return times_power(variance, mean_value(s->matrix), s->loss->degree - 2);
+}
+
+/* The prior begins wide enough to explain all of X's variance without the means of its rows and
+ * columns. From a narrow one, a fit might never see past those. */
+learnt_prior prior_begin(const nmf_solver *s) {
+    return (learnt_prior){.noise = as_loss(s, x_variance(s->matrix) / 2),
+                          .variance = sqrt(x_variance(s->matrix) / s->options.k)};
+}
+
+void pose_prior(const nmf_solver *s, parnmf_factor side) {
+    int k = s->options.k;
+    double t = typical_weight(s), *prior = s->row_prior;
+    for (int c = 0; c < k; c++)
+        prior[c] = t;
+    prior[k] = t * t * s->prior.noise / s->prior.variance;
+    prior[k + 1] = t * t * as_loss(s, s->prior.uncertainty[other_factor(side)]);
+}
+
+/* The sum of |w - t|^2 over a factor's rows. */
+static double spread(const nmf_solver *s, parnmf_factor side, const double *sums,
+                     const double *squares) {
+    double t = typical_weight(s), total = 0;
+    for (int c = 0; c < s->options.k; c++)
+        total += squares[c] - 2 * t * sums[c] + (double)s->matrix->axes[side].length * t * t;
+    return fmax(total, 0);
+}
+
+double prior_value(const nmf_solver *s) {
+    double value = 0;
+    for (parnmf_factor side = PARNMF_W; s->matrix->missing && side <= PARNMF_H; side++) {
+        posterior_sum by_cells =
+            reports_extrapolated(s, side) ? EXTRAPOLATED_SPREAD : CURRENT_SPREAD;
+        value += s->prior.noise / s->prior.variance *
+                     spread(s, side, reported_sums(s, side), reported_squares(s, side)) +
+                 as_loss(s, s->prior.uncertainty[other_factor(side)]) *
+                     s->sides[side].sums.posterior[by_cells];
+    }
+    return value / 2;
+}
+
+/* The variance v at which W H, drawn from the prior, varies as much as the fit explains:
+ *
+ *     2 mean v + k v^2 = variance of X - noise
+ *
+ * Variational Bayes is known to give up faint components too soon, and this keeps it from that. */
+static double least_variance(const nmf_solver *s) {
+    double mean = mean_value(s->matrix), all = x_variance(s->matrix);
+    double explained = all * fmax(1 - s->prior.noise / as_loss(s, all), 1e-6);
+    return explained / (mean + sqrt(mean * mean + s->options.k * explained));
+}
+
+/* A step of expectation maximization. One variance serves both factors, or scale would drift from
+ * one to the other for ever. */
+void learn_prior(nmf_solver *s) {
+    const dist_matrix *x = s->matrix;
+    learnt_prior *prior = &s->prior;
+    double before = prior_value(s), variances[2], spare_cells = x->known_cells;
+    for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
+        const factor_sums *sums = &s->sides[side].sums;
+        variances[side] =
+            (spread(s, side, sums->components[CURRENT_SUM], sums->components[CURRENT_SQUARES]) +
+             prior->noise * sums->posterior[VARIANCE]) /
+            ((double)x->axes[side].length * s->options.k);
+        prior->uncertainty[side] =
+            prior->noise * sums->posterior[VARIANCE_BY_CELLS] / (x->known_cells * s->options.k);
+        spare_cells -= sums->posterior[DEGREES_OF_FREEDOM];
+    }
+    double noise = 2 * s->convergence.loss / fmax(spare_cells, LEAST_SPARE_CELLS * x->known_cells);
+    double rounding = precision_epsilon(x->precision) * as_loss(s, x->squares / x->known_cells);
+    prior->noise = fmax(fmin(noise, as_loss(s, x_variance(x))), rounding);
+    prior->variance = fmax(sqrt(variances[PARNMF_W] * variances[PARNMF_H]), least_variance(s));
+    convergence_shift(&s->convergence, prior_value(s) - before);
+}
+
+void archive_prior(learnt_prior *prior, state_archive *archive) {
+    archive_number(archive, "prior/noise", &prior->noise);
+    archive_number(archive, "prior/variance", &prior->variance);
+    archive->numbers(archive, "prior/uncertainty", prior->uncertainty, 2);
+}
+
+void finish_prior(const nmf_solver *s, const int *order) {
+    int k = s->options.k;
+    pose_prior(s, PARNMF_W);
+    for (int c = 0; c < k; c++)
+        s->row_prior[c] *= s->scales[order[c]] * s->matrix->unit;
+    for (int i = k; i < k + 2; i++)
+        s->row_prior[i] = times_power(s->row_prior[i], s->matrix->unit, s->loss->degree);
+}
