@@ -143,9 +143,10 @@ static bool open_factors(model_file *model, parnmf_error *error) {
         !h5_array_open(&model->file, "H", &model->h, error))
         return false;
     if (model->w.cols != model->h.rows || model->h.rows < 1 || model->h.rows > PARNMF_MAX_K)
-        return fail(error, PARNMF_BAD_INPUT,
-                    "%s is not a model: /W has %lld parts and /H has %lld (1 to %d are allowed)",
-                    path, (long long)model->w.cols, (long long)model->h.rows, PARNMF_MAX_K);
+        return fail(
+            error, PARNMF_BAD_INPUT,
+            "%s is not a model: /W has %lld components and /H has %lld (1 to %d are allowed)", path,
+            (long long)model->w.cols, (long long)model->h.rows, PARNMF_MAX_K);
     model->rows = model->w.rows;
     model->cols = model->h.cols;
     model->k = (int)model->h.rows;
@@ -161,7 +162,7 @@ bool model_open(MPI_Comm comm, const char *path, model_file *model, parnmf_error
 static void open_weights(model_file *model, parnmf_error *error) {
     if (h5_array_open(&model->file, "W", &model->w, error) &&
         (model->w.cols < 1 || model->w.cols > PARNMF_MAX_K))
-        record_failure(error, PARNMF_BAD_INPUT, "%s is damaged: /W has %lld parts",
+        record_failure(error, PARNMF_BAD_INPUT, "%s is damaged: /W has %lld components",
                        model->file.path, (long long)model->w.cols);
     model->rows = model->w.rows;
     model->k = (int)model->w.cols;

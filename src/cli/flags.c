@@ -142,8 +142,7 @@ static bool read_words(program *p, const command *c, flag_table *table, int argc
 
 static bool check_complete(program *p, const command *c, const flag_table *table) {
     int count = p->operands.path_count;
-    if (count < c->min_operands || (c->max_operands && count > c->max_operands) ||
-        (!c->min_operands && count))
+    if (count < c->min_operands || (!c->min_operands && count))
         return refuse(p, PARNMF_BAD_ARGUMENT, "too %s files; usage: parnmf %s %s",
                       count < c->min_operands ? "few" : "many", c->name, c->usage);
     for (int i = 0; i < table->count; i++)

@@ -60,7 +60,7 @@ void print_fit(const program *p, const json_t *result) {
         printf("SVD estimate    %.6g (not converged, so the true bound may be lower)\n",
                number(result, "svd_bound"));
     if (number(result, "dead_parts") > 0)
-        printf("Dead parts      %.0f of %.0f, last in the model, with no weight in W\n",
+        printf("Dead components %.0f of %.0f, last in the model, with no weight in W\n",
                number(result, "dead_parts"), k);
     double ranks = number(result, "ranks"), threads = number(result, "threads");
     printf("Ran on          %.0f rank%s (grid %s) of %.0f thread%s, %s kernels\n", ranks,

@@ -41,7 +41,7 @@ typedef struct {
     const char *summary;
     void (*run)(program *p);                               /* collective */
     void (*print)(const program *p, const json_t *result); /* in words; may be NULL */
-    int min_operands, max_operands;                        /* a maximum of 0 is no limit */
+    int min_operands;                                      /* 0: it takes none */
     struct {
         const char *name, *help;
     } output;       /* of -o, which is then required */

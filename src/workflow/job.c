@@ -119,7 +119,7 @@ const char *parnmf_result(const parnmf_job *job) {
     return job && job->result_text ? job->result_text : "null";
 }
 
-bool task_begin(parnmf_job *job, bool has_arguments, const char *needed) {
+bool task_begin_briefly(parnmf_job *job, bool has_arguments, const char *needed) {
     if (!job || job->depth++ > 0 || !mpi_is_running())
         return false;
     job->begun = clock_seconds();
@@ -128,6 +128,12 @@ bool task_begin(parnmf_job *job, bool has_arguments, const char *needed) {
     job->caller_blas_threads = blas_hold_threads();
     if (!has_arguments)
         record_failure(&job->error, PARNMF_BAD_ARGUMENT, "this call needs %s", needed);
+    return job_agree(job);
+}
+
+bool task_begin(parnmf_job *job, bool has_arguments, const char *needed) {
+    if (!task_begin_briefly(job, has_arguments, needed))
+        return false;
     if (job->settings.fit.threads < 0)
         record_failure(&job->error, PARNMF_BAD_ARGUMENT, "threads must be 0 or more");
     if (!settings_agree(job->comm, &job->settings, &job->error))
@@ -243,6 +249,10 @@ void say_progress(const parnmf_job *job, int64_t done, int64_t total, const char
 void say_notes(const parnmf_job *job, const name_list *notes) {
     for (int64_t i = 0; i < notes->count; i++)
         say(job, PARNMF_NOTE, "Note: %s", names_get(notes, i));
+}
+
+bool job_must_stop_now(const void *job) {
+    return job_should_stop(job, 0) == PARNMF_STOP_NOW;
 }
 
 parnmf_stop job_should_stop(const parnmf_job *job, double seconds) {

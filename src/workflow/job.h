@@ -42,6 +42,10 @@ struct parnmf_job {
  * "an input". False also for a NULL job. task_end must follow in any case. */
 bool task_begin(parnmf_job *job, bool has_arguments, const char *needed);
 
+/* The same for a call that only copies from a handle, and may come once for each row. It neither
+ * compares the ranks' options nor counts their cores. */
+bool task_begin_briefly(parnmf_job *job, bool has_arguments, const char *needed);
+
 /* Collective. Gives every rank the status, and the first rank's result. */
 parnmf_status task_end(parnmf_job *job, parnmf_error *error);
 
@@ -87,3 +91,6 @@ void say_notes(const parnmf_job *job, const name_list *notes);
 
 /* Local. Whether this rank should stop, given that going on and then saving takes `seconds`. */
 parnmf_stop job_should_stop(const parnmf_job *job, double seconds);
+
+/* For input_options.should_stop, with the job as its context. */
+bool job_must_stop_now(const void *job);

@@ -59,13 +59,9 @@ static parnmf_matrix *borrow(parnmf_job *job, parnmf_matrix *matrix) {
     return matrix;
 }
 
-static bool must_stop_now(const void *job) {
-    return job_should_stop(job, 0) == PARNMF_STOP_NOW;
-}
-
 static parnmf_matrix *read_matrix(parnmf_job *job, const parnmf_input *input, const settings *s,
                                   input_options options, const dataset *trained) {
-    options.should_stop = must_stop_now;
+    options.should_stop = job_must_stop_now;
     options.stop_context = job;
     parnmf_matrix *matrix = allocate_zeroed(1, sizeof *matrix, &job->error);
     if (matrix)

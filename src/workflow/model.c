@@ -227,7 +227,7 @@ parnmf_status parnmf_model_get(const parnmf_model *model, parnmf_factor factor, 
         return refuse_call("this call needs a model", error);
     parnmf_job *job = model->maker;
     range rows = {count > 0 ? first : 0, count};
-    if (task_begin(job, count <= 0 || values, "a place for the values") &&
+    if (task_begin_briefly(job, count <= 0 || values, "a place for the values") &&
         check_range(job, model, factor, rows)) {
         factor_source source = model_factor(model, factor);
         source.get(source.context, rows, values, &job->error);
@@ -243,7 +243,7 @@ parnmf_status parnmf_model_get_single(const parnmf_model *model, parnmf_factor f
     parnmf_job *job = model->maker;
     factor_source source = model_factor(model, factor);
     source.own = (range){count > 0 ? first : 0, count};
-    if (task_begin(job, count <= 0 || values, "a place for the values") &&
+    if (task_begin_briefly(job, count <= 0 || values, "a place for the values") &&
         check_range(job, model, factor, source.own)) {
         SCOPED_BY(scan_close) factor_scan scan = scan_open(source, &job->error);
         while (scan_next(&scan, &job->error))

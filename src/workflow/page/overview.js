@@ -1,6 +1,8 @@
 // What comes above a model's topics: the findings, and the topics' shares. And its convergence.
 "use strict";
 
+const WHOLE_LIST = 30; // a longer list of topics scrolls
+
 function finding(label, headline, detail, tone = "") {
   return html("div", { class: `panel finding ${tone}` },
     html("p", { class: "label" }, label),
@@ -110,7 +112,7 @@ function sharesChart(model) {
       faint(percent(topic.share, decimalsFor(longest))))));
   const whole = report.loss === "kl" ? "all the counts" : "the model, with vague ones counted for what they explain";
   const doubts = model.topics.some((topic) => ["doubt", "bad"].includes(stabilityTone(topic)));
-  return figure(worded`The topics at a glance`,
-    worded`Each topic's top terms, and its share of ${whole}.${doubts ? " Amber and red ones do not recur reliably." : ""}`,
-    html("div", { class: "glance" }, html("ol", {}, lines)));
+  const meaning = worded`Each topic's top terms, and its share of ${whole}.`;
+  return figure(worded`The topics at a glance`, doubts ? `${meaning} Amber and red ones do not recur reliably.` : meaning,
+    html("div", { class: lines.length > WHOLE_LIST ? "glance long" : "glance" }, html("ol", {}, lines)));
 }

@@ -58,7 +58,7 @@ function showControls() {
   const topics = report.models.flatMap((model) => model.topics);
   const orders = Object.keys(ORDERS).filter((name) => topics.some((topic) => known(ORDERS[name](topic))));
   const rankings = Object.entries(RANKINGS).filter(([list]) => topics[0][list]);
-  const prompt = worded`Search the topics' terms`;
+  const prompt = worded`Search terms`;
   fill(search, { placeholder: prompt, "aria-label": prompt, input: () => update({ query: search.value }) }, []);
   show("topics-title", worded`Topics`);
   show("controls",

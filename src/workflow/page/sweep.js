@@ -65,7 +65,8 @@ function sweepTable(sweep) {
     html("table", {},
       html("thead", {}, html("tr", {}, Object.keys(columns).map((name) => html("th", {}, name)))),
       html("tbody", {}, sweep.ranks.map(line))),
-    legend(worded`Choose a k to see its topics. Recurring: the topics that ${percent(STEADY, 0)} of the runs found.
-      Silhouette: how much nearer a topic is to its matches than to other topics, up to 1. Weight spread: the share
-      of the documents' weight that moves between topics from run to run. Best error: that of the best run.`));
+    legend(worded`Choose a k to see its topics. Stable: the runs agree. Unstable: they end in different optima. Not
+      identified: they fit equally well, and still differ. Recurring: the topics that ${percent(STEADY, 0)} of the runs
+      found. Silhouette: how much nearer a topic is to its matches than to other topics, up to 1. Weight spread:
+      the share of the documents' weight that moves between topics from run to run. Best error: the best run's.`));
 }

@@ -33,15 +33,11 @@ static bool has_components(const corpus_reading *r) {
     return r->model->contents.kind != STORED_WEIGHTS;
 }
 
-static bool must_stop_now(const void *job) {
-    return job_should_stop(job, 0) == PARNMF_STOP_NOW;
-}
-
 static bool open_corpus(corpus_reading *r, const parnmf_input *corpus) {
     parnmf_job *job = r->job;
     input_options *options = &r->options;
     *options = job->settings.input;
-    options->should_stop = must_stop_now;
+    options->should_stop = job_must_stop_now;
     options->stop_context = job;
     bool transposed =
         options->transpose || (recipe_transposes(r->trained->recipe) && !options->no_transpose);

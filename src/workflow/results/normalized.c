@@ -87,7 +87,7 @@ parnmf_status parnmf_model_get_shares(parnmf_model *model, int64_t first, int64_
         return status;
     parnmf_job *job = model->maker;
     SCOPED_BY(normalized_model_free) normalized_model normalized = {0};
-    if (task_begin(job, true, "") && normalize_model(job, model, &normalized)) {
+    if (task_begin_briefly(job, true, "") && normalize_model(job, model, &normalized)) {
         int k = model->contents.k;
         for (int c = 0; c < k; c++)
             normalized.lengths[c] = stored_length(&normalized, c);
