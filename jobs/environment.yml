@@ -11,6 +11,7 @@ dependencies:
   - openblas
   - scalapack
   - graphblas
+  - icu
   - jansson
   - libarchive
   - libdeflate

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from harness import refusal, run
 from matrix_files import assert_same_matrix, converted
-from text_files import SMALL_BLOCKS, needs_libcsv, saved
+from text_files import SMALL_BLOCKS, saved
 
 LETTERS = ['The river, she said;\n"the boat"\r\n\nand the tide', "a song\tfor the piano", "",
            'bread and 12" of café', "the river song, again\n"] * 3
@@ -44,7 +44,6 @@ def weights(*words):
         return file["W"][:]
 
 
-@needs_libcsv
 @pytest.mark.parametrize("name, how, ranks", [
     ("x.csv", dict(encoding="utf-8-sig"), 1), ("x.txt", dict(sep="\t"), 2),
     ("x.csv.gz", dict(sep=";", quoting=csv.QUOTE_ALL), 3)])
@@ -56,7 +55,6 @@ def test_a_table_of_documents(tmp_path, name, how, ranks):
     assert "--text-field, one of: id, text, year" in refusal("info", name)
 
 
-@needs_libcsv
 def test_one_column_below_a_title_on_more_ranks_than_rows(tmp_path):
     saved(Path("x.csv"), 'My letters\n\nbody\r\n"aa\r\nbb"\r\n\r\nbb, 5" bb\r\n')
     found = converted(tmp_path, "x.csv", "--text-field", "body", ranks=3)
@@ -64,11 +62,10 @@ def test_one_column_below_a_title_on_more_ranks_than_rows(tmp_path):
     assert list(found.obs_names) == ["x.csv:4", "x.csv:7"]
 
 
-@needs_libcsv
 @pytest.mark.parametrize("text, message", [
     (b"id,body\n1,aa\n", "no field 'text'; --text-field takes one of: id, body"),
     (b"text,text\naa,bb\n", "two fields 'text'"),
-    (b"id,text\n1,aa, bb\n", "line 2: 3 fields, where the header has 2"),
+    (b"id,text\n1,aa, bb\n", "line 2: 3 fields, where other rows have 2"),
     (b'id,text\n1,"aa\n2,bb\n', "line 2: a quote is not closed"),
     (b'id,text\n1,"aa" bb\n2,"cc"\n', "line 2: a stray quote"),
     (b'id,text\n1,"aa\nbb"\n2,c\0\n', "line 4: a NUL"),
@@ -77,7 +74,6 @@ def test_faulty_tables(text, message):
     assert message in refusal("info", saved(Path("x.csv"), text), "--text-field", "text")
 
 
-@needs_libcsv
 def test_a_model_passes_on_its_field_and_any_field_names_rows(tmp_path):
     write_table("x.txt", "Letter", sep=";")
     run("fit", "x.txt", "--text-field", "Letter", "-k", 2, "-o", "m.h5")
@@ -87,7 +83,6 @@ def test_a_model_passes_on_its_field_and_any_field_names_rows(tmp_path):
     assert list(found.obs_names) == ["Ann", "Bo"]
 
 
-@needs_libcsv
 @pytest.mark.parametrize("options", [[], ["--from", "csv"]])
 def test_documents_below_a_title_are_not_taken_for_names(options):
     saved(Path("x.csv"), "Reviews of 2020\nid,review,stars\n0,red fish,1\n1,blue fish,2\n")
@@ -129,8 +124,8 @@ def test_every_list_of_stop_words_counts(tmp_path):
 
 @pytest.mark.parametrize("option", ["--stop-words", "--vocab", "--row-names"])
 def test_a_missing_file_is_traced_to_its_option(option):
-    message = refusal("info", "letters", option, "french")
-    assert f"{option} takes" in message and "french: No such file" in message
+    message = refusal("info", "letters", option, "absent")
+    assert f"{option} takes" in message and "absent: No such file" in message
 
 
 def write_cells(path, genes, **layers):

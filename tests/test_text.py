@@ -18,7 +18,7 @@ SMALL_BLOCKS = {"PARNMF_TRANSFER_LIMIT": 200}
 def random_documents(seed, count=60):
     """Words of many scripts and lengths, at every offset from the tokenizer's 64-byte windows."""
     rng = random.Random(seed)
-    alphabets = ["abcXYZ019_", "abcdefg", "aéÉñÜ", "жЖщЯ", "漢字語", "𐐀𐐨a"]
+    alphabets = ["abcXYZ019_", "abcdefg", "aéÉñÜ", "жЖщЯ", "한국어", "𐐀𐐨a"]
     lengths = [1, 2, 2, 3, 5, 8, 9, 12, 13, 17, 63]
     words = ["".join(rng.choices(rng.choice(alphabets), k=rng.choice(lengths)))
              for _ in range(150)] + ["A" * length for length in (64, 65, 128, 255)]
@@ -67,7 +67,7 @@ def test_spellings_of_one_word_are_folded_together(tmp_path):
         f"e\u0301 ß I x {'y' * 256} {'é' * 600}\n")
     found = converted(tmp_path, tmp_path / "a.txt", ranks=3)
     assert dict(zip(found.var_names, found.X.toarray()[0])) == {
-        "café": 3, "find": 2, "hyphen": 1, "strasse": 2, "οδοσ": 2, "हिन्दी": 1}
+        "café": 3, "find": 2, "hyphen": 1, "straße": 2, "οδος": 2, "हिन्दी": 1}
     assert found.X[1].nnz == 0
 
 

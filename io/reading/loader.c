@@ -5,6 +5,7 @@
 #include "io/reading/join.h"
 #include "io/reading/recipe.h"
 #include "io/reading/shard_list.h"
+#include "io/reading/terms.h"
 #include "io/text/name_file.h"
 
 /* What is known while the shards are being stacked. */
@@ -296,6 +297,9 @@ static bool list_shards(stacking *st, const parnmf_input *input, parnmf_error *e
     if (!shard_list_create(in->comm, input, &for_detection, &st->shards, error))
         return false;
     in->format = matrix_formats[st->shards.formats[0]];
+    in->all_raw_text = true;
+    for (int i = 0; i < st->shards.count; i++)
+        in->all_raw_text &= matrix_formats[st->shards.formats[i]]->is_raw_text;
     recipe_follow(recipe, in->format, &st->options);
     st->base = st->options.index_base;
     in->missing = st->options.missing;
@@ -321,7 +325,7 @@ bool loader_read(loader *in, const parnmf_input *input, parnmf_error *error) {
             return false;
     in->entries = count_entries(in);
     finish_stack(&st, in->entries, error);
-    return agree(in->comm, error);
+    return agree(in->comm, error) && settle_terms(in, &st.options, error);
 }
 
 void loader_free(loader *in) {

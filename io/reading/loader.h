@@ -19,6 +19,7 @@ typedef struct {
     /* What was read. */
     int64_t rows, cols, entries;
     const matrix_format *format; /* of the first shard */
+    bool all_raw_text;           /* every shard is */
     bool keeps_own_rows;         /* the input is in memory, and was not transposed */
     range own_rows;              /* those that this rank gave, if so */
     bool has_row_names;

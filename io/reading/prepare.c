@@ -41,6 +41,11 @@ bool parse_stop_list(const char *text, void *field) {
     return *text && has_source(lists, text);
 }
 
+bool parse_ngrams(const char *text, void *ngrams) {
+    *(int *)ngrams = *text - '0';
+    return *text >= '1' && *text <= '0' + LONGEST_PHRASE && !text[1];
+}
+
 static bool drops_columns(const prepare_options *options) {
     return options->min_df.kind || options->max_df.kind || options->max_terms ||
            options->stop_words.count || options->drop_numbers || options->variable_genes;
@@ -60,13 +65,15 @@ static double in_documents(df_limit limit, int64_t rows, double unlimited) {
                                       : limit.value;
 }
 
-/* A file of stop words adds to the default list. */
+/* A file of stop words adds to the default lists, and a built-in one replaces them. */
 prepare_options prepare_options_for_text(prepare_options options, int64_t rows) {
     text_defaults defaults = options.for_text;
     stop_lists *lists = &options.stop_words;
     options.raw_text = true;
-    if (defaults.stop_words && !has_source(lists, "english") && !has_source(lists, "none"))
-        lists->sources[lists->count++] = "english";
+    for (int i = 0; i < lists->count; i++)
+        defaults.stop_words &= !is_built_in_list(lists->sources[i]);
+    if (defaults.stop_words)
+        lists->sources[lists->count++] = "auto";
     options.drop_numbers |= defaults.drop_numbers;
     options.tfidf |= defaults.tfidf && !options.unit_variance;
     if (defaults.min_df && !options.min_df.kind && rows >= DEFAULT_MIN_DOCUMENTS &&
@@ -75,32 +82,57 @@ prepare_options prepare_options_for_text(prepare_options options, int64_t rows) 
     return options;
 }
 
-static bool is_folded_ascii(const char *name) {
-    while (*name && !(*name & 0x80) && !(*name >= 'A' && *name <= 'Z'))
-        name++;
-    return !*name;
+bool column_survey_begin(column_survey *survey, const prepare_options *options,
+                         const column_facts *source, parnmf_error *error) {
+    return !has_source(&options->stop_words, "auto") || !has_column_names(source) ||
+           census_begin(&survey->census, source->names, error);
 }
 
+bool column_survey_add(column_survey *survey, const prepare_options *options, const csr *rows,
+                       parnmf_error *error) {
+    return !prepare_options_any(options) ||
+           (column_counts_add(&survey->counts, rows, error) &&
+            (!prepares_genes(options) || gene_sums_add(&survey->genes, rows, error)) &&
+            (!survey->census.word_of || census_add(&survey->census, rows, error)));
+}
+
+void column_survey_free(column_survey *survey) {
+    column_counts_free(&survey->counts);
+    gene_sums_free(&survey->genes);
+    census_free(&survey->census);
+}
+
+static bool is_unwanted(const prepare_options *options, const name_table *stop_words,
+                        const char *word, size_t length, parnmf_error *error) {
+    return find_folded(stop_words, word, length, error) >= 0 ||
+           (options->drop_numbers && length > 0 && strspn(word, "0123456789") == length);
+}
+
+/* A phrase goes if its first or last word does, so "bank of england" stays and "bank of" does not.
+ */
 static bool drop_by_name(const prepare_options *options, const column_facts *source,
-                         int64_t *targets, parnmf_error *error) {
+                         const language_census *census, int64_t *targets, parnmf_error *error) {
     SCOPED_BY(name_table_free) name_table words = {0};
     parnmf_error own = {0};
     for (int i = 0; i < options->stop_words.count; i++)
         if (!stop_words_load(options->stop_words.sources[i], options->raw_text, &words, &own))
-            return fail(error, own.status,
-                        "`stop_words` takes english, none or a file of words: %s", own.message);
-    if (words.names.count == 0 && !options->drop_numbers)
+            return fail(
+                error, own.status,
+                "`stop_words` takes auto, none, a language such as french, or a file of words: %s",
+                own.message);
+    if (words.names.count == 0 && !options->drop_numbers &&
+        !has_source(&options->stop_words, "auto"))
         return true;
     if (source->cols > 0 && !has_column_names(source))
         return fail(error, PARNMF_BAD_ARGUMENT,
                     "%s needs the columns' names, and the input has none; give `vocab`",
                     options->drop_numbers ? "`drop_numbers`" : "`stop_words`");
+    census_function_words(census, &words, error);
     for (int64_t j = 0; j < source->cols && !failed(error); j++) {
         const char *name = names_get(source->names, j);
-        SCOPED char *folded = is_folded_ascii(name) ? NULL : fold_case(name, strlen(name), error);
-        name = folded ? folded : name;
-        if (name_table_find(&words, name, strlen(name)) >= 0 ||
-            (options->drop_numbers && is_all_digits(name)))
+        const char *space = options->ngrams > 1 ? strrchr(name, ' ') : NULL;
+        if (is_unwanted(options, &words, name, space ? strcspn(name, " ") : strlen(name), error) ||
+            (space && is_unwanted(options, &words, space + 1, strlen(space + 1), error)))
             targets[j] = DROPPED;
     }
     return !failed(error);
@@ -141,18 +173,18 @@ static bool keep_highest(int64_t cap, double *scores, int64_t cols, int64_t *tar
 }
 
 static bool choose_columns(const prepare_options *options, const column_facts *source,
-                           const column_counts *counts, const gene_sums *genes, preparation *plan,
-                           parnmf_error *error) {
+                           const column_survey *survey, preparation *plan, parnmf_error *error) {
+    const column_counts *counts = &survey->counts;
     if (!drops_columns(options))
         return true;
     int64_t *targets = plan->targets = allocate_zeroed(source->cols, sizeof *targets, error);
-    if (!targets || !drop_by_name(options, source, targets, error) ||
+    if (!targets || !drop_by_name(options, source, &survey->census, targets, error) ||
         !drop_by_frequency(options, counts, targets, error) ||
         (options->max_terms &&
          !keep_highest(options->max_terms, counts->totals, source->cols, targets, error)))
         return false;
     if (options->variable_genes) {
-        SCOPED double *scores = gene_overdispersions(genes, counts, targets, error);
+        SCOPED double *scores = gene_overdispersions(&survey->genes, counts, targets, error);
         if (!scores || !keep_highest(options->variable_genes, scores, source->cols, targets, error))
             return false;
     }
@@ -236,23 +268,29 @@ static json_t *limit_as_json(df_limit limit) {
                                     : NULL;
 }
 
-/* One source is a string, and several are a list. */
-static json_t *sources_as_json(const stop_lists *lists) {
-    if (lists->count <= 1)
-        return lists->count ? json_string(lists->sources[0]) : NULL;
-    json_t *sources = json_array();
+/* One source is a string, and several are a list. "auto" gives way to the languages that it found.
+ */
+static json_t *sources_as_json(const stop_lists *lists, const language_census *census) {
+    json_auto_t *sources = json_array();
     for (int i = 0; i < lists->count; i++)
-        json_array_append_new(sources, json_string(lists->sources[i]));
-    return sources;
+        if (strcmp(lists->sources[i], "auto") != 0)
+            json_array_append_new(sources, json_string(lists->sources[i]));
+    for (int l = 0; census->word_of && l < LANGUAGE_COUNT; l++)
+        if (census_main_languages(census) >> l & 1)
+            json_array_append_new(sources, json_string(languages[l].name));
+    return json_incref(json_array_size(sources) > 1 ? sources : json_array_get(sources, 0));
 }
 
 /* A converted file brings the record of its own preparation, which this adds to. */
 static bool record(const prepare_options *options, const column_facts *source,
-                   const preparation *plan, json_t *recipe, parnmf_error *error) {
+                   const language_census *census, const preparation *plan, json_t *recipe,
+                   parnmf_error *error) {
     bool numbered = plan->targets && !has_column_names(source);
     json_auto_t *steps = json_object();
     /* Setting a key to NULL does nothing. */
-    json_object_set_new(steps, "stop_words", sources_as_json(&options->stop_words));
+    json_object_set_new(steps, "ngrams",
+                        options->ngrams > 1 ? json_integer(options->ngrams) : NULL);
+    json_object_set_new(steps, "stop_words", sources_as_json(&options->stop_words, census));
     json_object_set_new(steps, "drop_numbers", options->drop_numbers ? json_true() : NULL);
     json_object_set_new(steps, "min_df", limit_as_json(options->min_df));
     json_object_set_new(steps, "max_df", limit_as_json(options->max_df));
@@ -269,14 +307,16 @@ static bool record(const prepare_options *options, const column_facts *source,
            fail(error, PARNMF_NO_MEMORY, "out of memory for the recipe");
 }
 
-static void sum_over_ranks(MPI_Comm comm, const prepare_options *options, column_counts *counts,
-                           gene_sums *genes) {
+static void sum_over_ranks(MPI_Comm comm, const prepare_options *options, column_survey *survey) {
+    column_counts *counts = &survey->counts;
     counts->rows = all_reduce_int64(comm, counts->rows, MPI_SUM);
     all_reduce(comm, counts->documents, counts->cols, MPI_DOUBLE, MPI_SUM);
     if (options->max_terms || options->unit_variance)
         all_reduce(comm, counts->totals, counts->cols, MPI_DOUBLE, MPI_SUM);
     if (prepares_genes(options))
-        gene_sums_share(comm, genes, counts->cols);
+        gene_sums_share(comm, &survey->genes, counts->cols);
+    if (survey->census.word_of)
+        census_share(comm, &survey->census);
 }
 
 static bool check_steps(const prepare_options *options, const column_facts *source,
@@ -303,21 +343,20 @@ static bool refuse_if_empty(const preparation *plan, bool raw_text, const json_t
 }
 
 bool preparation_plan(MPI_Comm comm, const prepare_options *options, const column_facts *source,
-                      column_counts *counts, gene_sums *genes, preparation *plan, json_t *recipe,
+                      column_survey *survey, preparation *plan, json_t *recipe,
                       parnmf_error *error) {
     *plan = (preparation){.source_cols = source->cols, .cols = source->cols};
     plan->matched = plan->cols;
     plan->unit_variance = source->weights ? has_unit_variance(recipe) : options->unit_variance;
-    prepare_options steps = *options;
-    if (check_steps(&steps, source, error) && prepare_options_any(&steps)) {
-        sum_over_ranks(comm, &steps, counts, genes);
-        choose_columns(&steps, source, counts, genes, plan, error);
+    if (check_steps(options, source, error) && prepare_options_any(options)) {
+        sum_over_ranks(comm, options, survey);
+        choose_columns(options, source, survey, plan, error);
     }
-    if (!failed(error) && name_columns(source, steps.raw_text, plan, error) &&
-        (!(steps.tfidf || steps.unit_variance || source->weights) ||
-         choose_weights(source, counts, genes, plan, error)) &&
-        record(&steps, source, plan, recipe, error))
-        refuse_if_empty(plan, steps.raw_text, recipe, error);
+    if (!failed(error) && name_columns(source, options->raw_text, plan, error) &&
+        (!(options->tfidf || options->unit_variance || source->weights) ||
+         choose_weights(source, &survey->counts, &survey->genes, plan, error)) &&
+        record(options, source, &survey->census, plan, recipe, error))
+        refuse_if_empty(plan, options->raw_text, recipe, error);
     return agree(comm, error);
 }
 
@@ -347,6 +386,7 @@ static void describe_step(const char *option, const json_t *value, char *text, s
 
 char *preparation_describe(const json_t *recipe) {
     static const char *const steps[][2] = {{"feature_type", "--feature-type"},
+                                           {"ngrams", "--ngrams"},
                                            {"stop_words", "--stop-words"},
                                            {"drop_numbers", "--drop-numbers"},
                                            {"min_df", "--min-df"},

@@ -1,11 +1,12 @@
 /* Preparation: choosing columns and weighting values. It has three steps, so that it serves rows
- * that are streamed as well as rows in memory: count the columns (column_counts_add), plan, then
+ * that are streamed as well as rows in memory: count the columns (column_survey_add), plan, then
  * apply the plan to any run of rows. */
 #pragma once
 
 #include "base/names.h"
 #include "io/reading/features.h"
 #include "io/reading/genes.h"
+#include "io/text/language_census.h"
 
 #include <jansson.h>
 
@@ -20,11 +21,13 @@ typedef struct {
     bool stop_words, drop_numbers, min_df, tfidf;
 } text_defaults;
 
-enum { MAX_STOP_LISTS = 16 };
+enum { MAX_STOP_LISTS = 16, LONGEST_PHRASE = 5 };
+
+typedef enum { FULL_TOKENIZER, PLAIN_TOKENIZER } tokenizer_kind;
 
 typedef struct {
     int count;
-    const char *sources[MAX_STOP_LISTS + 1]; /* each "english", "none" or a file; one is spare */
+    const char *sources[MAX_STOP_LISTS + 1]; /* built-in lists and files; one is spare */
 } stop_lists;
 
 /* {0} changes nothing. */
@@ -37,6 +40,8 @@ typedef struct {
     int variable_genes; /* 0: all */
     bool unit_variance;
     const char *feature_type; /* for choose_features, which comes before all the rest */
+    tokenizer_kind tokenizer; /* these two act while raw text is read */
+    int ngrams;               /* the most words in a term; 0 is 1 */
     text_defaults for_text;
     bool raw_text; /* set by prepare_options_for_text */
 } prepare_options;
@@ -46,6 +51,9 @@ bool parse_df_limit(const char *text, void *limit);
 
 /* An option's parser, which adds to a stop_lists. "none" undoes those before it. */
 bool parse_stop_list(const char *text, void *lists);
+
+/* An option's parser, of 1 to LONGEST_PHRASE. */
+bool parse_ngrams(const char *text, void *ngrams);
 
 /* Applies the defaults. Call it once the input is known to be raw text, of so many rows. */
 prepare_options prepare_options_for_text(prepare_options options, int64_t rows);
@@ -75,6 +83,20 @@ static inline bool has_column_names(const column_facts *facts) {
     return facts->names->count > 0;
 }
 
+/* What a pass over this rank's rows finds for a plan. {0} may be freed. */
+typedef struct {
+    column_counts counts;
+    gene_sums genes;
+    language_census census;
+} column_survey;
+
+/* Local. Begins a survey of what the options need, and then adds canonical rows to it. */
+bool column_survey_begin(column_survey *survey, const prepare_options *options,
+                         const column_facts *source, parnmf_error *error);
+bool column_survey_add(column_survey *survey, const prepare_options *options, const csr *rows,
+                       parnmf_error *error);
+void column_survey_free(column_survey *survey);
+
 /* A plan, alike on every rank. {0} may be freed. */
 typedef struct {
     int64_t source_cols, cols;
@@ -92,9 +114,9 @@ static inline int64_t preparation_target(const preparation *plan, int64_t column
 }
 
 /* Collective. Plans for a matrix of its own, and adds the key "preparation" to the recipe. Sums
- * `counts` and `genes` over the ranks, in place. */
+ * the survey over the ranks, in place. */
 bool preparation_plan(MPI_Comm comm, const prepare_options *options, const column_facts *source,
-                      column_counts *counts, gene_sums *genes, preparation *plan, json_t *recipe,
+                      column_survey *survey, preparation *plan, json_t *recipe,
                       parnmf_error *error);
 
 /* Local, with the same outcome on every rank. Plans to bring new rows into a model's columns and

@@ -42,6 +42,8 @@ bool recipe_record_reading(json_t *recipe, const matrix_format *format,
     record_given_options(options, recipe);
     json_object_del(recipe, "missing"); /* that of a converted file */
     record_text(recipe, "missing", options->missing ? missing_names[options->missing] : NULL);
+    if (format->is_raw_text && options->prepare.tokenizer == FULL_TOKENIZER)
+        record_text(recipe, "tokenizer", "full");
     json_t *reading = json_pack("{s:s, s:b, s:s*, s:s*, s:o*}", "format", format->name, "transpose",
                                 options->transpose, "layer", options->layer, "text_field",
                                 options->text_field, "index_base", base_as_json(base));
@@ -66,7 +68,22 @@ static bool is_file_of_memory(const json_t *recipe, const matrix_format *format)
                                   : format->is_raw_text && recipe_has_format(recipe, &texts_format);
 }
 
+/* Text in any form is cut into terms as the model's was. A recipe of raw text that names no
+ * tokenizer had the plain one. */
+static void follow_tokenizing(const json_t *recipe, const matrix_format *format,
+                              prepare_options *options) {
+    int recorded = format_named(text_of(recipe, "format"));
+    bool plain =
+        recorded >= 0 && matrix_formats[recorded]->is_raw_text && !text_of(recipe, "tokenizer");
+    json_int_t ngrams =
+        json_integer_value(json_object_get(json_object_get(recipe, "preparation"), "ngrams"));
+    options->tokenizer = plain ? PLAIN_TOKENIZER : FULL_TOKENIZER;
+    options->ngrams = format->is_raw_text ? (int)min64(ngrams, LONGEST_PHRASE) : 0;
+}
+
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {
+    if (recipe)
+        follow_tokenizing(recipe, format, &options->prepare);
     int missing = choice_named(text_of(recipe, "missing"), missing_names);
     if (missing > 0 && !options->missing_is_given)
         options->missing = (parnmf_missing)missing;

@@ -46,14 +46,13 @@ static bool keep_feature_type(row_stream *stream, parnmf_error *error) {
 }
 
 /* A pass over the batches before they are taken. It finds this rank's entries and precision, and
- * the columns' counts and the genes' sums, unless those are NULL. */
-static bool count_batches(row_stream *stream, column_counts *counts, gene_sums *genes,
+ * what the preparation needs to know. */
+static bool count_batches(row_stream *stream, const prepare_options *options, column_survey *survey,
                           parnmf_error *error) {
     bool only = stream->routing.rounds == 1;
     for (int64_t batch = 0; batch < stream->routing.rounds; batch++) {
         if (!assemble(stream, batch, only, &stream->kept, error) ||
-            (counts && !column_counts_add(counts, &stream->kept, error)) ||
-            (genes && !gene_sums_add(genes, &stream->kept, error)))
+            !column_survey_add(survey, options, &stream->kept, error))
             return false;
         stream->entries += csr_entries(&stream->kept);
         if (stream->kept.values64)
@@ -92,17 +91,16 @@ static bool plan_own_columns(row_stream *stream, bool measuring, parnmf_error *e
     prepare_options options = in->options->prepare;
     if (in->format->is_raw_text)
         options = prepare_options_for_text(options, in->rows);
-    SCOPED_BY(column_counts_free) column_counts counts = {0};
-    SCOPED_BY(gene_sums_free) gene_sums genes = {0};
+    SCOPED_BY(column_survey_free) column_survey survey = {0};
     bool prepares = prepare_options_any(&options), of_genes = prepares_genes(&options);
     SCOPED double *own_documents =
         measuring && prepares ? allocate(in->cols, sizeof(double), error) : NULL;
     if ((measuring || prepares) && !failed(error) &&
-        count_batches(stream, prepares ? &counts : NULL, of_genes ? &genes : NULL, error) &&
-        own_documents)
-        memcpy(own_documents, counts.documents, (size_t)in->cols * sizeof(double));
-    if (!agree(in->comm, error) || !preparation_plan(in->comm, &options, &source, &counts, &genes,
-                                                     &stream->plan, in->recipe, error))
+        column_survey_begin(&survey, &options, &source, error) &&
+        count_batches(stream, &options, &survey, error) && own_documents)
+        memcpy(own_documents, survey.counts.documents, (size_t)in->cols * sizeof(double));
+    if (!agree(in->comm, error) ||
+        !preparation_plan(in->comm, &options, &source, &survey, &stream->plan, in->recipe, error))
         return false;
     if (measuring)
         measure(stream, own_documents);

@@ -5,7 +5,7 @@
  *   1. shard_list.c finds each file's format, and which ranks read it.
  *   2. The format (formats/) parses the file into fragments, which shard.c checks and keeps in a
  *      spill_buffer. shard.c then numbers the rows and the keys, and applies --transpose.
- *   3. loader.c stacks the shards, and join.c unites their columns.
+ *   3. loader.c stacks the shards, and join.c unites their columns. terms.c settles those of text.
  *   4. routing.c sends each entry to the rank that is to have its row.
  *   5. assembly.c sorts a rank's fragments into CSR rows, and sums duplicates.
  *   6. features.c chooses the columns of one feature type.

@@ -14,9 +14,12 @@ _Static_assert((int)TEXT_PADDING >= (int)WORD_PADDING, "blocks are read as they 
 
 word_counter *word_counters_create(shard *s, parnmf_error *error) {
     word_counter *counters = allocate_zeroed(s->threads + 1, sizeof *counters, error);
+    const prepare_options *options = &s->options->prepare;
     for (int t = 0; counters && t < s->threads; t++)
         counters[t] = (word_counter){.builder = {.shard = s, .thread = t},
-                                     .finder.words = &s->column_keys[t]};
+                                     .finder = {.words = &s->column_keys[t],
+                                                .plain = options->tokenizer == PLAIN_TOKENIZER,
+                                                .marks_phrases = options->ngrams > 1}};
     s->keyed_columns = true;
     return counters;
 }
@@ -45,7 +48,9 @@ static bool make_room(word_counter *c, parnmf_error *error) {
 
 /* Counts the words that were found. It always writes a new entry, and keeps it only if the word is
  * new to the document: a branch on that could not be predicted. */
-static void tally(word_counter *c) {
+static bool tally(word_counter *c, parnmf_error *error) {
+    if (!make_room(c, error))
+        return false;
     triplet *entries = c->builder.entries;
     const int64_t row = c->documents, first = c->document_start, base = c->earlier_entries + 1;
     int64_t count = c->builder.count;
@@ -60,6 +65,20 @@ static void tally(word_counter *c) {
         count += is_new;
     }
     c->builder.count = count;
+    return true;
+}
+
+static bool list_in_order(word_counter *c, parnmf_error *error) {
+    fragment_builder *b = &c->builder;
+    if (!reserve(&b->entries, &b->capacity, b->count + c->finder.found_count, sizeof(triplet),
+                 error))
+        return false;
+    for (int64_t i = 0; i < c->finder.found_count; i++) {
+        int32_t word = c->finder.found[i];
+        b->entries[b->count++] = (triplet){c->documents, word & ~FOLLOWS,
+                                           word & FOLLOWS ? FOLLOWING_WORD : LEADING_WORD};
+    }
+    return true;
 }
 
 bool count_words(word_counter *counter, const char *text, const char *end, const text_block *block,
@@ -68,9 +87,8 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
         const char *bad = counter->finder.bad_byte;
         return bad && block && refuse_byte(block, line ? line : bad, *bad, error);
     }
-    if (!make_room(counter, error))
+    if (!(counter->finder.marks_phrases ? list_in_order : tally)(counter, error))
         return false;
-    tally(counter);
     if (counter->builder.shard->options->details.text)
         text_start_add(&counter->start, text, end);
     return true;

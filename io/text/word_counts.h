@@ -7,6 +7,10 @@
 
 #include <limits.h>
 
+/* Where phrases are wanted, a row is not counts but its words in order, for io/reading/terms.c. An
+ * entry's value then says whether a phrase may join it to the entry before. */
+enum { LEADING_WORD = 1, FOLLOWING_WORD = 2 };
+
 /* One thread's documents since its last fragment. */
 typedef struct {
     fragment_builder builder;

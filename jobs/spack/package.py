@@ -20,6 +20,7 @@ class Parnmf(CMakePackage):
     depends_on("scalapack")
     depends_on("suite-sparse@6: +graphblas")
     depends_on("hdf5@1.10.7:")
+    depends_on("icu4c")
     depends_on("jansson")
     depends_on("libarchive")
     depends_on("libdeflate")

@@ -64,6 +64,7 @@ static bool parse_delimiter(const char *text, void *field) {
 static const char *const term_orders[] = {"weight", "specificity", NULL};
 static const char *const index_bases[] = {"auto", "0", "1", "names", NULL};
 static const char *const lacking_meanings[] = {"auto", "zero", "unknown", NULL};
+static const char *const tokenizers[] = {"full", "plain", NULL};
 static const char *const answers[] = {"auto", "yes", "no", NULL};
 static const char *const decimal_marks[] = {"auto", "point", "comma", NULL};
 
@@ -224,8 +225,12 @@ const option_row option_table[] = {
       "Preparation"}, PREPARES, OPTION_CUSTOM, AT(input.prepare.max_df), .parse = parse_df_limit},
     {{"max_terms", "N", "keep only the N commonest terms",
       "Preparation"}, PREPARES, OPTION_INT64, AT(input.prepare.max_terms)},
-    {{"stop_words", "FILE|english|none",
-      "drop the terms that a file lists, or common English words; may be repeated",
+    {{"ngrams", "1..5", "raw text: also count phrases of up to so many words (default: 1)",
+      "Preparation"}, PREPARES, OPTION_CUSTOM, AT(input.prepare.ngrams), .parse = parse_ngrams},
+    {{"tokenizer", NULL, "raw text: plain keeps URLs, and does not cut Chinese (default: full)",
+      "Preparation", tokenizers}, PREPARES, OPTION_CHOICE, AT(input.prepare.tokenizer)},
+    {{"stop_words", "FILE|LANGUAGE|auto|none",
+      "drop the terms that a file lists, or a language's function words; may be repeated",
       "Preparation"}, PREPARES, OPTION_CUSTOM, AT(input.prepare.stop_words),
       .parse = parse_stop_list},
     {{"drop_numbers", NULL, "drop the terms that are all digits",

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "comm/collective.h"
+#include "io/text/stop_words.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -143,7 +144,7 @@ bool check_single_k(const settings *s, parnmf_error *error) {
 bool names_a_file(const char *name, const char *text) {
     const option_row *row = row_named(name);
     const char *takes = row && row->shown.value_name ? row->shown.value_name : "";
-    return strncmp(takes, "FILE", 4) == 0 && !is_listed(text, takes + 4, "|");
+    return strncmp(takes, "FILE", 4) == 0 && !(strstr(takes, "LANGUAGE") && is_built_in_list(text));
 }
 
 json_t *given_reading_options(const settings *s) {

@@ -60,8 +60,10 @@ void advise_on_counts(parnmf_job *job, const dataset *data) {
             "`loss=kl` suits them better");
 }
 
-/* Then, any option of preparation turned all the defaults off. */
-void restate_earlier_defaults(json_t *origin) {
+/* Then, the tokenizer was the plain one, the default stop words were English, and any option of
+ * preparation turned all the defaults off. */
+void restate_earlier_defaults(const json_t *identity, json_t *origin) {
+    const char *steps = json_string_value(json_object_get(identity, "preparation"));
     static const char *const preparing[] = {"tfidf",          "min_df",       "max_df",
                                             "max_terms",      "stop_words",   "drop_numbers",
                                             "variable_genes", "unit_variance"};
@@ -70,4 +72,7 @@ void restate_earlier_defaults(json_t *origin) {
     for (int i = 0; i < LENGTH_OF(preparing); i++)
         if (json_object_get(origin, preparing[i]))
             json_object_set_new(origin, "no_defaults", json_pack("[s]", "yes"));
+    if (!json_object_get(origin, "no_defaults") && steps && strstr(steps, "--stop-words english"))
+        json_object_set_new(origin, "stop_words", json_pack("[s]", "english"));
+    json_object_set_new(origin, "tokenizer", json_pack("[s]", "plain"));
 }

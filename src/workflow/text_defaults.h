@@ -15,4 +15,4 @@ void advise_on_counts(parnmf_job *job, const dataset *data);
 
 /* A sweep that was made before raw text got today's defaults must be read again as it was then.
  * This adds the options for that to its origin. */
-void restate_earlier_defaults(json_t *origin);
+void restate_earlier_defaults(const json_t *identity, json_t *origin);

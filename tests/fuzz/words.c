@@ -1,4 +1,5 @@
-/* The tokenizer, against one that takes a character at a time. */
+/* The plain tokenizer, against one that takes a character at a time. The full one must accept the
+ * same texts. */
 #include "io/text/words.h"
 
 #include "base/memory.h"
@@ -34,8 +35,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     SCOPED char *text = malloc(size + WORD_PADDING);
     memset(mempcpy(text, bytes, size), 'x', WORD_PADDING);
     SCOPED_BY(name_table_free) name_table words = {0};
-    SCOPED_BY(word_finder_free) word_finder finder = {.words = &words};
+    SCOPED_BY(word_finder_free) word_finder finder = {.words = &words, .plain = true};
+    SCOPED_BY(word_finder_free) word_finder full = {.words = &words, .marks_phrases = true};
     bool accepted = find_words(&finder, text, text + size, &(parnmf_error){0});
+    if (find_words(&full, text, text + size, &(parnmf_error){0}) != accepted)
+        abort();
     int64_t next = 0;
     size_t run = 0;
     for (size_t at = 0, step = 0; at < size; at += step) {

@@ -44,7 +44,7 @@ parnmf_sweep *sweep_load(parnmf_job *job, const char *path) {
         sweep->contents.version == 1)
         format_1_read_origin(path, &sweep->contents, &job->error);
     if (job_agree(job))
-        restate_earlier_defaults(sweep->contents.origin);
+        restate_earlier_defaults(sweep->contents.identity, sweep->contents.origin);
     else
         sweep_release(&sweep);
     return sweep;
