@@ -45,13 +45,16 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 
 /* A seed's final newline stands for the defaults. */
 static input_options options_from(uint8_t byte) {
+    static const char *const roles[8] = {
+        [5] = "skip:2-3", [6] = "name:1,a,value:3-", [7] = "row:1,column:2"};
     unsigned bits = byte ^ '\n';
     return (input_options){.format = getenv("FUZZ_FORMAT"),
                            .transpose = bits & 1,
                            .index_base = bits >> 1 & 3,
                            .header = (bits >> 3 & 3) % 3,
-                           .name_column = (bits >> 5 & 3) % 3,
-                           .triplet = bits >> 7 ? "2,1,3" : NULL};
+                           .name_column = bits >> 7 ? ANSWER_AUTO : (bits >> 5) % 3,
+                           .triplet = bits >> 5 == 4 ? "2,1,3" : NULL,
+                           .columns = roles[bits >> 5]};
 }
 
 static void check_sound(const dataset *data) {
@@ -92,7 +95,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     fill(&fuzzed, bytes, size - 1);
     input_options options = options_from(bytes[size - 1]);
     if (options.format && strcmp(options.format, "text-csv") == 0)
-        options.text_field = "text";
+        options.text_field = options.header == ANSWER_NO ? "2" : "text";
     if (options.format && strcmp(options.format, "vocab") == 0)
         read_both_ways(small_matrix.path, options.transpose
                                               ? &(input_options){.row_names = fuzzed.path}

@@ -24,25 +24,25 @@ static void table_close(document_table *t) {
     sample_free(&t->sample);
 }
 
-/* Whether it has several words, or characters of a script that needs no spaces. */
-static bool is_prose(const char *field) {
+/* A document is prose in a long cell, or under a heading like "text". Prose
+ * has several words, or characters of a script that needs no spaces. */
+static bool is_document(const char *heading, const char *field) {
     const char *at = field;
     while (*at && *at != ' ' && (unsigned char)*at < 0xe0)
         at++;
-    return *at && is_text(field);
+    return *at && is_text(field) && strlen(heading) < DOCUMENT_BYTES / 2 &&
+           (strlen(field) > DOCUMENT_BYTES || heading_is(DOCUMENTS, heading));
 }
 
-/* Whether a header stands above rows of its width, of which most hold prose: in a long cell, or
- * under a heading like "text". A first cell before two numbers is a name, however long. */
+/* Whether a header stands above rows of its width, of which most hold a document. The first cell of
+ * a wider row that ends in a number is a name, however long. */
 static bool holds_documents(const csv_sample *s) {
     int documents = 0;
     for (int row = 1; row < s->count && s->rows[row].count == s->rows->count; row++) {
-        bool found = false;
-        for (int64_t c = s->width > 2 && is_numeric(cell(s, row, s->width - 1)); c < s->width; c++)
-            found |=
-                is_prose(cell(s, row, c)) && strlen(cell(s, 0, c)) < DOCUMENT_BYTES / 2 &&
-                (strlen(cell(s, row, c)) > DOCUMENT_BYTES || heading_is(DOCUMENTS, cell(s, 0, c)));
-        documents += found;
+        int64_t c = s->width > 2 && is_numeric(cell(s, row, s->width - 1));
+        while (c < s->width && !is_document(cell(s, 0, c), cell(s, row, c)))
+            c++;
+        documents += c < s->width;
     }
     return count_numbers(s->rows) == 0 && 2 * documents > s->count - 1;
 }
@@ -93,9 +93,11 @@ static bool split_next(document_table *t) {
     for (;;) {
         bool any = t->at < t->end &&
                    record_split(&t->row, s->delimiter, s->width, t->at, t->end, t->error);
-        if (s->file.at_end || (any && t->row.fault != QUOTE_UNCLOSED &&
-                               t->row.end + strspn(t->row.end, "\r\n") < t->end))
+        const char *next = any ? t->row.end + strspn(t->row.end, "\r\n") : t->end;
+        if (s->file.at_end || (next < t->end && t->row.fault != QUOTE_UNCLOSED)) {
+            t->at = next;
             return any;
+        }
         if (failed(t->error) || !text_refill(&s->file, t->at, &s->block, t->error))
             return false;
         t->at = s->block.begin;
@@ -111,7 +113,7 @@ static int next_document(parnmf_text *next, void *table) {
         if (!split_next(t))
             return failed(t->error) ? -1 : 0;
         *write_digits(t->name_digits, t->line) = '\0';
-        t->line += count_lines_in(&(text_block){(char *)row->begin, (char *)(t->at = row->end)});
+        t->line += count_lines_in(&(text_block){(char *)row->begin, (char *)t->at});
     } while (row->filled == 0 && (row->count > 1 || *skip_blanks(row->begin) == '\n'));
     for (int f = 0; f < s->options->details.field_count; f++)
         t->groups[f] = record_field(row, t->group_columns[f]);

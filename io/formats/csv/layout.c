@@ -17,16 +17,31 @@ static bool ask(const csv_sample *s, const char *question, const char *options,
                    options);
 }
 
-/* A header that reads 0, 1, 2 ... is what pandas writes for nameless columns. */
-static bool settle_header(const csv_sample *s, csv_layout *layout, bool certain, bool possible,
-                          parnmf_error *error) {
-    int64_t counted = 0, number = 0;
-    while (read_index(heading(s, counted), &number) && number == counted)
-        counted++;
-    possible |= counted == s->width && counted > 1 + (layout->kind == TRIPLETS) && s->count > 1;
-    answer given = s->options->header;
-    layout->header = given ? given == ANSWER_YES : layout->header || certain;
-    return given || layout->header || !possible ||
+/* pandas writes its index with no heading, and calls it "Unnamed: 0" if it saves the file again. */
+static bool is_index(const csv_sample *s, const profile *columns, int64_t c) {
+    return s->count > 1 && s->width > 1 && !columns[c].empty &&
+           (!*heading(s, c) || strncmp(heading(s, c), "Unnamed: ", strlen("Unnamed: ")) == 0);
+}
+
+/* The first row is a header if text stands above most columns of numbers, or above the first column
+ * and one of those. It may be one if it has other text or unusual numbers, or reads 0, 1, 2 ... as
+ * pandas' nameless columns do. Triplets have text anyway, but pandas heads their values with 0. */
+static bool find_header(const csv_sample *s, const profile *columns, int64_t first,
+                        csv_layout *layout, parnmf_error *error) {
+    int64_t numeric = 0, headed = 0, counted = 0, number = 0;
+    for (int64_t c = first; c < s->width; c++) {
+        numeric += !holds_text(&columns[c]);
+        headed += !holds_text(&columns[c]) && is_text(heading(s, c));
+        counted += read_index(heading(s, c), &number) && number == c;
+    }
+    bool table = layout->kind == TABLE, names = holds_text(&columns[first]);
+    bool certain = layout->header || is_index(s, columns, first) || 2 * headed > numeric ||
+                   (table && (numeric == 0 || (is_text(heading(s, first)) && headed > !names)));
+    bool possible = headed > 0 || numeric == 0 || (counted == s->width && counted > 2 - table) ||
+                    (table ? names || first_row_is_unusual(s, columns)
+                           : names && strcmp(heading(s, layout->parts[VALUE]), "0") == 0);
+    layout->header = s->options->header ? s->options->header == ANSWER_YES : certain;
+    return s->options->header || certain || !possible ||
            ask(s, "whether this row holds names or values", "`header=yes` or `header=no`", error);
 }
 
@@ -62,11 +77,9 @@ static bool assign_given_roles(const csv_sample *s, csv_layout *layout, parnmf_e
             if (columns && strncmp(word, prefixes[r], strlen(prefixes[r])) == 0)
                 word += strlen(prefixes[role = r]);
         if (columns ? role == UNDECIDED || s->options->triplet : !rest != (place == VALUE))
-            return fail(error, PARNMF_BAD_ARGUMENT, "%s, not '%s'",
-                        columns ? "`columns` takes ROLE:COLUMN,... and no `triplet`, where ROLE is "
-                                  "name, value, skip, row or column"
-                                : "`triplet` takes ROW,COLUMN,VALUE",
-                        given);
+            return fail(error, PARNMF_BAD_ARGUMENT,
+                        "give either `columns=ROLE:COLUMN,...`, where a role is name, value, skip, "
+                        "row or column, or `triplet=ROW,COLUMN,VALUE`");
         assign(s, word, columns ? role : (column_role)place, columns ? "columns" : "triplet",
                layout, error);
     }
@@ -80,44 +93,18 @@ static bool has_role(const csv_sample *s, const csv_layout *layout, column_role 
     return false;
 }
 
-/* pandas writes its index with no heading, and calls it "Unnamed: 0" if it saves the file again. */
-static bool is_old_index(const char *name) {
-    return strncmp(name, "Unnamed: ", strlen("Unnamed: ")) == 0;
-}
-
-static bool is_index(const csv_sample *s, const profile *columns, int64_t column) {
-    const char *name = heading(s, column);
-    return s->count > 1 && s->width > 1 && (!*name || is_old_index(name)) && !columns[column].empty;
-}
-
 /* Passes over a sheet's empty columns and all indices but the last. Returns the next column. */
 static int64_t pass_margin(const csv_sample *s, const profile *columns, column_role *roles) {
     int64_t c = 0;
     for (; c + 1 < s->width && (roles[c] == UNDECIDED || roles[c] == SKIP); c++)
         if (!*heading(s, c) && columns[c].empty == columns[c].cells)
             roles[c] = BLANK;
-        else if (roles[c] == SKIP || (is_index(s, columns, c) && is_old_index(heading(s, c + 1))))
+        else if (roles[c] == SKIP ||
+                 (is_index(s, columns, c) && *heading(s, c + 1) && is_index(s, columns, c + 1)))
             roles[c] = SKIP;
         else
             break;
     return c;
-}
-
-/* The first row is a header if text stands above most columns of numbers, or above the first column
- * and one of those. It may be one if it has any text, or if its numbers are unusual. */
-static bool find_table_header(const csv_sample *s, const profile *columns, int64_t first,
-                              csv_layout *layout, parnmf_error *error) {
-    int64_t numeric = 0, headed = 0;
-    bool corner = is_text(heading(s, first));
-    for (int64_t c = first; c < s->width; c++) {
-        numeric += !holds_text(&columns[c]);
-        headed += !holds_text(&columns[c]) && is_text(heading(s, c));
-    }
-    bool certain = is_index(s, columns, first) || 2 * headed > numeric || numeric == 0 ||
-                   (corner && headed > !holds_text(&columns[first]));
-    return settle_header(
-        s, layout, certain,
-        headed > 0 || holds_text(&columns[first]) || first_row_is_unusual(s, columns), error);
 }
 
 /* Whether a column must be values. Amid the sparse columns of a table of terms, "time" is a term.
@@ -144,14 +131,14 @@ static bool ask_about_columns(const csv_sample *s, const column_role *roles, int
             snprintf(strchr(numbers, '\0'), 24, "%s%lld", comma, (long long)c + 1);
             snprintf(strchr(names, '\0'), 48, "%s '%.40s'", comma, heading(s, c));
         }
-    if (listed == 1 && roles[first] == UNDECIDED && !s->options->columns)
-        return ask(s, "whether the first column names the rows or holds values",
-                   "`name_column=yes` or `name_column=no`", error);
+    bool only_first = listed == 1 && roles[first] == UNDECIDED && !s->options->columns;
     return fail_at(&s->block, s->rows->begin, error,
-                   "the columns that begin%s may hold labels, not values. `columns=skip:%s` leaves "
-                   "them out; with name: they name the rows, and with value: they are data "
-                   "(value:2- is all from the second on). Documents need `text_field`",
-                   names, numbers);
+                   "cannot tell whether to take values from%s. `columns=skip:%s` leaves that out; "
+                   "name: takes it for the rows' names, and value: for data (value:2- is all from "
+                   "the second column on). %s",
+                   names, numbers,
+                   only_first ? "Or add `name_column=yes` or `name_column=no`"
+                              : "Documents need `text_field`");
 }
 
 /* The first column names the rows if it holds text or is an index. Columns of numbers are values,
@@ -161,7 +148,7 @@ static bool find_table(const csv_sample *s, const profile *columns, csv_layout *
     column_role *roles = layout->roles;
     layout->kind = TABLE;
     int64_t first = pass_margin(s, columns, roles);
-    if (!find_table_header(s, columns, first, layout, error))
+    if (!find_header(s, columns, first, layout, error))
         return false;
     if (s->options->name_column)
         roles[first] = s->options->name_column == ANSWER_YES ? NAME : VALUE;
@@ -191,19 +178,6 @@ static bool find_parts(const csv_sample *s, int64_t first, int64_t count, int64_
     for (int64_t c = first; c < first + count; c++)
         parts[named ? part_named(heading(s, c)) : c - first] = c;
     return named;
-}
-
-/* pandas heads a nameless column of values with 0, so "doc,term,0" may be a header or a triplet, as
- * may a pair of names. */
-static bool find_triplet_header(const csv_sample *s, const profile *columns, bool named,
-                                csv_layout *layout, parnmf_error *error) {
-    bool pair = layout->parts[VALUE] < 0;
-    int64_t numbers = count_numbers(s->rows), last = layout->parts[pair ? COLUMN : VALUE];
-    bool text = numbers == 0 && is_text(heading(s, last));
-    bool certain =
-        named || is_index(s, columns, 0) || (text && !(pair && holds_text(&columns[last])));
-    return settle_header(s, layout, certain,
-                         text || (numbers == 1 && !strcmp(heading(s, last), "0")), error);
 }
 
 /* Keys are names if they are not indices. So are the numbers in pairs and beside a time, which are
@@ -260,7 +234,8 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
         memcpy(layout->parts, parts, sizeof parts);
     if (layout->parts[ROW] < 0 || layout->parts[COLUMN] < 0)
         return ask(s, "which fields hold the entries", "`columns=row:R,column:C,value:V`", error);
-    find_triplet_header(s, columns, named, layout, error);
+    layout->header |= named;
+    find_header(s, columns, 0, layout, error);
     find_keys(s, columns, ratings, layout);
     return !failed(error);
 }

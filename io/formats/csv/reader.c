@@ -32,32 +32,28 @@ static bool refuse_field(const csv_thread *t, int64_t field, const char *fault,
                    record_field(&t->row, field), fault);
 }
 
-static inline bool read_value(const csv_scan *scan, const csv_thread *t, int64_t field,
-                              double *value, parnmf_error *error) {
-    const char *text = record_field(&t->row, field);
-    if (is_digit(text[0]) && !text[1]) { /* most cells of a table of counts */
-        *value = text[0] - '0';
-        return true;
-    }
-    field_kind kind = read_field(text, scan->sample.decimal, value);
-    *value = kind == FIELD_MISSING ? (double)NAN : *value;
-    if ((kind == FIELD_NUMBER || kind == FIELD_MISSING) && value_passes(scan->shard, *value))
-        return true;
-    return refuse_field(
-        t, field,
-        kind == FIELD_MISSING
-            ? "a value is missing; write 0 if that is what it means, or add `missing=nan`"
-        : kind == FIELD_NUMBER ? value_fault(*value)
-        : is_numeric(text)
-            ? "if that is a decimal mark, say so with `decimal=comma` or `decimal=point`; if it "
-              "separates thousands, save the file without"
-            : "not a number; `columns` says which columns are names, or to be skipped",
-        error);
+static const char *fault_of(const char *text, field_kind kind, double value) {
+    if (kind == FIELD_MISSING)
+        return "a value is missing; write 0 if that is what it means, or add `missing=nan`";
+    if (kind != FIELD_NUMBER && is_numeric(text))
+        return "if that is a decimal mark, say so with `decimal=comma` or `decimal=point`; if it "
+               "separates thousands, save the file without";
+    return kind == FIELD_NUMBER ? value_fault(value) : "not a number; `columns` can skip a column";
 }
 
-static inline bool add_entry(const csv_scan *scan, const csv_thread *t, triplet entry,
-                             parnmf_error *error) {
-    return !value_is_kept(scan->shard, entry.value) || builder_add(t->builder, entry, error);
+/* Gives an entry its value from a field, or 1 if there is none, and adds it. */
+static inline bool add_entry(const csv_scan *scan, const csv_thread *t, int64_t field,
+                             triplet *entry, parnmf_error *error) {
+    const char *text = field < 0 ? "1" : record_field(&t->row, field);
+    entry->value = text[0] - '0'; /* most cells of a table of counts */
+    if (!is_digit(text[0]) || text[1]) {
+        field_kind kind = read_field(text, scan->sample.decimal, &entry->value);
+        entry->value = kind == FIELD_MISSING ? (double)NAN : entry->value;
+        if (kind == FIELD_TEXT || kind == FIELD_AMBIGUOUS ||
+            !value_passes(scan->shard, entry->value))
+            return refuse_field(t, field, fault_of(text, kind, entry->value), error);
+    }
+    return !value_is_kept(scan->shard, entry->value) || builder_add(t->builder, *entry, error);
 }
 
 /* Several columns of names are joined by underscores. */
@@ -95,7 +91,7 @@ static bool parse_table_row(const csv_scan *scan, csv_thread *t, int64_t row, pa
             return refuse_field(t, field, "the first rows have it empty", error);
         if (role != VALUE)
             continue;
-        if (!read_value(scan, t, field, &entry.value, error) || !add_entry(scan, t, entry, error))
+        if (!add_entry(scan, t, field, &entry, error))
             return false;
         sum += entry.value > 0 ? entry.value : 0;
         entry.column++;
@@ -104,38 +100,32 @@ static bool parse_table_row(const csv_scan *scan, csv_thread *t, int64_t row, pa
 }
 
 /* A node of a graph gets both a row and a column. */
-static bool read_key(const csv_scan *scan, const csv_thread *t, column_role axis, int64_t *index,
-                     parnmf_error *error) {
-    const csv_layout *layout = &scan->layout;
-    const char *key = record_field(&t->row, layout->parts[axis]);
+static inline bool read_key(const csv_scan *scan, const csv_thread *t, column_role axis,
+                            int64_t *index, parnmf_error *error) {
+    const int64_t field = scan->layout.parts[axis], thread = t->block->thread;
+    const char *key = record_field(&t->row, field), *line = t->row.begin;
     if (!*key)
-        return refuse_field(t, layout->parts[axis],
-                            axis == ROW ? "the row is missing" : "the column is missing", error);
-    if (!layout->keyed[axis])
-        return read_index(key, index)
-                   ? builder_see_index(t->builder, axis == ROW ? PARNMF_W : PARNMF_H, *index,
-                                       t->block, t->row.begin, error)
-                   : refuse_field(
-                         t, layout->parts[axis],
-                         "not an index, as others are; if all are names, add `index_base=names`",
-                         error);
-    name_table *tables[] = {scan->shard->row_keys + t->block->thread,
-                            scan->shard->column_keys + t->block->thread};
+        return refuse_field(t, field, "the name of a row or a column is missing", error);
+    if (!scan->layout.keyed[axis] && !read_index(key, index))
+        return refuse_field(t, field, "others are indices; for names, add `index_base=names`",
+                            error);
+    if (!scan->layout.keyed[axis])
+        return builder_see_index(t->builder, axis ? PARNMF_H : PARNMF_W, *index, t->block, line,
+                                 error);
+    name_table *tables[] = {scan->shard->row_keys + thread, scan->shard->column_keys + thread};
     int64_t known = tables[axis]->names.count;
     *index = name_table_add(tables[axis], key, strlen(key), error);
-    return *index >= 0 &&
-           (*index < known ||
-            (check_name(t->block, t->row.begin, key, strlen(key), error) &&
-             (!layout->square || name_table_add(tables[!axis], key, strlen(key), error) >= 0)));
+    if (*index == known && check_name(t->block, line, key, strlen(key), error) &&
+        scan->layout.square)
+        name_table_add(tables[!axis], key, strlen(key), error);
+    return !failed(error);
 }
 
 static bool parse_triplet(const csv_scan *scan, const csv_thread *t, parnmf_error *error) {
-    triplet entry = {.value = 1};
-    int64_t value = scan->layout.parts[VALUE];
+    triplet entry;
     return read_key(scan, t, ROW, &entry.row, error) &&
            read_key(scan, t, COLUMN, &entry.column, error) &&
-           (value < 0 || read_value(scan, t, value, &entry.value, error)) &&
-           add_entry(scan, t, entry, error);
+           add_entry(scan, t, scan->layout.parts[VALUE], &entry, error);
 }
 
 static bool parse_block(const text_block *block, void *context, parnmf_error *error) {

@@ -134,7 +134,8 @@ bool sample_read(const char *path, const input_options *options, bool documents,
     if (failed(error) || s->count == 0)
         return fail(error, PARNMF_BAD_INPUT, "%s has no rows", path);
     int header = row_naming(s, text_field), titles = header < 0 ? 0 : header;
-    while (header < 0 && titles + 1 < s->count && is_title(s, &s->rows[titles]))
+    while (header < 0 && !(documents && options->header == ANSWER_NO) && titles + 1 < s->count &&
+           is_title(s, &s->rows[titles]))
         titles++;
     s->rows += titles;
     s->count -= titles;
