@@ -41,6 +41,10 @@ def corpus_text():
                          ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_order(page, tmp_path):
     (tmp_path / "corpus.txt").write_text(corpus_text())
+    # In place of the tutorial's addresses, with one of its words.
+    (tmp_path / "sotu.csv").write_text("year,party,text\n" + "".join(
+        f"{1790 + i // 9},{'AB'[i % 2]},Peace. {line}\n"
+        for i, line in enumerate(corpus_text().splitlines()[:300])))
     run("-euxo", "pipefail", "-c", "".join(blocks(page, "sh")), program="bash", cwd=tmp_path,
         timeout=300, env={"PATH": f"{BUILD}:{os.environ['PATH']}"})
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from fitting import factors
-from harness import refusal, run, run_json
+from harness import ROOT, refusal, run, run_json
 from models import numbered, random_factors, shares_of, write_model
 from text_files import SMALL_BLOCKS
 
@@ -129,6 +129,14 @@ def test_another_corpus_gives_coherence_but_never_the_wrong_texts_or_groups(tmp_
         assert reason in done.stderr and '"text"' not in done.stdout
         assert json.loads(done.stdout)["coherence"] > -1
         assert reason in refusal("topics", model, corpus, "--group-by", "year", ranks=2)
+
+
+def test_a_model_of_format_version_1_knows_its_corpus():
+    folder = ROOT / "tests/version_1"
+    lines = (folder / "corpus.txt").read_text().splitlines()
+    for topic in run_json("topics", "model.h5", "corpus.txt", cwd=folder)["topics"]:
+        assert [row["text"] for row in topic["documents"]] == [
+            lines[row["index"]] for row in topic["documents"]]
 
 
 def test_a_long_text_is_cut_and_kept_on_one_line(tmp_path):

@@ -201,6 +201,14 @@ def test_texts_have_their_topics_words_marked_and_groups_their_charts(browser, t
     assert page.texts(".scrolled tbody th") == [str(year) for year in range(2000, 2006)]
 
 
+def test_phrases_and_words_without_spaces_are_marked(browser, tmp_path):
+    (tmp_path / "c.txt").write_text("我们的天气。In New York\n股票 stock market\n" * 9)
+    run("fit", "c.txt", "-k", 2, "--ngrams", 2, "--stop-words", "english", "-o", "m.h5",
+        cwd=tmp_path)
+    page = browser.open(report_of(tmp_path / "m.h5", tmp_path / "c.txt", "--documents", 1))
+    assert {"天气", "New York"} <= set(page.texts("mark"))
+
+
 def test_a_page_of_cells_speaks_of_genes_and_programs(browser, tmp_path):
     model = write_model(tmp_path / "m.h5", *random_factors(30, 20, 3), numbered("AAC", 30),
                         numbered("CD", 20), recipe='{"format": "10x-h5"}')

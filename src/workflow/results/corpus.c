@@ -33,6 +33,14 @@ static bool has_components(const corpus_reading *r) {
     return r->model->contents.kind != STORED_WEIGHTS;
 }
 
+/* Weights have no columns to read a corpus into, so the loader gets no recipe to follow. */
+static void follow_fields(const json_t *recipe, input_options *options) {
+    if (!options->text_field)
+        options->text_field = json_string_value(json_object_get(recipe, "text_field"));
+    if (!options->id_field)
+        options->id_field = json_string_value(json_object_get(recipe, "id_field"));
+}
+
 static bool open_corpus(corpus_reading *r, const parnmf_input *corpus) {
     parnmf_job *job = r->job;
     input_options *options = &r->options;
@@ -49,8 +57,8 @@ static bool open_corpus(corpus_reading *r, const parnmf_input *corpus) {
                     "model's rows are its columns");
     if (options->details.field_count > 0) /* those names would replace the ones with the fields */
         options->row_names = NULL;
-    if (!options->text_field)
-        options->text_field = json_string_value(json_object_get(r->trained->recipe, "text_field"));
+    if (!has_components(r))
+        follow_fields(r->trained->recipe, options);
     bool lent = corpus->csr || corpus->csc || corpus->dense;
     bool needs_columns = has_components(r) && (r->summary || !lent);
     stream_setup setup = {.buffer_bytes = lent ? 0 : buffer_bytes(&job->settings),
