@@ -219,9 +219,9 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
     bool two =
         s->width == 2 && !first && s->count >= TELLING_RUN && holds_text(p) <= holds_text(p + 1);
     bool keys = (two || three) && !p[0].fractions && !p[1].fractions && p->empty < p->cells;
-    if (!layout->kind &&
-        (ratings || (named && count <= 3) || (two && keys && count_numbers(s->rows) == 2) ||
-         (three && (holds_text(&p[1]) || (first && holds_text(p))))))
+    if (!layout->kind && (ratings || (named && (count == 3 || (count == 2 && !p[1].fractions))) ||
+                          (two && keys && count_numbers(s->rows) == 2) ||
+                          (three && (holds_text(&p[1]) || (first && holds_text(p))))))
         layout->kind = TRIPLETS;
     if (!layout->kind && (named || (keys && !(first && holds_text(columns)))))
         return ask(s, "whether this is a table, or a list of entries or of edges",
