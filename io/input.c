@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "comm/collective.h"
-#include "io/reading/row_stream.h"
+#include "io/reading/row_store.h"
 #include "sparse/unknown.h"
 
 /* Takes the rows as they were read, and leaves the stream a copy to prepare. */
@@ -18,19 +18,23 @@ static bool take_counts(row_stream *stream, dataset *data, parnmf_error *error) 
            csr_copy(&rows, csr_precision(&rows), threads, &data->block.local, error);
 }
 
-static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
-    loader *in = &stream->in;
+static bool take_rows(row_stream *stream, dataset *data, parnmf_error *error) {
     if (stream->genes.count > 0)
         take_counts(stream, data, error);
     else if (!(data->borrowed = row_stream_borrow(stream, &data->block.local)))
         row_stream_take(stream, 0, &data->block.local, error);
-    if (!agree(in->comm, error) ||
-        (in->has_row_names &&
-         !name_runs_collect(in->comm, &in->row_names, 0, routing_rows(&stream->routing, 0),
-                            &data->row_names, error)))
+    if (!agree(stream->in.comm, error))
         return false;
-    data->block = row_block_stack(in->comm, data->block.local);
-    if (!list_known_if_fewer(&data->block, error))
+    data->block = row_block_stack(stream->in.comm, data->block.local);
+    return list_known_if_fewer(&data->block, error);
+}
+
+static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {
+    loader *in = &stream->in;
+    if (!(stream->too_large ? row_store_fill : take_rows)(stream, data, error) ||
+        (in->has_row_names &&
+         !name_runs_collect(in->comm, &in->row_names, 0, routing_all_rows(&stream->routing),
+                            &data->row_names, error)))
         return false;
     data->is_raw_text = in->format->is_raw_text;
     data->emptied_rows = all_reduce_int64(in->comm, stream->emptied_rows, MPI_SUM);
@@ -73,6 +77,7 @@ bool input_read(MPI_Comm comm, int threads, const parnmf_input *input, const inp
 void dataset_free(dataset *data) {
     if (!data->borrowed)
         row_block_free(&data->block);
+    row_store_destroy(data->store);
     names_free(&data->row_names);
     names_free(&data->column_names);
     names_free(&data->column_ids);

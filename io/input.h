@@ -17,6 +17,17 @@ typedef struct {
     int64_t rows, cols, entries;
 } stored_size;
 
+/* Each rank's memory, for a task that can take the rows from the disk. They are held only if there
+ * is room for two copies of the entries, and for the task's own bytes for each row. */
+typedef struct {
+    int64_t bytes; /* 0: hold the rows in any case */
+    int64_t row_bytes;
+    const char *folder; /* for the rows; NULL: $TMPDIR */
+} memory_room;
+
+/* How many entries such a task should take at a time. */
+int64_t room_step_entries(int64_t bytes);
+
 /* {0} reads a file as it is. */
 typedef struct {
     const char *format;     /* NULL: tell from the file */
@@ -44,6 +55,8 @@ typedef struct {
 
     bool no_transpose; /* whatever a model's recipe says */
 
+    memory_room room; /* if it is set, check_size is not */
+
     /* Collective, or NULL. Called before any entry is read, with the stacked size of those files
      * whose headers state one, if there are any. A failure ends the reading. */
     bool (*check_size)(stored_size size, void *context, parnmf_error *error);
@@ -58,9 +71,12 @@ typedef struct {
     bool model_turned_back; /* the model's --transpose undid that of `convert` */
 } input_options;
 
+typedef struct row_store row_store;
+
 typedef struct {
     row_block block;        /* every value is finite and positive, or as csr.h says */
     bool borrowed;          /* on this rank, the block points into the caller's CSR arrays */
+    row_store *store;       /* the block's source, if the rows are on the disk */
     bool has_row_names;     /* the same on every rank */
     name_list row_names;    /* of this rank's rows */
     name_list column_names; /* all of them on every rank, or none */

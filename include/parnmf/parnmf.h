@@ -115,6 +115,7 @@ typedef struct {
     double alpha_w, alpha_h, l1_ratio; /* scikit-learn's penalties, in the units of X */
     const parnmf_known *known;         /* or NULL */
     parnmf_missing missing;
+    double memory; /* the most bytes that the ranks of a node may take together; 0: all it has */
 } parnmf_options;
 
 typedef struct {

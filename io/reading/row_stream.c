@@ -1,6 +1,7 @@
 #include "io/reading/row_stream.h"
 
 #include "base/memory.h"
+#include "base/packed.h"
 #include "comm/collective.h"
 #include "io/reading/keys.h"
 #include "io/reading/recipe.h"
@@ -18,11 +19,66 @@ enum {
 
 enum { FRAGMENT_ENTRIES = 1 << 22 };
 
-/* In memory, rows that will not move are best read as one fragment, which becomes the row block. */
-static int64_t choose_fragment_entries(const stream_setup *setup, int threads, bool moves) {
-    if (setup->buffer_bytes == 0)
-        return moves ? FRAGMENT_ENTRIES : INT64_MAX;
-    return min64(FRAGMENT_ENTRIES, 1 + setup->buffer_bytes / BYTES_PER_FRAGMENT_ENTRY / threads);
+/* The buffer of a stream that is too large for its room. A larger one would gain nothing. */
+static int64_t room_buffer(int64_t bytes) {
+    return min64(bytes / 2, 400000000);
+}
+
+int64_t room_step_entries(int64_t bytes) {
+    return 1 + room_buffer(bytes) / BYTES_PER_BATCH_ENTRY;
+}
+
+/* With no buffer, rows that will not move are best read as one fragment, which becomes the row
+ * block. */
+static void divide_buffer(row_stream *stream, int64_t buffer) {
+    loader *in = &stream->in;
+    in->spill.budget = buffer ? buffer / FRAGMENTS_SHARE : INT64_MAX;
+    in->row_names.budget = buffer ? buffer / NAMES_SHARE : INT64_MAX;
+    in->fragment_entries =
+        buffer ? min64(FRAGMENT_ENTRIES, 1 + buffer / BYTES_PER_FRAGMENT_ENTRY / in->threads)
+        : stream->moves ? FRAGMENT_ENTRIES
+                        : INT64_MAX;
+}
+
+static bool exceeds_room(const row_stream *stream, stored_size size) {
+    const memory_room *room = &stream->options.room;
+    double bytes = 2 * (double)size.entries * sizeof(single_entry) +
+                   (double)min64(size.rows, size.entries) * (double)room->row_bytes;
+    return bytes / comm_size(stream->in.comm) > (double)room->bytes;
+}
+
+/* A check_size. Shards that state no size may be among those that do. */
+static bool suit_stated_size(stored_size size, void *context, parnmf_error *error) {
+    row_stream *stream = context;
+    (void)error;
+    if (exceeds_room(stream, size)) {
+        divide_buffer(stream, room_buffer(stream->options.room.bytes));
+        stream->in.spill.expected_bytes = size.entries * (int64_t)sizeof(single_entry);
+    } else if (!stream->moves) {
+        stream->in.fragment_entries = INT64_MAX;
+    }
+    return true;
+}
+
+/* Until the size is known, fragments may fill half the room, as many as a matrix that fits has. */
+static void watch_room(row_stream *stream) {
+    int64_t bytes = stream->options.room.bytes;
+    divide_buffer(stream, bytes);
+    stream->in.spill.budget = bytes / 2;
+    stream->options.check_size = suit_stated_size;
+    stream->options.check_context = stream;
+}
+
+static bool route(row_stream *stream, int64_t buffer, parnmf_error *error) {
+    loader *in = &stream->in;
+    stream->in_place = in->keeps_own_rows && buffer == 0;
+    if (stream->in_place)
+        return route_in_place(in->comm, &in->spill, in->own_rows, &stream->routing, error);
+    int64_t entries = 1 + (buffer ? buffer : INT64_MAX) / BYTES_PER_BATCH_ENTRY;
+    if (buffer && !route_as_read(in->comm, &in->spill, in->rows, entries, &stream->routing, error))
+        return false;
+    return stream->routing.starts ||
+           route_fragments(in->comm, &in->spill, in->rows, entries, &stream->routing, error);
 }
 
 static bool assemble(row_stream *stream, int64_t batch, bool consume, csr *rows,
@@ -150,26 +206,29 @@ bool row_stream_open(MPI_Comm comm, int threads, const parnmf_input *input,
     bool moves = (input && input->path_count > 1) || options->transpose ||
                  (setup->trained && recipe_transposes(setup->trained->recipe));
     bool as_read = !moves && !options->missing && !prepare_options_any(&options->prepare);
-    int64_t buffer = setup->buffer_bytes ? setup->buffer_bytes : INT64_MAX;
-    *stream =
-        (row_stream){.in = {.comm = comm,
-                            .threads = threads,
-                            .options = options,
-                            .trained = setup->trained,
-                            .signed_values = setup->statistics && !options->prepare.tfidf &&
-                                             !prepares_genes(&options->prepare),
-                            .fragment_entries = choose_fragment_entries(setup, threads, moves),
-                            .spill = spill_create(buffer / FRAGMENTS_SHARE, setup->spill_folder),
-                            .row_names = spill_create(buffer / NAMES_SHARE, setup->spill_folder),
-                            .statistics = as_read ? setup->statistics : NULL}};
+    bool has_room = options->room.bytes > 0 && input && (input->paths || input->read_text);
+    const char *folder = has_room ? options->room.folder : setup->spill_folder;
+    *stream = (row_stream){.in = {.comm = comm,
+                                  .threads = threads,
+                                  .options = &stream->options,
+                                  .trained = setup->trained,
+                                  .signed_values = setup->statistics && !options->prepare.tfidf &&
+                                                   !prepares_genes(&options->prepare),
+                                  .spill = spill_create(0, folder),
+                                  .row_names = spill_create(0, folder),
+                                  .statistics = as_read ? setup->statistics : NULL},
+                           .options = *options,
+                           .moves = moves};
     loader *in = &stream->in;
+    divide_buffer(stream, setup->buffer_bytes);
+    if (has_room)
+        watch_room(stream);
     if (!loader_read(in, input, error))
         return false;
-    stream->in_place = in->keeps_own_rows && setup->buffer_bytes == 0;
-    return (stream->in_place
-                ? route_in_place(comm, &in->spill, in->own_rows, &stream->routing, error)
-                : route_fragments(comm, &in->spill, in->rows, 1 + buffer / BYTES_PER_BATCH_ENTRY,
-                                  &stream->routing, error)) &&
+    stream->too_large = has_room && !in->missing &&
+                        exceeds_room(stream, (stored_size){in->rows, in->cols, in->entries});
+    return route(stream, stream->too_large ? room_buffer(options->room.bytes) : setup->buffer_bytes,
+                 error) &&
            plan_columns(stream, setup, error);
 }
 

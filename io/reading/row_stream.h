@@ -26,8 +26,11 @@ typedef struct {
 
 /* {0} may be closed. */
 typedef struct {
-    loader in;           /* its columns' names and weights are the prepared ones */
-    routing routing;     /* routing.rounds is the number of batches */
+    loader in;       /* its columns' names and weights are the prepared ones */
+    routing routing; /* routing.rounds is the number of batches */
+    input_options options;
+    bool moves;          /* the entries cannot stay in the fragments that they are read into */
+    bool too_large;      /* for options.room, so the rows come in batches */
     bool in_place;       /* each rank keeps the rows that it gave from memory */
     int64_t stored_cols; /* before a feature type was chosen */
     int64_t *features;   /* each stored column's place after that, or NULL if all stay */

@@ -9,6 +9,7 @@
 #include "dist/svd.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Leaves in s->scales each component's sum in H, or 0 if it is dead and not fixed. Returns how many
  * are dead. Weights go as the shares of analysis/shares.h do, but the known components outweigh all
@@ -82,6 +83,18 @@ static void arrange(nmf_solver *s, parnmf_factor which, const int *order) {
     }
 }
 
+/* Of a streamed X's W there are only the sums, which the penalties need. */
+static void arrange_w_sums(const nmf_solver *s, const int *order, double *row) {
+    int k = s->options.k;
+    for (component_sum which = EXTRAPOLATED_SUM; which <= EXTRAPOLATED_SQUARES; which++) {
+        double *sums = s->sides[PARNMF_W].sums.components[which];
+        for (int c = 0; c < k; c++)
+            row[c] = sums[c] * (which == EXTRAPOLATED_SUM ? 1 : s->scales[c]);
+        arrange_row(&(arrangement){k, order, s->scales}, 0, row, NULL);
+        memcpy(sums, row, (size_t)k * sizeof *sums);
+    }
+}
+
 /* All in double, since the sums cancel on a good fit. */
 static void measure(nmf_solver *s, double *grams) {
     const dist_factor *w = solver_factor(s, PARNMF_W), *h = solver_factor(s, PARNMF_H);
@@ -143,17 +156,24 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     SCOPED double *grams = allocate(2 * k * k, sizeof *grams, error);
     if (!agree(s->matrix->comm, error))
         return false;
-    if ((s->rule == RULE_HALS || s->rule == RULE_NEWTON) && s->convergence.converged)
+    bool streamed = s->matrix->streamed != NULL;
+    if (streamed)
+        reset_extrapolation(s, PARNMF_H);
+    else if ((s->rule == RULE_HALS || s->rule == RULE_NEWTON) && s->convergence.converged)
         polish_w(s);
     s->summary.dead_parts = weigh_components(s, weights);
     order_by_weight(s->options.k, weights, order);
     keep_given_scales(s);
     if (s->matrix->missing)
         finish_prior(s, order);
-    arrange(s, PARNMF_W, order);
+    if (streamed)
+        arrange_w_sums(s, order, grams);
+    else
+        arrange(s, PARNMF_W, order);
     invert_scales(s);
     arrange(s, PARNMF_H, order);
-    measure(s, grams);
+    if (!streamed)
+        measure(s, grams);
     if (s->double_matrix)
         dist_matrix_drop_entries(s->double_matrix);
     if (penalty_zeroes_all(s))

@@ -74,6 +74,20 @@ static double working_bytes(const rank_share *share, const grid_plan *grid, int6
     return peak;
 }
 
+/* On any number of ranks, the two copies of H, its sums and the messages come to three copies. So
+ * do the components in double and as the kernels read them, when W is solved at the end. An entry
+ * is held as it was read, by rows and by columns. */
+double streamed_footprint(int64_t cols, int64_t filled_cols, int64_t step_entries,
+                          const parnmf_options *options) {
+    enum { ANY_COLUMN = 24, FILLED_COLUMN = 64 };
+    rank_share share = {.owned = (double)filled_cols};
+    double passing = factor_bytes(&share, options->k, 3, options) + FILLED_COLUMN * share.owned;
+    double solving = (double)cols * (options->k * (double)sizeof(double) +
+                                     row_bytes(options->k, options->precision));
+    return fmax(passing, solving) + ANY_COLUMN * (double)cols +
+           4 * (double)step_entries * (double)entry_size(options->precision);
+}
+
 fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, const grid_plan *grid,
                                const parnmf_options *options) {
     /* Bytes for each row of a factor that a rank owns or has a ghost of. While laying out, bytes

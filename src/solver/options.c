@@ -72,6 +72,7 @@ bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error
            check_choice("missing", options->missing, missing_names, error) &&
            check_suits_missing(options, error) && check_amount("tol", options->tol, error) &&
            check_amount("max_iter", options->max_iter, error) &&
+           check_amount("memory", options->memory, error) &&
            check_amount("threads", options->threads, error) &&
            check_amount("l1_w", options->l1_w, error) &&
            check_amount("l1_h", options->l1_h, error) &&

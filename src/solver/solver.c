@@ -238,6 +238,10 @@ const double *solver_row_prior(const nmf_solver *solver) {
     return solver->row_prior;
 }
 
+const double *solver_weight_sums(const nmf_solver *solver) {
+    return reported_sums(solver, PARNMF_W);
+}
+
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count) {
     *count = solver->summary.iterations;
     return solver->history;

@@ -54,6 +54,9 @@ const double *solver_row_penalty(const nmf_solver *solver, bool quadratic);
 /* Likewise its k + 2 numbers of the prior, which are zeros if no cell was unknown. */
 const double *solver_row_prior(const nmf_solver *solver);
 
+/* After solver_finish: each component's sum in W, in a unit of the solver's own. */
+const double *solver_weight_sums(const nmf_solver *solver);
+
 /* One record for each iteration so far, the same on every rank. */
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count);
 

@@ -36,8 +36,3 @@ uint64_t rows_fingerprint(MPI_Comm comm, uint64_t hashes, int64_t rows, int64_t 
     all_reduce(comm, &hashes, 1, MPI_UINT64_T, MPI_SUM);
     return random_key(random_key(hashes, rows), cols);
 }
-
-uint64_t row_block_fingerprint(const row_block *block, int threads) {
-    return rows_fingerprint(block->comm, rows_hash(&block->local, block->first_row, threads),
-                            block->rows, block->cols);
-}

@@ -21,9 +21,7 @@ row_block row_block_stack(MPI_Comm comm, csr local);
 
 void row_block_free(row_block *block);
 
-/* Collective. A hash of the shape and entries that no rank count or storage width changes. */
-uint64_t row_block_fingerprint(const row_block *block, int threads);
-
-/* The same for rows that come in batches: add up their hashes, and then finish, collectively. */
+/* A hash of X's shape and entries that no rank count or storage width changes. Add up the hashes of
+ * all batches of rows, and then finish, collectively. */
 uint64_t rows_hash(const csr *local, int64_t first_row, int threads);
 uint64_t rows_fingerprint(MPI_Comm comm, uint64_t hashes, int64_t rows, int64_t cols);

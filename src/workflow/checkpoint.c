@@ -83,6 +83,8 @@ static json_t *seal(uint64_t checksum, const parnmf_progress *history, int count
 static bool write_state(const h5_file *file, nmf_solver *solver, const parnmf_options *options,
                         const dataset *data, json_t *attributes, parnmf_error *error) {
     uint64_t checksum = transfer_state(file, solver, false, error);
+    dataset named = *data;
+    named.has_row_names &= factor_length(solver_factor(solver, PARNMF_W)) > 0;
     model_contents contents = {
         .kind = STORED_CHECKPOINT,
         .k = options->k,
@@ -90,7 +92,7 @@ static bool write_state(const h5_file *file, nmf_solver *solver, const parnmf_op
         .precision = solver_precision(solver),
         .w = source_in_factor(file->comm, options->k, solver_factor(solver, PARNMF_W)),
         .h = source_in_factor(file->comm, options->k, solver_factor(solver, PARNMF_H)),
-        .data = data,
+        .data = &named,
         .checksum = &checksum};
     contents.history = solver_history(solver, &contents.history_count);
     model_write(file, &contents, attributes, error);

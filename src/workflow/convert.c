@@ -5,8 +5,6 @@
 #include "workflow/matrix.h"
 #include "workflow/outputs.h"
 
-#include <libgen.h>
-
 static void write_rows(row_stream *stream, h5ad_writer *writer, parnmf_error *error) {
     for (int64_t batch = 0; batch < stream->routing.rounds && !failed(error); batch++) {
         SCOPED_BY(csr_free) csr rows = {0};
@@ -52,10 +50,7 @@ static bool convert(parnmf_job *job, const parnmf_input *input, const char *path
     protect_task_input(job, input);
     if (!claim_output(job, job->comm, path, job->settings.force, "h5ad", &out))
         return false;
-    SCOPED char *folder = format_text(&job->error, "%s", out.file.temporary);
-    if (!job_agree(job))
-        return false;
-    stream_setup setup = {buffer_bytes(&job->settings), dirname(folder), .measure = true};
+    stream_setup setup = {buffer_bytes(&job->settings), out.folder, .measure = true};
     SCOPED_BY(row_stream_close) row_stream stream = {0};
     if (!row_stream_open(job->comm, job->threads, input, &job->settings.input, &setup, &stream,
                          &job->error))

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "io/stored/header.h"
+#include "sparse/row_scan.h"
 #include "workflow/user_text.h"
 
 /* A sum, so that it does not depend on how the names are spread over the ranks. */
@@ -18,11 +19,19 @@ static json_t *names_fingerprint(const dataset *data) {
     return json_fingerprint(sum + hash_names(&data->column_names, 0, PARNMF_H));
 }
 
+static json_t *entries_fingerprint(parnmf_job *job, const row_block *x) {
+    uint64_t hashes = 0;
+    SCOPED_BY(row_scan_close) row_scan scan = row_scan_open(x, 0);
+    while (row_scan_next(&scan, &job->error))
+        hashes += rows_hash(&scan.rows, scan.first, job->threads);
+    return json_fingerprint(rows_fingerprint(x->comm, hashes, x->rows, x->cols));
+}
+
 /* The members go from the most telling to the least, since the first that differs is named. */
 bool identify_dataset(parnmf_job *job, const dataset *data, json_t *identity) {
     const row_block *x = &data->block;
     SCOPED char *prepared = preparation_describe(data->recipe);
-    json_t *entries = json_fingerprint(row_block_fingerprint(x, job->threads));
+    json_t *entries = entries_fingerprint(job, x);
     json_t *input = json_pack(
         "{so sI sI sI so so}", "preparation", json_text(prepared ? prepared : "none"), "rows",
         (json_int_t)x->rows, "cols", (json_int_t)x->cols, "nnz", (json_int_t)x->entries,

@@ -32,7 +32,8 @@ parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_
     MATRIX_SCOPED parnmf_matrix *matrix = NULL;
     if (task_begin(job, x && parts && (x->rows <= 0 || w), "x, parts and w") &&
         solver_check_options(&job->settings.fit, job->ranks, &job->error))
-        matrix = matrix_for_fitting(job, &(parnmf_input){.csr = x}, &job->settings, NULL);
+        matrix = matrix_for_fitting(job, &(parnmf_input){.csr = x}, &job->settings, NULL,
+                                    (memory_room){0});
     if (matrix) {
         parnmf_parts given = *parts;
         if (!job->settings.fit.missing)

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "dist/layout.h"
+#include "sparse/row_scan.h"
 #include "workflow/fitting/memory_check.h"
 #include "workflow/outputs.h"
 #include "workflow/text_defaults.h"
 #include "workflow/user_text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -75,13 +77,14 @@ static parnmf_matrix *read_matrix(parnmf_job *job, const parnmf_input *input, co
 }
 
 parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, const settings *s,
-                                  const parnmf_options *planned) {
+                                  const parnmf_options *planned, memory_room room) {
     if (!check_all_or_none(job, job->comm, input->matrix, "the matrix"))
         return NULL;
     if (input->matrix)
         return borrow(job, input->matrix);
     double begun = clock_seconds();
     input_options reading = reading_for_fit(s);
+    reading.room = room;
     reading.check_size = planned ? check_reading_memory : NULL;
     reading.check_context = &(planned_fit){job->comm, planned};
     parnmf_matrix *matrix = read_matrix(job, input, s, reading, NULL);
@@ -92,7 +95,7 @@ parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, co
     say(job, PARNMF_NOTE, "Read %lld x %lld with %lld non-zeros in %.2f s%s%s", (long long)x->rows,
         (long long)x->cols, (long long)x->entries, clock_seconds() - begun,
         prepared ? ", prepared by " : "", prepared ? prepared : "");
-    if (planned)
+    if (planned && !x->source)
         advise_on_counts(job, &matrix->data);
     return matrix;
 }
@@ -110,11 +113,12 @@ static bool is_prepared_like(const dataset *data, const dataset *trained) {
                       cols * (int64_t)sizeof(double));
 }
 
-parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dataset *trained) {
+parnmf_matrix *matrix_like_with(parnmf_job *job, const parnmf_input *input, const dataset *trained,
+                                input_options reading) {
     if (!check_all_or_none(job, job->comm, input->matrix, "the matrix"))
         return NULL;
     if (!input->matrix)
-        return read_matrix(job, input, &job->settings, job->settings.input, trained);
+        return read_matrix(job, input, &job->settings, reading, trained);
     if (!is_prepared_like(&input->matrix->data, trained))
         record_failure(
             &job->error, PARNMF_BAD_ARGUMENT,
@@ -152,13 +156,12 @@ bool matrix_take_rows(parnmf_job *job, parnmf_matrix *matrix, row_block *rows) {
     return job_agree(job);
 }
 
-double largest_value(const row_block *x, int threads) {
+double largest_value(parnmf_job *job, const row_block *x) {
     double largest = 0;
-#pragma omp parallel for num_threads(threads) reduction(max : largest)
-    for (int64_t p = 0; p < csr_entries(&x->local); p++)
-        if (csr_value(&x->local, p) > largest)
-            largest = csr_value(&x->local, p);
-    return all_reduce_double(x->comm, largest, MPI_MAX);
+    SCOPED_BY(row_scan_close) row_scan scan = row_scan_open(x, 0);
+    while (row_scan_next(&scan, &job->error))
+        largest = fmax(largest, largest_in_rows(&scan.rows, job->threads));
+    return job_agree(job) ? all_reduce_double(x->comm, largest, MPI_MAX) : 0;
 }
 
 void matrix_drop_entries(parnmf_matrix *matrix) {
@@ -176,7 +179,7 @@ parnmf_status parnmf_run_read(parnmf_job *job, const parnmf_input *input, parnmf
     MATRIX_SCOPED parnmf_matrix *read = NULL;
     if (task_begin(job, input, "an input")) {
         choose_loss(job, input);
-        read = matrix_for_fitting(job, input, &job->settings, NULL);
+        read = matrix_for_fitting(job, input, &job->settings, NULL, (memory_room){0});
     }
     if (read) {
         dataset *data = &read->data;

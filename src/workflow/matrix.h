@@ -29,13 +29,20 @@ void protect_task_input(parnmf_job *job, const parnmf_input *input);
 
 /* The rest are collective, and give NULL on failure. */
 
-/* Reads an input to be fitted under these settings, and says what it read. Files that are too large
- * for the `planned` fit, unless that is NULL, are refused before they are read. */
+/* Reads an input to be fitted under these settings, and says what it read. With a room, rows that
+ * are too many for it stay on the disk. With none, files that are too large for the `planned` fit,
+ * unless that is NULL, are refused before they are read. */
 parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, const settings *s,
-                                  const parnmf_options *planned);
+                                  const parnmf_options *planned, memory_room room);
 
 /* Reads an input as a model's own rows were read, into the columns of `trained`. */
-parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input, const dataset *trained);
+parnmf_matrix *matrix_like_with(parnmf_job *job, const parnmf_input *input, const dataset *trained,
+                                input_options reading);
+
+static inline parnmf_matrix *matrix_like(parnmf_job *job, const parnmf_input *input,
+                                         const dataset *trained) {
+    return matrix_like_with(job, input, trained, job->settings.input);
+}
 
 /* The matrix laid out as the options say. If an earlier fit's layout does not suit them, the new
  * one goes to *own as well, for the caller to destroy. */
@@ -46,7 +53,7 @@ dist_matrix *matrix_layout(parnmf_job *job, parnmf_matrix *matrix, const parnmf_
 bool matrix_take_rows(parnmf_job *job, parnmf_matrix *matrix, row_block *rows);
 
 /* The largest entry. */
-double largest_value(const row_block *x, int threads);
+double largest_value(parnmf_job *job, const row_block *x);
 
 /* Frees the entries, unless the caller will use them again. The names stay. */
 void matrix_drop_entries(parnmf_matrix *matrix);

@@ -3,7 +3,9 @@
 #include "base/choices.h"
 #include "workflow/duration.h"
 
+#include <ctype.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,6 +54,18 @@ static bool parse_grid(const char *text, void *field) {
     options->grid_rows = (int)rows;
     options->grid_cols = (int)cols;
     return !*end && rows > 0 && cols > 0 && rows <= INT_MAX && cols <= INT_MAX;
+}
+
+/* As Slurm reads them: K, M, G and T are powers of 1024. "500MB" and "2GiB" pass too. */
+static bool parse_size(const char *text, void *field) {
+    static const char units[] = "KMGT";
+    char *end = NULL;
+    double number = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    double bytes = *(double *)field = unit ? ldexp(number, 10 * (int)(unit - units + 1)) : number;
+    end += unit != NULL;
+    return bytes >= 1 && isfinite(bytes) &&
+           (!*end || strcasecmp(end, "B") == 0 || (unit && strcasecmp(end, "iB") == 0));
 }
 
 static bool parse_delimiter(const char *text, void *field) {
@@ -107,6 +121,8 @@ const option_row option_table[] = {
       "Options"}, "fit sweep", OPTION_CUSTOM, AT(checkpoint_every), .parse = parse_duration},
     {{"time_limit", "DURATION", "save and stop ahead of this: 90 (seconds), 45m, 4h or 3:30:00",
       "Options"}, "fit sweep", OPTION_CUSTOM, AT(time_limit), .parse = parse_duration},
+    {{"memory", "SIZE", "the most that a node's ranks may take together, as 2G (default: all)",
+      "Options"}, FITS " transform consensus", OPTION_CUSTOM, AT(fit.memory), .parse = parse_size},
     {{"top", "N", "terms for each topic (default: 10; in an export, 20)",
       "Options"}, "topics report export", OPTION_POSITIVE, AT(top)},
     {{"by", NULL, "rank terms by their weight (default), or against the whole corpus",

@@ -77,13 +77,18 @@ bool claim_output(parnmf_job *job, MPI_Comm comm, const char *path, bool replace
         !output_open(comm, path, replace, &out->file, &job->error))
         return false;
     replace_watched(job, NULL, &out->file);
-    return check_name(path, extension, &job->error);
+    const char *slash = strrchr(out->file.target, '/');
+    out->folder = slash ? format_text(&job->error, "%.*s", (int)(slash + 1 - out->file.target),
+                                      out->file.target)
+                        : format_text(&job->error, ".");
+    return agree(comm, &job->error) && check_name(path, extension, &job->error);
 }
 
 void release_output(job_output *out) {
     if (out->job)
         replace_watched(out->job, &out->file, NULL);
     output_close(&out->file);
+    release(&out->folder);
 }
 
 bool parnmf_abandon(parnmf_job *job, bool at_any_cost) {

@@ -7,6 +7,7 @@
 typedef struct {
     parnmf_job *job;
     output file;
+    char *folder; /* that it lies in, for temporary files */
 } job_output;
 
 /* Local. Each adds to the files that no output of this task may replace, and accepts NULL. */

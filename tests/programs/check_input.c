@@ -148,6 +148,10 @@ static int next_text(parnmf_text *next, void *context) {
     return 0;
 }
 
+static uint64_t fingerprint(const row_block *x) {
+    return rows_fingerprint(x->comm, rows_hash(&x->local, x->first_row, 1), x->rows, x->cols);
+}
+
 static void check_texts(const char *path) {
     SCOPED_BY(restore_locale) locale_t before = use_c_locale();
     const input_options options = {.prepare.for_text = {true, true, true, true}};
@@ -162,7 +166,7 @@ static void check_texts(const char *path) {
     text_close(&source.file);
     assert(given.block.first_row == source.lines.first && given.block.entries > 0);
     assert(given.row_names.count == source.lines.count && given.column_weights);
-    assert(row_block_fingerprint(&given.block, 1) == row_block_fingerprint(&filed.block, 1));
+    assert(fingerprint(&given.block) == fingerprint(&filed.block));
     assert(!memcmp(given.column_names.text, filed.column_names.text,
                    (size_t)filed.column_names.bytes));
 }

@@ -1,8 +1,8 @@
 /* The task `fit`: check the options and the output, read X, lay it out, solve, save. */
 #include "base/clock.h"
 #include "dist/layout.h"
-#include "workflow/fitting/fit_run.h"
 #include "workflow/fitting/memory_check.h"
+#include "workflow/fitting/strategy.h"
 #include "workflow/identity.h"
 #include "workflow/known/known.h"
 #include "workflow/text_defaults.h"
@@ -62,9 +62,11 @@ static bool read_input(fit_task *task, const parnmf_input *input) {
     fit_run *run = &task->run;
     parnmf_job *job = run->job;
     double begun = clock_seconds();
-
+    memory_room room = can_stream(&run->options) ? room_for_reading(run->comm, &run->options,
+                                                                    run->options.k, run->out.folder)
+                                                 : (memory_room){0};
     MATRIX_SCOPED parnmf_matrix *matrix =
-        matrix_for_fitting(job, input, &job->settings, &run->options);
+        matrix_for_fitting(job, input, &job->settings, &run->options, room);
     if (!matrix || !(task->model = model_create(job, matrix)))
         return false;
     run->data = &matrix->data;
@@ -73,32 +75,6 @@ static bool read_input(fit_task *task, const parnmf_input *input) {
                       (identify_dataset(job, run->data, run->identity) && identify_start(run));
     task->read_seconds = clock_seconds() - begun;
     return identified && known_place(job, &task->known, run->data, run->identity);
-}
-
-/* The search for a better optimum holds a second model. By default it gives way to the fit. */
-static bool check_memory(fit_run *run) {
-    parnmf_options plain = run->options;
-    plain.refine = plain.refine == PARNMF_REFINE_AUTO ? 0 : plain.refine;
-    parnmf_error shortage = {0};
-    if (check_fit_memory(&run->data->block, 1, &run->options, &shortage))
-        return true;
-    if (!check_fit_memory(&run->data->block, 1, &plain, &(parnmf_error){0}))
-        return fail(&run->job->error, shortage.status, "%s", shortage.message);
-    if (!has_given_start(run))
-        say(run->job, PARNMF_WARNING,
-            "there is no memory for the search for a better optimum, so this fit goes without it "
-            "(see 'parnmf plan')");
-    run->options = plain;
-    return true;
-}
-
-static bool lay_out(fit_task *task) {
-    fit_run *run = &task->run;
-    if (check_memory(run))
-        run->layout =
-            matrix_layout(run->job, task->model->matrix, &run->options, &task->model->layout);
-    return_freed_memory(run->data->block.entries);
-    return run->layout != NULL;
 }
 
 static json_t *finished_attributes(const fit_task *task) {
@@ -130,34 +106,23 @@ static void add_timing(const fit_task *task, const parnmf_summary *solver) {
 static bool end_finished(fit_task *task) {
     fit_run *run = &task->run;
     parnmf_model *model = task->model;
-    int k = run->options.k;
     double begun = clock_seconds();
     json_t *attributes = finished_attributes(task);
-    nmf_solver *solver = model->solver = run->solver;
-    run->solver = NULL;
-    model->contents =
-        (model_contents){.kind = STORED_MODEL,
-                         .k = k,
-                         .loss = run->options.loss,
-                         .precision = model_precision(run->layout->unit, run->data->block.cols,
-                                                      solver_precision(solver)),
-                         .w = source_in_factor(run->comm, k, solver_factor(solver, PARNMF_W)),
-                         .h = source_in_factor(run->comm, k, solver_factor(solver, PARNMF_H)),
-                         .data = run->data,
-                         .linear = solver_row_penalty(solver, false),
-                         .quadratic = solver_row_penalty(solver, true)};
-    model->contents.history = solver_history(solver, &model->contents.history_count);
-    matrix_drop_entries(model->matrix);
+    bool streamed = run->layout->streamed != NULL;
+    take_solver(run, model);
+    if (!streamed)
+        matrix_drop_entries(model->matrix);
     parnmf_known own = known_from_column(task->known.placed, model->contents.h.own.first);
     if (restore_given_values(run->job, model, own))
         judge_seeds(run->job, model, own, attributes);
-    if (!model_complete(run->job, model, attributes, &run->out.file))
+    if (!(streamed ? complete_from_components(run, &task->model, attributes, &run->out.file)
+                   : model_complete(run->job, model, attributes, &run->out.file)))
         return false;
     if (has_checkpoints(run)) {
         checkpoints_remove(&run->checkpoints);
         task->write_seconds = clock_seconds() - begun;
     }
-    add_timing(task, &model->summary);
+    add_timing(task, &task->model->summary);
     return true;
 }
 
@@ -207,7 +172,7 @@ static bool fit(fit_task *task, const parnmf_input *input, const char *path) {
         return false;
     if (run->out.file.existed && !s->force)
         return end_repeated(task);
-    if (lay_out(task) && fit_run_solve(run))
+    if (lay_out_for_fit(run, task->model->matrix, &task->model->layout) && fit_run_solve(run))
         return end_finished(task);
     return !failed(&job->error) && end_stopped(task);
 }

@@ -2,6 +2,7 @@
 
 #include "base/choices.h"
 #include "base/clock.h"
+#include "dist/workspace.h"
 #include "solver/caller_input.h"
 #include "workflow/fitting/job_estimate.h"
 #include "workflow/user_text.h"
@@ -24,6 +25,7 @@ bool fit_run_claim(fit_run *run, const char *path) {
 
 void fit_run_free(fit_run *run) {
     solver_destroy(&run->solver);
+    row_block_free(&run->sample);
     checkpoints_close(&run->checkpoints);
     release_output(&run->out);
 }
@@ -49,6 +51,10 @@ json_t *fit_attributes(const fit_run *run, int iterations, parnmf_stop_reason re
         json_object_set_new(all, "init_from", json_text(run->start.source.path));
     if (!given)
         json_object_del(all, "init_from_fingerprint");
+    if (run->layout->streamed)
+        json_object_set_new(all, "streamed", json_true());
+    if (run->sample.rows > 0)
+        json_object_set_new(all, "sample_rows", json_integer(run->sample.rows));
     return all;
 }
 
@@ -65,8 +71,9 @@ static double estimate_save_seconds(const fit_run *run) {
 static void show_step(const fit_run *run, const parnmf_progress *step) {
     bool has_error = !isnan(step->relative_error);
     double rate = (step->iteration - run->resumed_at) / (clock_seconds() - run->began_iterating);
+    const char *kind = run->on_sample ? "on the sample, " : "";
     say_progress(run->job, step->iteration, 0,
-                 "iteration %4d   %s %-11.8g   %.3g iterations/s   %.1f s", step->iteration,
+                 "%siteration %4d   %s %-11.8g   %.3g iterations/s   %.1f s", kind, step->iteration,
                  has_error ? "error" : "divergence", has_error ? step->relative_error : step->loss,
                  rate, step->seconds);
 }
@@ -110,6 +117,8 @@ static bool between_iterations(const parnmf_progress *step, void *context) {
         [SAVE] = due, [STOP] = (int)job_should_stop(run->job, needed + due * run->seconds.save)};
     if (options->monitor && !options->monitor(step, options->monitor_context))
         wishes[STOP] = (int)max64(wishes[STOP], PARNMF_STOP_FOR_TIME);
+    if (run->on_sample && wishes[STOP] == PARNMF_STOP_FOR_TIME) /* or no run would get further */
+        wishes[STOP] = PARNMF_GO_ON;
     all_reduce(run->comm, wishes, LENGTH_OF(wishes), MPI_INT, MPI_MAX);
     run->stopped = (parnmf_stop)wishes[STOP];
     bool saves = has_checkpoints(run) && (wishes[SAVE] || run->stopped != PARNMF_GO_ON);
@@ -138,9 +147,38 @@ static bool start_from_file(fit_run *run) {
     return true;
 }
 
+/* The sample has the whole ordinary fit, with its start and its search. It is in a unit of its own,
+ * so it goes without the penalties that are in X's. */
+static bool start_on_sample(fit_run *run) {
+    parnmf_error *error = &run->job->error;
+    say(run->job, PARNMF_NOTE, "Starting on a sample of %lld rows", (long long)run->sample.rows);
+    parnmf_options options = run->options;
+    options.alpha_w = options.alpha_h = 0;
+    options.svd_bound = false;
+    options.monitor = NULL;
+    SCOPED_BY(dist_matrix_destroy)
+    dist_matrix *layout = dist_matrix_create(&run->sample, true, &options, error);
+    SCOPED_BY(fit_run_free)
+    fit_run part = {.job = run->job,
+                    .comm = run->comm,
+                    .on_sample = true,
+                    .options = options,
+                    .start = run->start,
+                    .data = run->data,
+                    .layout = layout};
+    if (!layout || !fit_run_solve(&part) || (part.stopped != PARNMF_GO_ON && has_checkpoints(run)))
+        return false;
+    dist_matrix_drop_entries(layout);
+    factor_destroy(solver_factor(part.solver, PARNMF_W));
+    return_freed_memory(LARGE_ENTRIES);
+    return solver_start_from_sample(run->solver, part.solver, error);
+}
+
 static bool start(fit_run *run) {
     const parnmf_options *options = &run->options;
     parnmf_error *error = &run->job->error;
+    if (run->sample.local.offsets)
+        return start_on_sample(run);
     if (is_given(run->start.source))
         return start_from_file(run);
     if (!options->start_h)
@@ -199,7 +237,11 @@ bool fit_run_solve(fit_run *run) {
     parnmf_options watched = run->options;
     watched.monitor = between_iterations;
     watched.monitor_context = run;
-    if (!create_or_resume(run, &watched) || (run->resumed_at == 0 && !start(run)) || !iterate(run))
+    if (!create_or_resume(run, &watched) || (run->resumed_at == 0 && !start(run)))
+        return false;
+    if (run->sample.rows > 0)
+        return_freed_memory(LARGE_ENTRIES);
+    if (!iterate(run))
         return false;
     if (has_checkpoints(run) && solver_summary(run->solver)->stop_reason == PARNMF_INTERRUPTED)
         return false;

@@ -10,13 +10,15 @@
 typedef struct {
     /* Set by the caller. */
     parnmf_job *job;
-    MPI_Comm comm; /* the job's, or a group's */
-    bool in_sweep; /* it is silent, and replaces a checkpoint that it cannot use */
+    MPI_Comm comm;  /* the job's, or a group's */
+    bool in_sweep;  /* it is silent, and replaces a checkpoint that it cannot use */
+    bool on_sample; /* it is the start of another fit, and has no checkpoints */
     parnmf_options options;
     start_file start;
     json_t *identity; /* borrowed */
     const dataset *data;
     const dist_matrix *layout;
+    row_block sample; /* to start on, if it has arrays; the run frees them */
 
     job_output out; /* unopened if there are no checkpoints */
     checkpoints checkpoints;

@@ -5,9 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static const double IDLE_PROCESS_BYTES = 40e6; /* the libraries, and their buffers */
-
-static double name_list_bytes(const name_list *names) {
+double name_list_bytes(const name_list *names) {
     return (double)names->bytes + (double)names->count * sizeof *names->starts;
 }
 
@@ -61,6 +59,18 @@ job_estimate estimate_job(const matrix_profile *x, const parnmf_options *options
     double fitting = bytes_throughout(x, ranks) + solver.fit_bytes;
     return (job_estimate){grid, fmax(laying_out, fitting), solver.bytes_sent_per_iteration,
                           solver.state_bytes + x->saved_name_bytes};
+}
+
+int64_t room_in(double bytes) {
+    const double least = 8e6;
+    return (int64_t)fmin(fmax(bytes - IDLE_PROCESS_BYTES, least), 1e18);
+}
+
+double streaming_bytes(const matrix_profile *x, const parnmf_options *options, int ranks,
+                       double bytes) {
+    int64_t filled_cols = x->cols - (int64_t)x->lengths[PARNMF_H].counts[0];
+    return IDLE_PROCESS_BYTES + x->row_name_bytes / ranks + x->column_name_bytes +
+           streamed_footprint(x->cols, filled_cols, room_step_entries(room_in(bytes)), options);
 }
 
 int fewest_nodes(const matrix_profile *x, const parnmf_options *options, int ranks_per_node,

@@ -5,6 +5,7 @@
 #include "solver/footprint.h"
 
 enum { MOST_RANKS = 1 << 20 };
+enum { IDLE_PROCESS_BYTES = 40000000 }; /* the libraries, and their buffers */
 
 typedef struct {
     int64_t rows, cols, entries;
@@ -15,6 +16,8 @@ typedef struct {
     double saved_name_bytes;     /* of both axes, padded as in a model */
     double count_bytes;          /* of all genes' counts, if they are kept for marker scores */
 } matrix_profile;
+
+double name_list_bytes(const name_list *names);
 
 /* Collective. */
 matrix_profile profile_of(const matrix_description *d);
@@ -35,6 +38,13 @@ typedef struct {
 
 /* On the options' grid, or on the best one if they name none. options->threads must be set. */
 job_estimate estimate_job(const matrix_profile *x, const parnmf_options *options, int ranks);
+
+/* What a rank that may take so many bytes has for the rows that it reads. */
+int64_t room_in(double bytes);
+
+/* The peak of a rank's whole process, if it streams X and may take so many bytes. */
+double streaming_bytes(const matrix_profile *x, const parnmf_options *options, int ranks,
+                       double bytes);
 
 /* The fewest nodes, of `ranks_per_node` ranks and `node_bytes` each, that hold the fit on its best
  * grid; 0 if no number does. */

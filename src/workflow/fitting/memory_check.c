@@ -15,10 +15,30 @@ typedef struct {
     memory_limit limit;
 } node;
 
-static node this_node(MPI_Comm comm) {
+static node this_node(MPI_Comm comm, const parnmf_options *options) {
     SCOPED_BY(comm_free) MPI_Comm neighbours = MPI_COMM_NULL;
     MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
-    return (node){comm_size(comm), comm_size(neighbours), node_memory_limit()};
+    memory_limit limit = node_memory_limit();
+    if (options->memory > 0 && options->memory < limit.bytes)
+        limit = (memory_limit){options->memory, "the option `memory`"};
+    return (node){comm_size(comm), comm_size(neighbours), limit};
+}
+
+/* The least that any rank may take. */
+static double bytes_for_a_rank(MPI_Comm comm, const parnmf_options *options) {
+    node here = this_node(comm, options);
+    return all_reduce_double(comm, here.limit.bytes / here.ranks, MPI_MIN);
+}
+
+memory_room room_for_reading(MPI_Comm comm, const parnmf_options *options, int width,
+                             const char *folder) {
+    return (memory_room){.bytes = room_in(bytes_for_a_rank(comm, options)),
+                         .row_bytes = 2 * max64(width, 0) * (int64_t)sizeof(float),
+                         .folder = folder};
+}
+
+int64_t step_entries_for(MPI_Comm comm, const parnmf_options *options) {
+    return room_step_entries(room_in(bytes_for_a_rank(comm, options)));
 }
 
 static double bytes_needed(node here, const matrix_profile *x, const parnmf_options *options) {
@@ -63,7 +83,7 @@ static matrix_profile rough_profile_of(const row_block *block) {
 
 bool check_reading_memory(stored_size size, void *planned, parnmf_error *error) {
     const planned_fit *fit = planned;
-    node here = this_node(fit->comm);
+    node here = this_node(fit->comm, fit->options);
     matrix_profile x = rough_profile(size.rows, size.cols, size.entries);
     if (reading_bytes(&x, here.job_ranks) * here.ranks > here.limit.bytes &&
         solver_check_k(fit->options->k, x.rows, x.cols, error))
@@ -75,7 +95,7 @@ bool check_fit_memory(const row_block *block, int groups, const parnmf_options *
                       parnmf_error *error) {
     if (!solver_check_k(options->k, block->rows, block->cols, error))
         return false;
-    node here = this_node(block->comm);
+    node here = this_node(block->comm, options);
     here.job_ranks /= groups;
     matrix_profile x = rough_profile_of(block);
     /* Only a fit that may be too large pays for a pass over X. */
@@ -97,8 +117,70 @@ bool check_fit_memory(const row_block *block, int groups, const parnmf_options *
     return agree(block->comm, error);
 }
 
+bool suit_search_to_memory(const parnmf_job *job, const row_block *block, int groups,
+                           parnmf_options *options, parnmf_error *error) {
+    parnmf_error shortage = {0};
+    if (check_fit_memory(block, groups, options, &shortage))
+        return true;
+    parnmf_options plain = *options;
+    plain.refine = 0;
+    if (options->refine != PARNMF_REFINE_AUTO ||
+        !check_fit_memory(block, groups, &plain, &(parnmf_error){0}))
+        return pass_on(&shortage, error);
+    say(job, PARNMF_WARNING,
+        "there is no memory for the search for a better optimum, so it is left out (see 'parnmf "
+        "plan')");
+    *options = plain;
+    return true;
+}
+
+/* Of the rows and their names, on this rank. */
+static double bytes_held(const dataset *data) {
+    const csr *rows = &data->block.local;
+    double entries = rows->offsets ? (double)csr_entries(rows) : 0;
+    return entries * (double)entry_size(csr_precision(rows)) + name_list_bytes(&data->row_names) +
+           name_list_bytes(&data->column_names);
+}
+
+/* The caller's own arrays are not the fit's to count. */
+bool check_streaming_memory(const dataset *data, int64_t filled_cols, const parnmf_options *options,
+                            parnmf_error *error) {
+    MPI_Comm comm = data->block.comm;
+    node here = this_node(comm, options);
+    matrix_profile x = {.cols = data->block.cols};
+    x.lengths[PARNMF_H].counts[0] = (double)(x.cols - filled_cols);
+    double least = streaming_bytes(&x, options, here.job_ranks, bytes_for_a_rank(comm, options));
+    double needed = here.ranks * (least + (data->borrowed ? 0 : bytes_held(data)));
+    if (needed > here.limit.bytes && !getenv("K_FREE"))
+        record_failure(error, PARNMF_NO_MEMORY,
+                       "even streamed, this fit would take %s on this node, where %s has %s; that "
+                       "follows k times the columns%s (see 'parnmf plan')",
+                       format_size(needed).text, here.limit.owner,
+                       format_size(here.limit.bytes).text,
+                       here.ranks > 1 ? " on each rank, so run fewer ranks with more threads" : "");
+    return agree(comm, error);
+}
+
+sample_memory memory_for_sample(const dataset *data, const parnmf_options *options, bool streams) {
+    MPI_Comm comm = data->block.comm;
+    double held = (streams ? 0 : 2 * bytes_held(data)) + (data->borrowed ? 0 : bytes_held(data));
+    return (sample_memory){*options, comm_size(comm),
+                           bytes_for_a_rank(comm, options) -
+                               all_reduce_double(comm, held, MPI_MAX)};
+}
+
+/* The columns may take a third of the room, and the rows the rest. */
+bool sample_fits(const void *memory, sample_size size) {
+    const sample_memory *m = memory;
+    matrix_profile x =
+        rough_profile(max64(size.rows, 1), size.cols, max64(size.entries, size.cols));
+    double needed = estimate_job(&x, &m->options, m->ranks).peak_bytes - IDLE_PROCESS_BYTES;
+    return needed <= (double)room_in(m->bytes) /
+                         (size.rows == 0 ? (getenv("K_COL") ? atof(getenv("K_COL")) : 3) : 1);
+}
+
 int ranks_for_fit(const row_block *block, const parnmf_options *options, double bytes) {
-    node here = this_node(block->comm);
+    node here = this_node(block->comm, options);
     double most = fmin(bytes, here.limit.bytes / here.ranks / 2);
     matrix_profile x = rough_profile_of(block);
     int needed = 1;

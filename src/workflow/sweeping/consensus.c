@@ -166,8 +166,7 @@ static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at
                                        .linear = model->penalty,
                                        .quadratic = model->penalty + k,
                                        .stability = model->stability};
-    model->contents.precision =
-        model_precision(largest_value(x, job->threads), x->cols, options->precision);
+    model->contents.precision = model_precision(largest_value(job, x), x->cols, options->precision);
     model->contents.w = source_in_held(w, x->rows);
     model->contents.h = source_in_held(h, x->cols);
     parnmf_parts components;
@@ -190,7 +189,7 @@ static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_i
         !claim_output(job, job->comm, path, job->settings.force, "h5", &out))
         return false;
     MATRIX_SCOPED parnmf_matrix *matrix =
-        matrix_for_fitting(job, &again.input, &again.settings, NULL);
+        matrix_for_fitting(job, &again.input, &again.settings, NULL, (memory_room){0});
     parnmf_options options = again.settings.fit;
     options.threads = job->threads;
     transform_summary fit = {0};

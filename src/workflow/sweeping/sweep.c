@@ -151,7 +151,8 @@ static bool read_input(sweep_run *run, const parnmf_input *input) {
     parnmf_options largest = largest_fit(run), least = largest;
     least.k = run->least_k;
     if (!solver_check_options(&least, job->ranks, &job->error) ||
-        !(run->matrix = matrix_for_fitting(job, input, &job->settings, &largest)) ||
+        !(run->matrix =
+              matrix_for_fitting(job, input, &job->settings, &largest, (memory_room){0})) ||
         !identify_dataset(job, &run->matrix->data, run->identity) ||
         !known_place(job, &run->known, &run->matrix->data, run->identity))
         return false;

@@ -65,7 +65,9 @@ static bool count_groups(sweep_run *run) {
         groups =
             min64(job->ranks / ranks_for_fit(x, &largest, most_bytes_for_a_rank), run->fit_count);
     run->groups = (int)max64(1, min64(groups, job->ranks));
-    return check_fit_memory(x, run->groups, &largest, &job->error);
+    bool fits = suit_search_to_memory(job, x, run->groups, &largest, &job->error);
+    run->options.refine = largest.refine;
+    return fits;
 }
 
 /* One group's work */

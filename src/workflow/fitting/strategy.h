@@ -1,0 +1,23 @@
+/* How a fit takes X: held or streamed, and started on all rows or on a sample. */
+#pragma once
+
+#include "workflow/fitting/fit_run.h"
+#include "workflow/model.h"
+
+/* Whether a fit in memory starts and searches on a sample, if it has no start of the caller's. */
+bool starts_on_sample(const parnmf_options *options, int64_t rows);
+
+/* The rest are collective. */
+
+/* Chooses by the memory, draws run->sample if there is to be one, and sets run->layout. A layout
+ * that is not the matrix's own goes to *own as well. */
+bool lay_out_for_fit(fit_run *run, parnmf_matrix *matrix, dist_matrix **own);
+
+/* Local. Moves the finished solver to the model, and fills the model's contents from it. The W of
+ * a streamed X is for now a single row, of its sums. */
+void take_solver(fit_run *run, parnmf_model *model);
+
+/* Does what complete_by_solving does, under the H of those contents. With an output, *model
+ * becomes the model in that file. */
+bool complete_from_components(fit_run *run, parnmf_model **model, json_t *attributes,
+                              const output *out);
