@@ -14,28 +14,27 @@ from common import CORES, parnmf, print_table
 
 GRIDS = {5: "3-8", 12: "9-15", 30: "24,28-32,36", 1: "2,3,5,12"}  # 1 topic is noise
 VARIANTS = {"counts": [], "tfidf": ["--tfidf"], "kl": ["--loss", "kl"]}
-COLS, WORDS = 2000, 60
+ROWS, COLS = 3000, 2000
 
 
-def write_corpus(path: Path, topics: int, rows: int, shared: float, seed: int) -> None:
+def write_corpus(path: Path, topics: int, words: int, shared: float, seed: int) -> None:
     """Each topic draws a share of its words from one Zipf law that all have, and the rest from one
     of its own over the same terms. Half the documents mix in a second topic."""
     random = np.random.default_rng(seed)
     zipf = 1 / np.arange(1, COLS + 1)
     zipf /= zipf.sum()
     h = np.array([shared * zipf + (1 - shared) * random.permutation(zipf) for _ in range(topics)])
-    second = random.uniform(0, 0.5, (rows, 1)) * (random.random((rows, 1)) < 0.5)
-    mixed = (1 - second) * h[random.integers(topics, size=rows)] + second * h[
-        random.integers(topics, size=rows)]
-    counts = random.poisson(WORDS * random.lognormal(0, 0.5, (rows, 1)) * mixed)
+    second = random.uniform(0, 0.5, (ROWS, 1)) * (random.random((ROWS, 1)) < 0.5)
+    mixed = (1 - second) * h[random.integers(topics, size=ROWS)] + second * h[
+        random.integers(topics, size=ROWS)]
+    counts = random.poisson(words * random.lognormal(0, 0.5, (ROWS, 1)) * mixed)
     scipy.sparse.save_npz(path, scipy.sparse.csr_matrix(counts), compressed=False)
 
 
 def suggestion(topics: int, variant: str, arguments: argparse.Namespace, seed: int) -> int | None:
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder) / "corpus.npz"
-        write_corpus(corpus, topics, max(3000, arguments.documents * topics), arguments.shared,
-                     seed)
+        write_corpus(corpus, topics, max(60, arguments.words * topics), arguments.shared, seed)
         run = parnmf("sweep", corpus, "-k", GRIDS[topics], *VARIANTS[variant], "--seed", 100 * seed,
                      "--restarts", arguments.restarts, "--threads", 1,
                      "-o", Path(folder) / "sweep.h5")
@@ -47,8 +46,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--restarts", type=int, default=10)
-    parser.add_argument("--documents", type=int, default=250,
-                        help="for each topic; a corpus has at least 3,000")
+    parser.add_argument("--words", type=int, default=5,
+                        help="in a document, for each topic of the corpus; at least 60 in all")
     parser.add_argument("--shared", type=float, default=0.6, help="of each topic's words")
     parser.add_argument("--topics", nargs="+", type=int, choices=GRIDS, default=list(GRIDS))
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["tfidf", "kl"])

@@ -115,6 +115,10 @@ ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t at) {
                : NEXT(pwrite)(descriptor, bytes, count, at);
 }
 
+ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t at) {
+    return pwrite(descriptor, bytes, count, at);
+}
+
 int fsync(int descriptor) {
     return file_fails("sync", descriptor) ? -1 : NEXT(fsync)(descriptor);
 }

@@ -112,3 +112,12 @@ ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t at) {
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, clang-analyzer-valist.*)
+
+/* Some builds of HDF5 compile their users with _FILE_OFFSET_BITS=64. */
+int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+int fcntl64(int descriptor, int command, ...) __attribute__((alias("fcntl")));
+int fstatfs64(int descriptor, struct statfs64 *system) {
+    return fstatfs(descriptor, (struct statfs *)system);
+}
+ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t at)
+    __attribute__((alias("pwrite")));
