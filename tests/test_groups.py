@@ -144,8 +144,8 @@ def test_a_long_text_is_cut_and_kept_on_one_line(tmp_path):
              "river boat piano song"]
     corpus = write_corpus(tmp_path, pd.DataFrame({"text": texts}), "jsonl")
     run("fit", corpus, "-k", 2, "-o", tmp_path / "m.h5")
-    first, second = (topic["documents"][0]["text"]
-                     for topic in run_json("topics", tmp_path / "m.h5", corpus, ranks=5)["topics"])
+    topics = run_json("topics", tmp_path / "m.h5", corpus, ranks=5)["topics"]
+    first, second = sorted(topic["documents"][0]["text"] for topic in topics)
     assert re.fullmatch(r"river boat \[2J( river boat)+( river)?…", first) and len(first) > 380
     assert re.fullmatch("(歌曲)+歌?…", second)
     lines = [line for line in run("topics", tmp_path / "m.h5", corpus).stdout.splitlines()

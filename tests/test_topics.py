@@ -108,14 +108,17 @@ def test_a_vague_topic_does_not_lead_under_frobenius(tmp_path):
     write_matrix(tmp_path / "x.mtx", x)
     run("fit", "x.mtx", "-k", 3, "-o", "m.h5", cwd=tmp_path)
     w, h = factors(tmp_path / "m.h5")
-    assert w.sum(0).argmax() == 2 and h[2].max() < 0.01
+    assert w.sum(0).argmax() == 0 and h[0].max() < 0.01
     shares = column(run_json("topics", tmp_path / "m.h5")["topics"], "share")
-    assert shares == pytest.approx(shares_of(w.sum(0), h)) == sorted(shares, reverse=True)
+    assert shares == pytest.approx(shares_of(w.sum(0), h))
+    table = run("topics", tmp_path / "m.h5").stdout
+    assert re.findall(r"^ +(\d) +[\d.]+%", table, re.MULTILINE) == [
+        str(c + 1) for c in np.argsort(shares)[::-1]] and np.argmin(shares) == 0
     run("transform", "m.h5", "x.mtx", "-o", "w.h5", cwd=tmp_path)
     for name in "m", "w":
         run("export", f"{name}.h5", "-o", name, cwd=tmp_path)
         main = np.loadtxt(tmp_path / name / "documents.tsv", usecols=1, delimiter="\t", skiprows=1)
-        assert list(main) == [1] * 25 + [2] * 15
+        assert list(main) == [h[:, 0].argmax() + 1] * 25 + [h[:, 2].argmax() + 1] * 15
 
 
 def test_near_duplicates_and_a_dead_topic(tmp_path):

@@ -1,6 +1,7 @@
 #include "cli/print.h"
 
 #include <limits.h>
+#include <math.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -196,10 +197,28 @@ static void print_verdicts(const json_t *result, const json_t *topics, const jso
         printf("The mean coherence (NPMI) is %.3f.\n", number(result, "coherence"));
 }
 
+/* Named topics keep their places at the top. The rest go by their shares, as those are printed. */
+static double precedence(const json_t *topic) {
+    return has(topic, "name") ? HUGE_VAL : round(1000 * number(topic, "share"));
+}
+
+/* A new array. A model's own order is by the sums of W, which under Frobenius favour vagueness. */
+static json_t *sorted_by_share(const json_t *topics) {
+    json_t *sorted = json_array();
+    for (size_t i = 0; i < json_array_size(topics); i++) {
+        json_t *topic = json_array_get(topics, i);
+        size_t place = i;
+        while (place > 0 && precedence(json_array_get(sorted, place - 1)) < precedence(topic))
+            place--;
+        json_array_insert(sorted, place, topic);
+    }
+    return sorted;
+}
+
 void print_topics(const program *p, const json_t *result) {
     (void)p;
-    const json_t *topics = json_object_get(result, "topics"),
-                 *nouns = json_object_get(result, "nouns");
+    json_auto_t *topics = sorted_by_share(json_object_get(result, "topics"));
+    const json_t *nouns = json_object_get(result, "nouns");
     bool coherence = count_having(topics, "coherence"),
          stability = count_having(topics, "stability");
     parnmf_write_visible(stdout, text(result, "file"));

@@ -12,17 +12,14 @@
 #include <string.h>
 
 /* Leaves in s->scales each component's sum in H, or 0 if it is dead and not fixed. Returns how many
- * are dead. Weights go as the shares of analysis/shares.h do, but the known components outweigh all
- * others, and so keep their places. */
+ * are dead. The known components outweigh all others, and so keep their places. */
 static int weigh_components(const nmf_solver *s, double *weights) {
     const double *w_sums = reported_sums(s, PARNMF_W), *h_sums = reported_sums(s, PARNMF_H);
     int dead = 0;
     for (int c = 0; c < s->options.k; c++) {
         dead += is_dead(s, c);
         s->scales[c] = is_dead(s, c) && c >= fixed_count(s) ? 0 : h_sums[c];
-        bool by_sum = s->options.loss == PARNMF_KL || s->scales[c] == 0;
-        double length = by_sum ? s->scales[c] : sqrt(reported_squares(s, PARNMF_H)[c]);
-        weights[c] = c < known_count(s) ? HUGE_VAL : w_sums[c] * length;
+        weights[c] = c < known_count(s) ? HUGE_VAL : w_sums[c] * s->scales[c];
     }
     return dead;
 }

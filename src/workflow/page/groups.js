@@ -26,8 +26,9 @@ function chartTop(points) {
 function timeAxis(field, points) {
   const xs = points.map((p) => p.x);
   const dated = field.kind === "time" && xs.at(-1) - xs[0] < 4;
+  const leastStep = field.kind === "time" && !dated ? 1 : 0;
   const xAxis = (width) => {
-    const axis = linearAxis(xs, { margin: 0.02, ticks: width / 70, leastStep: field.kind === "time" && !dated ? 1 : 0 });
+    const axis = linearAxis(xs, { margin: 0.02, ticks: width / 70, leastStep });
     const near = (place) => xs.find((x) => axis.place(x) >= place);
     const apart = (x, i, all) => known(x) && (i === 0 || axis.place(x) - axis.place(all[i - 1]) > 0.28);
     return dated ? { ...axis, ticks: (xs.length > 3 ? [0.1, 0.45, 0.8].map(near) : xs).filter(apart) } : axis;
@@ -94,7 +95,8 @@ function groupLegend(field) {
 function groupSection(field, { topics }) {
   const chart = field.kind === "category" ? intervalChart : trendChart;
   const charts = (some) => html("div", { class: "multiples" }, some.map((topic) => html("figure", {},
-    html("figcaption", {}, topicLink(topic.topic, {}, html("b", {}, String(topic.topic)), html("bdi", {}, gist(topic, 4)))),
+    html("figcaption", {},
+      topicLink(topic.topic, {}, html("b", {}, String(topic.topic)), html("bdi", {}, gist(topic, 4)))),
     chart(field, topic))));
   const rest = topics.slice(FIRST_CHARTS);
   return field.groups.length > 0 && html("section", { class: "panel prevalence" },

@@ -69,7 +69,8 @@ function identifiabilityFinding(model) {
   const having = (key) => model.topics.filter((topic) => known(topic[key])).length;
   return finding("Factors of this product WH", model.identifiability,
     worded`No other topics give the same product if each has a term and a document to itself. Here
-      ${having("own_term")} of ${model.k} have the one, and ${having("own_document")} the other.`, model.unique ? "good" : "");
+      ${having("own_term")} of ${model.k} have the one, and ${having("own_document")} the other.`,
+    model.unique ? "good" : "");
 }
 
 function qualityFinding(model) {
@@ -106,13 +107,14 @@ function convergenceChart({ attributes, history, loss }) {
 // A line for each topic, which leads to its card.
 function sharesChart(model) {
   const longest = highest(model.topics.map((topic) => topic.share));
-  const lines = model.topics.map((topic) => html("li", {},
+  const lines = [...model.topics].sort((a, b) => b.share - a.share).map((topic) => html("li", {},
     topicLink(topic.topic, { class: `bar ${stabilityTone(topic)}`, style: barLength(topic.share, longest) },
       html("b", {}, String(topic.topic)), html("bdi", {}, gist(topic, 5)),
       faint(percent(topic.share, decimalsFor(longest))))));
   const whole = report.loss === "kl" ? "all the counts" : "the model, with vague ones counted for what they explain";
   const doubts = model.topics.some((topic) => ["doubt", "bad"].includes(stabilityTone(topic)));
   const meaning = worded`Each topic's top terms, and its share of ${whole}.`;
-  return figure(worded`The topics at a glance`, doubts ? `${meaning} Amber and red ones do not recur reliably.` : meaning,
+  return figure(worded`The topics at a glance`,
+    doubts ? `${meaning} Amber and red ones do not recur reliably.` : meaning,
     html("div", { class: lines.length > WHOLE_LIST ? "glance long" : "glance" }, html("ol", {}, lines)));
 }

@@ -141,7 +141,7 @@ static void find_texts(corpus_reading *r, name_list *found) {
         qsort(wanted, (size_t)count, sizeof *wanted, compare_rows);
     SCOPED_BY(detail_scan_close)
     detail_scan scan = {r->job->comm, &r->stream.in.row_names, ROWS_IN_A_STEP};
-    while (detail_scan_next(&scan, error))
+    while (detail_scan_next(&scan, error) && wanted)
         for (int64_t i = lower_bound(wanted, count, scan.rows.first);
              i < count && wanted[i] < range_end(scan.rows); i++) {
             const char *text = scan.details[wanted[i] - scan.rows.first].text;

@@ -290,8 +290,8 @@ parnmf_status parnmf_run_topics(parnmf_job *job, parnmf_model *model, const parn
 parnmf_status parnmf_run_prevalence(parnmf_job *job, parnmf_model *model,
                                     const parnmf_input *corpus, parnmf_error *error) {
     SCOPED_BY(normalized_model_free) normalized_model normalized = {0};
-    if (task_begin(job, model && job && job->settings.details.field_count > 0,
-                   "a model, and the option `group_by`") &&
+    bool has_fields = job && job->settings.details.field_count > 0;
+    if (task_begin(job, model && has_fields, "a model, and the option `group_by`") && has_fields &&
         model_accept(job, model, false) && normalize_model(job, model, &normalized))
         job->result = read_prevalence(job, &normalized, corpus);
     return task_end(job, error);
