@@ -7,6 +7,7 @@
 enum {
     STRIP = 8,            /* vectors of a row summed at once */
     PREFETCH_AHEAD = 24,  /* entries */
+    STREAM_AHEAD = 4096,  /* bytes of X */
     LEAST_UNROLLED = 24,  /* entries; in a shorter row, a second loop costs more than it saves */
     LONGEST_CHAIN = 4096, /* entries in one sum; a longer one would round small terms away */
     CACHE_LINE = 64,
@@ -18,6 +19,11 @@ enum {
 UNROLLED void prefetch_vectors(const vector *first, int count) {
     FOR_UNROLLED (int byte = 0; byte < count * VECTOR_BYTES; byte += CACHE_LINE)
         __builtin_prefetch((const char *)first + byte);
+}
+
+/* Narrow rows use up X faster than the CPU reads it ahead by itself. */
+UNROLLED void prefetch_entries(const entry *now) {
+    __builtin_prefetch((const char *)now + STREAM_AHEAD);
 }
 
 /* A run of entries, and where their sum goes. With `reweighted`, `weights` stand in for their
@@ -47,14 +53,21 @@ UNROLLED void gather_strip(gather g, const vector *fixed, int64_t width, int str
     const int chains = strip == 1 ? 4 : strip == 2 ? 2 : 1;
     vector sums[STRIP] = {0}; /* by chain, then by vector */
     int64_t p = 0;
-    for (; chains > 1 && p + PREFETCH_AHEAD + 8 <= g.count; p += 8)
+    for (; chains > 1 && p + PREFETCH_AHEAD + 8 <= g.count; p += 8) {
+        prefetch_entries(g.entries + p);
         FOR_UNROLLED (int i = 0; i < 8; i++)
             gather_entry(g, p + i, fixed, width, strip, false, sums + i % chains * strip);
-    for (; chains > 1 && g.count >= LEAST_UNROLLED && p + 8 <= g.count; p += 8)
+    }
+    for (; chains > 1 && g.count >= LEAST_UNROLLED && p + 8 <= g.count; p += 8) {
+        prefetch_entries(g.entries + p);
         FOR_UNROLLED (int i = 0; i < 8; i++)
             gather_entry(g, p + i, fixed, width, strip, true, sums + i % chains * strip);
-    for (; p < g.count; p++)
+    }
+    for (; p < g.count; p++) {
+        if (chains > 1)
+            prefetch_entries(g.entries + p);
         gather_entry(g, p, fixed, width, strip, true, sums);
+    }
     FOR_UNROLLED (int v = 0; v < strip; v++) {
         FOR_UNROLLED (int chain = 1; chain < chains; chain++)
             sums[v] += sums[chain * strip + v];

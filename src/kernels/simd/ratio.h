@@ -31,6 +31,7 @@ UNROLLED vector add_group(const product_job *job, const entry *entries, int64_t 
                           const vector *own, vector *restrict sum, int width) {
     const vector *fixed = job->fixed, *rows[GROUP];
     vector dots[GROUP];
+    prefetch_entries(entries);
     FOR_UNROLLED (int g = 0; g < GROUP; g++) {
         prefetch_vectors(fixed + entries[g + PREFETCH_AHEAD].index * (int64_t)width, width);
         rows[g] = fixed + entries[g].index * (int64_t)width;
