@@ -70,8 +70,8 @@ const language languages[LANGUAGE_COUNT] = {
      "ob obwohl sodass sondern sowie sowohl weder weil wenn entweder dabei dadurch dafür "
      "dagegen daher danach dann daran darauf daraus darin darüber darum davon dazu deshalb "
      "außerdem ja nein nur noch schon sehr so immer nie oft hier dort jetzt nun mal einmal "
-     "wieder bereits eben etwa fast ganz gar her hin je sogar sonst vielleicht wohl zwar zwei "
-     "drei usw"},
+     "wieder bereits eben etwa fast ganz gar her hin je sogar sonst vielleicht wohl zwar "
+     "eigentlich zwei drei usw"},
     {"spanish",
      "el la los las de del en que un una es por con para se no su al lo como más pero sus está "
      "este esta",
@@ -89,7 +89,7 @@ const language languages[LANGUAGE_COUNT] = {
      "podemos podría debe deben hace hacer va van ante bajo contra desde durante entre hacia "
      "hasta mediante según sin sobre tras antes después dentro ni sino si porque pues aunque "
      "mientras entonces luego además embargo muy menos tan también tampoco ya aún aun todavía "
-     "siempre nunca aquí allí ahí ahora así bien solo sólo casi etc"},
+     "siempre nunca aquí allí ahí ahora así bien solo sólo mas casi etc"},
     {"portuguese",
      "de do da dos das em um uma não que os as para com no na por se ao são mais como mas você "
      "seu sua",
@@ -125,7 +125,7 @@ const language languages[LANGUAGE_COUNT] = {
      "dopo prima durante contro verso presso dentro fuori oltre tramite fino ed od oppure né "
      "se però pero quindi dunque mentre poiché infatti invece inoltre allora poi cioè sì no "
      "piu meno già ancora sempre mai spesso qui qua lì là ora adesso così cosi solo soltanto "
-     "quasi pure po ecco ecc"},
+     "quasi pure po cio gia ecco ecc"},
     {"dutch",
      "de het een van en is dat op te in niet zijn voor met die er aan ook als wordt worden ik "
      "je naar om bij",
@@ -162,7 +162,8 @@ const language languages[LANGUAGE_COUNT] = {
      "choć chociaż czyli dlatego gdy gdyby gdyż iż jako jakby jednak jeśli jeżeli lecz "
      "natomiast niż ponieważ więc zaś żeby niech bardzo bardziej więcej mniej już jeszcze też "
      "także również nawet właśnie zawsze nigdy często czasem teraz wtedy potem tu tutaj tam no "
-     "np itd itp"},
+     "np itd itp sie moze byc juz tez cos ktos jesli wiec ktory ktora ktore bedzie byl bylo "
+     "mozna"},
     {"russian",
      "не на что это как по из но то для он за от же все так его или если бы только есть вы",
      "этот эта эти этого этой этому этом этим эту этих этими тот та те того той тому том тем "
@@ -186,31 +187,33 @@ const language languages[LANGUAGE_COUNT] = {
     {"chinese",
      "的 是 了 在 和 不 有 我 也 就 都 这 這 而 我们 我們 可以 一个 一個 没有 沒有",
      "之 地 得 着 著 过 過 吗 嗎 呢 吧 啊 呀 嘛 么 麼 所 者 等 们 們 矣 乎 焉 哉 "
-     "兮 曰 你 您 他 她 它 吾 其 此 那 该 該 各 每 某 本 自 己 你们 你們 他们 他們 "
-     "她们 她們 它们 它們 自己 大家 我的 你的 您的 他的 她的 它的 其他 其它 其中 这个 這個 "
-     "那个 那個 这些 這些 那些 这样 這樣 那样 那樣 这种 這種 这里 這裡 那里 那裡 这么 這麼 "
-     "那么 那麼 这是 這是 每个 每個 某些 所有 任何 一些 有些 一切 许多 許多 很多 一种 一種 "
-     "一样 一樣 两个 兩個 多个 多個 一 二 三 两 兩 几 幾 个 個 些 种 種 第 多 谁 誰 "
-     "何 哪 什么 什麼 怎么 怎麼 怎样 怎樣 如何 为什么 為什麼 为 為 会 會 能 可 要 应 應 "
-     "须 須 需 能够 能夠 可能 应该 應該 应当 必须 必須 需要 不是 就是 都是 也是 还是 還是 "
-     "只是 的是 是一 是在 不会 不會 不能 不要 不可 将会 將會 只有 还有 還有 也有 都有 有一 "
-     "是否 于 於 从 從 对 對 向 往 把 被 让 讓 给 給 跟 同 与 與 以 由 用 到 至 比 "
-     "按 当 當 将 將 使 来 來 去 上 下 中 里 裡 内 內 外 前 后 後 时 時 中的 上的 "
-     "下的 关于 關於 对于 對於 由于 由於 通过 通過 根据 根據 为了 為了 作为 作為 除了 之后 "
-     "之後 之前 之间 之間 以后 以後 以前 以上 以下 用于 用於 用来 用來 时候 時候 的话 的話 "
-     "及 或 且 并 並 但 却 卻 则 則 若 如 因 故 即 乃 亦 虽 雖 以及 或者 或是 而且 "
-     "并且 並且 但是 可是 不过 不過 然而 而是 因为 因為 所以 因此 如果 虽然 雖然 即使 只要 "
-     "然后 然後 于是 於是 以便 例如 比如 此外 另外 没 沒 无 無 未 非 莫 别 別 很 太 最 "
-     "更 较 較 还 還 又 再 才 只 仅 僅 已 曾 正 便 皆 非常 已经 已經 正在 一直 总是 "
-     "總是 仍然 甚至 同时 同時 现在 現在 一定"},
+     "兮 曰 彼 既 尔 爾 汝 予 斯 夫 维 維 莫 勿 岂 豈 不如 你 您 他 她 它 吾 其 此 "
+     "那 该 該 各 每 某 本 自 己 你们 你們 他们 他們 她们 她們 它们 它們 自己 大家 我的 "
+     "你的 您的 他的 她的 它的 其他 其它 其中 这个 這個 那个 那個 这些 這些 那些 这样 這樣 "
+     "那样 那樣 这种 這種 这里 這裡 那里 那裡 这么 這麼 那么 那麼 这是 這是 每个 每個 某些 "
+     "所有 任何 一些 有些 一切 许多 許多 很多 一种 一種 一样 一樣 两个 兩個 多个 多個 一 "
+     "二 三 两 兩 几 幾 个 個 些 种 種 第 多 谁 誰 何 哪 什么 什麼 怎么 怎麼 怎样 "
+     "怎樣 如何 为什么 為什麼 为 為 会 會 能 可 要 应 應 须 須 需 能够 能夠 可能 应该 "
+     "應該 应当 必须 必須 需要 不是 就是 都是 也是 还是 還是 只是 的是 是一 是在 不会 不會 "
+     "不能 不要 不可 将会 將會 只有 还有 還有 也有 都有 有一 是否 于 於 从 從 对 對 向 "
+     "往 把 被 让 讓 给 給 跟 同 与 與 以 由 用 到 至 比 按 当 當 将 將 使 来 來 "
+     "去 上 下 中 里 裡 内 內 外 前 后 後 时 時 中的 上的 下的 关于 關於 对于 對於 "
+     "由于 由於 通过 通過 根据 根據 为了 為了 作为 作為 除了 之后 之後 之前 之间 之間 以后 "
+     "以後 以前 以上 以下 用于 用於 用来 用來 时候 時候 的话 的話 及 或 且 并 並 但 却 "
+     "卻 则 則 若 如 因 故 即 乃 亦 虽 雖 以及 或者 或是 而且 并且 並且 但是 可是 不过 "
+     "不過 然而 而是 因为 因為 所以 因此 如果 虽然 雖然 即使 只要 然后 然後 于是 於是 以便 "
+     "例如 比如 此外 另外 没 沒 无 無 未 非 别 別 很 太 最 更 较 較 还 還 又 再 才 "
+     "只 仅 僅 已 曾 正 便 皆 非常 已经 已經 正在 一直 总是 總是 仍然 甚至 同时 同時 "
+     "现在 現在 一定"},
     {"japanese",
      "する ます です から など こと この ない いる ある れる として",
      "これ それ あれ その あの どの ここ そこ どこ これら それら もの ため よう とき ところ "
      "ほど だけ まで より ので のに でも では には とは への について によって による により "
      "において に対して という といった して した され された される ており てい てく ていま "
      "しま しな でき できる あり ありま なる なり なっ なら なく なか ませ ましょう まし "
-     "でし でしょう だっ った って られ られる せん また および または しかし そして ただし "
-     "つまり さらに すべて とても もう まだ 私 僕 彼 彼女 我々 何 的 等 中 上 他 方 的な"},
+     "でし でしょう だっ った って られ られる せん くだ さい ください また および または "
+     "しかし そして ただし つまり さらに すべて とても もう まだ 私 僕 彼 彼女 我々 何 的 "
+     "等 中 上 他 方 的な"},
     {"thai",
      "ที่ และ ของ ใน เป็น การ มี ได้ ให้ ไม่ ว่า จะ",
      "ความ นี้ นั้น ซึ่ง กับ แต่ หรือ จาก โดย เพื่อ ถ้า หาก เมื่อ เพราะ จึง ก็ แล้ว ยัง อยู่ "
