@@ -59,7 +59,7 @@ def first_tempered_steps(w, h, count):
 
 def test_the_first_stage_follows_numpy(bench):
     """The first model that it offers is that of its 19th step."""
-    options = {"loss": "kl", "precision": "double", "init": "random"}
+    options = {"loss": "kl", "precision": "double", "init": "random", "refine": 1}
     plain, annealed = (bench.fit(X, 10, max_iter=count, **options) for count in (3, 22))
     assert annealed.loss < plain.loss
     assert distance(annealed.W @ annealed.H, first_tempered_steps(plain.W, plain.H, 19)) < 1e-8
@@ -84,6 +84,13 @@ def test_a_round_moves_a_component_to_where_it_is_needed(bench):
     blocks = block_diag(*[np.full((12, 10), 20)] * 4)
     assert bench.fit(x, 4, loss="kl", start=start).loss > 5 * loss_of("kl", x, blocks)
     assert bench.fit(x, 4, loss="kl", start=start, refine=1).loss < loss_of("kl", x, blocks)
+
+
+@pytest.mark.parametrize("count", [4, 12, 25])
+def test_too_few_iterations_for_a_search_are_spent_on_plain_steps(bench, count):
+    found = bench.fit(X, 10, loss="kl", max_iter=count)
+    assert found.loss == bench.fit(X, 10, loss="kl", max_iter=count, refine=0).loss
+    assert found.loss < found.history[2]
 
 
 def test_the_history_is_of_the_model_that_a_stop_returns(bench):

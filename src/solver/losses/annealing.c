@@ -227,9 +227,16 @@ static bool iterate(nmf_solver *s, parnmf_error *error) {
     return true;
 }
 
+/* An annealing overtakes plain steps only in its last quarter. Cut short, it would be wasted. */
+static bool has_time_to_pay(const nmf_solver *s) {
+    return s->options.refine != PARNMF_REFINE_AUTO ||
+           s->options.max_iter > stage_steps(s, PLAIN) + stage_steps(s, FIRST) * 3 / 4;
+}
+
 /* One component has one optimum. */
 static bool is_over(const nmf_solver *s) {
-    return s->options.k == 1 || ((const search_state *)s->search_state)->stage == OVER;
+    return s->options.k == 1 || !has_time_to_pay(s) ||
+           ((const search_state *)s->search_state)->stage == OVER;
 }
 
 static void archive(nmf_solver *s, state_archive *archive) {
