@@ -123,6 +123,10 @@ bool h5_write_whole(const h5_file *file, const char *name, hid_t type, int64_t r
 void *h5_read_whole(const h5_file *file, const char *name, hid_t type, int64_t count,
                     parnmf_error *error);
 
+/* The same for doubles, into `values`. */
+bool h5_read_numbers(const h5_file *file, const char *name, int64_t count, double *values,
+                     parnmf_error *error);
+
 /* Names. */
 
 /* Collective. A single string, which is the same on every rank. */

@@ -291,3 +291,11 @@ void *h5_read_whole(const h5_file *file, const char *name, hid_t type, int64_t c
         release(&values);
     return values;
 }
+
+bool h5_read_numbers(const h5_file *file, const char *name, int64_t count, double *values,
+                     parnmf_error *error) {
+    SCOPED double *stored = h5_read_whole(file, name, H5T_NATIVE_DOUBLE, count, error);
+    if (stored)
+        memcpy(values, stored, (size_t)count * sizeof *values);
+    return stored != NULL;
+}

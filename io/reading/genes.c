@@ -108,10 +108,11 @@ double *gene_overdispersions(const gene_sums *sums, const column_counts *counts,
 
 /* A gene that varies by rounding alone is divided by its mean, which removes the units too. */
 double unit_variance_weight(const gene_sums *sums, const column_counts *counts, int64_t gene) {
-    long double total = counts->totals[gene], mean = total / counts->rows;
+    long double cells = known_rows(counts, gene), total = counts->totals[gene];
+    long double mean = cells > 0 ? total / cells : 0;
     long double scatter = sums->squared_counts[gene] - total * mean;
     bool varies = scatter > 1e-10L * total * mean;
-    long double deviation = varies ? sqrtl(scatter / (counts->rows - 1)) : mean;
+    long double deviation = varies ? sqrtl(scatter / (cells - 1)) : mean;
     return deviation > 0 ? (double)fminl(1 / deviation, DBL_MAX) : 1;
 }
 
@@ -120,9 +121,10 @@ bool scale_genes(csr *cells, const double *factors, int threads, parnmf_error *e
     if (!values && !(values = allocate(csr_entries(cells), sizeof *values, error)))
         return false;
 #pragma omp parallel for num_threads(threads)
-    for (int64_t p = 0; p < csr_entries(cells); p++)
-        values[p] =
-            fmin(fmax(csr_value(cells, p) * factors[csr_column(cells, p)], DBL_TRUE_MIN), DBL_MAX);
+    for (int64_t p = 0; p < csr_entries(cells); p++) {
+        double value = csr_value(cells, p), least = value > 0 ? DBL_TRUE_MIN : 0;
+        values[p] = fmin(fmax(value * factors[csr_column(cells, p)], least), DBL_MAX);
+    }
     release(&cells->values32);
     cells->values64 = values;
     return true;

@@ -146,7 +146,7 @@ static bool drop_by_frequency(const prepare_options *options, const column_count
         return fail(error, PARNMF_BAD_ARGUMENT,
                     "`max_df` comes to %g rows, fewer than the %g of `min_df`", most, least);
     for (int64_t j = 0; j < counts->cols; j++)
-        if (counts->documents[j] < least || counts->documents[j] > most)
+        if (rows_with_column(counts, j) < least || rows_with_column(counts, j) > most)
             targets[j] = DROPPED;
     return true;
 }
@@ -311,6 +311,8 @@ static void sum_over_ranks(MPI_Comm comm, const prepare_options *options, column
     column_counts *counts = &survey->counts;
     counts->rows = all_reduce_int64(comm, counts->rows, MPI_SUM);
     all_reduce(comm, counts->documents, counts->cols, MPI_DOUBLE, MPI_SUM);
+    if (counts->unknown)
+        all_reduce(comm, counts->unknown, counts->cols, MPI_DOUBLE, MPI_SUM);
     if (options->max_terms || options->unit_variance)
         all_reduce(comm, counts->totals, counts->cols, MPI_DOUBLE, MPI_SUM);
     if (prepares_genes(options))

@@ -148,7 +148,8 @@ static bool plan_own_columns(row_stream *stream, bool measuring, parnmf_error *e
     if (in->format->is_raw_text)
         options = prepare_options_for_text(options, in->rows);
     SCOPED_BY(column_survey_free) column_survey survey = {0};
-    bool prepares = prepare_options_any(&options), of_genes = prepares_genes(&options);
+    bool prepares = prepare_options_any(&options),
+         of_genes = prepares_genes(&options) && !in->missing;
     SCOPED double *own_documents =
         measuring && prepares ? allocate(in->cols, sizeof(double), error) : NULL;
     if ((measuring || prepares) && !failed(error) &&
@@ -165,15 +166,16 @@ static bool plan_own_columns(row_stream *stream, bool measuring, parnmf_error *e
     return keep_names(&in->labels.ids, stream->plan.targets, error);
 }
 
-/* Columns' weights, and under `nan` their counts of rows, would take unknown cells for known. */
 static bool check_missing(const row_stream *stream, parnmf_error *error) {
     const loader *in = &stream->in;
-    const prepare_options *o = &in->options->prepare;
-    if (in->missing && (stream->plan.factors || o->variable_genes))
+    if (in->missing && in->format->is_raw_text)
         return fail(error, PARNMF_BAD_ARGUMENT,
-                    "`missing` cannot go with `tfidf`, `unit_variance` or `variable_genes`");
-    return in->missing != PARNMF_MISSING_NAN || !(o->min_df.kind || o->max_df.kind) ||
-           fail(error, PARNMF_BAD_ARGUMENT, "`missing=nan` cannot go with `min_df` or `max_df`");
+                    "`missing` is for matrices; a word that a text lacks is a zero");
+    bool by_rows = (stream->plan.factors && !stream->plan.unit_variance) ||
+                   in->options->prepare.variable_genes;
+    return !in->missing || !by_rows ||
+           fail(error, PARNMF_BAD_ARGUMENT,
+                "`missing` cannot go with `tfidf` or `variable_genes`, which need all of a row");
 }
 
 static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_error *error) {

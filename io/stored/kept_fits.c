@@ -157,30 +157,30 @@ static bool write_arrays(const fit_file *fit, const number_array *arrays, int co
 
 static bool read_arrays(const fit_file *fit, const number_array *arrays, int count,
                         parnmf_error *error) {
-    for (const number_array *a = arrays; a < arrays + count; a++) {
-        int64_t size = a->rows * max64(1, a->cols);
-        SCOPED double *values = h5_read_whole(&fit->file, a->name, H5T_NATIVE_DOUBLE, size, error);
-        if (!values)
+    for (const number_array *a = arrays; a < arrays + count; a++)
+        if (!h5_read_numbers(&fit->file, a->name, a->rows * max64(1, a->cols), a->values, error))
             return false;
-        memcpy(a->values, values, (size_t)size * sizeof *values);
-    }
     return json_integer_value(json_object_get(fit->attributes, "checksum")) ==
                (json_int_t)checksum_of_arrays(arrays, count) ||
            damaged(fit, error);
 }
 
-enum { TRIAL_ARRAYS = 2, RESTART_ARRAYS = 3 };
+enum { TRIAL_ARRAYS = 2, RESTART_ARRAYS = 4 };
 
 static void list_trial_arrays(trial_record *record, number_array arrays[TRIAL_ARRAYS]) {
     arrays[0] = (number_array){"heldout_loss", HELDOUT_BATCHES, H5_VECTOR, record->loss.batch};
     arrays[1] = (number_array){"baseline_loss", HELDOUT_BATCHES, H5_VECTOR, record->baseline.batch};
 }
 
-static void list_restart_arrays(const restart_record *record, int k,
-                                number_array arrays[RESTART_ARRAYS]) {
+/* Returns how many of them the sweep has. */
+static int list_restart_arrays(const kept_fits *kept, const restart_record *record, int k,
+                               number_array arrays[RESTART_ARRAYS]) {
     arrays[0] = (number_array){"share", k, H5_VECTOR, record->shares};
     arrays[1] = (number_array){"row_penalty", 2, k, record->penalty};
     arrays[2] = (number_array){"sampled_W", record->sampled_rows, k, record->weights};
+    arrays[3] =
+        (number_array){"row_prior", prior_size(k), H5_VECTOR, record->penalty + prior_place(k)};
+    return json_object_get(kept->job, "missing") ? RESTART_ARRAYS : RESTART_ARRAYS - 1;
 }
 
 bool keep_trial(const kept_fits *kept, const output *out, const trial_record *record,
@@ -208,11 +208,11 @@ bool keep_restart(const kept_fits *kept, const output *out, const restart_record
                   factor_source h, parnmf_error *error) {
     SCOPED_BY(fit_file_close) fit_file fit = {0};
     number_array arrays[RESTART_ARRAYS];
-    list_restart_arrays(record, h.k, arrays);
+    int count = list_restart_arrays(kept, record, h.k, arrays);
     return begin_writing(kept, out, &record->outcome, &fit, error) &&
            h5_write_attributes(&fit.file, "/", json_pack("{sb}", "unique", record->unique),
                                error) &&
-           write_arrays(&fit, arrays, RESTART_ARRAYS, error) &&
+           write_arrays(&fit, arrays, count, error) &&
            factor_write(&fit.file, (stored_factor){"H", true, PARNMF_SINGLE}, h, NULL, error) &&
            h5_finish(&fit.file, error) && output_commit(out, error);
 }
@@ -246,11 +246,10 @@ bool read_kept_restart(MPI_Comm comm, const kept_fits *kept, fit_id id, restart_
     SCOPED_BY(fit_file_close) fit_file fit = {0};
     SCOPED_BY(h5_array_close) h5_array h = {0};
     number_array arrays[RESTART_ARRAYS];
-    restart_record_allocate(record, id.k, kept->rows,
-                            even_share(kept->cols, comm_size(comm), comm_rank(comm)), error);
-    list_restart_arrays(record, id.k, arrays);
-    if (!failed(error) && begin_reading(kept, id, &record->outcome, &fit, error) &&
-        read_arrays(&fit, arrays, RESTART_ARRAYS, error) &&
+    range columns = even_share(kept->cols, comm_size(comm), comm_rank(comm));
+    if (restart_record_allocate(record, id.k, kept->rows, columns, error) &&
+        begin_reading(kept, id, &record->outcome, &fit, error) &&
+        read_arrays(&fit, arrays, list_restart_arrays(kept, record, id.k, arrays), error) &&
         h5_array_open(&fit.file, "H", &h, error))
         h5_read_block(&h, (range){0, id.k}, record->columns, H5T_NATIVE_FLOAT, record->components,
                       error);

@@ -9,7 +9,8 @@
 #include <string.h>
 
 static const char *const name_arrays[] = {[PARNMF_W] = "row_names", [PARNMF_H] = "column_names"};
-static const char *const penalty_arrays[] = {"row_penalty/linear", "row_penalty/quadratic"};
+static const char *const penalty_arrays[] = {"row_penalty/linear", "row_penalty/quadratic",
+                                             "row_penalty/prior"};
 
 /* The real-valued columns of the history. */
 static const struct {
@@ -81,13 +82,16 @@ static bool write_components(const h5_file *file, const model_contents *contents
                              parnmf_error *error) {
     const dataset *data = contents->data;
     stored_factor h = {"H", true, contents->precision};
+    int k = contents->k;
+    parnmf_parts parts = parts_with_penalty(k, contents->loss, (parnmf_slab){0}, contents->penalty);
     return factor_write(file, h, contents->h, contents->checksum, error) &&
            write_list(file, name_arrays[PARNMF_H], &data->column_names, error) &&
            write_list(file, "column_ids", &data->column_ids, error) &&
            write_markers(file, &contents->markers, contents->k, error) &&
            write_vector(file, "column_weights", data->column_weights, data->block.cols, error) &&
-           write_vector(file, penalty_arrays[0], contents->linear, contents->k, error) &&
-           write_vector(file, penalty_arrays[1], contents->quadratic, contents->k, error) &&
+           write_vector(file, penalty_arrays[0], parts.linear, k, error) &&
+           write_vector(file, penalty_arrays[1], parts.quadratic, k, error) &&
+           write_vector(file, penalty_arrays[2], parts.prior, prior_size(k), error) &&
            (!contents->stability || write_component_stability(file, "stability", contents->k,
                                                               contents->stability, error)) &&
            write_history(file, contents->history, contents->history_count, error);
@@ -248,16 +252,12 @@ parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_
 }
 
 double *model_read_penalty(const model_file *model, parnmf_error *error) {
-    double *both = allocate_zeroed(model->k, 2 * sizeof *both, error);
-    for (int i = 0; both && i < LENGTH_OF(penalty_arrays); i++) {
-        SCOPED double *stored =
-            h5_exists(&model->file, penalty_arrays[i])
-                ? h5_read_whole(&model->file, penalty_arrays[i], H5T_NATIVE_DOUBLE, model->k, error)
-                : NULL;
-        if (stored)
-            memcpy(both + i * model->k, stored, (size_t)model->k * sizeof *both);
-    }
-    return both;
+    int64_t k = model->k, sizes[] = {k, k, prior_size(model->k)};
+    double *penalty = allocate_zeroed(penalty_size(model->k), sizeof *penalty, error);
+    for (int i = 0; penalty && i < LENGTH_OF(penalty_arrays); i++)
+        if (h5_exists(&model->file, penalty_arrays[i]))
+            h5_read_numbers(&model->file, penalty_arrays[i], sizes[i], penalty + i * k, error);
+    return penalty;
 }
 
 component_stability *model_read_stability(const model_file *model, parnmf_error *error) {

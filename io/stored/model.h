@@ -27,7 +27,7 @@ typedef struct {
     const dataset *data;        /* its shape, names, recipe and column weights; not its entries */
     const parnmf_progress *history;
     int history_count;
-    const double *linear, *quadratic;     /* as in parnmf_parts; may be NULL */
+    const double *penalty;                /* as in base/row_penalty.h; may be NULL */
     const component_stability *stability; /* of a consensus, or NULL */
     marker_table markers;
     uint64_t *checksum; /* unless NULL, the factors' checksums are added to it */
@@ -90,7 +90,7 @@ parnmf_progress *model_read_history(const model_file *model, int *count, parnmf_
 /* The k of a consensus, in a new array; NULL for any other model, or on failure. */
 component_stability *model_read_stability(const model_file *model, parnmf_error *error);
 
-/* A new array of the k linear, then the k quadratic coefficients; zeros if it has none. */
+/* A new array, as in base/row_penalty.h; zeros if it has none. */
 double *model_read_penalty(const model_file *model, parnmf_error *error);
 
 /* Leaves the table empty if the model has none. */

@@ -76,10 +76,13 @@ static bool write_k(const h5_file *file, const sweep_contents *sweep, const k_su
     int k = at->k;
     held_factor h = {file->comm, k, sweep->columns, at->h};
     object_name name = name_at(k, "H");
+    const double *prior = prior_in(at->penalty, k);
     return factor_write(file, (stored_factor){name.text, true, PARNMF_SINGLE},
                         source_in_held(&h, sweep->cols), NULL, error) &&
            h5_write_whole(file, name_at(k, "row_penalty").text, H5T_NATIVE_DOUBLE, 2, k,
                           at->penalty, error) &&
+           (!prior || h5_write_whole(file, name_at(k, "row_prior").text, H5T_NATIVE_DOUBLE,
+                                     prior_size(k), H5_VECTOR, prior, error)) &&
            h5_write_attributes(file, name_at(k, ".").text, k_summary_json(at), error) &&
            write_component_stability(file, name_at(k, "stability").text, k, at->components,
                                      error) &&
@@ -237,8 +240,13 @@ static void read_components(const h5_file *file, sweep_contents *sweep, parnmf_e
         if (known->fixed < 0 || known->seeded < 0 || count > at->k)
             damaged(file, "count of known components", error);
         at->h = read_columns(file, name_at(at->k, "H").text, sweep, at->k, error);
-        at->penalty = h5_read_whole(file, name_at(at->k, "row_penalty").text, H5T_NATIVE_DOUBLE,
-                                    2 * (int64_t)at->k, error);
+        at->penalty = allocate_zeroed(penalty_size(at->k), sizeof *at->penalty, error);
+        if (at->penalty &&
+            h5_read_numbers(file, name_at(at->k, "row_penalty").text, prior_place(at->k),
+                            at->penalty, error) &&
+            h5_exists(file, name_at(at->k, "row_prior").text))
+            h5_read_numbers(file, name_at(at->k, "row_prior").text, prior_size(at->k),
+                            at->penalty + prior_place(at->k), error);
     }
 }
 

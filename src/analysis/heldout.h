@@ -3,22 +3,26 @@
  * fifth, zeros included, for each fifth in turn. The cost follows the held-out non-zeros. */
 #pragma once
 
-#include "base/fit_records.h"
-#include "sparse/row_block.h"
+#include "analysis/heldout_cells.h"
+
+/* A loss below this share of the values' size is only rounding. */
+#define ROUNDING_LOSS 1e-12
 
 double heldout_total(const heldout_loss *loss);
 
-/* Alike on every rank. {0} may be freed. */
+/* {0} may be freed. */
 typedef struct {
     MPI_Comm comm;
     csr rows;           /* a bounded sample, less the columns that no training row has */
     double *background; /* the training rows' column sums, scaled to sum 1 */
     uint8_t *fold;      /* of each column */
     int folds;
+    heldout_cells cells; /* in place of those, which all ranks have alike, if X has unknown cells */
 } heldout_set;
 
-/* How many rows a split of this matrix holds out. */
+/* How many rows of this matrix a split scores, and how many it trains on. */
 int64_t heldout_row_count(const row_block *x);
+int64_t training_row_count(const row_block *x);
 
 /* Collective. Splits X's rows, by the seed alone, into the set and a new block to train on. */
 bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block *training,

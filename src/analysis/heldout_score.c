@@ -23,9 +23,6 @@
  * component that lies almost wholly in hidden columns. */
 #define HIDDEN_WEIGHT 0.01
 
-/* A loss below this share of the values' size is only rounding. */
-#define ROUNDING_LOSS 1e-12
-
 enum { TRUST_SEARCH_STEPS = 18 };
 
 typedef struct {

@@ -38,7 +38,11 @@ static row_sample choose_rows(const row_block *x, int64_t seed) {
 }
 
 int64_t heldout_row_count(const row_block *x) {
-    return choose_rows(x, 0).count;
+    return x->local.missing ? x->rows : choose_rows(x, 0).count;
+}
+
+int64_t training_row_count(const row_block *x) {
+    return x->local.missing ? x->rows : x->rows - heldout_row_count(x);
 }
 
 static bool copy_training_rows(const row_block *x, const row_sample *held, csr *kept,
@@ -159,6 +163,8 @@ static bool cap_heavy_rows(const csr *rows, parnmf_error *error) {
 
 bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block *training,
                    parnmf_error *error) {
+    if (x->local.missing)
+        return heldout_cells_split(x, seed, &set->cells, training, error);
     row_sample held = choose_rows(x, seed);
     *set = (heldout_set){.comm = x->comm, .folds = (int)min64(COLUMN_FOLDS, max64(2, x->cols / 2))};
     set->background = allocate(x->cols, sizeof *set->background, error);
@@ -178,6 +184,8 @@ bool heldout_split(const row_block *x, int64_t seed, heldout_set *set, row_block
 
 void heldout_free(heldout_set *set) {
     csr_free(&set->rows);
+    row_block_free(&set->cells.held);
+    free(set->cells.units);
     free(set->background);
     free(set->fold);
     *set = (heldout_set){0};

@@ -143,7 +143,8 @@ static void take_consensus(const restart_record *best, k_summary *summary) {
     for (int64_t j = 0; j < columns; j++)
         for (int c = 0; c < k; c++)
             summary->h[j * k + c] = (double)best->components[c * columns + j];
-    memcpy(summary->penalty, best->penalty, 2 * (size_t)k * sizeof *summary->penalty);
+    memcpy(summary->penalty, best->penalty,
+           (size_t)penalty_size(summary->k) * sizeof *summary->penalty);
 }
 
 static int count_single_columns(MPI_Comm comm, const restart_record *best, int k) {
@@ -170,7 +171,7 @@ bool summarize_restarts(MPI_Comm comm, int threads, int count, const restart_rec
     summary->components = allocate(k, sizeof *summary->components, error);
     summary->cosines = allocate((int64_t)k * count, sizeof *summary->cosines, error);
     summary->h = allocate(columns * k, sizeof *summary->h, error);
-    summary->penalty = allocate(k, 2 * sizeof *summary->penalty, error);
+    summary->penalty = allocate(penalty_size(k), sizeof *summary->penalty, error);
     SCOPED double *scratch = allocate(count, sizeof *scratch, error);
     SCOPED_BY(matching_free) matching m = {0};
     if (!agree(comm, error) || !match_runs(&set, &m, error))

@@ -18,11 +18,12 @@ parnmf_options fit_options(const parnmf_options *sweep, fit_id id, int64_t entri
     /* Restarts must differ. Trials must find a good optimum, so they try each kind of start. */
     static const parnmf_init first_trials[] = {PARNMF_INIT_AUTO, PARNMF_INIT_NNDSVDA};
     bool first_trial = id.kind == FIT_TRIAL && id.index < LENGTH_OF(first_trials);
-    if (sweep->init == PARNMF_INIT_AUTO)
+    if (sweep->init == PARNMF_INIT_AUTO && !sweep->missing)
         options.init = first_trial ? first_trials[id.index] : PARNMF_INIT_RANDOM;
     /* A loss is level before the factors are, and verdicts are about the factors. A small fit can
      * afford to go much further. HALS gains a digit in a few iterations at any size. */
-    if (id.kind == FIT_RESTART && options.refine != 0 && entries * id.k <= SMALL_FIT)
+    int64_t cost = entries * id.k * (sweep->missing ? id.k : 1);
+    if (id.kind == FIT_RESTART && options.refine != 0 && cost <= SMALL_FIT)
         options.tol /= 1000;
     else if (id.kind == FIT_RESTART && options.refine != 0 &&
              solver_resolve_options(&options).solver == PARNMF_SOLVER_HALS)
@@ -39,16 +40,18 @@ static fit_outcome outcome_of(const nmf_solver *solver) {
 bool record_trial(const nmf_solver *solver, const heldout_set *set, const parnmf_options *options,
                   trial_record *record, parnmf_error *error) {
     record->outcome = outcome_of(solver);
+    if (options->missing) {
+        record->baseline = set->cells.baseline;
+        return heldout_cells_score(&set->cells, solver, options, &record->loss, error);
+    }
     const dist_factor *h = solver_factor(solver, PARNMF_H);
     range own = even_share(factor_length(h), comm_size(set->comm), comm_rank(set->comm));
     SCOPED double *values = allocate(own.count * options->k, sizeof *values, error);
     if (!agree(set->comm, error) || !factor_get_rows(h, own, values, error))
         return false;
-    parnmf_parts components = {options->k,
-                               options->loss,
-                               {own.first, own.count, values},
-                               solver_row_penalty(solver, false),
-                               solver_row_penalty(solver, true)};
+    parnmf_parts components =
+        parts_with_penalty(options->k, options->loss, (parnmf_slab){own.first, own.count, values},
+                           solver_row_penalty(solver));
     return heldout_score(set, &components, options, &record->loss, &record->baseline, error);
 }
 
@@ -106,7 +109,6 @@ bool record_restart(const nmf_solver *solver, MPI_Comm comm, int k, restart_reco
         return false;
     record->outcome = outcome_of(solver);
     record->unique = components_are_unique(documents, terms, k);
-    memcpy(record->penalty, solver_row_penalty(solver, false), (size_t)k * sizeof(double));
-    memcpy(record->penalty + k, solver_row_penalty(solver, true), (size_t)k * sizeof(double));
+    memcpy(record->penalty, solver_row_penalty(solver), (size_t)penalty_size(k) * sizeof(double));
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/integers.h"
+#include "base/row_penalty.h"
 
 /* The held-out rows are split into batches, whose scatter gives standard errors. */
 enum { HELDOUT_BATCHES = 32 };
@@ -38,7 +39,7 @@ typedef struct {
     fit_outcome outcome;
     bool unique;     /* each component has a term and a document of its own */
     double *shares;  /* of each component in the sum of W */
-    double *penalty; /* the k linear, then the k quadratic coefficients of parnmf_parts */
+    double *penalty; /* as in row_penalty.h */
     int64_t sampled_rows;
     double *weights;   /* the rows of W of a sample that all restarts have in common */
     range columns;     /* this rank's */

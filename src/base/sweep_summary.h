@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/row_penalty.h"
 
 /* A run has found a component if its match has this cosine, and is nearer to no other component. */
 #define FOUND_COSINE 0.9
@@ -56,7 +57,7 @@ typedef struct {
 
     /* The consensus components, in the same order. */
     double *h;       /* this rank's even share of the columns, as runs of k numbers */
-    double *penalty; /* the k linear, then the k quadratic coefficients of parnmf_parts */
+    double *penalty; /* as in row_penalty.h */
 } k_summary;
 
 typedef enum { BASIS_PREDICTION, BASIS_RECURRENCE } suggestion_basis;

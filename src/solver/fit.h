@@ -16,10 +16,9 @@ typedef struct {
 
 /* See prior.c. */
 typedef struct {
-    double noise;    /* twice the loss that a cell is expected to have */
-    double variance; /* of the prior */
-    double
-        uncertainty[2]; /* by parnmf_factor: an entry's posterior variance, over the known cells */
+    double noise;          /* twice the loss that a cell is expected to have */
+    double variance;       /* of the prior */
+    double uncertainty[2]; /* by parnmf_factor: an entry's mean posterior variance */
 } learnt_prior;
 
 struct nmf_solver {
@@ -40,9 +39,8 @@ struct nmf_solver {
     convergence_state convergence;
     learnt_prior prior; /* if X has unknown cells */
 
-    double *linear, *quadratic; /* k each: the row_problem of the half-step at hand */
-    double *row_prior;          /* k + 2: its prior, as in parnmf_parts */
-    double *scales;             /* k, for whoever rescales components */
+    double *linear, *quadratic, *row_prior; /* of the half-step at hand: one row_penalty.h array */
+    double *scales;                         /* k, for whoever rescales components */
 
     nmf_solver *trial; /* a second model, which the search works on (search.h); or NULL */
     void *search_state;

@@ -40,7 +40,8 @@ static bool check_components(const row_block *x, const parnmf_parts *components,
                        components->k, (long long)x->cols);
     return check_slabs(x->comm, &components->h, "H", x->cols, error) &&
            check_coefficients("penalty", components->linear, components->k, error) &&
-           check_coefficients("penalty", components->quadratic, components->k, error);
+           check_coefficients("penalty", components->quadratic, components->k, error) &&
+           check_coefficients("prior", components->prior, components->k, error);
 }
 
 static void allocate_components(fixed_components *f, int64_t cols, parnmf_precision precision,

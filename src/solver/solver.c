@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/row_penalty.h"
 #include "comm/collective.h"
 #include "dist/double_copy.h"
 
@@ -67,15 +68,15 @@ static nmf_solver *allocate_solver(const dist_matrix *matrix, const parnmf_optio
                       .given_matrix = matrix,
                       .matrix = matrix,
                       .convergence = convergence_begin(),
-                      .linear = allocate_zeroed(options->k, sizeof(double), error),
-                      .quadratic = allocate_zeroed(options->k, sizeof(double), error),
-                      .row_prior = allocate_zeroed(options->k + 2, sizeof(double), error),
+                      .linear = allocate_zeroed(penalty_size(options->k), sizeof(double), error),
                       .scales = allocate(options->k, sizeof(double), error),
                       .search_state =
                           loss->search ? allocate_zeroed(1, loss->search->state_size, error) : NULL,
                       .began = clock_seconds() - matrix->seconds};
-    if (!workspace_create(&s->workspace, matrix, options->k, error))
+    if (!s->linear || !workspace_create(&s->workspace, matrix, options->k, error))
         return s;
+    s->quadratic = s->linear + options->k;
+    s->row_prior = s->linear + prior_place(options->k);
     create_side(s, PARNMF_W, error);
     create_side(s, PARNMF_H, error);
     if (loss->stores_products && !matrix->missing)
@@ -154,8 +155,6 @@ static void free_model(nmf_solver *s) {
 /* Frees all but the model. */
 static void free_rest(nmf_solver *s) {
     free(s->linear);
-    free(s->quadratic);
-    free(s->row_prior);
     free(s->scales);
     free(s->search_state);
     free(s->history);
@@ -230,12 +229,8 @@ const parnmf_summary *solver_summary(const nmf_solver *solver) {
     return &solver->summary;
 }
 
-const double *solver_row_penalty(const nmf_solver *solver, bool quadratic) {
-    return quadratic ? solver->quadratic : solver->linear;
-}
-
-const double *solver_row_prior(const nmf_solver *solver) {
-    return solver->row_prior;
+const double *solver_row_penalty(const nmf_solver *solver) {
+    return solver->linear;
 }
 
 const double *solver_weight_sums(const nmf_solver *solver) {

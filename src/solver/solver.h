@@ -48,11 +48,8 @@ bool solver_find_bound(nmf_solver *solver, svd_watch watch, parnmf_error *error)
 
 const parnmf_summary *solver_summary(const nmf_solver *solver);
 
-/* After solver_finish: the k linear and the k quadratic coefficients of parnmf_parts. */
-const double *solver_row_penalty(const nmf_solver *solver, bool quadratic);
-
-/* Likewise its k + 2 numbers of the prior, which are zeros if no cell was unknown. */
-const double *solver_row_prior(const nmf_solver *solver);
+/* After solver_finish; as in base/row_penalty.h. */
+const double *solver_row_penalty(const nmf_solver *solver);
 
 /* After solver_finish: each component's sum in W, in a unit of the solver's own. */
 const double *solver_weight_sums(const nmf_solver *solver);

@@ -177,10 +177,12 @@ static void merge_sorted_rows(const csr *matrix) {
     int64_t kept = 0, p = 0;
     for (int64_t row = 0; row < matrix->rows; row++) {
         for (int64_t end = matrix->offsets[row + 1]; p < end;) {
-            int64_t column = csr_column(matrix, p);
+            int64_t column = csr_column(matrix, p), first = p;
             double sum = 0;
             while (p < end && csr_column(matrix, p) == column)
                 sum += csr_value(matrix, p++);
+            if (matrix->missing == PARNMF_MISSING_ABSENT) /* two ratings of 4 are no 8 */
+                sum /= (double)(p - first);
             if (sum != 0 || matrix->missing)
                 csr_set(matrix, kept++, column, sum);
         }

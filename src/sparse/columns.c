@@ -11,6 +11,8 @@ bool column_counts_add(column_counts *counts, const csr *rows, parnmf_error *err
         /* With calloc, the pages of columns that stay empty take no memory. */
         counts->documents = calloc((size_t)rows->cols + 1, sizeof(double));
         counts->totals = calloc((size_t)rows->cols + 1, sizeof(double));
+        if ((counts->missing = rows->missing) == PARNMF_MISSING_NAN)
+            counts->unknown = allocate_zeroed(rows->cols, sizeof(double), error);
     }
     if (!counts->documents || !counts->totals)
         return fail(error, PARNMF_NO_MEMORY, "out of memory: could not get %.3g MB",
@@ -20,13 +22,26 @@ bool column_counts_add(column_counts *counts, const csr *rows, parnmf_error *err
         int64_t column = csr_column(rows, p);
         counts->documents[column]++;
         counts->totals[column] += csr_value(rows, p);
+        if (counts->unknown)
+            counts->unknown[column] += csr_value(rows, p) == 0;
     }
-    return true;
+    return !failed(error);
+}
+
+double known_rows(const column_counts *counts, int64_t column) {
+    return counts->missing == PARNMF_MISSING_ABSENT
+               ? counts->documents[column]
+               : (double)counts->rows - (counts->unknown ? counts->unknown[column] : 0);
+}
+
+double rows_with_column(const column_counts *counts, int64_t column) {
+    return counts->documents[column] - (counts->unknown ? counts->unknown[column] : 0);
 }
 
 void column_counts_free(column_counts *counts) {
     free(counts->documents);
     free(counts->totals);
+    free(counts->unknown);
     *counts = (column_counts){0};
 }
 

@@ -8,7 +8,13 @@ typedef struct {
     int64_t rows, cols;
     double *documents; /* how many rows have each column */
     double *totals;
+    parnmf_missing missing; /* of the rows */
+    double *unknown; /* under NAN: how many rows have it as unknown, which `documents` includes */
 } column_counts;
+
+/* In how many rows a column is known, and in how many of those it is stored. */
+double known_rows(const column_counts *counts, int64_t column);
+double rows_with_column(const column_counts *counts, int64_t column);
 
 /* Every matrix added has the same width. */
 bool column_counts_add(column_counts *counts, const csr *rows, parnmf_error *error);

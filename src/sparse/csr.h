@@ -34,8 +34,8 @@ bool csr_is_canonical(const csr *matrix, int threads);
 /* True if it is canonical and every value is finite and positive. */
 bool csr_is_clean(const csr *matrix, int threads);
 
-/* Sorts each row, sums duplicates and drops zeros that have no meaning, in place. Values widen to
- * 64 bits if a sum needs it. */
+/* Sorts each row, sums duplicates and drops zeros that have no meaning, in place. Under ABSENT it
+ * takes the duplicates' mean. Values widen to 64 bits if a sum needs it. */
 bool csr_canonicalize(csr *matrix, int threads, parnmf_error *error);
 
 static inline int64_t csr_entries(const csr *matrix) {

@@ -66,13 +66,15 @@ bool graphblas_from_csr(const csr *matrix, range rows, GrB_Matrix *copy, parnmf_
     SCOPED double *values = allocate(count + 1, sizeof *values, error);
     if (!offsets || !columns || !values)
         return false;
-    for (int64_t row = 0; row <= rows.count; row++)
-        offsets[row] = (GrB_Index)(matrix->offsets[rows.first + row] - first);
-    for (int64_t p = 0; p < count; p++) {
-        columns[p] = (GrB_Index)csr_column(matrix, first + p);
-        values[p] = csr_value(matrix, first + p);
+    GrB_Index height = (GrB_Index)rows.count, entries = offsets[0] = 0;
+    for (int64_t row = 0, p = first; row < rows.count; row++) {
+        for (; p < matrix->offsets[rows.first + row + 1]; p++) {
+            columns[entries] = (GrB_Index)csr_column(matrix, p);
+            values[entries] = csr_value(matrix, p);
+            entries += values[entries] != 0; /* a stored zero is no occurrence */
+        }
+        offsets[row + 1] = entries;
     }
-    GrB_Index height = (GrB_Index)rows.count, entries = (GrB_Index)count;
     return graphblas_ok(GrB_Matrix_import_FP64(copy, GrB_FP64, height, (GrB_Index)matrix->cols,
                                                offsets, columns, values, height + 1, entries,
                                                entries, GrB_CSR_FORMAT),

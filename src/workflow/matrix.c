@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "dist/layout.h"
 #include "sparse/row_scan.h"
+#include "sparse/unknown.h"
 #include "workflow/fitting/memory_check.h"
 #include "workflow/outputs.h"
 #include "workflow/text_defaults.h"
@@ -92,8 +93,9 @@ parnmf_matrix *matrix_for_fitting(parnmf_job *job, const parnmf_input *input, co
         return NULL;
     const row_block *x = &matrix->data.block;
     SCOPED char *prepared = preparation_describe(matrix->data.recipe);
-    say(job, PARNMF_NOTE, "Read %lld x %lld with %lld non-zeros in %.2f s%s%s", (long long)x->rows,
-        (long long)x->cols, (long long)x->entries, clock_seconds() - begun,
+    say(job, PARNMF_NOTE, "Read %lld x %lld with %.0f %s in %.2f s%s%s", (long long)x->rows,
+        (long long)x->cols, x->local.missing ? count_known(x) : (double)x->entries,
+        x->local.missing ? "known cells" : "non-zeros", clock_seconds() - begun,
         prepared ? ", prepared by " : "", prepared ? prepared : "");
     if (planned && !x->source)
         advise_on_counts(job, &matrix->data);

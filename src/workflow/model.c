@@ -106,8 +106,7 @@ static bool open_model(parnmf_job *job, const char *path, parnmf_model *model) {
         .precision = file->w.element_size > sizeof(float) ? PARNMF_DOUBLE : PARNMF_SINGLE,
         .w = source_anywhere(job->comm, file->k, file->rows, get_stored_w, file),
         .h = source_anywhere(job->comm, file->k, file->cols, get_stored_h, file)};
-    contents->linear = model->penalty = model_read_penalty(file, &job->error);
-    contents->quadratic = model->penalty ? model->penalty + file->k : NULL;
+    contents->penalty = model->penalty = model_read_penalty(file, &job->error);
     contents->stability = model->stability = model_read_stability(file, &job->error);
     contents->history = model->history =
         model_read_history(file, &contents->history_count, &job->error);
@@ -180,11 +179,9 @@ bool model_components(parnmf_job *job, parnmf_model *model, parnmf_parts *compon
         if (!job_agree(job))
             release(&h->values);
     }
-    *components = (parnmf_parts){contents->k,
-                                 contents->loss,
-                                 {h->rows.first, h->rows.count, h->values},
-                                 contents->linear,
-                                 contents->quadratic};
+    *components = parts_with_penalty(contents->k, contents->loss,
+                                     (parnmf_slab){h->rows.first, h->rows.count, h->values},
+                                     contents->penalty);
     return h->values != NULL;
 }
 
@@ -290,13 +287,17 @@ parnmf_status parnmf_run_details(parnmf_job *job, parnmf_model *model, parnmf_er
     if (task_begin(job, model, "a model") && model_accept(job, model, false) &&
         model_dataset(job, model)) {
         const model_contents *all = &model->contents;
+        parnmf_parts parts = parts_with_penalty(all->k, all->loss, (parnmf_slab){0}, all->penalty);
         json_t *history = json_array();
         for (int i = 0; i < all->history_count; i++)
             json_array_append_new(history, progress_json(all->history[i]));
         job->result = json_pack("{so ss sO? so so}", "history", history, "precision",
                                 precision_names[all->precision], "recipe", all->data->recipe,
-                                "linear", numbers_json(all->linear, all->k), "quadratic",
-                                numbers_json(all->quadratic, all->k));
+                                "linear", numbers_json(parts.linear, all->k), "quadratic",
+                                numbers_json(parts.quadratic, all->k));
+        if (parts.prior)
+            json_object_set_new(job->result, "prior",
+                                numbers_json(parts.prior, (int)prior_size(all->k)));
         job_require(job, job->result);
     }
     return task_end(job, error);

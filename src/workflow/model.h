@@ -19,7 +19,7 @@ struct parnmf_model {
     dist_matrix *layout;
     nmf_solver *solver;
     held_factor held[2]; /* by parnmf_factor */
-    double *penalty;     /* the k linear, then the k quadratic coefficients */
+    double *penalty;     /* as in base/row_penalty.h */
     component_stability *stability;
     parnmf_progress *history;
     model_file file;

@@ -64,7 +64,8 @@ static bool copy_components(parnmf_job *job, const parnmf_parts *given, parnmf_m
     *w = (held_factor){job->comm, k};
     *h = (held_factor){job->comm, k, columns,
                        allocate(columns.count * k, sizeof(double), &job->error)};
-    double *penalty = model->penalty = allocate_zeroed(k, 2 * sizeof(double), &job->error);
+    double *penalty = model->penalty =
+        allocate_zeroed(penalty_size(k), sizeof(double), &job->error);
     if (!job_agree(job))
         return false;
     if (columns.count > 0)
@@ -73,6 +74,8 @@ static bool copy_components(parnmf_job *job, const parnmf_parts *given, parnmf_m
         penalty[c] = given->linear ? given->linear[c] : 0;
         penalty[k + c] = given->quadratic ? given->quadratic[c] : 0;
     }
+    if (job->settings.fit.missing && given->prior)
+        memcpy(penalty + prior_place(k), given->prior, (size_t)prior_size(k) * sizeof *penalty);
     model->stored = (dataset){.block.cols = cols, .recipe = json_object()};
     model->contents = (model_contents){.kind = STORED_MODEL,
                                        .k = k,
@@ -81,8 +84,7 @@ static bool copy_components(parnmf_job *job, const parnmf_parts *given, parnmf_m
                                        .w = source_in_held(w, 0),
                                        .h = source_in_held(h, cols),
                                        .data = &model->stored,
-                                       .linear = penalty,
-                                       .quadratic = penalty + k};
+                                       .penalty = penalty};
     return true;
 }
 

@@ -186,7 +186,7 @@ def test_a_model_is_pickled_shown_and_exported():
     (X, {"layer": "counts"}, ValueError, "needs AnnData"),
     (cells(), {"layer": "count"}, ValueError, "'counts'"),
     (-X, {}, ValueError, "negative"), (X * 1j, {}, TypeError, "real"),
-    (X[0], {}, ValueError, "2 dimensions"), (np.ma.masked_equal(X, 0), {}, ValueError, "masked"),
+    (X[0], {}, ValueError, "2 dimensions"), (np.ma.masked_equal(X, 0), {}, ValueError, "missing"),
     (FRAME.assign(day=pd.Timestamp(2020, 1, 1)), {}, TypeError, "'day'"),
     (["missing.txt", "other.txt"], {}, OSError, "missing.txt"),
     (["a text", None], {}, TypeError, "item 1"), ([{"body": "a"}], {}, ValueError, "text_field"),

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state, validation
 
 from . import _library as c
-from ._input import Source
+from ._input import Source, unmasked
 from ._job import Job, warn
 from ._model import Array, get_factor
 
@@ -56,12 +56,15 @@ def _check_start(factor: Any, name: str, shape: tuple[int, int], dtype: Any) -> 
 
 
 @contextmanager
-def _in_sklearn_words(X: Any) -> Iterator[None]:
+def _in_sklearn_words(X: Any, missing: str | None) -> Iterator[None]:
     """The library checks X as it reads it, so scikit-learn's passes run only to word a refusal."""
     try:
         yield
-    except ValueError:
-        check_array(X, accept_sparse=True, input_name="X", estimator="NMF")
+    except ValueError as refusal:
+        if "missing=" in str(refusal):
+            raise ValueError(f"Input X contains NaN: {refusal}") from None
+        if not missing:
+            check_array(X, accept_sparse=True, input_name="X", estimator="NMF")
         validation.check_non_negative(X, "NMF (input X)")
         raise
 
@@ -103,6 +106,8 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         data with up to 100,000 stored values, or with a positive `tol` below 1e-6.
     threads : int or None
         By default, all the cores that threadpoolctl or OMP_NUM_THREADS allows.
+    missing : None, "nan" or "absent"
+        The unknown cells: NaN and masked ones, or also those that a sparse X does not store.
 
     Attributes
     ----------
@@ -118,13 +123,14 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                  alpha_H: float | str = "same", l1_ratio: float = 0.0, verbose: int = 0,
                  shuffle: bool = False, l1_w: float = 0.0, l1_h: float = 0.0, l2_w: float = 0.0,
                  l2_h: float = 0.0, refine: int | str = "auto", precision: str = "auto",
-                 threads: int | None = None) -> None:
+                 threads: int | None = None, missing: str | None = None) -> None:
         self.n_components, self.init, self.solver = n_components, init, solver
         self.beta_loss, self.tol, self.max_iter = beta_loss, tol, max_iter
         self.random_state, self.verbose, self.shuffle = random_state, verbose, shuffle
         self.alpha_W, self.alpha_H, self.l1_ratio = alpha_W, alpha_H, l1_ratio
         self.l1_w, self.l1_h, self.l2_w, self.l2_h = l1_w, l1_h, l2_w, l2_h
         self.refine, self.precision, self.threads = refine, precision, threads
+        self.missing = missing
 
     def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> NMF:
         """Learns the components. W and H are the start, if `init` is "custom"."""
@@ -157,10 +163,12 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         k = 1 + int(np.flatnonzero(np.any(self.components_, axis=1)).max(initial=0))
         slab, _values = _as_slab(np.transpose(self.components_[:k]))
         penalty = self._penalty_on_rows()
-        parts = c.Parts(k, self._loss() == "kl", slab, *(row.ctypes.data for row in penalty))
+        prior = self._prior_on_rows(k)
+        parts = c.Parts(k, self._loss() == "kl", slab, *(row.ctypes.data for row in penalty),
+                        None if prior is None else prior.ctypes.data)
         model, weights = c.Handle("model"), c.Handle("model")
         job.run("from_parts", ctypes.byref(parts), model.place)
-        with _in_sklearn_words(X):
+        with _in_sklearn_words(X, self.missing):
             job.run("transform", model, Source(job, X), None, weights.place)
         solved = get_factor(weights, c.FACTOR_W, range(X.shape[0]), k, self._result_type(X))
         return _widened(solved, len(self.components_))
@@ -175,6 +183,13 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"the penalties {_UNIT_FREE} apply only to components that were "
                              "fitted with them; use alpha_W and l1_ratio instead")
         return found
+
+    def _prior_on_rows(self, k: int) -> Array | None:
+        """Of the first k components. Only a fit with `missing` learns one."""
+        prior: Array | None = getattr(self, "_row_prior", None)
+        if prior is None or len(prior) != len(self.components_) + 2:
+            return None
+        return np.concatenate([prior[:k], prior[-2:]])
 
     def _fit(self, X: Any, W: Any, H: Any) -> tuple[c.Handle, dict[str, Any], Array]:
         """Also returns what each column of the model's W must be multiplied by."""
@@ -194,7 +209,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             c.lib.parnmf_set_start(job.handle, ctypes.byref(w), ctypes.byref(h))
         elif W is not None or H is not None:
             warn("When init!='custom', provided W or H are ignored.", RuntimeWarning)
-        with _in_sklearn_words(X):
+        with _in_sklearn_words(X, self.missing):
             info = job.run("fit", Source(job, X), None, model.place)
 
         columns = get_factor(model, c.FACTOR_H, range(X.shape[1]), info["k"], dtype)
@@ -202,12 +217,16 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components_ = self._n_components = k
         self.n_iter_ = info["iterations"]
         self.reconstruction_err_ = math.sqrt(2 * max(info.get("loss", math.inf), 0))
-        self._row_penalty, scales = None, np.ones(info["k"])
+        self._row_penalty = self._row_prior = None
+        scales = np.ones(info["k"])
+        details = job.run("details", model) if self.missing or any(penalties.values()) else {}
         if any(penalties.values()):
-            details = job.run("details", model)
             found = np.array([details["linear"], details["quadratic"]])
             self._row_penalty = _widened(found, k)
             scales = self._rescale_for_alpha(found) if self.alpha_W else scales
+        if "prior" in details:
+            typical, pulls = details["prior"][:-2] * scales, details["prior"][-2:]
+            self._row_prior = np.concatenate([typical, np.zeros(k - len(typical)), pulls])
         if info["dead_parts"] == info["k"]:
             warn("The penalty leaves no weight in any component. Lower alpha_W or alpha_H.",
                  UserWarning)
@@ -260,7 +279,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Integers stay as they are, since a copy of X in float64 would serve nothing."""
-        how = {"accept_sparse": ("csr", "csc"), "reset": reset}
+        X, how = unmasked(X), {"accept_sparse": ("csr", "csc"), "reset": reset}
         if hasattr(validation, "validate_data"):  # from scikit-learn 1.6
             return validation.validate_data(self, X, ensure_all_finite=False, **how)
         return self._validate_data(X, force_all_finite=False, **how)
@@ -300,8 +319,8 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         precision = self.precision
         if precision == "auto":
             precision = "double" if X.size <= _SMALL or 0 < self.tol < 1e-6 else "single"
-        return Job(task, {**options, "precision": precision, "threads": self.threads},
-                   progress=True if self.verbose else None)
+        options |= {"precision": precision, "threads": self.threads, "missing": self.missing}
+        return Job(task, options, progress=True if self.verbose else None)
 
     @property
     def _n_features_out(self) -> int:
@@ -310,12 +329,14 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = bool(self.missing)
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def _more_tags(self) -> dict[str, Any]:
         """The same, before scikit-learn 1.6."""
-        return {"requires_positive_X": True, "preserves_dtype": [np.float64, np.float32]}
+        return {"requires_positive_X": True, "preserves_dtype": [np.float64, np.float32],
+                "allow_nan": bool(self.missing)}
 
 
 def non_negative_factorization(X: Any, W: Any = None, H: Any = None,

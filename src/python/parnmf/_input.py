@@ -42,6 +42,13 @@ def _floats(values: NDArray[Any]) -> NDArray[Any]:
     return np.require(values, np.float32 if single else np.float64, "A")
 
 
+def unmasked(matrix: Any) -> Any:
+    """Masked entries become NaN, which the library takes only with `missing`."""
+    if not np.ma.is_masked(matrix):
+        return matrix
+    return np.where(matrix.mask, np.nan, _floats(matrix.filled(0)))
+
+
 def _by_width(name: str, array: NDArray[Any]) -> dict[str, int]:
     return {f"{name}{8 * array.itemsize}": array.ctypes.data}
 
@@ -189,8 +196,7 @@ class Source:
         if hasattr(matrix, "to_memory"):  # AnnData's sparse matrix on disk
             matrix = matrix.to_memory()
         sparse = hasattr(matrix, "tocsr")
-        if np.ma.is_masked(matrix):
-            raise ValueError("X has masked entries; fill them first")
+        matrix = unmasked(matrix)
         matrix = matrix if sparse else np.asarray(matrix)
         if matrix.ndim != 2:
             raise ValueError(f"X must have 2 dimensions, not {matrix.ndim}")

@@ -151,8 +151,7 @@ void take_solver(fit_run *run, parnmf_model *model) {
                                   : source_in_factor(run->comm, k, solver_factor(solver, PARNMF_W)),
                          .h = source_in_factor(run->comm, k, solver_factor(solver, PARNMF_H)),
                          .data = &model->matrix->data,
-                         .linear = solver_row_penalty(solver, false),
-                         .quadratic = solver_row_penalty(solver, true)};
+                         .penalty = solver_row_penalty(solver)};
     model->contents.history = solver_history(solver, &model->contents.history_count);
 }
 

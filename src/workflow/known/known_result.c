@@ -23,6 +23,7 @@ bool restore_given_values(parnmf_job *job, parnmf_model *model, parnmf_known kno
             sum = all_reduce_double(job->comm, sum, MPI_SUM);
             model->penalty[c] *= sum;
             model->penalty[h->k + c] *= sum * sum;
+            model->penalty[prior_place(h->k) + c] /= sum;
         }
     }
     if (all_reduce_int64(job->comm, needs_double, MPI_MAX))

@@ -155,7 +155,7 @@ static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at
                        allocate(x->local.rows * k, sizeof(double), error)};
     *h = (held_factor){job->comm, k, columns,
                        copy_of(at->h, columns.count * k, sizeof(double), error)};
-    model->penalty = copy_of(at->penalty, k, 2 * sizeof(double), error);
+    model->penalty = copy_of(at->penalty, penalty_size(k), sizeof(double), error);
     model->stability = copy_of(at->components, k, sizeof *at->components, error);
     if (!job_agree(job))
         return false;
@@ -163,8 +163,7 @@ static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at
                                        .k = k,
                                        .loss = options->loss,
                                        .data = &model->matrix->data,
-                                       .linear = model->penalty,
-                                       .quadratic = model->penalty + k,
+                                       .penalty = model->penalty,
                                        .stability = model->stability};
     model->contents.precision = model_precision(largest_value(job, x), x->cols, options->precision);
     model->contents.w = source_in_held(w, x->rows);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "comm/async_allreduce.h"
 #include "dist/groups.h"
+#include "sparse/row_scan.h"
 #include "workflow/fitting/fit_run.h"
 #include "workflow/fitting/memory_check.h"
 #include "workflow/format_1.h"
@@ -20,7 +21,7 @@ static const double most_bytes_for_a_rank = 1e9;
 static int trials_at(const sweep_run *run, int k) {
     const row_block *x = &run->matrix->data.block;
     if (run->heldout_rows == 0 || k < run->known.placed.fixed + run->known.placed.seeded ||
-        k > min64(x->rows - run->heldout_rows, x->cols))
+        k > min64(run->training_rows, x->cols))
         return 0;
     bool probe = k == probe_above(run->greatest_k) || (k == probe_below(run->least_k) && k > 1);
     return probe || run->extent.ks.has[k] ? run->extent.trials : 0;
@@ -29,6 +30,7 @@ static int trials_at(const sweep_run *run, int k) {
 static bool list_fits(sweep_run *run, parnmf_error *error) {
     int64_t capacity = 0;
     run->heldout_rows = heldout_row_count(&run->matrix->data.block);
+    run->training_rows = training_row_count(&run->matrix->data.block);
     for (fit_kind kind = FIT_TRIAL; kind <= FIT_RESTART; kind++) {
         for (int k = PARNMF_MAX_K; k >= 1; k--) {
             int count = kind == FIT_TRIAL ? trials_at(run, k)
@@ -107,8 +109,12 @@ static bool lay_out(worker *w, fit_kind kind) {
     int64_t seed = format_1_is_continued(w->run->identity) ? options->seed : 0;
     if (!heldout_split(&w->group.x, seed, &w->heldout, &training, w->error))
         return false;
-    return training.entries == 0 ||
-           (w->layout = dist_matrix_create(&training, true, options, w->error)) != NULL;
+    double largest = largest_in_rows(&training.local, options->threads);
+    if (all_reduce_double(training.comm, largest, MPI_MAX) == 0)
+        return true;
+    w->layout = dist_matrix_create(&training, true, options, w->error);
+    return w->layout && (!options->missing || heldout_cells_find_baseline(
+                                                  &w->heldout.cells, w->layout, options, w->error));
 }
 
 static bool others_go_on(worker *w) {
@@ -167,9 +173,8 @@ static bool keep_as_restart(worker *w, const fit_run *fit, fit_id id) {
 static void run_fit(worker *w, int64_t place) {
     sweep_run *run = w->run;
     fit_id id = run->fits[place];
-    dataset shape = {
-        .block = {.rows = run->kept.rows - (id.kind == FIT_TRIAL ? run->heldout_rows : 0),
-                  .cols = run->kept.cols}};
+    dataset shape = {.block = {.rows = id.kind == FIT_TRIAL ? run->training_rows : run->kept.rows,
+                               .cols = run->kept.cols}};
     SCOPED char *path = run->kept.folder ? kept_fit_path(&run->kept, id, w->error) : NULL;
     SCOPED_BY(fit_run_free)
     fit_run fit = {.job = run->job,

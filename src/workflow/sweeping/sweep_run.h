@@ -21,7 +21,7 @@ typedef struct {
     parnmf_sweep *earlier; /* what the file held, or NULL */
     parnmf_sweep *result;
 
-    int64_t heldout_rows;
+    int64_t heldout_rows, training_rows;
     fit_id *fits;             /* the trials and then the restarts, each from the greatest k down */
     trial_record *trials;     /* by their place in `fits` */
     restart_record *restarts; /* of one k at a time */
