@@ -57,7 +57,7 @@ add_layer(solver src/solver parnmf_dist)
 
 add_layer(analysis src/analysis parnmf_solver)
 add_layer(io io parnmf_sparse HDF5::HDF5 PkgConfig::jansson PkgConfig::archive
-          PkgConfig::icu PkgConfig::utf8proc found::deflate found::lzf ZLIB::ZLIB)
+          PkgConfig::icu PkgConfig::utf8proc PkgConfig::zstd found::deflate found::lzf ZLIB::ZLIB)
 add_layer(workflow src/workflow parnmf_analysis parnmf_io)
 include(src/workflow/page/embed.cmake)
 

@@ -18,10 +18,10 @@ dependencies:
   - liblzf
   - libutf8proc
   - zlib
+  - zstd
   # For the tests and the benchmarks only.
   - anndata
   - matplotlib-base
   - pytest
   - pytest-xdist
   - scikit-learn
-  - zstd

@@ -3,7 +3,8 @@
 
 BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config openmpi-bin libopenmpi-dev
     libhdf5-dev libopenblas-dev libscalapack-openmpi-dev libgraphblas-dev libarchive-dev
-    libdeflate-dev libicu-dev libjansson-dev liblzf-dev libutf8proc-dev zlib1g-dev)
+    libdeflate-dev libicu-dev libjansson-dev liblzf-dev libutf8proc-dev libzstd-dev
+    zlib1g-dev)
 MPICH_PACKAGES=(mpich libmpich-dev libscalapack-mpich-dev)
 TEXT_PACKAGES=(wordnet-base)
 TEST_PACKAGES=(python3-pytest python3-pytest-xdist python3-numpy python3-scipy python3-sklearn

@@ -55,12 +55,24 @@ static bool parse_block(const text_block *block, void *builders, parnmf_error *e
     return builder_end_block(builder, block->order, rows, error);
 }
 
+/* scikit-learn may say so in the comments at the top. */
+static bool says_zero_based(const text_file *file) {
+    static const char comment[] = "# Column indices are zero-based";
+    const char *line = file->ahead.bytes + file->taken;
+    while (*line == '#' && strncmp(line, comment, strlen(comment)) != 0 && strchr(line, '\n'))
+        line = next_line(line);
+    return strncmp(line, comment, strlen(comment)) == 0;
+}
+
 static bool read_shard(shard *s, parnmf_error *error) {
     if (s->options->index_base == BASE_NAMES)
         return fail(error, PARNMF_BAD_ARGUMENT, "svmlight takes `index_base=0` or 1");
     SCOPED_BY(text_close) text_file file = {0};
     SCOPED_BY(builders_free) fragment_builder *builders = builders_create(s, true, error);
-    text_open(&file, s->path, error);
+    s->saw_index_zero = text_open(&file, s->path, error) && says_zero_based(&file);
+    if (s->saw_index_zero && s->options->index_base == BASE_ONE)
+        record_failure(error, PARNMF_BAD_INPUT,
+                       "%s says that its indices count from 0; add `index_base=0`", s->path);
     if (!text_scan(&file, s->comm, s->threads, parse_block, builders, error))
         return false;
     builders_find_shape(builders);

@@ -6,11 +6,11 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "io/reading/keys.h"
+#include "io/reading/parts.h"
 #include "io/text/c_locale.h"
 #include "io/text/utf8.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <fts.h>
 #include <omp.h>
 #include <string.h>
@@ -78,11 +78,9 @@ static bool list_files(const char *folder, file_list *files, parnmf_error *error
 
 /* A folder of matrix files must not be read as documents, with their numbers as words. */
 static bool check_not_shards(const char *folder, const name_list *names, parnmf_error *error) {
-    static const char pattern[] =
-        "*.@(mtx|mm|svm|svmlight|libsvm|csv|tsv|json|jsonl|ndjson|npz|h5|h5ad)?(.gz|.bz2|.xz|.zst)";
     int64_t shards = 0;
     for (int64_t i = 0; i < names->count; i++)
-        shards += fnmatch(pattern, names_get(names, i), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+        shards += is_named_as_data(names_get(names, i));
     return 2 * shards < names->count ||
            fail(error, PARNMF_BAD_INPUT,
                 "%s seems to hold shards, not documents; name those files themselves, or give "

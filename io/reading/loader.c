@@ -4,6 +4,7 @@
 #include "comm/collective.h"
 #include "io/reading/join.h"
 #include "io/reading/recipe.h"
+#include "io/reading/samples.h"
 #include "io/reading/shard_list.h"
 #include "io/reading/terms.h"
 #include "io/text/name_file.h"
@@ -19,13 +20,15 @@ typedef struct {
     int64_t given_rows;
     range *nameless; /* the rows of the shards that name none */
     int nameless_count;
+    range *cells; /* for each shard, its rows if they may be named as those of another are */
+    bool barcodes;
     index_base base; /* of the open axes: that of the options, until the shards show it */
     bool saw_index_zero, open_rows, any_open_axis;
 
     /* For the notes. */
     bool transposed;    /* the first shard */
     bool restarts_rows; /* shards of triplets, which a user may expect to be merged */
-    bool lines_are_documents;
+    bool lines_are_documents, ratings;
     int64_t blank_lines;
 } stacking;
 
@@ -35,6 +38,7 @@ static void stacking_free(stacking *st) {
     names_free(&st->vocabulary);
     spill_free(&st->given_names);
     free(st->nameless);
+    free(st->cells);
 }
 
 static void note(loader *in, const char *text, parnmf_error *error) {
@@ -91,6 +95,7 @@ static bool stack_rows(stacking *st, const shard *s, bool own, parnmf_error *err
     st->any_open_axis |= s->open_rows || s->open_columns;
     st->restarts_rows |= several && !st->options.transpose && (s->open_rows || s->keyed_rows);
     st->blank_lines += s->blank_lines;
+    st->ratings |= s->ratings;
     return true;
 }
 
@@ -107,7 +112,6 @@ static bool read_shards(stacking *st, const parnmf_input *input, range round, pa
                  .input = input->paths ? NULL : input,
                  .options = &st->options,
                  .fragment_entries = in->fragment_entries,
-                 .sample = list->count > 1 ? (int)round.first + own_place + 1 : 0,
                  .signed_values = in->signed_values,
                  .fragments = &in->spill,
                  .name_runs = &in->row_names,
@@ -129,7 +133,12 @@ static bool read_shards(stacking *st, const parnmf_input *input, range round, pa
         all_gather(across_shards, &own, own_place < round.count, sizeof own, &round.count, error);
     for (int64_t i = 0; all && i < round.count && !failed(error); i++) {
         all[i].path = list->paths[round.first + i];
-        st->lines_are_documents |= matrix_formats[list->formats[round.first + i]] == &text_format;
+        const matrix_format *format = matrix_formats[list->formats[round.first + i]];
+        st->lines_are_documents |= format == &text_format;
+        st->barcodes |= format->has_barcodes;
+        if (all[i].has_row_names && !all[i].transposed &&
+            (format->has_barcodes || format == &h5ad_format))
+            st->cells[round.first + i] = (range){in->rows, all[i].rows};
         stack_rows(st, &all[i], i == own_place, error);
     }
     if (all && !failed(error))
@@ -228,6 +237,13 @@ static void add_notes(const stacking *st, parnmf_error *error) {
              "each line of the text files is taken as a document; `from=text-folder` takes each "
              "file as one",
              error);
+    if (st->shards.empty_parts > 0)
+        note(in, "some shards are empty, and add no rows", error);
+    if (st->ratings && !st->options.missing)
+        note(in,
+             "these are ratings; `missing=absent` takes an item that was not rated for unknown, "
+             "not 0",
+             error);
     if (failed(&st->join.warning))
         note(in, st->join.warning.message, error);
     if (blank && st->blank_lines > 0)
@@ -301,6 +317,8 @@ static bool list_shards(stacking *st, const parnmf_input *input, parnmf_error *e
     for (int i = 0; i < st->shards.count; i++)
         in->all_raw_text &= matrix_formats[st->shards.formats[i]]->is_raw_text;
     recipe_follow(recipe, in->format, &st->options);
+    st->options.columns_are_known |=
+        in->trained && in->trained->column_names.count > 0 && !st->options.transpose;
     st->base = st->options.index_base;
     in->missing = st->options.missing;
     if (in->format == &text_format && !st->options.format &&
@@ -318,11 +336,14 @@ bool loader_read(loader *in, const parnmf_input *input, parnmf_error *error) {
         return false;
     int count = st.shards.count, step = st.shards.read_whole ? comm_size(in->comm) : 1;
     st.nameless = allocate(count, sizeof(range), error);
+    st.cells = allocate_zeroed(count, sizeof(range), error);
     if (!read_given_names(&st, error))
         return false;
     for (int first = 0; first < count; first += step)
         if (!read_shards(&st, input, (range){first, min64(step, count - first)}, error))
             return false;
+    if (count > 1 && !number_samples(in->comm, &in->row_names, st.cells, count, st.barcodes, error))
+        return false;
     in->entries = count_entries(in);
     finish_stack(&st, in->entries, error);
     return agree(in->comm, error) && settle_terms(in, &st.options, error);

@@ -56,7 +56,6 @@ typedef struct {
     const parnmf_input *input; /* if it is in memory, or else NULL */
     const input_options *options;
     int64_t fragment_entries; /* the most that a fragment should hold, unless one row is longer */
-    int sample;               /* its place from 1 among several shards, or 0 if it is alone */
     bool signed_values;       /* negative values pass: the matrix is only being described */
     name_table *row_keys, *column_keys; /* an empty table for each thread */
 
@@ -74,6 +73,7 @@ typedef struct {
     json_t *details;                /* an object to add to; `info` shows its members */
     double *column_weights;         /* the weights that the values carry already, or NULL */
     json_t *recipe;                 /* the one that a converted file was made by, or NULL */
+    bool ratings;                   /* users, items, ratings and times */
     int64_t blank_lines;            /* that became empty rows */
 
     bool refused_negative; /* set by shard_add on the rank where it failed for that reason */

@@ -109,3 +109,8 @@ row_details details_unpack(char *packed) {
         details.values[f] = rest ? strsep(&rest, (char[]){SEPARATOR, 0}) : "";
     return details;
 }
+
+const char *bare_name(const char *packed) {
+    const char *end = *packed == FRAME ? strchr(packed + 1, FRAME) : NULL;
+    return end ? end + 1 : packed;
+}

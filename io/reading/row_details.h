@@ -52,3 +52,6 @@ bool details_name_all(name_list *names, const detail_options *wanted, const char
 
 /* Takes a name apart, in place. A plain name has no details. */
 row_details details_unpack(char *packed);
+
+/* Just the name. */
+const char *bare_name(const char *packed);

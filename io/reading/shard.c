@@ -154,25 +154,12 @@ static bool name_rows(const shard *s, const name_list *all, parnmf_error *error)
     return agree(s->comm, error);
 }
 
-/* AAAC-1 of the second sample becomes AAAC-1_2, as in Seurat. */
-static void number_barcodes(shard *s, parnmf_error *error) {
-    SCOPED_BY(names_free) name_list barcodes = s->row_names;
-    s->row_names = (name_list){0};
-    for (int64_t i = 0; i < barcodes.count && !failed(error); i++) {
-        SCOPED char *name = format_text(error, "%s_%d", names_get(&barcodes, i), s->sample);
-        if (name)
-            names_append(&s->row_names, name, strlen(name), error);
-    }
-}
-
 static bool finish_names(shard *s, const matrix_format *format, parnmf_error *error) {
     SCOPED_BY(names_free) name_list keys = {0};
     if ((s->keyed_columns && !sort_keys(s, format, PARNMF_H, &s->column_names, error)) ||
         (s->keyed_rows &&
          !(sort_keys(s, format, PARNMF_W, &keys, error) && name_rows(s, &keys, error))))
         return false;
-    if (format->has_barcodes && s->sample && !s->options->transpose)
-        number_barcodes(s, error);
     drop_repeating_ids(&s->labels, error);
     name_runs_add(s->name_runs, (fragment){.first = sum_below(s->comm, s->row_names.count)},
                   &s->row_names, error);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "comm/collective.h"
 #include "io/reading/keys.h"
+#include "io/reading/parts.h"
 #include "io/reading/shard.h"
 
 #include <sys/stat.h>
@@ -12,6 +13,10 @@ static const int64_t MOST_ENTRIES = INT64_C(1) << 40;
 
 /* Collective. */
 static bool check_input(MPI_Comm comm, parnmf_input x, parnmf_error *error) {
+    if (all_reduce_int64(comm, x.matrix != NULL, MPI_MAX))
+        return fail(error, PARNMF_BAD_ARGUMENT,
+                    "this task reads its input as a stream, and takes no input.matrix; give it the "
+                    "files or arrays that the matrix was read from");
     bool files = x.paths || x.path_count;
     int sources = files | !!x.csr << 1 | !!x.csc << 2 | !!x.dense << 3 | !!x.read_text << 4;
     SCOPED_BY(names_free) name_list paths = {0};
@@ -81,15 +86,30 @@ static bool suits_reading_whole(MPI_Comm comm, const shard_list *list, range min
     return all_reduce_int64(comm, suits && largest <= 3 * bytes / ranks / 2, MPI_MIN);
 }
 
+/* Collective. One rank looks at the folders, which spares a cluster's file server. */
+static bool list_paths(MPI_Comm comm, const parnmf_input *input, const input_options *options,
+                       shard_list *list, parnmf_error *error) {
+    name_list *text = &list->path_text;
+    if (comm_rank(comm) == 0 && input->paths)
+        find_parts(input, options, text, &list->empty_parts, error);
+    else if (comm_rank(comm) == 0)
+        names_append(text, "the input", strlen("the input"), error);
+    if (!names_all_gather(comm, text, error))
+        return false;
+    broadcast(comm, 0, &list->empty_parts, 1, sizeof list->empty_parts);
+    list->count = (int)text->count;
+    list->paths = allocate(list->count, sizeof *list->paths, error);
+    for (int i = 0; list->paths && i < list->count; i++)
+        list->paths[i] = names_get(text, i);
+    return agree(comm, error);
+}
+
 bool shard_list_create(MPI_Comm comm, const parnmf_input *input, const input_options *options,
                        shard_list *list, parnmf_error *error) {
-    static const char *const in_memory[] = {"the input"};
     static const parnmf_input no_source = {0};
     input = input ? input : &no_source;
-    if (!check_input(comm, *input, error))
+    if (!check_input(comm, *input, error) || !list_paths(comm, input, options, list, error))
         return false;
-    list->count = input->paths ? input->path_count : 1;
-    list->paths = input->paths ? input->paths : in_memory;
     list->formats = allocate_zeroed(list->count, sizeof *list->formats, error);
     range mine = even_share(list->count, comm_size(comm), comm_rank(comm));
     for (int64_t i = mine.first; i < range_end(mine) && !failed(error); i++)
@@ -103,4 +123,6 @@ bool shard_list_create(MPI_Comm comm, const parnmf_input *input, const input_opt
 
 void shard_list_free(shard_list *list) {
     release(&list->formats);
+    release(&list->paths);
+    names_free(&list->path_text);
 }

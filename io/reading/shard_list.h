@@ -7,9 +7,11 @@
 /* {0} may be freed. */
 typedef struct {
     int count;
-    const char *const *paths;
-    int64_t *formats; /* indices into matrix_formats */
-    bool read_whole;  /* each rank reads shards of its own; otherwise all ranks split each one */
+    const char **paths;
+    name_list path_text;
+    int64_t empty_parts; /* that were left out */
+    int64_t *formats;    /* indices into matrix_formats */
+    bool read_whole;     /* each rank reads shards of its own; otherwise all ranks split each one */
 } shard_list;
 
 /* Collective. Checks the input, detects the formats, and calls options->check_size. */

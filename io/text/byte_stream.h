@@ -11,8 +11,9 @@ typedef struct {
     int64_t size;     /* on disk */
     int64_t position; /* of the next byte to be read, after decompression */
     bool compressed;
-    struct gzFile_s *gzip;   /* libarchive does not verify the checksum of gzip, so zlib reads it */
-    struct archive *archive; /* for the other codecs */
+    struct gzFile_s *gzip; /* libarchive does not verify the checksum of gzip, so zlib reads it */
+    struct zstd_reader *zstd; /* nor does it take the long windows of zstd --long */
+    struct archive *archive;  /* for the other codecs */
 } byte_stream;
 
 bool bytes_open(byte_stream *stream, const char *path, parnmf_error *error);

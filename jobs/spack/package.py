@@ -27,6 +27,7 @@ class Parnmf(CMakePackage):
     depends_on("liblzf")
     depends_on("utf8proc")
     depends_on("zlib-api")
+    depends_on("zstd")
 
     conflicts("platform=darwin", msg="parnmf needs Linux")
 

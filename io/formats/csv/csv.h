@@ -78,6 +78,7 @@ typedef struct {
     int64_t groups[MOST_FIELDS]; /* the columns that `group_by` names */
     int64_t parts[VALUE + 1];    /* the columns of a triplet; without a value, a line counts 1 */
     bool keyed[COLUMN + 1];      /* whether the rows, and columns, are names and not positions */
+    bool ratings;                /* with a time beside each */
     bool square;                 /* both are the nodes of one graph */
 } csv_layout;
 

@@ -182,8 +182,7 @@ static bool find_parts(const csv_sample *s, int64_t first, int64_t count, int64_
 
 /* Keys are names if they are not indices. So are the numbers in pairs and beside a time, which are
  * identifiers with gaps. */
-static void find_keys(const csv_sample *s, const profile *columns, bool ratings,
-                      csv_layout *layout) {
+static void find_keys(const csv_sample *s, const profile *columns, csv_layout *layout) {
     const input_options *o = s->options;
     bool pair = layout->parts[VALUE] < 0, *keyed = layout->keyed;
     layout->square = layout->header ? heading_is(SOURCE_NODE, heading(s, layout->parts[ROW]))
@@ -191,7 +190,7 @@ static void find_keys(const csv_sample *s, const profile *columns, bool ratings,
     for (column_role axis = ROW; axis <= COLUMN; axis++) {
         const profile *p = &columns[layout->parts[axis]];
         keyed[axis] = o->index_base == BASE_NAMES || 2 * p->indices <= p->cells ||
-                      (!o->index_base && (pair || ratings) && !o->vocab && !o->row_names);
+                      (!o->index_base && (pair || layout->ratings) && !o->vocab && !o->row_names);
     }
     if (!o->index_base || layout->square)
         keyed[ROW] = keyed[COLUMN] = keyed[ROW] || keyed[COLUMN];
@@ -236,7 +235,8 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
         return ask(s, "which fields hold the entries", "`columns=row:R,column:C,value:V`", error);
     layout->header |= named;
     find_header(s, columns, 0, layout, error);
-    find_keys(s, columns, ratings, layout);
+    layout->ratings = ratings;
+    find_keys(s, columns, layout);
     return !failed(error);
 }
 

@@ -185,6 +185,7 @@ static void finish_triplets(const csv_scan *scan) {
     builders_find_shape(scan->builders);
     s->open_rows = !(s->keyed_rows = scan->layout.keyed[ROW]);
     s->open_columns = !(s->keyed_columns = scan->layout.keyed[COLUMN]);
+    s->ratings = scan->layout.ratings;
     if (scan->layout.square)
         s->rows = s->cols = max64(s->rows, s->cols);
 }
