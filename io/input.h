@@ -37,6 +37,7 @@ typedef struct {
     const char *row_names;  /* a file that names the rows */
     const char *text_field; /* of JSON Lines or CSV: the document */
     const char *id_field;   /* its name */
+    const char *pipe_name;  /* if the file is a copy of that pipe */
 
     parnmf_missing missing;
     bool missing_is_given; /* if not, new rows take a model's */

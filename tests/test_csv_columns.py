@@ -49,6 +49,15 @@ def test_numeric_headings_are_asked_about(tmp_path, headings):
     assert_same_matrix(converted(tmp_path, tmp_path / "x.csv", "--header", "yes").X, FRACTIONS)
 
 
+def test_a_missing_first_value_makes_no_header(tmp_path):
+    values = FRACTIONS.copy()
+    values[0, 0] = np.nan
+    pd.DataFrame(values).to_csv(tmp_path / "x.csv", index=False, header=False)
+    words = [tmp_path / "x.csv", "--missing", "nan"]
+    assert "--header" in refusal("info", *words)
+    np.testing.assert_array_equal(converted(tmp_path, *words, "--header", "no").X.toarray(), values)
+
+
 @pytest.mark.parametrize("text, options, names", [
     ("#1.2\n2\t2\nName\tDescription\ta\tb\np\tna\t1\t2\nq\tna\t0\t3\n", ["skip:2"], "pq"),
     ('# Program:featureCounts; Command:"featureCounts" "-a"\n'

@@ -4,12 +4,14 @@ import gzip
 import subprocess
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file
 
-from harness import refusal, run, run_json
+from harness import command, environment, refusal, run, run_json
 from matrix_files import assert_same_matrix, converted, random_counts
 from text_files import saved
 
@@ -85,3 +87,41 @@ def test_a_stored_file_with_damaged_attributes_is_called_so(tmp_path):
     run("fit", saved(tmp_path / "x.svm", "0 1:1 2:2\n0 2:3\n"), "-k", 1, "-o", model)
     saved(model, model.read_bytes().replace(b"parnmf model", b"parnmf modem"))
     assert "damaged" in refusal("info", model)
+
+
+def piped(tmp_path, content, *words, ranks=1):
+    return subprocess.run(command("convert", *words, "-o", tmp_path / "x.h5ad", ranks=ranks),
+                          input=content, env=environment(), capture_output=True, timeout=120)
+
+
+@pytest.mark.parametrize("source, pack, ranks", [("-", bytes, 2), ("/dev/fd/0", gzip.compress, 1)])
+def test_a_table_through_a_pipe(tmp_path, source, pack, ranks):
+    frame = pd.DataFrame(random_counts(2, 5000).toarray()).add_prefix("c")
+    assert piped(tmp_path, pack(frame.to_csv().encode()), source, ranks=ranks).returncode == 0
+    assert_same_matrix(anndata.read_h5ad(tmp_path / "x.h5ad").X, frame.values)
+    assert [path.name for path in tmp_path.iterdir()] == ["x.h5ad"]
+
+
+def test_a_pipe_is_called_stdin_and_leaves_nothing_behind(tmp_path):
+    for content, message in (b"", b"stdin is empty"), (b'{"text": ""}\n{', b"stdin, line 2"):
+        done = piped(tmp_path, content, "-")
+        assert done.returncode and message in done.stderr and not list(tmp_path.iterdir())
+    piped(tmp_path, b'{"text": "aa bb"}\n{"text": "bb"}\n', "-")
+    assert list(anndata.read_h5ad(tmp_path / "x.h5ad").obs_names) == ["stdin:1", "stdin:2"]
+    assert "parnmf convert" in refusal("info", "-", status=2)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_one_long_name_does_not_lengthen_the_others(tmp_path, ranks):
+    names = [f"é{i}" for i in range(70000)]
+    names[-1] = "x" * 10000
+    listed = saved(tmp_path / "names.txt", "\n".join(names) + "\n")
+    sp.save_npz(tmp_path / "x.npz", sp.eye(len(names), format="csr"))
+    data = converted(tmp_path, tmp_path / "x.npz", "--row-names", listed, "--vocab", listed,
+                     ranks=ranks)
+    assert list(data.obs_names) == list(data.var_names) == names
+    run("fit", tmp_path / "converted.h5ad", "-k", 1, "--max-iter", 1, "--init", "random", "-o",
+        tmp_path / "m.h5", ranks=ranks)
+    with h5py.File(tmp_path / "m.h5") as model:
+        assert list(model["row_names"].asstr()) == list(model["column_names"].asstr()) == names
+    assert max(path.stat().st_size for path in tmp_path.iterdir()) < 8e6

@@ -164,7 +164,7 @@ static bool read_records(shard *s, parnmf_error *error) {
         text_refill(&a.file, NULL, &a.block, error);
     bool opened = agree(s->comm, error);
     bool array = opened && *(a.at = json_skip_space(a.block.begin)) == '[';
-    a.name_digits = begin_line_name(s->path, a.name);
+    a.name_digits = begin_line_name(s, a.name);
     if (array)
         count_texts(s, next_element, &a, true, error);
     text_close(&a.file);

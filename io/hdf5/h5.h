@@ -79,6 +79,7 @@ typedef struct {
     int64_t rows, cols; /* 1 along a dimension that it lacks */
     H5T_class_t kind;   /* H5T_INTEGER, H5T_FLOAT, H5T_STRING, ... */
     size_t element_size;
+    bool variable_length;           /* of a new array of names */
     int64_t chunk_rows, chunk_cols; /* 0 if it is contiguous */
     int64_t offset;                 /* in the file, of a new contiguous array */
 } h5_array;
@@ -132,15 +133,20 @@ bool h5_read_numbers(const h5_file *file, const char *name, int64_t count, doubl
 /* Collective. A single string, which is the same on every rank. */
 bool h5_write_text(const h5_file *file, const char *name, const char *text, parnmf_error *error);
 
-/* Collective. An array of `count` fixed-length names. `longest` is the length of this rank's. */
-bool h5_create_names(const h5_file *file, const char *name, int64_t count, int64_t longest,
+/* What `count` names take in a file. They are padded to the longest, so that every rank can write
+ * its own, unless that wastes much room: then they are strings of variable length. */
+double h5_name_bytes(int64_t count, name_lengths all);
+
+/* Collective. An array of `count` names, of which this rank has some. */
+bool h5_create_names(const h5_file *file, const char *name, int64_t count, name_lengths own,
                      h5_array *array, parnmf_error *error);
 
-/* Writes some of its rows: the names from `first_name` on, or without a list those numbers. */
+/* Collective, but it does not agree. Each rank writes some rows, or none: the names from
+ * `first_name` on, or without a list those numbers. */
 bool h5_write_name_run(const h5_array *array, range rows, const name_list *names,
                        int64_t first_name, parnmf_error *error);
 
-/* Collective. Stacks the ranks' lists, in rank order, as one array of fixed-length UTF-8. */
+/* Collective. Stacks the ranks' lists, in rank order, as one array of UTF-8. */
 bool h5_write_names(const h5_file *file, const char *name, const name_list *own,
                     parnmf_error *error);
 

@@ -82,7 +82,7 @@ static void create_dataset(h5_array *array, parnmf_error *error) {
     if (array->chunk_rows > 0) {
         H5Pset_chunk(layout, array->dimensions, chunk);
         H5Pset_deflate(layout, 1);
-    } else {
+    } else if (!array->variable_length) {
         H5Pset_alloc_time(layout, H5D_ALLOC_TIME_EARLY);
         H5Pset_fill_time(layout, H5D_FILL_TIME_NEVER);
     }
@@ -90,7 +90,7 @@ static void create_dataset(h5_array *array, parnmf_error *error) {
         H5Dcreate2(array->file->id, array->name, array->type, space, links, layout, H5P_DEFAULT);
     if (array->id < 0)
         h5_fail(array->file, "create", array->name, error);
-    else if (array->chunk_rows == 0)
+    else if (array->chunk_rows == 0 && !array->variable_length)
         locate_and_reserve(array, error);
 }
 
@@ -108,6 +108,7 @@ bool h5_array_create_chunked(const h5_file *file, const char *name, hid_t type, 
         array->type = H5Tcopy(type);
         array->kind = H5Tget_class(type);
         array->element_size = H5Tget_size(type);
+        array->variable_length = H5Tis_variable_str(type) > 0;
         if (comm_rank(file->comm) == 0)
             create_dataset(array, error);
     }
@@ -136,10 +137,9 @@ static bool has_block(const h5_array *array, range rows, range cols, parnmf_erro
     return true;
 }
 
-bool h5_read_block(const h5_array *array, range rows, range cols, hid_t type, void *values,
-                   parnmf_error *error) {
-    if (!has_block(array, rows, cols, error))
-        return !failed(error);
+/* Has HDF5 read a block into `to`, or else write it from `from`. */
+static bool move_block(const h5_array *array, range rows, range cols, hid_t type, void *to,
+                       const void *from, parnmf_error *error) {
     H5_LOCK;
     hsize_t start[] = {(hsize_t)rows.first, (hsize_t)cols.first};
     hsize_t shape[] = {(hsize_t)rows.count, (hsize_t)cols.count};
@@ -147,8 +147,16 @@ bool h5_read_block(const h5_array *array, range rows, range cols, hid_t type, vo
     H5_SCOPED hid_t in_file = H5Dget_space(array->id);
     if (array->dimensions > 0)
         H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, shape, NULL);
-    return H5Dread(array->id, type, in_memory, in_file, H5P_DEFAULT, values) >= 0 ||
-           h5_fail(array->file, "read", array->name, error);
+    herr_t status = to ? H5Dread(array->id, type, in_memory, in_file, H5P_DEFAULT, to)
+                       : H5Dwrite(array->id, type, in_memory, in_file, H5P_DEFAULT, from);
+    return status >= 0 || h5_fail(array->file, to ? "read" : "write", array->name, error);
+}
+
+bool h5_read_block(const h5_array *array, range rows, range cols, hid_t type, void *values,
+                   parnmf_error *error) {
+    if (!has_block(array, rows, cols, error))
+        return !failed(error);
+    return move_block(array, rows, cols, type, values, NULL, error);
 }
 
 /* The values in the array's type, in new memory; NULL if they have that type, or on failure. */
@@ -175,6 +183,8 @@ bool h5_write_block(const h5_array *array, range rows, range cols, hid_t type, c
                     parnmf_error *error) {
     if (!has_block(array, rows, cols, error))
         return !failed(error);
+    if (array->variable_length)
+        return move_block(array, rows, cols, type, NULL, values, error);
     SCOPED void *converted = convert(array, type, values, rows.count * cols.count, error);
     const char *bytes = converted ? converted : values;
     int64_t size = (int64_t)array->element_size;

@@ -1,9 +1,15 @@
 #include "io/hdf5/h5_driver.h"
 
 #include "comm/collective.h"
+#include "io/reading/keys.h"
 #include "io/text/numbers.h"
 
-enum { BUFFER_BYTES = 1 << 20 };
+enum {
+    BUFFER_BYTES = 1 << 20,
+    GATHERED_NAMES = 1 << 16,
+    HEAP_ENTRY_BYTES = 36, /* that HDF5 adds to a string of variable length, on average */
+    MOST_PADDED_RATIO = 3
+};
 
 hid_t h5_string_type(size_t size) {
     H5_LOCK;
@@ -30,14 +36,57 @@ static int64_t batch_length(int64_t count, size_t width) {
     return min64(count, 1 + BUFFER_BYTES / (int64_t)width);
 }
 
-bool h5_create_names(const h5_file *file, const char *name, int64_t count, int64_t longest,
+double h5_name_bytes(int64_t count, name_lengths all) {
+    double padded = (double)count * (double)all.longest;
+    double variable = (double)count * HEAP_ENTRY_BYTES + (double)all.sum;
+    return padded > MOST_PADDED_RATIO * variable + BUFFER_BYTES ? variable : padded;
+}
+
+bool h5_create_names(const h5_file *file, const char *name, int64_t count, name_lengths own,
                      h5_array *array, parnmf_error *error) {
-    H5_SCOPED hid_t type = padded_type(all_reduce_int64(file->comm, max64(longest, 1), MPI_MAX));
+    name_lengths all = all_name_lengths(file->comm, own);
+    bool padded = h5_name_bytes(count, all) >= (double)count * (double)all.longest;
+    H5_SCOPED hid_t type =
+        padded ? padded_type(max64(all.longest, 1)) : h5_string_type(H5T_VARIABLE);
     return h5_array_create(file, name, type, count, H5_VECTOR, array, error);
+}
+
+/* On the first rank. The names are those of the runs of rows, one after another. */
+static void write_gathered(const h5_array *array, const range *runs, int64_t run_count,
+                           const name_list *names, parnmf_error *error) {
+    SCOPED const char **texts = allocate(names->count, sizeof *texts, error);
+    for (int64_t i = 0; texts && i < names->count; i++)
+        texts[i] = names_get(names, i);
+    for (int64_t r = 0, done = 0; texts && r < run_count; done += runs[r++].count)
+        h5_write_rows(array, runs[r], array->type, texts + done, error);
+}
+
+/* Strings of variable length lie in a heap that only HDF5 can write, on the first rank. */
+static bool write_variable(const h5_array *array, range rows, const name_list *names,
+                           int64_t first_name, parnmf_error *error) {
+    MPI_Comm comm = array->file->comm;
+    int64_t batch = divide_up(GATHERED_NAMES, comm_size(comm)), run_count = 0;
+    int64_t most = all_reduce_int64(comm, rows.count, MPI_MAX);
+    for (int64_t done = 0; done < most; done += batch) {
+        range part = {rows.first + done, max64(0, min64(batch, rows.count - done))};
+        SCOPED_BY(names_free) name_list gathered = {0};
+        for (int64_t n = first_name + done; n < first_name + done + part.count; n++)
+            names_append(&gathered, names_get(names, n), names_length(names, n), error);
+        if (!names_all_gather(comm, &gathered, error))
+            return false;
+        SCOPED range *runs = all_gather(comm, &part, 1, sizeof part, &run_count, error);
+        if (!runs)
+            return false;
+        if (comm_rank(comm) == 0)
+            write_gathered(array, runs, run_count, &gathered, error);
+    }
+    return !failed(error);
 }
 
 bool h5_write_name_run(const h5_array *array, range rows, const name_list *names,
                        int64_t first_name, parnmf_error *error) {
+    if (array->variable_length)
+        return write_variable(array, rows, names, first_name, error);
     if (failed(error))
         return false;
     size_t width = array->element_size;
@@ -61,8 +110,10 @@ static bool stack_names(const h5_file *file, const char *name, const name_list *
     int64_t total = all_reduce_int64(file->comm, own.count, MPI_SUM);
     range rows = {sum_below(file->comm, own.count), own.count};
     SCOPED_BY(h5_array_close) h5_array array = {0};
-    h5_create_names(file, name, total, names_longest(names), &array, error);
-    h5_write_name_run(&array, rows, names, own.first, error);
+    name_lengths lengths = {0};
+    names_measure(names, own.first, own.count, &lengths);
+    if (h5_create_names(file, name, total, lengths, &array, error))
+        h5_write_name_run(&array, rows, names, own.first, error);
     return agree(file->comm, error);
 }
 

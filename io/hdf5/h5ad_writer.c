@@ -103,7 +103,7 @@ bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error) 
                          rows->values32 ? (void *)rows->values32 : rows->values64, error);
 }
 
-static bool begin_frame(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+static bool begin_frame(h5ad_writer *writer, h5ad_axis axis, int64_t count, name_lengths own,
                         bool numbered, parnmf_error *error) {
     const char *frame = frame_names[axis], *path = axis == H5AD_OBS ? "obs/_index" : "var/_index";
     writer->lengths[axis] = count;
@@ -111,13 +111,13 @@ static bool begin_frame(h5ad_writer *writer, h5ad_axis axis, int64_t count, int6
     return create_group(writer, frame, "dataframe", "0.2.0", error) &&
            set_attribute(writer, frame, "_index", json_string("_index"), error) &&
            set_attribute(writer, frame, H5AD_NUMBERED_ATTRIBUTE, json_boolean(numbered), error) &&
-           h5_create_names(&writer->file, path, count, longest, &writer->array, error) &&
+           h5_create_names(&writer->file, path, count, own, &writer->array, error) &&
            set_encoding(writer, path, "string-array", "0.2.0", error);
 }
 
-bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, name_lengths own,
                       parnmf_error *error) {
-    return begin_frame(writer, axis, count, longest, false, error);
+    return begin_frame(writer, axis, count, own, false, error);
 }
 
 bool h5ad_write_name_run(h5ad_writer *writer, int64_t first, const name_list *names,
@@ -130,12 +130,12 @@ bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const 
     MPI_Comm comm = writer->file.comm;
     int64_t own = names ? names->count : 0;
     bool numbered = all_reduce_int64(comm, own, MPI_SUM) == 0;
-    int64_t longest = numbered ? snprintf(NULL, 0, "%lld", (long long)max64(count - 1, 0))
-                      : names  ? names_longest(names)
-                               : 0;
+    name_lengths lengths = names ? names_lengths(names) : (name_lengths){0};
+    if (numbered)
+        lengths.longest = snprintf(NULL, 0, "%lld", (long long)max64(count - 1, 0));
     range run = numbered ? even_share(count, comm_size(comm), comm_rank(comm))
                          : (range){sum_below(comm, own), own};
-    if (begin_frame(writer, axis, count, longest, numbered, error))
+    if (begin_frame(writer, axis, count, lengths, numbered, error))
         h5_write_name_run(&writer->array, run, numbered ? NULL : names, numbered ? run.first : 0,
                           error);
     return agree(comm, error);

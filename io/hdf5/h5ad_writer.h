@@ -46,9 +46,9 @@ bool h5ad_write_rows(h5ad_writer *writer, const csr *rows, parnmf_error *error);
 bool h5ad_write_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, const name_list *names,
                       parnmf_error *error);
 
-/* The same in two steps, for names that come in runs. `longest` is the length of this rank's
- * longest. Writing a run is local, like h5ad_write_rows, and any rank may write any run. */
-bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, int64_t longest,
+/* The same in two steps, for names that come in runs. Any rank may write any run, or an
+ * empty one; the next collective call agrees on a failure. */
+bool h5ad_begin_names(h5ad_writer *writer, h5ad_axis axis, int64_t count, name_lengths own,
                       parnmf_error *error);
 bool h5ad_write_name_run(h5ad_writer *writer, int64_t first, const name_list *names,
                          parnmf_error *error);

@@ -25,7 +25,8 @@ static const refused_format refused[] = {
     {"a MATLAB file", "MATLAB ", " mat ", "load it with scipy.io.loadmat, then scipy.io.mmwrite"},
     {"a Parquet file", "PAR1\x15", " parquet ",
      "pipe it in: duckdb -csv -c \"FROM 'x.parquet'\" | parnmf convert - --from csv -o x.h5ad"},
-    {"an Arrow file", "ARROW1", " feather arrow ", "write it as CSV, with pandas or DuckDB"},
+    {"an Arrow file", "ARROW1", " feather arrow ",
+     "write it as CSV with pandas, or pipe that into 'parnmf convert -'"},
     {"a zarr store", NULL, " zarr ", "use anndata.read_zarr, then write_h5ad"},
     {"a Python pickle", "\x80", " pkl pickle joblib ", "write it with scipy.sparse.save_npz"},
     {"a NumPy array", "\x93NUMPY", " npy ", "use scipy.sparse.save_npz(name, csr_matrix(array))"},
@@ -74,7 +75,7 @@ static int recognize(const char *path, const input_options *options, parnmf_erro
             return i;
     SCOPED_BY(h5_close) h5_file file = {0};
     if (has_magic(&head, "\x89HDF") && h5_open(MPI_COMM_SELF, path, &file, error))
-        json_decref(header_read(&file, error)); /* it may be a stored file that is damaged */
+        json_decref(header_read(&file, error)); /* refuses a stored file that is damaged */
     record_failure(error, PARNMF_BAD_INPUT,
                    head.binary ? "%s is in no format that parnmf knows; if it is, name that with "
                                  "`from`"

@@ -35,6 +35,11 @@ bool names_same_on_all_ranks(MPI_Comm comm, const name_list *names) {
            same_on_all_ranks(comm, (int64_t)crc32_z(0, (Bytef *)names->text, (size_t)names->bytes));
 }
 
+name_lengths all_name_lengths(MPI_Comm comm, name_lengths own) {
+    int64_t longest = all_reduce_int64(comm, own.longest, MPI_MAX);
+    return (name_lengths){longest, all_reduce_int64(comm, own.sum, MPI_SUM)};
+}
+
 bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error) {
     if (comm_size(comm) == 1)
         return !failed(error);

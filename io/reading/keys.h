@@ -10,6 +10,9 @@
 bool keys_unite(MPI_Comm comm, const name_table *tables, int count, bool numeric, name_list *names,
                 int64_t **maps, parnmf_error *error);
 
+/* Collective. */
+name_lengths all_name_lengths(MPI_Comm comm, name_lengths own);
+
 /* Collective, and begins by agreeing. Replaces each rank's list by all the ranks' lists, in rank
  * order. */
 bool names_all_gather(MPI_Comm comm, name_list *names, parnmf_error *error);

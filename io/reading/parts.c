@@ -99,8 +99,8 @@ static bool has_no_rows(const char *path, const text_block *header) {
 static bool drop_empty_parts(const parnmf_input *input, const input_options *options,
                              const name_list *all, name_list *paths, parnmf_error *error) {
     const char *largest = names_get(all, 0);
-    for (int64_t i = 1, most = size_of(largest); i < all->count; i++)
-        if (size_of(names_get(all, i)) > most)
+    for (int64_t i = 0, most = 0; i < all->count; i++)
+        if (size_of(names_get(all, i)) > most && !has_no_rows(names_get(all, i), &(text_block){0}))
             most = size_of(largest = names_get(all, i));
     int found = format_detect(input, largest, options, error);
     if (found < 0)

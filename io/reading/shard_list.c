@@ -15,8 +15,8 @@ static const int64_t MOST_ENTRIES = INT64_C(1) << 40;
 static bool check_input(MPI_Comm comm, parnmf_input x, parnmf_error *error) {
     if (all_reduce_int64(comm, x.matrix != NULL, MPI_MAX))
         return fail(error, PARNMF_BAD_ARGUMENT,
-                    "this task reads its input as a stream, and takes no input.matrix; give it the "
-                    "files or arrays that the matrix was read from");
+                    "this task reads its input itself, and takes no input.matrix; give it the "
+                    "files, arrays or texts that the matrix was read from");
     bool files = x.paths || x.path_count;
     int sources = files | !!x.csr << 1 | !!x.csc << 2 | !!x.dense << 3 | !!x.read_text << 4;
     SCOPED_BY(names_free) name_list paths = {0};
@@ -28,7 +28,7 @@ static bool check_input(MPI_Comm comm, parnmf_input x, parnmf_error *error) {
                             ? "path_count paths, at least one"
                         : (files || x.read_text) &&
                                 (x.row_names || x.column_names || x.column_ids || x.column_types)
-                            ? "to be a matrix in memory to have row_names or column_names"
+                            ? "csr, csc or dense if it has row_names or column_names"
                             : NULL;
     if (fault)
         record_failure(error, PARNMF_BAD_ARGUMENT, "the input needs %s", fault);

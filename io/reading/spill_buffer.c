@@ -170,8 +170,7 @@ bool spill_add(spill_buffer *p, stored_fragment *stored, parnmf_error *error) {
     stored->extent.count = measure(stored);
     pthread_mutex_lock(&p->lock);
     p->name_bytes += stored->fragment.names.bytes + 8 * stored->fragment.names.count;
-    for (int64_t i = 0; i < stored->fragment.names.count; i++)
-        p->longest_name = max64(p->longest_name, (int64_t)names_length(&stored->fragment.names, i));
+    names_measure(&stored->fragment.names, 0, stored->fragment.names.count, &p->name_lengths);
     bool fits = stored->extent.count <= p->budget - p->held;
     bool added = reserve(&p->fragments, &p->capacity, p->count + 1, sizeof *stored, error) &&
                  (fits || spill(p, stored, error));

@@ -20,10 +20,11 @@ typedef struct {
 typedef struct spill_buffer {
     stored_fragment *fragments;
     int64_t count, capacity;
-    int64_t name_bytes, longest_name; /* over all that were added; bytes as in a name_list */
-    int64_t budget, held;             /* bytes in memory */
-    const char *folder;               /* for the file */
-    int descriptor;                   /* -1 until it is needed */
+    int64_t name_bytes; /* of all that were added, as in a name_list */
+    name_lengths name_lengths;
+    int64_t budget, held; /* bytes in memory */
+    const char *folder;   /* for the file */
+    int descriptor;       /* -1 until it is needed */
     int64_t file_bytes;
     int64_t expected_bytes; /* that the disk should have room for, if that is known; or 0 */
     pthread_mutex_t lock;

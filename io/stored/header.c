@@ -35,6 +35,10 @@ stored_kind kind_in_header(const json_t *header) {
 bool header_is_readable(const char *path, const json_t *header, parnmf_error *error) {
     stored_kind kind = kind_in_header(header);
     long long version = json_integer_value(json_object_get(header, "format_version"));
+    if (kind == STORED_OTHER && version > 0 && json_object_get(header, "parnmf_version"))
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s is damaged, or from a later parnmf: its attribute 'format' is unknown",
+                    path);
     return kind == STORED_OTHER || version <= format_versions[kind] ||
            fail(error, PARNMF_BAD_INPUT,
                 "%s has format version %lld, but parnmf %s reads only up to version %d", path,

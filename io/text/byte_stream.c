@@ -83,7 +83,8 @@ bool bytes_open(byte_stream *stream, const char *path, parnmf_error *error) {
     *stream = (byte_stream){.path = path, .is_open = descriptor >= 0, .descriptor = descriptor};
     struct stat status;
     if (descriptor < 0 && strcmp(path, "-") == 0)
-        return fail(error, PARNMF_BAD_ARGUMENT, "only 'parnmf convert' reads standard input");
+        return fail(error, PARNMF_BAD_ARGUMENT,
+                    "only 'parnmf convert' reads standard input, as its one input");
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
         return fail_in_system(stream, errno, error);
     if (!S_ISREG(status.st_mode))

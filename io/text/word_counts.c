@@ -94,7 +94,7 @@ bool count_words(word_counter *counter, const char *text, const char *end, const
     return true;
 }
 
-/* Files pad all names to the longest, so a name is cut at a character within 1,024 bytes. */
+/* A name is cut at a character within 1,024 bytes: a longer one is a text. */
 size_t document_name_length(const char *name) {
     size_t length = strnlen(name, MAX_NAME_BYTES);
     while ((name[length] & 0xc0) == 0x80)
@@ -126,7 +126,8 @@ bool flush_documents(word_counter *counter, int64_t order, parnmf_error *error) 
     return documents == 0 || builder_end_block(&counter->builder, order, documents, error);
 }
 
-char *begin_line_name(const char *path, char name[LINE_NAME_BYTES]) {
+char *begin_line_name(const shard *s, char name[LINE_NAME_BYTES]) {
+    const char *path = s->options->pipe_name ? s->options->pipe_name : s->path;
     int length = snprintf(name, LINE_NAME_BYTES, "%.*s:", NAME_MAX, basename(path));
     replace_bad_bytes(name);
     return name + length;
@@ -145,7 +146,7 @@ static bool count_block(const text_block *block, void *context, parnmf_error *er
     word_counter *counter = &scan->counters[block->thread];
     int64_t number =
         block->first_line ? block->first_line : sequence_start(&scan->lines, block->order) + 1;
-    char name[LINE_NAME_BYTES], *digits = begin_line_name(block->file->stream.path, name);
+    char name[LINE_NAME_BYTES], *digits = begin_line_name(counter->builder.shard, name);
     document_line line = {block, block->begin, .name = name};
     for (; line.begin < block->end; line.begin = line.end + 1) {
         line.end = memchr(line.begin, '\n', (size_t)(block->end - line.begin));

@@ -54,7 +54,7 @@ int64_t count_texts(shard *s, parnmf_text_reader reader, void *context, bool sha
 enum { LINE_NAME_BYTES = NAME_MAX + MOST_DIGITS + 2 };
 
 /* A document without a name is called FILE:LINE. Writes "FILE:", and returns its end. */
-char *begin_line_name(const char *path, char name[LINE_NAME_BYTES]);
+char *begin_line_name(const shard *s, char name[LINE_NAME_BYTES]);
 
 /* A line of a file that holds a document on each. */
 typedef struct {

@@ -34,9 +34,15 @@ void names_free(name_list *names) {
     *names = (name_list){0};
 }
 
-int64_t names_longest(const name_list *names) {
-    int64_t longest = 0;
-    for (int64_t i = 0; i < names->count; i++)
-        longest = max64(longest, (int64_t)names_length(names, i));
-    return longest;
+void names_measure(const name_list *names, int64_t first, int64_t count, name_lengths *lengths) {
+    for (int64_t i = first; i < first + count; i++) {
+        lengths->longest = max64(lengths->longest, (int64_t)names_length(names, i));
+        lengths->sum += (int64_t)names_length(names, i);
+    }
+}
+
+name_lengths names_lengths(const name_list *names) {
+    name_lengths lengths = {0};
+    names_measure(names, 0, names->count, &lengths);
+    return lengths;
 }

@@ -18,8 +18,13 @@ bool names_append(name_list *names, const char *name, size_t length, parnmf_erro
 /* Appends each terminated string in `text`, which is laid out like a list's own. */
 bool names_append_all(name_list *names, const char *text, int64_t bytes, parnmf_error *error);
 
-/* The length of the longest, to which a model pads them all; 0 if there are none. */
-int64_t names_longest(const name_list *names);
+typedef struct {
+    int64_t longest, sum;
+} name_lengths;
+
+/* Takes the lengths of some names into `lengths`. */
+void names_measure(const name_list *names, int64_t first, int64_t count, name_lengths *lengths);
+name_lengths names_lengths(const name_list *names);
 
 void names_free(name_list *names);
 

@@ -127,7 +127,7 @@ static int next_document(parnmf_text *next, void *table) {
 
 static bool read_documents(shard *s, parnmf_error *error) {
     SCOPED_BY(table_close) document_table t = {.error = error};
-    t.name_digits = begin_line_name(s->path, t.name);
+    t.name_digits = begin_line_name(s, t.name);
     if (sample_read(s->path, s->options, true, &t.sample, error) && find_fields(&t, error))
         count_texts(s, next_document, &t, true, error);
     return !failed(error);

@@ -35,9 +35,12 @@ static bool find_header(const csv_sample *s, const profile *columns, int64_t fir
         counted += read_index(heading(s, c), &number) && number == c;
     }
     bool table = layout->kind == TABLE, names = holds_text(&columns[first]);
-    bool certain = layout->header || is_index(s, columns, first) || 2 * headed > numeric ||
+    bool corner = is_index(s, columns, first); /* or, amid numbers, a missing value */
+    bool ascends = columns[first].rises == columns[first].numbers - 1;
+    bool certain = layout->header || 2 * headed > numeric ||
+                   (corner && (!table || names || headed > 0 || ascends)) ||
                    (table && (numeric == 0 || (is_text(heading(s, first)) && headed > !names)));
-    bool possible = headed > 0 || numeric == 0 || (counted == s->width && counted > 2 - table) ||
+    bool possible = corner || headed > 0 || numeric == 0 || (counted == s->width && counted > 2 - table) ||
                     (table ? names || first_row_is_unusual(s, columns)
                            : names && strcmp(heading(s, layout->parts[VALUE]), "0") == 0);
     layout->header = s->options->header ? s->options->header == ANSWER_YES : certain;

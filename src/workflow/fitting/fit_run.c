@@ -63,8 +63,8 @@ json_t *fit_attributes(const fit_run *run, int iterations, parnmf_stop_reason re
 static double estimate_save_seconds(const fit_run *run) {
     const dataset *data = run->data;
     double bytes = solver_state_bytes(run->solver) +
-                   padded_name_bytes(run->comm, data->block.rows, names_longest(&data->row_names),
-                                     &data->column_names);
+                   saved_name_bytes(run->comm, data->block.rows, names_lengths(&data->row_names),
+                                    &data->column_names);
     return assumed_latency + bytes / assumed_bytes_per_second;
 }
 

@@ -1,6 +1,8 @@
 #include "workflow/fitting/job_estimate.h"
 
 #include "comm/collective.h"
+#include "io/hdf5/h5.h"
+#include "io/reading/keys.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -9,10 +11,10 @@ double name_list_bytes(const name_list *names) {
     return (double)names->bytes + (double)names->count * sizeof *names->starts;
 }
 
-double padded_name_bytes(MPI_Comm comm, int64_t rows, int64_t longest_own_row_name,
-                         const name_list *column_names) {
-    return (double)rows * (double)all_reduce_int64(comm, longest_own_row_name, MPI_MAX) +
-           (double)column_names->count * (double)names_longest(column_names);
+double saved_name_bytes(MPI_Comm comm, int64_t rows, name_lengths own_rows,
+                        const name_list *column_names) {
+    return h5_name_bytes(rows, all_name_lengths(comm, own_rows)) +
+           h5_name_bytes(column_names->count, names_lengths(column_names));
 }
 
 matrix_profile profile_of(const matrix_description *d) {
@@ -25,7 +27,7 @@ matrix_profile profile_of(const matrix_description *d) {
                         all_reduce_double(in->comm, (double)in->row_names.name_bytes, MPI_SUM),
                         name_list_bytes(&in->column_names)};
     x.saved_name_bytes =
-        padded_name_bytes(in->comm, x.rows, in->row_names.longest_name, &in->column_names);
+        saved_name_bytes(in->comm, x.rows, in->row_names.name_lengths, &in->column_names);
     size_t value = d->stream.precision == PARNMF_DOUBLE ? sizeof(double) : sizeof(float);
     int64_t counts = d->stream.genes.count > 0 ? d->stream.entries : 0;
     x.count_bytes =

@@ -22,9 +22,9 @@ double name_list_bytes(const name_list *names);
 /* Collective. */
 matrix_profile profile_of(const matrix_description *d);
 
-/* Collective. What the names take in a model, which pads each to the longest. */
-double padded_name_bytes(MPI_Comm comm, int64_t rows, int64_t longest_own_row_name,
-                         const name_list *column_names);
+/* Collective. What the names take in a model. */
+double saved_name_bytes(MPI_Comm comm, int64_t rows, name_lengths own_rows,
+                        const name_list *column_names);
 
 /* What a rank's whole process holds once X has been read. */
 double reading_bytes(const matrix_profile *x, int ranks);
