@@ -38,7 +38,7 @@ def write_planted(rows=200, k=10):
     genes. They have weight on a gene that X never shows, so its zeros count."""
     random = np.random.default_rng(1)
     h = random.gamma(1, size=(k, len(GENES))) * (random.random((k, len(GENES))) < 0.3)
-    h[:3, 7] = 0.3
+    h[:, 7] = [0.3] * 3 + [0] * (k - 3)
     w = 30 * random.gamma(1, size=(rows, k)) * (random.random((rows, k)) < 0.4)
     x = random.poisson(w @ h).astype(float)
     x[:, 7] = 0
