@@ -147,6 +147,7 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     double began = clock_seconds();
     int64_t k = s->options.k;
     solver_destroy(&s->trial);
+    guide_end(s);
     factor_destroy(&s->stored_products);
     SCOPED double *weights = allocate(k, sizeof *weights, error);
     SCOPED int *order = allocate(k, sizeof *order, error);

@@ -21,6 +21,22 @@ typedef struct {
     double uncertainty[2]; /* by parnmf_factor: an entry's mean posterior variance */
 } learnt_prior;
 
+/* For each seeded topic, the owned rows that have its words; seed_guide.c says what for. */
+typedef struct {
+    int64_t row;
+    double y;
+} guide_entry;
+
+typedef struct {
+    double y, y_squares, cross, log_term;
+} guide_sums;
+
+typedef struct {
+    int64_t *offsets; /* into `entries`, by component; NULL if the fit has no guide */
+    guide_entry *entries;
+    guide_sums *sums; /* to work in */
+} seed_guide;
+
 struct nmf_solver {
     parnmf_options options; /* resolved */
     const loss_operations *loss;
@@ -41,6 +57,8 @@ struct nmf_solver {
 
     double *linear, *quadratic, *row_prior; /* of the half-step at hand: one row_penalty.h array */
     double *scales;                         /* k, for whoever rescales components */
+
+    seed_guide guide;
 
     nmf_solver *trial; /* a second model, which the search works on (search.h); or NULL */
     void *search_state;
@@ -109,7 +127,7 @@ static inline void invert_scales(const nmf_solver *s) {
 typedef struct {
     double momentum;
     bool unpenalized;
-    bool moves_fixed; /* in a start, before the fixed components have their places */
+    bool before_known; /* in a start, before the known components have their places */
     int extra_sweeps;
     const dist_factor *products; /* with X, if they have been taken already */
 } step_style;
@@ -155,6 +173,13 @@ void learn_prior(nmf_solver *s); /* after an iteration has been judged */
 void archive_prior(learnt_prior *prior, state_archive *archive);
 /* Leaves W's in s->row_prior, for components in this order, times s->scales, in X's units. */
 void finish_prior(const nmf_solver *s, const int *order);
+
+/* seed_guide.c. The first three are collective. */
+bool guide_create(nmf_solver *s, parnmf_error *error);
+double guide_value(const nmf_solver *s); /* its part of the objective */
+void guide_row_problem(nmf_solver *s);   /* adds it to W's row problem and stored products */
+void guide_end(nmf_solver *s);
+void guide_end_when_due(nmf_solver *s); /* after each iteration that follows the search */
 
 /* repair.c */
 bool is_dead(const nmf_solver *s, int component);

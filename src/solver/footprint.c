@@ -48,7 +48,8 @@ static double anchor_start_bytes(const rank_share *share, int64_t cols, const pa
 static double iterating_bytes(const rank_share *share, const grid_plan *grid, int k, int copies,
                               const parnmf_options *o) {
     const factor_share *w = &grid->share[PARNMF_W];
-    double products = loss_operations_for(o->loss)->stores_products ? w->owned + w->ghosts : 0;
+    bool stores = loss_operations_for(o->loss)->stores_products || (o->known && o->known->seeded);
+    double products = stores ? w->owned + w->ghosts : 0;
     /* A Newton step sends and receives a linear system for each ghost. */
     double systems = 2 * share->most_ghosts * (double)system_size(k);
     return factor_bytes(share, k, copies, o) + (o->missing

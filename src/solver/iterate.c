@@ -51,9 +51,13 @@ void take_half_step(nmf_solver *s, parnmf_factor side, step_style style) {
     fit_side *own = &s->sides[side];
     const factor_sums *other = &s->sides[other_factor(side)].sums;
     pose_row_problem(s, side, !style.unpenalized);
-    bool stored = side == PARNMF_W && s->stored_products.rows;
+    bool guided = side == PARNMF_W && s->guide.offsets && !style.before_known;
+    if (guided)
+        guide_row_problem(s);
+    bool stored =
+        side == PARNMF_W && s->stored_products.rows && (guided || s->loss->stores_products);
     half_step step = {.rule = s->rule,
-                      .frozen = side == PARNMF_H && !style.moves_fixed ? fixed_count(s) : 0,
+                      .frozen = side == PARNMF_H && !style.before_known ? fixed_count(s) : 0,
                       .sweeps = hals_sweeps(s, side) + style.extra_sweeps,
                       .momentum = own->extrapolated.rows ? style.momentum : 0,
                       .least_share = LEAST_SHARE * affordable_smoothing(s),
@@ -116,7 +120,8 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
                     "a factor became infinite or NaN in iteration %d",
                     s->convergence.iterations + 1);
     iteration_outcome outcome = {.loss = loss,
-                                 .objective = loss + penalty_value(s) + prior_value(s),
+                                 .objective =
+                                     loss + penalty_value(s) + prior_value(s) + guide_value(s),
                                  .baseline = s->baseline,
                                  .size = s->matrix->squares * loss_per_square(s),
                                  .epsilon = precision_epsilon(s->matrix->precision),
@@ -201,6 +206,8 @@ bool solver_run(nmf_solver *s, parnmf_error *error) {
             !(is_searching(s) ? s->loss->search->iterate(s, error) : take_iteration(s, error)) ||
             !ensure_precision(s, error))
             return false;
+        if (!is_searching(s))
+            guide_end_when_due(s);
         s->summary.iterate_seconds += clock_seconds() - began;
         go_on = monitor_agrees(s, record_progress(s));
     }

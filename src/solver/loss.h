@@ -29,6 +29,10 @@ typedef struct {
     bool uses_log_term;    /* of entry_sums, which is costly */
     bool starts_from_root; /* the anchors start fits the square root of X first */
 
+    /* See seed_guide.c. Much more emphasis would make a topic of the seed words alone. */
+    double seed_emphasis;
+    bool keeps_guide;
+
     /* Collective. The loss of a model that has learnt nothing. */
     bool (*baseline)(const dist_matrix *matrix, double *loss, parnmf_error *error);
     /* Collective. Call it after an iteration, whose loss it returns, and after any other change to

@@ -41,6 +41,7 @@ static bool check_suits_missing(const parnmf_options *o, parnmf_error *error) {
     const char *unsuited = plain_solver                   ? "a `solver` other than newton"
                            : o->init > PARNMF_INIT_RANDOM ? "an `init` other than random"
                            : o->refine > 0                ? "`refine`"
+                           : o->known && o->known->seeded ? "`seed_words`"
                            : o->svd_bound                 ? "`svd_bound`"
                                                           : NULL;
     return !o->missing || !unsuited ||

@@ -110,7 +110,8 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
         parnmf_options resolved = solver_resolve_options(options);
         s = allocate_solver(matrix, &resolved, error);
     }
-    if (!agree(matrix->comm, error) || !s || !s->loss->baseline(matrix, &s->baseline, error)) {
+    if (!agree(matrix->comm, error) || !s || !guide_create(s, error) ||
+        !s->loss->baseline(matrix, &s->baseline, error)) {
         solver_destroy(&s);
         return NULL;
     }
@@ -130,7 +131,7 @@ static nmf_solver *create_like(const nmf_solver *s, const dist_matrix *matrix, i
     if (k > s->options.k)
         options.solver = s->loss->default_solver;
     nmf_solver *like = allocate_solver(matrix, &options, error);
-    if (agree(matrix->comm, error) && like)
+    if (agree(matrix->comm, error) && like && (!s->guide.offsets || guide_create(like, error)))
         like->baseline = s->baseline;
     else
         solver_destroy(&like);
@@ -156,6 +157,9 @@ static void free_model(nmf_solver *s) {
 static void free_rest(nmf_solver *s) {
     free(s->linear);
     free(s->scales);
+    free(s->guide.offsets);
+    free(s->guide.entries);
+    free(s->guide.sums);
     free(s->search_state);
     free(s->history);
     double_copy_destroy(&s->double_matrix);

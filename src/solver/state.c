@@ -78,6 +78,13 @@ static void archive_trial(nmf_solver *s, state_archive *archive) {
     archive_model(s->trial, "trial/", archive);
 }
 
+static void archive_guide(nmf_solver *s, state_archive *archive) {
+    bool guided = s->guide.offsets != NULL;
+    archive_flag(archive, "guided", &guided);
+    if (!guided)
+        guide_end(s);
+}
+
 bool solver_archive(nmf_solver *s, state_archive *archive) {
     if (archive->loading) {
         solver_destroy(&s->trial); /* of an attempt that failed */
@@ -90,6 +97,8 @@ bool solver_archive(nmf_solver *s, state_archive *archive) {
     archive_model(s, "", archive);
     if (s->matrix->missing)
         archive_prior(&s->prior, archive);
+    if (known_count(s) > fixed_count(s))
+        archive_guide(s, archive);
     archive_integer(archive, "refine", &s->options.refine, PARNMF_REFINE_AUTO, INT_MAX);
     if (has_search(s)) {
         s->loss->search->archive(s, archive);

@@ -83,20 +83,15 @@ static void sum_known_row(const void *context, int64_t index, double *row, doubl
     }
 }
 
-/* A multiplicative update never moves a zero, so under one a seeded topic begins with all terms. */
 static void write_row(const void *context, int64_t index, double *row, double *sums) {
     const placing *p = context;
-    const nmf_solver *s = p->s;
     (void)sums;
-    double other_terms = is_multiplicative(s) ? sqrt(mean_value(s->matrix) / s->options.k) : 0;
     for (int c = 0; c < p->written; c++)
-        if (s->scales[c] > 0)
-            row[c] =
-                s->scales[c] * known_value(p, index, c) + (c < fixed_count(s) ? 0 : other_terms);
+        row[c] = (c < fixed_count(p->s) ? 0 : row[c]) + p->s->scales[c] * known_value(p, index, c);
 }
 
-/* Each gets the sum of the component that it replaces, which suits that one's weights in W. A
- * seeded topic none of whose words is in X stays as the start made it. */
+/* A fixed component replaces its match, and seed words are added to theirs. Each gets the sum that
+ * its match had, which suits that one's weights in W. */
 static void write_known(nmf_solver *s, placing p) {
     const dist_factor *h = solver_factor(s, PARNMF_H);
     const double *sums = factor_visit(h, NULL, sum_known_row, &p, 2 * (int64_t)p.written);

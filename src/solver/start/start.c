@@ -11,6 +11,7 @@
 enum {
     UNPENALIZED_ITERATIONS =
         5, /* from a raw start, a penalty would kill components that could pay */
+    MATCHING_ITERATIONS = 3,
     MOST_PILOT_ITERATIONS = 20
 };
 
@@ -113,13 +114,17 @@ static void warm_up(nmf_solver *s) {
 }
 
 static bool start_hals_from_anchors(nmf_solver *s, parnmf_error *error) {
+    step_style style = {.unpenalized = true, .before_known = true};
     parnmf_factor filled = PARNMF_H;
     if (!start_anchors(s, &filled, error))
         return false;
     return_freed_memory(s->matrix->entries);
     take_up_alone(s, filled);
     if (filled == PARNMF_W) /* an iteration would begin by replacing it */
-        take_half_step(s, PARNMF_H, (step_style){.unpenalized = true, .moves_fixed = true});
+        take_half_step(s, PARNMF_H, style);
+    /* Seed words are matched to the start, and rare ones have no place in it before these. */
+    for (int i = 0; known_count(s) > fixed_count(s) && i < MATCHING_ITERATIONS; i++)
+        take_steps(s, style);
     return true;
 }
 

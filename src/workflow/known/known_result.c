@@ -42,7 +42,7 @@ static bool sum_weights(factor_source w, double *sums, parnmf_error *error) {
 }
 
 typedef struct {
-    double words, shares;
+    double words, shares, weight; /* sums over the seed words */
 } seed_tally;
 
 /* Component c explains the share w_sums[c] h[c] / sum(w_sums h) of a term with the weights h. */
@@ -56,14 +56,38 @@ static void tally_seeds(const held_factor *h, parnmf_known known, const double *
             total += w_sums[c] * weights[c];
         for (int c = known.fixed; c < known.fixed + known.seeded; c++) {
             tallies[c].words += is_seed[c] > 0;
+            tallies[c].weight += is_seed[c] > 0 ? weights[c] : 0;
             tallies[c].shares += is_seed[c] > 0 && total > 0 ? w_sums[c] * weights[c] / total : 0;
         }
     }
-    all_reduce(h->comm, tallies, 2 * (int64_t)h->k, MPI_DOUBLE, MPI_SUM);
+    all_reduce(h->comm, tallies, 3 * (int64_t)h->k, MPI_DOUBLE, MPI_SUM);
+}
+
+/* The rank that a term of this weight would have in component c. */
+static long long rank_in(const held_factor *h, int c, double weight) {
+    int64_t heavier = 0;
+    for (int64_t j = 0; j < h->rows.count; j++)
+        heavier += h->values[j * h->k + c] > weight;
+    return 1 + all_reduce_int64(h->comm, heavier, MPI_SUM);
+}
+
+/* One word of two is no majority. A rare word falls to some topic, which need not be about it. */
+static bool is_supported(parnmf_job *job, const char *name, int c, double support, long long rank) {
+    const double least_support = 0.51;
+    enum { LOWEST_RANK = 100 };
+    if (support < least_support)
+        say(job, PARNMF_WARNING,
+            "the input does not support the seed '%s': topic %d explains only %.0f%% of its words",
+            name, c + 1, 100 * support);
+    else if (rank > LOWEST_RANK)
+        say(job, PARNMF_WARNING,
+            "the input does not support the seed '%s': its words together weigh less than each "
+            "of the first %lld terms of topic %d",
+            name, rank - 1, c + 1);
+    return support >= least_support && rank <= LOWEST_RANK;
 }
 
 bool judge_seeds(parnmf_job *job, parnmf_model *model, parnmf_known known, json_t *attributes) {
-    const double least_support = 0.5;
     if (known.seeded == 0)
         return true;
     SCOPED double *w_sums = allocate_zeroed(model->contents.k, sizeof *w_sums, &job->error);
@@ -78,12 +102,9 @@ bool judge_seeds(parnmf_job *job, parnmf_model *model, parnmf_known known, json_
         double support = tallies[c].words > 0 ? tallies[c].shares / tallies[c].words : 0;
         const char *name = json_string_value(json_array_get(names, (size_t)c));
         json_array_append_new(supports, json_real(support));
-        if (support >= least_support || !name)
-            continue;
-        say(job, PARNMF_WARNING,
-            "the input does not support the seed '%s': topic %d explains only %.0f%% of its words",
-            name, c + 1, 100 * support);
-        json_array_set_new(names, (size_t)c, json_sprintf("%s (unsupported)", name));
+        long long rank = rank_in(&model->held[PARNMF_H], c, tallies[c].weight);
+        if (name && !is_supported(job, name, c, support, rank))
+            json_array_set_new(names, (size_t)c, json_sprintf("%s (unsupported)", name));
     }
     json_object_set_new(attributes, "component_names", names);
     json_object_set_new(attributes, "seed_support", supports);
