@@ -89,15 +89,17 @@ def test_with_all_components_fixed_a_fit_is_least_squares():
                                atol=0.05)
 
 
-@pytest.mark.parametrize("loss", LOSSES)
-def test_a_fit_with_known_components_resumes_to_the_same_bits(loss):
+@pytest.mark.parametrize("loss, refine, saves", [("frobenius", "auto", 9), ("kl", "auto", 9),
+                                                 ("kl", 0, 22)])  # the seeds guide no longer
+def test_a_fit_with_known_components_resumes_to_the_same_bits(loss, refine, saves):
     write_planted()
     open("seeds.txt", "w").write("first: g1 g2\n")
-    fit = ["fit", "x.tsv", "-k", 10, "--loss", loss, "--seed-words", "seeds.txt", "--threads", 1]
+    fit = ["fit", "x.tsv", "-k", 10, "--loss", loss, "--seed-words", "seeds.txt", "--threads", 1,
+           "--refine", refine]
     fix = ["--fix", "known.csv"]
     run(*fit, *fix, "-o", "whole.h5")
     run(*fit, *fix, "-o", "m.h5", "--checkpoint-every", 0, status=None,
-        env=signal_after_save(9, signal.SIGTERM))
+        env=signal_after_save(saves, signal.SIGTERM))
     open("other.csv", "w").write(open("known.csv").read().replace(",0.3,", ",0.4,"))
     assert "known_fingerprint was" in refusal(*fit, "--fix", "other.csv", "-o", "m.h5")
     assert "Resuming" in run(*fit, *fix, "-o", "m.h5").stderr
@@ -190,20 +192,52 @@ def test_a_word_that_a_text_lacks_is_zero():
             np.testing.assert_allclose(weights["W"][:], nnls(h, x), atol=1e-3)
 
 
-@pytest.mark.parametrize("loss, ranks", [("frobenius", 1), ("kl", 1), ("frobenius", 2), ("kl", 3)])
-def test_seeded_topics_end_on_their_subjects_and_false_seeds_are_reported(loss, ranks):
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("ranks, grid", [(1, "1x1"), (4, "2x2")])
+def test_seeded_topics_end_on_their_subjects_and_false_seeds_are_reported(loss, ranks, grid):
     subjects = write_corpus()
-    open("seeds.txt", "w").write("# rare ones first\nthe law: Courta courtb gavel\n\n"
+    open("seeds.txt", "w").write("\ufeff# rare ones first\r\nthe law: Courta courtb gavel\r\n\n"
                                  "food: breada, breadc\nnonsense: planeta rivera musica horsea\n")
-    said = run("fit", "corpus.txt", "-k", 6, "--seed-words", "seeds.txt", "--loss", loss, "-q",
-               "-o", "m.h5", ranks=ranks).stderr
+    said = run("fit", "corpus.txt", "-k", 7, "--seed-words", "seeds.txt", "--loss", loss, "-q",
+               "--grid", grid, "-o", "m.h5", ranks=ranks).stderr
     assert "gavel" in said and said.count("does not support") == 1 and "'nonsense'" in said
     main_topics = factors("m.h5")[0].argmax(axis=1)
     assert ((main_topics == 0) == (subjects == 5)).all()
     assert ((main_topics == 1) == (subjects == 4)).all()
-    assert len(set(zip(main_topics, subjects))) == 6  # the false seed has cost no subject
+    assert len(set(zip(main_topics, subjects))) == len(set(main_topics))  # no topic has two
     assert list(attributes("m.h5")["component_names"]) == ["the law", "food",
                                                            "nonsense (unsupported)"]
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_seed_keeps_a_rare_subject_that_too_few_topics_would_lose(loss):
+    subjects = write_corpus()
+    open("seeds.txt", "w").write("law: courta courtb courtc courtd\n")
+    run("fit", "corpus.txt", "-k", 4, "--seed-words", "seeds.txt", "--loss", loss, "-o", "m.h5")
+    terms = run_json("topics", "m.h5")["topics"][0]["terms"]
+    assert all(term["name"].startswith("court") for term in terms[:4])
+    assert (factors("m.h5")[0].argmax(axis=1)[subjects == 5] == 0).all()
+
+
+def test_a_seed_too_rare_to_carry_a_topic_is_reported():
+    x = np.random.default_rng(4).poisson(3, (30, 150)).astype(float)
+    x[:, 0] = np.arange(30) == 0
+    write_measurements("x.tsv", x, [f"g{j}" for j in range(150)])
+    open("seeds.txt", "w").write("rare: g0\n")
+    said = run("fit", "x.tsv", "-k", 1, "--seed-words", "seeds.txt", "-o", "m.h5", ranks=2).stderr
+    assert "less than each of the first 149 terms" in said
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_fixed_components_with_unknown_cells(loss):
+    x, planted = write_planted()
+    hidden = np.random.default_rng(5).random(x.shape) < 0.1
+    write_measurements("x.tsv", np.where(hidden, np.nan, x))
+    run("fit", "x.tsv", "-k", 10, "--fix", "known.csv", "--missing", "nan", "--loss", loss,
+        "-o", "m.h5", ranks=2)
+    w, h = factors("m.h5")
+    assert (h[:3] == planted[:3]).all()
+    assert np.linalg.norm((x - w @ h)[hidden]) < 0.3 * np.linalg.norm(x[hidden])
 
 
 def test_seeds_hold_through_a_sweep():
@@ -223,6 +257,7 @@ def test_seeds_hold_through_a_sweep():
     ("--fix", "term,a\ng1,1\ng2,-1\n", 3, "negative"),
     ("--init-from", "term,a\ng1,1\n", 3, "has 1 components, and k is 3"),
     ("--seed-words", "a: g1\nno colon\n", 3, "line 2: expected a topic"),
+    ("--seed-words", "a: g1\na: g2\n", 3, "line 2: an earlier topic has the name 'a'"),
     ("--seed-words", "# nothing\n", 3, "has no line")])
 def test_bad_known_components_are_refused(option, text, k, message):
     write_planted(rows=10)

@@ -181,6 +181,11 @@ static bool write_strings(const h5ad_writer *writer, const char *frame, const ch
            set_encoding(writer, path, "string-array", "0.2.0", error);
 }
 
+bool h5ad_write_list(h5ad_writer *writer, const char *name, const name_list *strings,
+                     parnmf_error *error) {
+    return write_strings(writer, "uns", name, strings, error);
+}
+
 bool h5ad_write_topic_table(h5ad_writer *writer, const char *name, const name_list *names, int k,
                             const double *values, parnmf_error *error) {
     char frame[PATH_SIZE], title[32];

@@ -64,6 +64,10 @@ bool h5ad_write_array_rows(h5ad_writer *writer, range rows, const double *values
 /* Adds a string to /uns. It is the same on every rank. */
 bool h5ad_write_note(h5ad_writer *writer, const char *name, const char *text, parnmf_error *error);
 
+/* The same for a list of strings. */
+bool h5ad_write_list(h5ad_writer *writer, const char *name, const name_list *strings,
+                     parnmf_error *error);
+
 /* Adds a data frame to /uns, with a column for each topic. Every rank has all names and values. */
 bool h5ad_write_topic_table(h5ad_writer *writer, const char *name, const name_list *names, int k,
                             const double *values, parnmf_error *error);

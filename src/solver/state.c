@@ -83,6 +83,8 @@ static void archive_guide(nmf_solver *s, state_archive *archive) {
     archive_flag(archive, "guided", &guided);
     if (!guided)
         guide_end(s);
+    else if (!s->guide.offsets && !failed(archive->error)) /* ended by an attempt that failed */
+        guide_create(s, archive->error);
 }
 
 bool solver_archive(nmf_solver *s, state_archive *archive) {

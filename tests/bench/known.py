@@ -68,18 +68,16 @@ def seeded_topics(folder: Path, name: str, loss: str, seeds: range) -> list[obje
     x = scipy.sparse.load_npz(folder / "newsgroups.npz")
     labels = pd.Series((folder / "newsgroups.labels.txt").read_text().split())
     options = {"loss": loss, "tfidf": loss != "kl", "vocab": folder / "newsgroups.vocab.txt"}
-    hits, supported, purities, ratios = 0, 0, [], []
+    hits, supported, purities = 0, 0, []
     for seed in seeds:
-        plain = parnmf.fit(x, 20, seed=seed, **options)
         model = parnmf.fit(x, 20, seed=seed, seed_words=SEEDS[name], **options)
         main = model.shares().to_numpy().argmax(axis=1)
         groups = [labels[main == c].value_counts(normalize=True) for c in range(len(SEEDS[name]))]
         hits += [group.idxmax() for group in groups] == list(SEEDS[name])
         supported += model.info["component_names"] == list(SEEDS[name])
         purities += [group.get(own, 0) for group, own in zip(groups, SEEDS[name])]
-        ratios.append(model.info["seconds"]["total"] / plain.info["seconds"]["total"])
     return [name, loss, f"{hits} of {len(seeds)}", f"{supported} of {len(seeds)}",
-            statistics.median(purities), min(purities), statistics.median(ratios)]
+            statistics.median(purities), min(purities)]
 
 
 def main() -> None:
@@ -95,7 +93,7 @@ def main() -> None:
     common.print_table(["lacking columns", "relative distance from nnls",
                         "least part of its weight that a component keeps"], withheld_genes(folder))
     common.print_table(["seed words", "loss", "all five on their newsgroups", "none reported",
-                        "median purity", "least", "time over an unseeded fit's"],
+                        "median purity", "least"],
                        [seeded_topics(folder, name, loss, seeds)
                         for name in SEEDS for loss in LOSSES])
 

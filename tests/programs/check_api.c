@@ -130,6 +130,23 @@ static void check_monitor_on_one_rank(MPI_Comm comm) {
     parnmf_model_destroy(model);
 }
 
+static void check_a_fixed_component(MPI_Comm comm) {
+    caller c;
+    set_up(&c, comm);
+    double given[COLS], w[ROWS * K], h[COLS * K];
+    for (int j = 0; j < COLS; j++)
+        given[j] = 0.1 * (j % 3);
+    c.options.known = &(parnmf_known){.fixed = 1, .h = given};
+    parnmf_model *model = NULL;
+    bool fitted = !parnmf_fit(comm, &c.x, &c.options, &model, NULL) &&
+                  !parnmf_model_get(model, PARNMF_W, c.first, c.x.rows, w, NULL) &&
+                  !parnmf_model_get(model, PARNMF_H, 0, COLS, h, NULL);
+    expect(fitted && worst_error(&c, w, h) < 1e-2, "the other component is found");
+    for (int64_t j = 0; fitted && j < COLS; j++)
+        expect(h[j * K] == given[j], "a fixed component comes back as it was given");
+    parnmf_model_destroy(model);
+}
+
 __attribute__((weak, visibility("default"))) int openblas_get_num_threads(void);
 __attribute__((weak, visibility("default"))) void openblas_set_num_threads(int threads);
 
@@ -153,6 +170,7 @@ int main(int argc, char **argv) {
     check_fit_transform_and_restart(MPI_COMM_WORLD);
     check_fit_transform_and_restart(half);
     check_refusals(MPI_COMM_WORLD);
+    check_a_fixed_component(MPI_COMM_WORLD);
     check_monitor_on_one_rank(MPI_COMM_WORLD);
     if (openblas_set_num_threads)
         check_blas_is_left_as_found(MPI_COMM_WORLD);

@@ -34,8 +34,7 @@ def table_source(job: Job, given: Any) -> Source:
         return Source(job, given.T if given.index.name == "topic" else given)
     terms = names = None
     if isinstance(given, Model):
-        given, terms, names = given.H, given.column_names, given.info.get("component_names")
-        names = names and names + [f"topic_{c + 1}" for c in range(len(names), len(given))]
+        given, terms, names = given.H, given.column_names, given.component_names
     elif isinstance(given, Mapping):
         names, components = list(given), [_weights_by_term(each) for each in given.values()]
         terms = list(dict.fromkeys(term for each in components for term in each))

@@ -162,6 +162,12 @@ class Model(Result):
         numbers = pd.RangeIndex(len(names) + 1, self.k + 1, name="topic")
         return pd.Index([*names, *numbers], name="topic") if names else numbers
 
+    @property
+    def component_names(self) -> list[str]:
+        """The names of the fixed and seeded components, and `topic_N` for each of the others."""
+        names: list[str] = self.info.get("component_names", [])
+        return names + [f"topic_{c + 1}" for c in range(len(names), self.k)]
+
     def _row_labels(self) -> Any:
         return _as_given(self.row_names, self._indexes) if self.row_names else self.rows
 
@@ -232,7 +238,10 @@ class Model(Result):
         if is_a(corpus, "anndata", "AnnData"):
             corpus, group_by = None, columns_of(corpus.obs, as_fields(group_by))
         job, source = self._corpus_job("export", corpus, {**options, "group_by": group_by})
-        return _prevalence_table(job.run("prevalence", self._handle, source))
+        table = _prevalence_table(job.run("prevalence", self._handle, source))
+        if "component_names" in self.info:
+            table["name"] = table["topic"].map(dict(enumerate(self.component_names, 1)))
+        return table
 
     @lists_options("topics")
     def topics(self, corpus: Any = None, **options: Any) -> pd.DataFrame:
@@ -308,3 +317,5 @@ class Model(Result):
         adata.uns[key_added or "nmf"] = {"params": {
             key: value if isinstance(value, (str, int, float)) else json.dumps(value)
             for key, value in self.info.items() if value is not None}}
+        if "component_names" in self.info:
+            adata.uns[key_added or "nmf"]["component_names"] = self.component_names

@@ -32,8 +32,13 @@ static bool read_topic(const text_block *line, component_table *table, parnmf_er
         append_trimmed(&table->terms, strsep(&words, separators), error);
     if (table->names.count == PARNMF_MAX_K)
         return fail_at(line, line->begin, error, "there may be at most %d topics", PARNMF_MAX_K);
-    return (table->terms.count > terms_before && append_trimmed(&table->names, name, error)) ||
-           fail_at(line, line->begin, error, "expected a topic, as 'name: word word ...'");
+    if (table->terms.count == terms_before || !append_trimmed(&table->names, name, error))
+        return fail_at(line, line->begin, error, "expected a topic, as 'name: word word ...'");
+    const char *latest = names_get(&table->names, table->k);
+    for (int c = 0; c < table->k; c++)
+        if (strcmp(names_get(&table->names, c), latest) == 0)
+            return fail_at(line, line->begin, error, "an earlier topic has the name '%s'", latest);
+    return true;
 }
 
 bool read_seed_words(const char *path, component_table *table, parnmf_error *error) {

@@ -4,6 +4,8 @@
 #include "workflow/outputs.h"
 #include "workflow/user_text.h"
 
+#include <string.h>
+
 /* anndata refuses a whole file for one name that is not UTF-8. */
 static bool copy_valid_names(const name_list *stored, name_list *valid, parnmf_error *error) {
     for (int64_t i = 0; i < stored->count && !failed(error); i++) {
@@ -45,6 +47,19 @@ static bool write_markers(parnmf_job *job, const model_contents *model, h5ad_wri
                                                        model->markers.scores, &job->error));
 }
 
+static bool write_component_names(parnmf_job *job, const parnmf_model *model, h5ad_writer *writer) {
+    if (!json_object_get(model->attributes, "component_names"))
+        return true;
+    SCOPED_BY(names_free) name_list names = {0};
+    for (int c = 0; c < model->contents.k; c++) {
+        char numbered[32];
+        snprintf(numbered, sizeof numbered, "topic_%d", c + 1);
+        const char *given = component_name(model->attributes, c), *name = given ? given : numbered;
+        names_append(&names, name, strlen(name), &job->error);
+    }
+    return job_agree(job) && h5ad_write_list(writer, "component_names", &names, &job->error);
+}
+
 static bool write_json(parnmf_job *job, const char *name, const json_t *value,
                        h5ad_writer *writer) {
     SCOPED char *text = json_dumps(value, JSON_COMPACT);
@@ -61,6 +76,7 @@ bool export_anndata(parnmf_job *job, const exported_model *source, const char *p
     return writer && write_axis(job, source, PARNMF_W, writer) &&
            write_axis(job, source, PARNMF_H, writer) &&
            write_markers(job, &source->model->contents, writer) &&
+           write_component_names(job, source->model, writer) &&
            write_json(job, "parnmf_model", source->model->attributes, writer) &&
            (!source->prevalence ||
             write_json(job, "parnmf_prevalence", source->prevalence, writer)) &&

@@ -66,15 +66,18 @@ bool write_topic_lines(parnmf_job *job, const parnmf_model *model, const json_t 
     return table_flush(table, &job->error);
 }
 
-bool write_term_lines(parnmf_job *job, const json_t *topics, table_file *table) {
+bool write_term_lines(parnmf_job *job, const json_t *attributes, const json_t *topics,
+                      table_file *table) {
     static const char *const fields[] = {"name", "weight", "share", NULL};
     FILE *out = table->pieces[0].stream;
     if (job->rank == 0)
-        fputs("topic\trank\tterm\tweight\tshare\n", out);
+        fprintf(out, "topic%s\trank\tterm\tweight\tshare\n", has_names(attributes) ? "\tname" : "");
     for (size_t i = 0; job->rank == 0 && i < json_array_size(topics); i++) {
         const json_t *topic = json_array_get(topics, i), *terms = json_object_get(topic, "terms");
         for (size_t place = 0; place < json_array_size(terms); place++) {
             write_json_cell(out, json_object_get(topic, "topic"));
+            write_name_cell(out, attributes,
+                            (int)json_integer_value(json_object_get(topic, "topic")) - 1);
             fprintf(out, "\t%zu", place + 1);
             write_fields(out, json_array_get(terms, place), false, fields);
             putc('\n', out);

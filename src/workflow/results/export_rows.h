@@ -7,7 +7,8 @@
 /* From the "topics" of describe_model_topics: a line for each topic, or for each of its terms. */
 bool write_topic_lines(parnmf_job *job, const parnmf_model *model, const json_t *topics,
                        table_file *table);
-bool write_term_lines(parnmf_job *job, const json_t *topics, table_file *table);
+bool write_term_lines(parnmf_job *job, const json_t *attributes, const json_t *topics,
+                      table_file *table);
 
 /* A line for each document, with the `most` topics that have the largest shares of it. */
 bool write_document_lines(parnmf_job *job, const exported_model *source, int most,

@@ -107,7 +107,7 @@ static bool fill_table(parnmf_job *job, const exported_model *source, const json
     case TOPICS:
         return write_topic_lines(job, source->model, topics, table);
     case TERMS:
-        return write_term_lines(job, topics, table);
+        return write_term_lines(job, source->model->attributes, topics, table);
     case DOCUMENTS:
         return write_document_lines(job, source, job->settings.document_topics, table);
     case MARKERS:
