@@ -26,7 +26,8 @@ static bool take_rows(row_stream *stream, dataset *data, parnmf_error *error) {
     if (!agree(stream->in.comm, error))
         return false;
     data->block = row_block_stack(stream->in.comm, data->block.local);
-    return list_known_if_fewer(&data->block, error);
+    /* In new rows, the model's columns that they lack would be listed as known. */
+    return stream->in.trained || list_known_if_fewer(&data->block, error);
 }
 
 static bool take_dataset(row_stream *stream, dataset *data, parnmf_error *error) {

@@ -94,6 +94,15 @@ def test_the_prior_leaves_exact_data_exact(loss):
     assert distance(w @ h, whole) < 1e-3
 
 
+def test_heavy_rows_of_counts_are_not_pulled_to_the_mean():
+    random = np.random.default_rng(0)
+    clean = 10 * np.matmul(*(random.gamma(0.5, size=shape) * random.lognormal(0, 0.7, sizes)
+                             for shape, sizes in [((400, 10), (400, 1)), ((10, 300), 300)]))
+    whole = random.poisson(clean).astype(float)
+    x = np.where(random.random(whole.shape) < 0.7, whole, np.nan)
+    assert over_noise(np.matmul(*fit(x, "nan", 10, "--loss", "kl")), x, whole, clean) < 1.15
+
+
 def test_spare_components_do_not_overfit():
     x, whole, clean = planted(150, 100, known=0.3, noise=0.7)
     w, h = fit(x, "absent", 20)
@@ -156,8 +165,9 @@ def test_fixed_components_stay_and_the_rest_is_found(loss, mode, ranks):
 # New rows
 
 def best_row(loss, row, h, prior):
-    known, typical = ~np.isnan(row), prior[:-2]
-    pull = prior[-2] + prior[-1] * known.sum()
+    known, typical = ~np.isnan(row), prior[:-3]
+    size = max(1, prior[-1] * np.nansum(row) / max(known.sum(), 1))
+    pull = (prior[-3] + prior[-2] * known.sum()) / size
 
     def cost(ratios):
         return (loss_of(loss, row[known], (ratios * typical) @ h[:, known])
@@ -189,10 +199,11 @@ def test_an_ordinary_model_takes_rows_with_unknown_cells(mode):
     assert distance(transform("m.h5", x, mode, "--missing", mode), wanted) < 1e-4
 
 
-def test_a_lacking_column_is_like_one_of_nan():
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_lacking_column_is_like_one_of_nan(loss):
     x = planted(noise=0.5)[0]
     write_table("x.csv", x, "")
-    run("fit", "x.csv", "-k", 3, "--missing", "nan", "-o", "m.h5")
+    run("fit", "x.csv", "-k", 3, "--missing", "nan", "--loss", loss, "-o", "m.h5")
     write_table("fewer.csv", x[:, :10], "")
     x[:, 10:] = np.nan
     write_table("blank.csv", x, "")

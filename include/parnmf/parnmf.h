@@ -139,8 +139,9 @@ typedef struct {
 /* All that parnmf_transform needs of a model. The ranks' slabs tile H. A new row w pays
  * linear[c] * w[c] + quadratic[c] * w[c]^2 / 2 for part c; NULL stands for zeros.
  *
- * A model that was fitted with `missing` has a prior of k + 2 numbers: a typical row t, then a and
- * b. A row with n known cells also pays (a + b * n) * (w[c] / t[c] - 1)^2 / 2 for each part. */
+ * A model that was fitted with `missing` has a prior of k + 3 numbers: a typical row t, then a, b
+ * and d. A row whose n known cells have the mean x also pays, for each part,
+ * (a + b * n) / max(1, d * x) * (w[c] / t[c] - 1)^2 / 2. */
 typedef struct {
     int k;
     parnmf_loss loss;

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 static inline int64_t prior_size(int k) {
-    return (int64_t)k + 2;
+    return (int64_t)k + 3;
 }
 
 static inline int64_t prior_place(int k) {

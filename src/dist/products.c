@@ -210,6 +210,7 @@ static row_problem describe_problem(const half_step *step) {
         problem.typical = load_coefficients(workspace, step->prior, workspace->stride + 2, 1);
         problem.pull = step->prior[k];
         problem.pull_per_cell = step->prior[k + 1];
+        problem.size_per_value = step->prior[k + 2];
         if (workspace->matrix->missing == PARNMF_MISSING_NAN)
             problem.unlisted_cells = factor_length(step->fixed);
     }

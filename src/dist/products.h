@@ -43,7 +43,7 @@ typedef struct {
     const double *gram;                 /* of `fixed`, for the Frobenius rules */
     const double *linear, *quadratic;   /* as in row_problem; NULL for RULE_KEEP */
     parnmf_loss loss;                   /* for RULE_NEWTON */
-    const double *prior;                /* for that too: k + 2 numbers, as in parnmf_parts */
+    const double *prior;                /* for that too: as in parnmf_parts */
     const dist_factor *current, *extrapolated;
 } half_step;
 

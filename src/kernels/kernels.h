@@ -39,20 +39,22 @@ typedef enum {
  *     KL:         -x'log(Fh)              + linear'h + quadratic'h^2 / 2
  *
  * Under KL, `linear` includes the column sums of F. Where the cells that x does not list are
- * unknown, it does not, and `gram` is NULL. Under RULE_NEWTON a row with n known cells also pays
+ * unknown, it does not, and `gram` is NULL. Under RULE_NEWTON a row whose n known cells have the
+ * mean x also pays, over the components where typical > 0,
  *
- *     (pull + n pull_per_cell) |h / typical - 1|^2 / 2,   over the components where typical > 0
+ *     (pull + n pull_per_cell) |h / typical - 1|^2 / (2 size),   with size = max(1, x
+ * size_per_value)
  */
 typedef struct {
     const void *gram; /* stride x stride */
     const void *linear, *quadratic, *typical;
-    double pull, pull_per_cell;
+    double pull, pull_per_cell, size_per_value;
     int64_t unlisted_cells; /* the length of a row of X, or 0 if those cells are unknown */
 } row_problem;
 
 /* The numbers that a rank sends for a row under RULE_NEWTON, in place of a product. */
 static inline int64_t system_size(int k) {
-    return (int64_t)k * (k + 1) / 2 + k + 1;
+    return (int64_t)k * (k + 1) / 2 + k + 2;
 }
 
 /* The least share of a row's weight that RULE_AMU_KL leaves each component, as a rule. */
@@ -96,13 +98,16 @@ typedef enum {
     COMPONENT_SUMS
 } component_sum;
 
-/* Sums over the rows of RULE_NEWTON, from which the prior is learnt. */
+/* Sums over the rows of RULE_NEWTON, from which the prior is learnt. After the first come pairs: a
+ * sum in which a row counts 1 / size times, and one in which it counts n / size times. */
 typedef enum {
     DEGREES_OF_FREEDOM,
-    VARIANCE,            /* of the weights' posterior, for noise of variance 1 */
-    VARIANCE_BY_CELLS,   /* with each row counted once for each of its known cells */
-    CURRENT_SPREAD,      /* |h - typical|^2, counted likewise */
-    EXTRAPOLATED_SPREAD, /* the same */
+    VARIANCE, /* of the weights' posterior, for noise of variance 1 */
+    VARIANCE_BY_CELLS,
+    CURRENT_SPREAD, /* |h - typical|^2 */
+    CURRENT_SPREAD_BY_CELLS,
+    EXTRAPOLATED_SPREAD,
+    EXTRAPOLATED_SPREAD_BY_CELLS,
     POSTERIOR_SUMS
 } posterior_sum;
 

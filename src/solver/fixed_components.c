@@ -1,6 +1,7 @@
 #include "solver/fixed_components.h"
 
 #include "base/memory.h"
+#include "base/row_penalty.h"
 #include "comm/collective.h"
 #include "comm/cores.h"
 #include "comm/row_transfer.h"
@@ -41,7 +42,7 @@ static bool check_components(const row_block *x, const parnmf_parts *components,
     return check_slabs(x->comm, &components->h, "H", x->cols, error) &&
            check_coefficients("penalty", components->linear, components->k, error) &&
            check_coefficients("penalty", components->quadratic, components->k, error) &&
-           check_coefficients("prior", components->prior, components->k, error);
+           check_coefficients("prior", components->prior, prior_size(components->k), error);
 }
 
 static void allocate_components(fixed_components *f, int64_t cols, parnmf_precision precision,

@@ -6,7 +6,8 @@
  *
  * The second term stands for the other factor's posterior variance, as in variational Bayes.
  * Without it, rows with many cells would build on columns with few, as if those were certain.
- * On data without noise both terms vanish. */
+ * On data without noise both terms vanish. The KL loss grows only in proportion to a row, so there
+ * a row that is larger than the mean has its penalty divided by that ratio. */
 #include "solver/fit.h"
 
 #include <math.h>
@@ -43,26 +44,17 @@ void pose_prior(const nmf_solver *s, parnmf_factor side) {
         prior[c] = t;
     prior[k] = t * t * s->prior.noise / s->prior.variance;
     prior[k + 1] = t * t * as_loss(s, s->prior.uncertainty[other_factor(side)]);
-}
-
-/* The sum of |w - t|^2 over a factor's rows. */
-static double spread(const nmf_solver *s, parnmf_factor side, const double *sums,
-                     const double *squares) {
-    double t = typical_weight(s), total = 0;
-    for (int c = 0; c < s->options.k; c++)
-        total += squares[c] - 2 * t * sums[c] + (double)s->matrix->axes[side].length * t * t;
-    return fmax(total, 0);
+    prior[k + 2] = s->loss->uses_gram ? 0 : 1 / mean_value(s->matrix);
 }
 
 double prior_value(const nmf_solver *s) {
     double value = 0;
     for (parnmf_factor side = PARNMF_W; s->matrix->missing && side <= PARNMF_H; side++) {
-        posterior_sum by_cells =
-            reports_extrapolated(s, side) ? EXTRAPOLATED_SPREAD : CURRENT_SPREAD;
-        value += s->prior.noise / s->prior.variance *
-                     spread(s, side, reported_sums(s, side), reported_squares(s, side)) +
-                 as_loss(s, s->prior.uncertainty[other_factor(side)]) *
-                     s->sides[side].sums.posterior[by_cells];
+        const double *spread =
+            s->sides[side].sums.posterior +
+            (reports_extrapolated(s, side) ? EXTRAPOLATED_SPREAD : CURRENT_SPREAD);
+        value += s->prior.noise / s->prior.variance * spread[0] +
+                 as_loss(s, s->prior.uncertainty[other_factor(side)]) * spread[1];
     }
     return value / 2;
 }
@@ -87,8 +79,7 @@ void learn_prior(nmf_solver *s) {
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
         const factor_sums *sums = &s->sides[side].sums;
         variances[side] =
-            (spread(s, side, sums->components[CURRENT_SUM], sums->components[CURRENT_SQUARES]) +
-             prior->noise * sums->posterior[VARIANCE]) /
+            (sums->posterior[CURRENT_SPREAD] + prior->noise * sums->posterior[VARIANCE]) /
             ((double)x->axes[side].length * s->options.k);
         prior->uncertainty[side] =
             prior->noise * sums->posterior[VARIANCE_BY_CELLS] / (x->known_cells * s->options.k);
@@ -114,4 +105,5 @@ void finish_prior(const nmf_solver *s, const int *order) {
         s->row_prior[c] *= s->scales[order[c]] * s->matrix->unit;
     for (int i = k; i < k + 2; i++)
         s->row_prior[i] = times_power(s->row_prior[i], s->matrix->unit, s->loss->degree);
+    s->row_prior[k + 2] /= s->matrix->unit;
 }

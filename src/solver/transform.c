@@ -104,6 +104,19 @@ static row_problem pose_problem(const transformer *t, double *unit) {
                          .typical = vectors + 2 * t->h.row_bytes};
 }
 
+/* Collective. A column that the input lacks is all zeros in H, and no known cell. */
+static int64_t count_used_columns(const fixed_components *h) {
+    const parnmf_slab *slab = &h->components->h;
+    int64_t count = 0;
+    for (int64_t j = 0; j < slab->count; j++) {
+        bool used = false;
+        for (int c = 0; c < h->k; c++)
+            used |= slab->values[j * h->k + c] > 0;
+        count += used;
+    }
+    return all_reduce_int64(h->comm, count, MPI_SUM);
+}
+
 /* The prior stays in the units of X, for which Newton steps have the room: they work in double. */
 static void pose_prior(transformer *t, const double *prior, int64_t cols) {
     row_problem *problem = &t->job.problem;
@@ -114,7 +127,8 @@ static void pose_prior(transformer *t, const double *prior, int64_t cols) {
     }
     problem->pull = prior[t->h.k];
     problem->pull_per_cell = prior[t->h.k + 1];
-    problem->unlisted_cells = t->missing == PARNMF_MISSING_NAN ? cols : 0;
+    problem->size_per_value = prior[t->h.k + 2];
+    problem->unlisted_cells = t->missing == PARNMF_MISSING_NAN ? count_used_columns(&t->h) : 0;
 }
 
 /* `w` is the row's weights in its own units. Its solution is left in the common ones. */

@@ -82,6 +82,29 @@ static void check_fit_transform_and_restart(MPI_Comm comm) {
     parnmf_model_destroy(model);
 }
 
+/* The last row has no known cell, and so gets the prior's typical weights. */
+static void check_unknown_cells(MPI_Comm comm) {
+    caller c;
+    set_up(&c, comm);
+    for (int64_t i = 0; i < c.x.rows; i++)
+        for (int64_t p = c.offsets[i]; p < c.offsets[i + 1]; p++)
+            if ((c.first + i) % COLS == c.columns[p] || c.first + i == ROWS - 1)
+                c.values[p] = NAN;
+    c.options.missing = PARNMF_MISSING_NAN;
+    parnmf_model *model = NULL;
+    parnmf_parts parts = {0};
+    double w[ROWS * K] = {0}, h[COLS * K] = {0};
+    expect(!parnmf_fit(comm, &c.x, &c.options, &model, NULL) &&
+               !parnmf_model_get(model, PARNMF_H, 0, COLS, h, NULL) &&
+               !parnmf_model_parts(model, &parts, NULL) && parts.prior &&
+               !parnmf_transform(comm, &c.x, &parts, &c.options, w, NULL),
+           "a fit and a transform with unknown cells");
+    if (c.rank == c.ranks - 1 && parts.prior)
+        expect(fabs(w[--c.x.rows * K] / parts.prior[0] - 1) < 1e-3, "the typical row");
+    expect(worst_error(&c, w, h) < 0.05, "unknown cells are predicted");
+    parnmf_model_destroy(model);
+}
+
 static void expect_refusal(const caller *c, const char *words) {
     parnmf_model *model = NULL;
     parnmf_error error;
@@ -169,6 +192,7 @@ int main(int argc, char **argv) {
     MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
     check_fit_transform_and_restart(MPI_COMM_WORLD);
     check_fit_transform_and_restart(half);
+    check_unknown_cells(MPI_COMM_WORLD);
     check_refusals(MPI_COMM_WORLD);
     check_a_fixed_component(MPI_COMM_WORLD);
     check_monitor_on_one_rank(MPI_COMM_WORLD);

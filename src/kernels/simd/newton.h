@@ -16,7 +16,7 @@ enum { ENTRY_BATCH = 64, MOST_PIVOT_PASSES = 8, NEWTON_SCRATCH_ROWS = 12 /* besi
 typedef struct {
     int k, width;
     vector *gram, *target; /* G, of stride rows, and b */
-    real cells;            /* that are known */
+    real cells, total;     /* how many are known, and their sum */
 } row_system;
 
 static real *gram_row(const row_system *s, int64_t c) {
@@ -67,6 +67,7 @@ static void add_batch(const product_job *job, const entry *entries, int count, c
     weighted_rows for_gram, for_target;
     for_gram.count = for_target.count = 0;
     int cells = 0;
+    real total = 0;
     for (const entry *e = entries; e < entries + count; e++) {
         const vector *fixed = job->fixed, *h = fixed + e->index * (int64_t)s->width;
         prefetch_vectors(fixed + e[PREFETCH_AHEAD].index * (int64_t)s->width, s->width);
@@ -82,10 +83,12 @@ static void add_batch(const product_job *job, const entry *entries, int count, c
             target = 2 * e->value / y - (real)sign;
         }
         cells += sign;
+        total += e->value;
         add_weighted_row(&for_gram, h, curvature);
         add_weighted_row(&for_target, h, target);
     }
     s->cells += (real)cells;
+    s->total += total;
     add_outer_products(&for_gram, s);
     for (int v = 0; v < s->width; v++) {
         vector sum = {0};
@@ -119,7 +122,7 @@ static row_system build_system(const product_job *job, int64_t row, const void *
     return s;
 }
 
-/* A system travels as system_size numbers: G's lower triangle, b, and the count of cells. */
+/* A system travels as system_size numbers: G's lower triangle, b, cells and total. */
 static void pack_systems(const product_job *job, range rows, void *out, void *scratch) {
     WITHOUT_DENORMALS;
     real *next = out;
@@ -130,7 +133,8 @@ static void pack_systems(const product_job *job, range rows, void *out, void *sc
             memcpy(next, gram_row(&s, c), (size_t)(c + 1) * sizeof *next);
         memcpy(next, s.target, (size_t)s.k * sizeof *next);
         next[s.k] = s.cells;
-        next += s.k + 1;
+        next[s.k + 1] = s.total;
+        next += s.k + 2;
     }
 }
 
@@ -143,6 +147,7 @@ static void add_packed_system(const real *next, row_system *s) {
     for (int c = 0; c < s->k; c++)
         ((real *)s->target)[c] += next[c];
     s->cells += next[s->k];
+    s->total += next[s->k + 1];
 }
 
 /* The sweep operator, which frees weight c or binds it again. For the free weights, b then holds
@@ -196,12 +201,19 @@ static void solve_system(const row_system *s, int frozen, real *is_free, vector 
     }
 }
 
+static double row_size(const row_system *s, row_problem problem) {
+    double mean = s->cells > 0 ? (double)(s->total / s->cells) : 0,
+           size = mean * problem.size_per_value;
+    return size > 1 ? size : 1;
+}
+
 /* Adds the penalties and the prior to the system, and leaves what it added to G's diagonal and to
  * b. A slight pull toward the start keeps G positive definite through its rounding. */
 static void add_penalties(const row_system *s, row_problem problem, const vector *start,
                           vector *diagonal, vector *target) {
     real damping = (real)fmax(4 * s->k * (double)REAL_EPSILON, 1e-9);
-    real pull = (real)(problem.pull + problem.pull_per_cell * (double)s->cells);
+    real pull =
+        (real)((problem.pull + problem.pull_per_cell * (double)s->cells) / row_size(s, problem));
     const real *all_cells = problem.gram;
     for (int64_t c = 0; c < (int64_t)s->width * LANES; c++)
         ((real *)diagonal)[c] =
@@ -219,8 +231,8 @@ static void add_penalties(const row_system *s, row_problem problem, const vector
 }
 
 typedef struct {
-    double cells;    /* that are known */
-    double fit;      /* w'Gw / 2 - b'w at the new row */
+    double cells, size; /* as in row_problem */
+    double fit;         /* w'Gw / 2 - b'w at the new row */
     double variance; /* the trace of the inverse of G with its penalties, over the free weights */
     double degrees;  /* of freedom: how many of the weights the data have decided */
 } newton_outcome;
@@ -256,7 +268,8 @@ static newton_outcome newton_step(const update_job *job, int64_t row, vector *ne
         vector gradient = keep_where(is_free[v] == 0, -s.target[v]);
         fit += next[v] * ((gradient - target[v] - diagonal[v] * next[v]) / 2 + added[v]);
     }
-    newton_outcome outcome = {.cells = (double)s.cells, .fit = lane_sum(fit)};
+    newton_outcome outcome = {
+        .cells = (double)s.cells, .size = row_size(&s, job->problem), .fit = lane_sum(fit)};
     for (int c = 0; c < s.k; c++) {
         real freed = ((real *)is_free)[c], variance = -freed * gram_row(&s, c)[c];
         outcome.variance += (double)variance;

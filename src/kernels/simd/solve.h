@@ -113,6 +113,7 @@ static bool solve_by_newton(const solve_job *job, int64_t row, void *scratch) {
     step.problem.typical = typical;
     step.problem.pull = job->problem.pull / unit / (kl ? 1 : unit);
     step.problem.pull_per_cell = job->problem.pull_per_cell / unit / (kl ? 1 : unit);
+    step.problem.size_per_value = job->problem.size_per_value * unit;
     bool solved = false;
     for (int iteration = 0; !solved && iteration < job->max_iter; iteration++) {
         newton_step(&step, row, next, scratch);

@@ -177,26 +177,30 @@ static double squared_distance(const vector *a, const vector *b, int width) {
     return (double)sum_each(&squares, 1)[0];
 }
 
+static void add_to_pair(double *pair, const newton_outcome *row, double value) {
+    pair[0] += value / row->size;
+    pair[1] += value / row->size * row->cells;
+}
+
 static void update_tile_by_newton(const update_job *job, range rows, update_sums *sums,
                                   void *scratch) {
     int width = job->product.stride / LANES;
     vector *next = take_vectors(&scratch, (int64_t)TILE_ROWS * width);
-    double cells[TILE_ROWS], *posterior = sums->posterior;
-    for (int64_t i = 0; i < rows.count; i++) {
-        newton_outcome outcome = newton_step(job, rows.first + i, next + i * width, scratch);
-        cells[i] = outcome.cells;
-        sums->fit += outcome.fit;
-        posterior[DEGREES_OF_FREEDOM] += outcome.degrees;
-        posterior[VARIANCE] += outcome.variance;
-        posterior[VARIANCE_BY_CELLS] += outcome.cells * outcome.variance;
-    }
+    newton_outcome outcomes[TILE_ROWS];
+    for (int64_t i = 0; i < rows.count; i++)
+        outcomes[i] = newton_step(job, rows.first + i, next + i * width, scratch);
     commit_rows(job, rows, next, job->product.moving != NULL, sums->components);
     const vector *further = (const vector *)job->extrapolated + rows.first * width;
     for (int64_t i = 0; i < rows.count; i++) {
+        const newton_outcome *row = &outcomes[i];
         const vector *typical = job->problem.typical;
-        posterior[CURRENT_SPREAD] += cells[i] * squared_distance(next + i * width, typical, width);
-        posterior[EXTRAPOLATED_SPREAD] +=
-            cells[i] * squared_distance(further + i * width, typical, width);
+        sums->fit += row->fit;
+        sums->posterior[DEGREES_OF_FREEDOM] += row->degrees;
+        add_to_pair(sums->posterior + VARIANCE, row, row->variance);
+        add_to_pair(sums->posterior + CURRENT_SPREAD, row,
+                    squared_distance(next + i * width, typical, width));
+        add_to_pair(sums->posterior + EXTRAPOLATED_SPREAD, row,
+                    squared_distance(further + i * width, typical, width));
     }
     if (job->with_gram)
         add_gram(further, rows.count, width, job->product.k, sums->gram);

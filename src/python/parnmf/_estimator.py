@@ -187,9 +187,9 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _prior_on_rows(self, k: int) -> Array | None:
         """Of the first k components. Only a fit with `missing` learns one."""
         prior: Array | None = getattr(self, "_row_prior", None)
-        if prior is None or len(prior) != len(self.components_) + 2:
+        if prior is None or len(prior) != len(self.components_) + 3:
             return None
-        return np.concatenate([prior[:k], prior[-2:]])
+        return np.concatenate([prior[:k], prior[-3:]])
 
     def _fit(self, X: Any, W: Any, H: Any) -> tuple[c.Handle, dict[str, Any], Array]:
         """Also returns what each column of the model's W must be multiplied by."""
@@ -225,7 +225,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self._row_penalty = _widened(found, k)
             scales = self._rescale_for_alpha(found) if self.alpha_W else scales
         if "prior" in details:
-            typical, pulls = details["prior"][:-2] * scales, details["prior"][-2:]
+            typical, pulls = details["prior"][:-3] * scales, details["prior"][-3:]
             self._row_prior = np.concatenate([typical, np.zeros(k - len(typical)), pulls])
         if info["dead_parts"] == info["k"]:
             warn("The penalty leaves no weight in any component. Lower alpha_W or alpha_H.",

@@ -1,7 +1,6 @@
 #include "workflow/known/lacking_columns.h"
 
 #include "base/choices.h"
-#include "base/row_penalty.h"
 #include "io/reading/reader.h"
 #include "io/stored/header.h"
 
@@ -19,14 +18,6 @@ static bool lists_entries_by_name(const dataset *data) {
     return json_is_string(json_object_get(data->recipe, "index_base"));
 }
 
-/* The prior grows with a row's known cells, among which the lacking ones must not count. */
-static void discount_prior(const dataset *data, parnmf_parts *components, double *prior) {
-    int k = components->k;
-    components->prior = memcpy(prior, components->prior, (size_t)prior_size(k) * sizeof *prior);
-    for (int64_t j = 0; j < data->block.cols; j++)
-        prior[k] -= data->lacking_columns[j] * prior[k + 1];
-}
-
 bool leave_out_unknown_columns(parnmf_job *job, const dataset *trained, const dataset *data,
                                parnmf_parts *components, double **copy) {
     lacking_meaning asked = job->settings.lacking_columns;
@@ -41,13 +32,10 @@ bool leave_out_unknown_columns(parnmf_job *job, const dataset *trained, const da
             "that did not occur, give `lacking_columns=zero`");
     parnmf_slab *h = &components->h;
     int64_t k = components->k;
-    double *values = *copy =
-        allocate_zeroed(h->count * k + prior_size(components->k), sizeof *values, &job->error);
+    double *values = *copy = allocate_zeroed(h->count * k, sizeof *values, &job->error);
     for (int64_t j = 0; values && j < h->count; j++)
         if (!data->lacking_columns[h->first + j])
             memcpy(values + j * k, h->values + j * k, (size_t)k * sizeof *values);
     h->values = values;
-    if (values && components->prior)
-        discount_prior(data, components, values + h->count * k);
     return job_agree(job);
 }
