@@ -57,6 +57,18 @@ def test_it_splits_a_light_component_that_stands_for_two(bench):
     assert bench.fit(w @ h.T, 6, start=start, refine=4).relative_error < 1e-5
 
 
+@pytest.mark.parametrize("loss, ranks", [("frobenius", 1), ("kl", 1), ("kl", 3)])
+def test_it_shares_out_a_background_to_free_a_component(bench, loss, ranks):
+    """Descent gives the common words a component, and leaves two topics in one."""
+    random = np.random.default_rng(0)
+    zipf = 1 / np.arange(1, 1001)
+    own = np.array([random.permutation(zipf) for _ in range(30)])
+    x = random.poisson((12 * zipf + 8 * own)[np.arange(1500) % 30]).astype(float)
+    x /= np.sqrt(x.mean(0) + 0.1) if loss == "frobenius" else 1
+    found = bench.fit(x, 30, ranks, loss=loss).W.argmax(axis=1).reshape(50, 30)
+    assert len(set(np.median(found, axis=0))) == 30
+
+
 @pytest.mark.parametrize("options", [{"solver": "mu"}, {"start": stuck_start(RUGGED, 10)}])
 def test_auto_is_off_under_mu_and_with_a_given_start(bench, options):
     auto, plain = (bench.fit(RUGGED, 10, refine=refine, **options) for refine in ("auto", 0))

@@ -27,8 +27,10 @@ struct search_operations {
 nmf_solver *trial_create(const nmf_solver *s, int k, parnmf_error *error);
 
 /* Collective. Replaces a trial of more than k components by one of k, by merging those pairs that
- * matter least by these Gram matrices of its extrapolated factors. It overwrites them. */
-bool trial_merge(nmf_solver *s, double *w_gram, double *h_gram, uint64_t key, parnmf_error *error);
+ * matter least, or sharing out a background. Each is judged by Gram matrices of the extrapolated
+ * factors, by parnmf_factor, which may be the same ones. It overwrites them. */
+bool trial_merge(nmf_solver *s, double *const for_pairs[2], double *const for_background[2],
+                 uint64_t key, parnmf_error *error);
 
 /* s takes the factors and the convergence state of s->trial, which has as many components and is
  * then destroyed. */

@@ -111,20 +111,46 @@ static void root_row(const void *k, int64_t index, double *row, double *sums) {
         row[c] = sqrt(row[c]);
 }
 
-/* The divergence is close to a squared distance between square roots (Hellinger's), so the pairs to
- * merge are those that the Frobenius loss would merge in the factors' roots. */
+typedef struct {
+    int k;
+    const double *other_sums; /* of the other factor's components */
+    double weight;
+} standardizing;
+
+/* Divides a row by the root of its sum in W H. */
+static void standardize_row(const void *context, int64_t index, double *row, double *sums) {
+    const standardizing *s = context;
+    (void)index, (void)sums;
+    double total = 0;
+    for (int c = 0; c < s->k; c++)
+        total += row[c] * s->other_sums[c];
+    double scale = total > 0 ? sqrt(s->weight / total) : 0;
+    for (int c = 0; c < s->k; c++)
+        row[c] *= scale;
+}
+
+/* The divergence is close to a squared distance between square roots (Hellinger's), so the
+ * pairs to merge are those that the Frobenius loss would merge in the factors' roots. Roots do not
+ * add up as a background and a topic do, so its sharing is judged by Pearson's chi-square. Its
+ * weight beside the other is empirical. */
 static bool merge(nmf_solver *s, parnmf_error *error) {
-    int count = s->trial->options.k;
+    const nmf_solver *trial = s->trial;
+    int count = trial->options.k;
     int64_t size = (int64_t)count * count;
-    SCOPED double *grams = allocate(2 * size, sizeof *grams, error);
+    SCOPED double *grams = allocate(4 * size, sizeof *grams, error);
     if (!agree(s->matrix->comm, error))
         return false;
+    double *hellinger[] = {grams, grams + size}, *pearson[] = {grams + 2 * size, grams + 3 * size};
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
-        const dist_factor *root = solver_factor(s->trial, side); /* which merging does not read */
-        factor_visit(extrapolated(s->trial, side), root, root_row, &count, 0);
-        factor_gram(root, false, grams + side * size);
+        const dist_factor *spare = solver_factor(trial, side); /* which merging does not read */
+        factor_visit(extrapolated(trial, side), spare, root_row, &count, 0);
+        factor_gram(spare, false, hellinger[side]);
+        standardizing how = {count, reported_sums(trial, other_factor(side)),
+                             sqrt(0.625 * s->matrix->sum)};
+        factor_visit(extrapolated(trial, side), spare, standardize_row, &how, 0);
+        factor_gram(spare, false, pearson[side]);
     }
-    return trial_merge(s, grams, grams + size, round_key(s), error);
+    return trial_merge(s, hellinger, pearson, round_key(s), error);
 }
 
 /* From 0 to 1. What the model explains is the information, in nats for each unit of X, that a row

@@ -75,10 +75,10 @@ static bool advance_stage(nmf_solver *s, search_state *state, parnmf_error *erro
         state->first_descent = s->convergence.iterations;
     if (!trial && has_slowed(s, state, state->rounds ? slow_after_round : slow_first_descent))
         return next_round(s, state, error);
-    if (trial && trial->options.k > s->options.k && has_slowed(trial, state, slow_with_spares))
-        return trial_merge(s, trial->sides[PARNMF_W].sums.gram, trial->sides[PARNMF_H].sums.gram,
-                           round_key(s, state), error);
-    return true;
+    if (!trial || trial->options.k == s->options.k || !has_slowed(trial, state, slow_with_spares))
+        return true;
+    double *grams[] = {trial->sides[PARNMF_W].sums.gram, trial->sides[PARNMF_H].sums.gram};
+    return trial_merge(s, grams, grams, round_key(s, state), error);
 }
 
 /* A merged trial takes over as soon as it is clearly better, and is dropped once it cannot win the

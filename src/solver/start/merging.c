@@ -6,6 +6,8 @@
 #include "base/random.h"
 
 #include <math.h>
+#include <stdbool.h>
+#include <string.h>
 
 typedef struct {
     int components[2];
@@ -91,6 +93,59 @@ static void record_merger(const component_set *set, int left, const merger *m) {
     }
 }
 
+/* The component whose weights overlap most with those of all others. */
+static int find_background(const component_set *set, int left) {
+    const double *gram = set->background.w_gram;
+    int64_t stride = set->stride;
+    int found = left - 1;
+    double most = 0;
+    for (int j = set->known; j < left; j++) {
+        double overlap = 0;
+        for (int i = set->known; i < left; i++) {
+            pair_gram w = gram_of_pair(gram, stride, i, j);
+            overlap += w.cross > 0 ? w.cross * w.cross / (w.first * w.second) : 0;
+        }
+        found = overlap > most ? j : found;
+        most = fmax(most, overlap);
+    }
+    return found;
+}
+
+/* Finds the shares a >= 0 that minimize |w_j - sum of a[i] w_i|^2 |h_j|^2, by coordinate descent,
+ * and returns that loss. */
+static double plan_sharing(const component_set *set, int left, int j) {
+    enum { SWEEPS = 10 };
+    const double *gram = set->background.w_gram, *with_j = gram + (int64_t)j * set->stride;
+    double *shares = set->background.shares, residual = with_j[j];
+    for (int sweep = 0; sweep < SWEEPS; sweep++)
+        for (int i = set->known; i < left; i++) {
+            const double *with_i = gram + (int64_t)i * set->stride;
+            if (i == j || with_i[i] <= 0)
+                continue;
+            double descent = with_j[i];
+            for (int d = set->known; d < left; d++)
+                descent -= with_i[d] * shares[d];
+            double step = fmax(descent / with_i[i], -shares[i]);
+            shares[i] += step;
+            residual -= step * (2 * descent - step * with_i[i]);
+        }
+    return residual * set->background.h_gram[(int64_t)j * set->stride + j];
+}
+
+static bool share_background(const component_set *set, int k, double loss_to_beat) {
+    int j = find_background(set, k + 1);
+    double *shares = set->background.shares;
+    /* The next update of W wins back over half of that loss, and little of a merger's. */
+    if (0.4 * plan_sharing(set, k + 1, j) >= loss_to_beat) {
+        memset(shares, 0, (size_t)k * sizeof *shares);
+        return false;
+    }
+    shares[j] = shares[k];
+    for (int *target = set->targets; target < set->targets + set->count; target++)
+        *target = *target == j ? k : *target == k ? j : *target;
+    return true;
+}
+
 void merge_components(component_set set, int k, uint64_t key) {
     for (int c = 0; set.targets && c < set.count; c++) {
         set.targets[c] = c;
@@ -98,10 +153,16 @@ void merge_components(component_set set, int k, uint64_t key) {
     }
     for (int left = set.count; left > k; left--) {
         merger m = cheapest_merger(&set, left, key);
+        if (left == k + 1 && set.background.shares && share_background(&set, k, m.loss))
+            return;
         if (set.targets)
             record_merger(&set, left, &m);
         merge_in_gram(set.w_gram, set.stride, left, m.components, m.w_shares);
         merge_in_gram(set.h_gram, set.stride, left, m.components, m.h_shares);
+        if (set.background.shares && set.background.w_gram != set.w_gram) {
+            merge_in_gram(set.background.w_gram, set.stride, left, m.components, m.w_shares);
+            merge_in_gram(set.background.h_gram, set.stride, left, m.components, m.h_shares);
+        }
         for (int64_t row = 0; row < set.n; row++)
             merge_items(set.components + row * set.stride, 1, left, m.components, m.h_shares);
     }
