@@ -53,7 +53,7 @@ def test_under_mpirun(check, ranks, tmp_path):
 
 
 @needs_mpi4py
-@pytest.mark.parametrize("name", ["README.md", "python.md"])
+@pytest.mark.parametrize("name", ["README.md", "python.md", "known.md"])
 def test_the_examples_of_a_page_run_in_order(name, tmp_path):
     [page] = [page for page in PAGES if page.name == name]
     (tmp_path / "corpus.txt").write_text(corpus_text())
