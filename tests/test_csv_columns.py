@@ -23,6 +23,8 @@ def table(values):
     (COUNTS, 0, "Entrez_Gene_Id", CODES), (COUNTS, 3, "nr", CODES),
     (COUNTS, 6, "when", 20200100 + CODES % 9), (COUNTS, 2, "area", [f"0{c % 4}" for c in CODES]),
     (COUNTS, 6, "class", CODES % 2), (FRACTIONS, 4, "arm", CODES % 3),
+    (COUNTS, 6, "y", CODES % 3), (COUNTS, 2, "s9", np.arange(ROWS) // 5),
+    (FRACTIONS, 1, "s9", 2000 + CODES / 12),
     (COUNTS * 97 + FRACTIONS, 1, "kind", ["tumour", "normal"] * 30)])
 def test_labels_are_asked_about_wherever_they_are(tmp_path, values, place, heading, labels):
     frame, path = table(values), tmp_path / "x.tsv"
@@ -93,6 +95,12 @@ def test_ratings_with_a_time(tmp_path, header, delimiter, ranks):
     data = converted(tmp_path, path, ranks=ranks, env=SMALL_BLOCKS)
     assert_same_matrix(data.X, expected.values)
     assert list(data.var_names) == list(map(str, expected.columns))
+
+
+@pytest.mark.parametrize("time", ["881250949", "2020-01-02"])
+def test_ratings_under_unknown_headings_are_asked_about(tmp_path, time):
+    lines = [f"{code % 7},{code},{code % 5},{time}\n" for code in CODES]
+    assert "--triplet" in refusal("info", saved(tmp_path / "x.csv", "a,b,c,d\n" + "".join(lines)))
 
 
 @pytest.mark.parametrize("header, line, ranks", [

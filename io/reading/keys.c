@@ -24,6 +24,15 @@ bool same_names(const name_list *a, const name_list *b) {
     return a->bytes == b->bytes && (!a->bytes || memcmp(a->text, b->text, (size_t)a->bytes) == 0);
 }
 
+bool differ_only_in_digits(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789");
+        b += strspn(b, "0123456789");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
 bool same_on_all_ranks(MPI_Comm comm, int64_t value) {
     int64_t greatest[] = {value, ~value};
     all_reduce(comm, greatest, 2, MPI_INT64_T, MPI_MAX);

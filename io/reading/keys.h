@@ -26,6 +26,9 @@ bool names_copy_unique(const name_list *names, name_list *copy, parnmf_error *er
 
 bool same_names(const name_list *a, const name_list *b);
 
+/* Whether two names are of one series, as s1 and s20 are. */
+bool differ_only_in_digits(const char *a, const char *b);
+
 /* For a message: the names with commas between, as far as there is room. */
 typedef struct {
     char text[400];

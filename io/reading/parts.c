@@ -1,6 +1,7 @@
 #include "io/reading/parts.h"
 
 #include "base/memory.h"
+#include "io/reading/keys.h"
 #include "io/text/numbers.h"
 
 #include <fnmatch.h>
@@ -22,15 +23,6 @@ static bool is_marker(const char *name) {
 bool is_named_as_data(const char *name) {
     return matches("*.@(mtx|mm|svm|svmlight|libsvm|csv|tsv|json|jsonl|ndjson|npz|h5|h5ad)" CODEC,
                    name);
-}
-
-static bool differ_only_in_digits(const char *a, const char *b) {
-    for (;; a++, b++) {
-        a += strspn(a, "0123456789");
-        b += strspn(b, "0123456789");
-        if (*a != *b || !*a)
-            return *a == *b;
-    }
 }
 
 /* Such as part-00000, 7.part, or export-7.csv after export-0.csv. A book's part-1.txt is none. */

@@ -40,7 +40,8 @@ static bool find_header(const csv_sample *s, const profile *columns, int64_t fir
     bool certain = layout->header || 2 * headed > numeric ||
                    (corner && (!table || names || headed > 0 || ascends)) ||
                    (table && (numeric == 0 || (is_text(heading(s, first)) && headed > !names)));
-    bool possible = corner || headed > 0 || numeric == 0 || (counted == s->width && counted > 2 - table) ||
+    bool possible = corner || headed > 0 || numeric == 0 ||
+                    (counted == s->width && counted > 2 - table) ||
                     (table ? names || first_row_is_unusual(s, columns)
                            : names && strcmp(heading(s, layout->parts[VALUE]), "0") == 0);
     layout->header = s->options->header ? s->options->header == ANSWER_YES : certain;
@@ -199,14 +200,6 @@ static void find_keys(const csv_sample *s, const profile *columns, csv_layout *l
         keyed[ROW] = keyed[COLUMN] = keyed[ROW] || keyed[COLUMN];
 }
 
-/* Whether the four columns from `first` are a user, an item, a rating and a time. */
-static bool are_ratings(const csv_sample *s, const profile *p, int64_t first, bool named) {
-    const char *last = heading(s, first + 3);
-    return named ? heading_is(TIME, last)
-                 : p[3].least >= FIRST_UNIX_TIME && p[2].greatest < FIRST_UNIX_TIME &&
-                       (is_numeric(last) || holds_text(&p[1]));
-}
-
 /* After any index, a row is an entry if the headings say so, or if it is two names and a number, a
  * rating with its time, or two whole numbers under no heading. Others of that size may be. */
 static bool find_layout(const csv_sample *s, const profile *columns, csv_layout *layout,
@@ -216,11 +209,17 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
     int64_t parts[VALUE + 1] = {-1, -1, -1};
     const profile *p = columns + first;
     bool named = find_parts(s, first, min64(count, 3), parts), given = layout->parts[ROW] >= 0;
-    bool ratings = count == 4 && !given && are_ratings(s, p, first, named);
+    const char *last = heading(s, s->width - 1);
+    bool timed = count == 4 && p[3].least >= FIRST_UNIX_TIME && p[2].greatest < FIRST_UNIX_TIME;
+    bool dated = count == 4 && holds_text(&p[3]) && is_digit(*cell(s, s->count - 1, first + 3));
+    bool ratings =
+        count == 4 && !given &&
+        (named ? heading_is(TIME, last) : timed && (is_numeric(last) || holds_text(&p[1])));
     bool three = count == 3 && !holds_text(&p[2]);
     bool two =
         s->width == 2 && !first && s->count >= TELLING_RUN && holds_text(p) <= holds_text(p + 1);
-    bool keys = (two || three) && !p[0].fractions && !p[1].fractions && p->empty < p->cells;
+    bool keys = (two || three || timed || dated) && !p[0].fractions && !p[1].fractions &&
+                p->empty < p->cells;
     if (!layout->kind && (ratings || (named && (count == 3 || (count == 2 && !p[1].fractions))) ||
                           (two && keys && count_numbers(s->rows) == 2) ||
                           (three && (holds_text(&p[1]) || (first && holds_text(p))))))

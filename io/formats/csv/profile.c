@@ -81,13 +81,16 @@ static bool is_in_order(const profile *p, int shortest) {
     return p->numbers >= shortest && max64(p->rises, p->falls) == p->numbers - 1;
 }
 
+static bool is_sorted(const profile *p) {
+    return min64(p->rises, p->falls) == 0 && p->rises + p->falls + 1 >= 2 * TELLING_RUN;
+}
+
 static bool is_whole(const profile *p) {
     return !p->fractions && p->numbers - p->zeros >= FEW;
 }
 
-/* Whole numbers are unusual if they have leading zeros or run in order; or if the others have
- * fractions, repeat where these do not, or are ten times smaller. Returns the bound for the last.
- */
+/* Whole numbers are unusual if they have leading zeros or are sorted, or if the others have
+ * fractions or repeat where these do not. So are any numbers above the bound that this returns. */
 static double mark_unusual(profile *all, int64_t count) {
     int64_t numeric = 0, whole = 0, fractions = 0, varied = 0;
     double greatest[FEW + 1] = {0};
@@ -103,9 +106,9 @@ static double mark_unusual(profile *all, int64_t count) {
     int64_t few = min64(FEW, numeric / 2);
     double large = LARGER * fmax(greatest[few], LARGER);
     for (profile *p = all; numeric > 1 && p < all + count; p++)
-        p->unusual = p->leading_zero ||
-                     (is_whole(p) && (is_in_order(p, 2 * TELLING_RUN) || fractions > whole ||
-                                      (p->repeats == 0 && varied <= few) || p->least > large));
+        p->unusual = p->leading_zero || (p->numbers >= FEW && p->least > large) ||
+                     (is_whole(p) &&
+                      (is_sorted(p) || fractions > whole || (p->repeats == 0 && varied <= few)));
     return large;
 }
 
@@ -117,6 +120,13 @@ profile *profile_columns(const csv_sample *s, parnmf_error *error) {
             add_cell(&columns[column], seen, cell(s, row, column));
     if (columns)
         mark_unusual(columns, s->width);
+    /* So is a heading that breaks a series, as "y" does beside x1 to x9. */
+    const char *middle = cell(s, 0, s->width / 2);
+    int64_t alike = 0;
+    for (int64_t c = 0; strpbrk(middle, "0123456789") && is_text(middle) && c < s->width; c++)
+        alike += differ_only_in_digits(cell(s, 0, c), middle);
+    for (int64_t c = 0; columns && alike >= max64(2 * FEW, s->width - FEW) && c < s->width; c++)
+        columns[c].unusual |= !differ_only_in_digits(cell(s, 0, c), middle);
     return columns;
 }
 
