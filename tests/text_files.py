@@ -6,7 +6,3 @@ SMALL_BLOCKS = {"PARNMF_TRANSFER_LIMIT": 100}  # bytes, so that every rank and t
 def saved(path, content):
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
-
-
-def needs_libcsv(test):
-    return test

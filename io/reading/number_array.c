@@ -81,13 +81,20 @@ bool numbers_read_indices(const number_array *array, range part, int32_t *narrow
     return !failed(error);
 }
 
-/* Returns whether nothing was lost. Counts are mostly int32, which gets a loop that vectorizes. */
+/* Returns whether nothing was lost. Counts are mostly int32 or int64, which get loops that
+ * vectorize. */
 static bool convert_to_floats(const void *raw, number_type type, int64_t count, float *values) {
     int lost = 0;
     if (type == NUMBER_INT32)
         for (int64_t i = 0; i < count; i++) {
             values[i] = (float)((const int32_t *)raw)[i];
             lost |= ((const uint32_t *)raw)[i] > 1 << 24;
+        }
+    else if (type == NUMBER_INT64)
+        for (int64_t i = 0; i < count; i++) {
+            uint64_t value = ((const uint64_t *)raw)[i];
+            values[i] = (float)(int32_t)value;
+            lost |= (int)(value >> 32) | (int)((uint32_t)value >> 24);
         }
     else
         for (int64_t i = 0; i < count; i++) {
