@@ -25,7 +25,7 @@ struct recent_word {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 enum { RECENT_BYTES = 12, RECENT_BITS = 3 }; /* so that short inputs evict words */
 #else
-enum { RECENT_BYTES = 12, RECENT_BITS = 15 };
+enum { RECENT_BYTES = 12, RECENT_BITS = 16 };
 #endif
 
 char *fold_case(const char *text, size_t length, parnmf_error *error) {
@@ -243,7 +243,7 @@ static inline bool add_run(word_finder *finder, const char *run, const char *end
                : add_ascii_run(finder, run, end - run, error);
 }
 
-/* Whether "://" follows a run, or it ends in "www" and a dot follows. It is asked of every word. */
+/* Whether "://" follows a run, or it ends in "www" and a dot follows. */
 static inline bool may_begin_url(const char *run, const char *run_end) {
     return memcmp(run_end, "://", 3) == 0 ||
            memcmp(run_end - min64(run_end - run, 3), "www.", 4) == 0;
@@ -289,22 +289,26 @@ static uint64_t lane_bits(lanes flags) {
 
 /* A bit for each of 64 bytes. */
 typedef struct {
-    uint64_t in_run; /* it may be part of a word */
-    uint64_t odd;    /* it is beyond ASCII, or NUL */
+    uint64_t in_run;   /* it may be part of a word */
+    uint64_t odd;      /* it is beyond ASCII, or NUL */
+    bool has_url_mark; /* ":/" or "w." begins at one of them */
 } window_bits;
 
 static window_bits classify(const char *text, int64_t length) {
-    window_bits bits = {0, 0};
+    window_bits bits = {0};
+    lanes marks = {0};
     for (int at = 0; at < WINDOW; at += LANES) {
         lanes bytes = load_lanes(text + at);
         lanes odd = (lanes)((lanes)(bytes - 1) >= 127);
         lanes plain = (lanes)((lanes)((bytes | ('a' - 'A')) - 'a') < 26) |
                       (lanes)((lanes)(bytes - '0') < 10) | (lanes)(bytes == '_');
+        lanes next = load_lanes(text + at + 1);
+        marks |= (lanes)(((bytes == ':') & (next == '/')) | ((bytes == 'w') & (next == '.')));
         bits.in_run |= lane_bits(plain | odd) << at;
         bits.odd |= lane_bits(odd) << at;
     }
     uint64_t inside = length < WINDOW ? (UINT64_C(1) << length) - 1 : UINT64_MAX;
-    return (window_bits){bits.in_run & inside, bits.odd & inside};
+    return (window_bits){bits.in_run & inside, bits.odd & inside, lane_bits(marks) != 0};
 }
 
 /* Adds the run at *at, which fills a window or more, and moves past it. */
@@ -335,7 +339,7 @@ static bool add_window(word_finder *finder, const char **at, const char *end, pa
         int first = __builtin_ctzll(starts), last = __builtin_ctzll(ends);
         bool odd = bits.odd >> first << (WINDOW - (last - first));
         const char *run = *at + first, *run_end = *at + last;
-        if (may_begin_url(run, run_end)) {
+        if (bits.has_url_mark && may_begin_url(run, run_end)) {
             *at = run_end;
             return add_run_before_url(finder, run, at, end, odd, error);
         }
