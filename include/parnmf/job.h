@@ -90,8 +90,8 @@ typedef enum {
 /* Either may be NULL. They are called on the thread that runs the task. */
 typedef struct {
     void (*message)(const parnmf_message *message, void *context); /* on the first rank */
-    /* On every rank, between steps. Going on to the next chance to stop takes about `seconds`.
-     * Only PARNMF_STOP_NOW ends the reading of an input. */
+    /* On every rank, between steps. Going on to the next chance to stop takes about `seconds`,
+     * with a margin. Only PARNMF_STOP_NOW ends the reading of an input. */
     parnmf_stop (*should_stop)(double seconds, void *context);
     void *context;
 } parnmf_callbacks;

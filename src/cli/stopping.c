@@ -79,13 +79,12 @@ static long long slurm_end_time(void) {
     return end || !getenv("SLURM_JOB_ID") ? number_or_zero(end) : ask_controller();
 }
 
-/* A run ends early by a twentieth of its time, up to 30 s, to leave its launcher time. A job that
- * runs past its end has had its limit raised. */
+/* A job that runs past its end has had its limit raised. */
 static void ask_slurm(program *p) {
     p->slurm.must_ask = false;
-    double left = (double)slurm_end_time() - (double)time(NULL), end = MPI_Wtime() + left - 1;
+    double left = (double)slurm_end_time() - (double)time(NULL);
     if (left > 0)
-        p->slurm.end = end - fmin(30, (end - p->slurm.begun) / 20);
+        p->slurm.end = MPI_Wtime() + left - 1;
 }
 
 void share_slurm_end(program *p) {

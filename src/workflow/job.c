@@ -257,12 +257,13 @@ bool job_must_stop_now(const void *job) {
 
 parnmf_stop job_should_stop(const parnmf_job *job, double seconds) {
     const parnmf_callbacks *callbacks = &job->callbacks;
+    /* A run keeps the last twentieth of its time, up to 30 s, for its launcher. */
+    double elapsed = clock_seconds() - job->begun;
+    seconds += fmin(30, (elapsed + seconds) / 19);
     parnmf_stop asked =
         callbacks->should_stop ? callbacks->should_stop(seconds, callbacks->context) : PARNMF_GO_ON;
     if (asked != PARNMF_GO_ON)
         return asked;
-    /* A run ends early by a twentieth of its limit, up to 30 s, to leave its launcher time. */
-    double limit = job->settings.time_limit, allowed = limit - fmin(30, limit / 20);
-    bool late = limit > 0 && clock_seconds() + seconds > job->begun + allowed;
+    bool late = job->settings.time_limit > 0 && elapsed + seconds > job->settings.time_limit;
     return late ? PARNMF_STOP_FOR_TIME : PARNMF_GO_ON;
 }
