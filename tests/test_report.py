@@ -101,6 +101,8 @@ def test_a_bar_leads_to_its_card_and_a_search_to_its_best_match(browser, large, 
     assert 0 <= page("box('#topic-150').top - Math.max(0, box('#toolbar').bottom)") < 20
     assert len(page.search("term1")) > 100
     assert page("box('#toolbar').bottom <= box('.topic').top && box('.topic').top < innerHeight")
+    page("search.scrollIntoView(false)")  # to the foot of the window
+    assert page.search("term2") and page("box('.topic').top < innerHeight - 100")
     page.choose("layout", "list")
 
 

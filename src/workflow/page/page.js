@@ -22,13 +22,13 @@ function showView() {
   showTopics(report.models.find((model) => model.k === view.k), view);
 }
 
-// If the first cards have scrolled past, the reader is brought back to them.
+// The reader is brought to the first cards if they have scrolled past, or if matches lie too low to see.
 function update(changes) {
   const cards = document.getElementById("cards");
-  const past = cards.getBoundingClientRect().top < 0;
+  const { top } = cards.getBoundingClientRect();
   Object.assign(view, changes);
   showView();
-  if (past) cards.scrollIntoView();
+  if (top < 0 || (changes.query && top > innerHeight / 2)) cards.scrollIntoView();
   history.replaceState(view, "");
 }
 
