@@ -190,6 +190,23 @@ def test_every_kind_of_column_in_obs(tmp_path):
         [2020, 2020 + 1 / 12])
 
 
+def test_dates_and_accents_as_people_write_them(tmp_path):
+    """The first rank's dates do not show their order."""
+    days = pd.Series(pd.to_datetime(["2021-03-04", "2020-11-02"] * 5 + ["2021-01-25"] * 2))
+    forms = ["%d/%m/%Y", "%-m/%-d/%Y %H:%M", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]
+    table = pd.DataFrame({f"form{i}": days.dt.strftime(form) for i, form in enumerate(forms)})
+    shares = write_cells(tmp_path, table.assign(place=["caf\xe9", "cafe\u0301", "caff"] * 4,
+                                                either=["3/4/2021", "2/11/2020"] * 6))
+    words = ["topics", "m.h5", "cells.h5ad"]
+    *dated, place = run_json(*words, *[f"--group-by={key}" for key in [*table, "place"]],
+                             cwd=tmp_path, ranks=2)["prevalence"]
+    years = 1970 + (days.drop_duplicates().sort_values() - pd.Timestamp(0)).dt.days / 365.2425
+    for field in dated:
+        assert [group["position"] for group in field["groups"]] == pytest.approx(list(years))
+    check_field(place, shares, ["caf\xe9", "caf\xe9", "caff"] * 4)
+    assert "day or the month first" in refusal(*words, "--group-by=either", cwd=tmp_path, ranks=2)
+
+
 def test_a_table_with_a_column_of_labels(tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).random((30, 4)), columns=list("abcd"))
     table.assign(species=["iris", "rose"] * 15).to_csv(tmp_path / "x.csv", index=False)

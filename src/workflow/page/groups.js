@@ -33,7 +33,8 @@ function timeAxis(field, points) {
     const apart = (x, i, all) => known(x) && (i === 0 || axis.place(x) - axis.place(all[i - 1]) > 0.28);
     return dated ? { ...axis, ticks: (xs.length > 3 ? [0.1, 0.45, 0.8].map(near) : xs).filter(apart) } : axis;
   };
-  const xText = (x) => (dated ? points[xs.indexOf(x)].name.slice(0, 10) : String(Number(x.toPrecision(12))));
+  const xText = (x) => (dated ? points[xs.indexOf(x)].name.replace(/[T ]\d+:.*/, "")
+    : String(Number(x.toPrecision(12))));
   return { xAxis, xText };
 }
 

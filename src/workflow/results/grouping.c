@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <utf8proc.h>
 
 /* Dates or fractions are pooled if there are more than this many, and into this many at most. */
 enum { MOST_POOLS = 120, NUMBER_POOLS = 30, SECONDS_PER_DAY = 86400 };
@@ -19,16 +20,41 @@ static bool read_number(const char *value, double *number) {
     return !*end && fabs(*number) < 1e150 && !strpbrk(value, "xX");
 }
 
-/* As 2021-03, 2021-03-14 or 2021/03/14, with any time after it. Counts days from 1970. */
-static bool read_date(const char *value, double *day) {
-    if (strspn(value, "0123456789") != 4)
-        return false;
-    struct tm date = {.tm_mday = 1};
-    const char *rest = strptime(value, value[4] == '/' ? "%Y/%m" : "%Y-%m", &date);
-    if (rest && *rest == value[4])
-        rest = strptime(rest + 1, "%d", &date);
-    *day = (double)timegm(&date) / SECONDS_PER_DAY;
-    return rest && (!*rest || *rest == 'T' || *rest == ' ');
+/* A date with a year of four digits, and any time after it. Counts days from 1970. */
+static bool read_date(const char *value, date_order order, double *day) {
+    const char *const forms[] = {"%Y-%m-%d",
+                                 "%Y/%m/%d",
+                                 "%Y-%m",
+                                 "%Y/%m",
+                                 "%d.%m.%Y",
+                                 "%d %b %Y",
+                                 "%d-%b-%Y",
+                                 "%b %d, %Y",
+                                 "%b %Y",
+                                 order == DAY_FIRST ? "%d/%m/%Y" : "%m/%d/%Y",
+                                 order == DAY_FIRST ? "%d-%m-%Y" : "%m-%d-%Y"};
+    for (int f = 0; f < LENGTH_OF(forms); f++) {
+        struct tm date = {.tm_mday = 1};
+        const char *rest = strptime(value, forms[f], &date);
+        if (rest && (!*rest || *rest == 'T' || *rest == ' ') && date.tm_year + 1900 >= 1000) {
+            *day = (double)timegm(&date) / SECONDS_PER_DAY;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool all_dates(const grouping *g) {
+    return g->dates_if[DAY_FIRST] || g->dates_if[MONTH_FIRST];
+}
+
+static date_order order_of(const grouping *g) {
+    return g->dates_if[DAY_FIRST] ? DAY_FIRST : MONTH_FIRST;
+}
+
+static bool read_value(const grouping *g, const char *value, double *number_or_day) {
+    return g->all_numbers ? read_number(value, number_or_day)
+                          : all_dates(g) && read_date(value, order_of(g), number_or_day);
 }
 
 static struct tm date_of(double day) {
@@ -45,15 +71,16 @@ static bool is_missing(const char *value) {
 grouping grouping_create(const char *field) {
     return (grouping){.field = field,
                       .numbers = {HUGE_VAL, -HUGE_VAL},
-                      .days = {HUGE_VAL, -HUGE_VAL},
+                      .days = {{HUGE_VAL, -HUGE_VAL}, {HUGE_VAL, -HUGE_VAL}},
                       .all_numbers = true,
                       .all_whole = true,
-                      .all_dates = true};
+                      .dates_if = {true, true},
+                      .orders_agree = true};
 }
 
 void grouping_free(grouping *g) {
     name_table_free(&g->values);
-    names_free(&g->names);
+    name_table_free(&g->names);
     release(&g->places);
 }
 
@@ -64,13 +91,16 @@ static void widen(extent *e, double value) {
 bool grouping_see(grouping *g, const char *value, parnmf_error *error) {
     if (!*value || name_table_find(&g->values, value, strlen(value)) >= 0)
         return true;
-    double number = 0, day = 0;
+    double number = 0, day[DATE_ORDERS] = {0};
     if (!is_missing(value)) {
         g->all_numbers = g->all_numbers && read_number(value, &number);
         g->all_whole = g->all_numbers && g->all_whole && number == floor(number);
-        g->all_dates = g->all_dates && read_date(value, &day);
         widen(&g->numbers, number);
-        widen(&g->days, day);
+        for (date_order order = DAY_FIRST; order < DATE_ORDERS; order++) {
+            g->dates_if[order] = g->dates_if[order] && read_date(value, order, &day[order]);
+            widen(&g->days[order], day[order]);
+        }
+        g->orders_agree = g->orders_agree && day[DAY_FIRST] == day[MONTH_FIRST];
     }
     return g->values.names.count > MOST_GROUPS ||
            name_table_add(&g->values, value, strlen(value), error) >= 0;
@@ -87,7 +117,7 @@ static int64_t pool_of(const grouping *g, double number_or_day) {
 }
 
 static void use_pools(grouping *g, pooling pool) {
-    extent all = pool == POOL_NUMBERS ? g->numbers : g->days;
+    extent all = pool == POOL_NUMBERS ? g->numbers : g->days[order_of(g)];
     g->pool = pool;
     g->first = pool_of(g, all.low);
     g->count = pool_of(g, all.high) - g->first + 1;
@@ -111,7 +141,7 @@ static void pool_numbers(grouping *g) {
 
 /* NA is a value like any other among names, where it may be Namibia. */
 static bool is_grouped(const grouping *g, const char *value) {
-    return g->all_numbers || g->all_dates ? !is_missing(value) : *value != '\0';
+    return g->all_numbers || all_dates(g) ? !is_missing(value) : *value != '\0';
 }
 
 /* Numbers and dates ascend. Names go by their letters, but "run 9" comes before "run 10". */
@@ -120,8 +150,7 @@ static int compare_values(const void *left, const void *right, void *context) {
     const char *a = names_get(&g->values.names, *(const int64_t *)left);
     const char *b = names_get(&g->values.names, *(const int64_t *)right);
     double x = 0, y = 0;
-    if (g->all_numbers ? read_number(a, &x) && read_number(b, &y)
-                       : g->all_dates && read_date(a, &x) && read_date(b, &y))
+    if (read_value(g, a, &x) && read_value(g, b, &y))
         return x != y ? (x > y) - (x < y) : strcmp(a, b);
     return strverscmp(a, b);
 }
@@ -132,27 +161,35 @@ static bool order_values(grouping *g, parnmf_error *error) {
     g->places = allocate(values->count, sizeof *g->places, error);
     if (failed(error))
         return false;
+    int64_t count = 0;
     for (int64_t v = 0; v < values->count; v++)
         if (is_grouped(g, names_get(values, v)))
-            order[g->count++] = v;
-    qsort_r(order, (size_t)g->count, sizeof *order, compare_values, g);
-    for (int64_t group = 0; group < g->count; group++) {
-        g->places[order[group]] = group;
-        names_append(&g->names, names_get(values, order[group]), names_length(values, order[group]),
-                     error);
+            order[count++] = v;
+    qsort_r(order, (size_t)count, sizeof *order, compare_values, g);
+    for (int64_t i = 0; i < count; i++) { /* both ways to write an accent make one group */
+        const char *value = names_get(values, order[i]);
+        SCOPED char *composed = (char *)utf8proc_NFC((const utf8proc_uint8_t *)value);
+        const char *name = composed ? composed : value;
+        g->places[order[i]] = name_table_add(&g->names, name, strlen(name), error);
     }
+    g->count = g->names.names.count;
     return !failed(error);
 }
 
+static void share_extent(MPI_Comm comm, extent *e) {
+    all_reduce(comm, &e->low, 1, MPI_DOUBLE, MPI_MIN);
+    all_reduce(comm, &e->high, 1, MPI_DOUBLE, MPI_MAX);
+}
+
 static void share_findings(MPI_Comm comm, grouping *g) {
-    double least[] = {g->numbers.low, -g->numbers.high, g->days.low, -g->days.high,
-                      g->all_numbers, g->all_whole,     g->all_dates};
-    all_reduce(comm, least, LENGTH_OF(least), MPI_DOUBLE, MPI_MIN);
-    g->numbers = (extent){least[0], -least[1]};
-    g->days = (extent){least[2], -least[3]};
-    g->all_numbers = least[4] > 0;
-    g->all_whole = least[5] > 0;
-    g->all_dates = least[6] > 0;
+    share_extent(comm, &g->numbers);
+    g->all_numbers = all_reduce_int64(comm, g->all_numbers, MPI_MIN);
+    g->all_whole = all_reduce_int64(comm, g->all_whole, MPI_MIN);
+    g->orders_agree = all_reduce_int64(comm, g->orders_agree, MPI_MIN);
+    for (date_order order = DAY_FIRST; order < DATE_ORDERS; order++) {
+        share_extent(comm, &g->days[order]);
+        g->dates_if[order] = all_reduce_int64(comm, g->dates_if[order], MPI_MIN);
+    }
 }
 
 bool grouping_settle(MPI_Comm comm, grouping *g, parnmf_error *error) {
@@ -166,7 +203,12 @@ bool grouping_settle(MPI_Comm comm, grouping *g, parnmf_error *error) {
             "no row of the input has a value of '%s'; `group_by` takes a field of CSV or "
             "JSON Lines, a column of AnnData's obs, or 'folder' for a folder of texts",
             g->field);
-    else if (g->all_dates && distinct > MOST_POOLS)
+    else if (g->dates_if[DAY_FIRST] && g->dates_if[MONTH_FIRST] && !g->orders_agree)
+        record_failure(error, PARNMF_BAD_INPUT,
+                       "the dates in the field '%s' could have the day or the month first; write "
+                       "them as 2021-03-14",
+                       g->field);
+    else if (all_dates(g) && distinct > MOST_POOLS)
         pool_dates(g);
     else if (g->all_numbers && distinct > (g->all_whole ? MOST_GROUPS : NUMBER_POOLS))
         pool_numbers(g);
@@ -186,7 +228,7 @@ int64_t grouping_find(const grouping *g, const char *value) {
     if (!g->pool)
         return g->places[name_table_find(&g->values, value, strlen(value))];
     double number = 0;
-    (g->pool == POOL_NUMBERS ? read_number : read_date)(value, &number);
+    read_value(g, value, &number);
     return pool_of(g, number) - g->first;
 }
 
@@ -195,7 +237,7 @@ static bool are_years(const grouping *g) {
 }
 
 const char *grouping_kind(const grouping *g) {
-    return g->all_dates || are_years(g) ? "time" : g->pool ? "number" : "category";
+    return all_dates(g) || are_years(g) ? "time" : g->pool ? "number" : "category";
 }
 
 static double in_years(double day) {
@@ -204,9 +246,8 @@ static double in_years(double day) {
 
 static double position_of_value(const grouping *g, const char *value) {
     double number = 0;
-    if (g->all_dates && read_date(value, &number))
-        return in_years(number);
-    return are_years(g) && read_number(value, &number) ? number : (double)NAN;
+    read_value(g, value, &number);
+    return are_years(g) ? number : all_dates(g) ? in_years(number) : (double)NAN;
 }
 
 const char *grouping_label(const grouping *g, int64_t group, group_label *label) {
@@ -215,8 +256,8 @@ const char *grouping_label(const grouping *g, int64_t group, group_label *label)
     char *name = label->pooled_name;
     switch (g->pool) {
     case POOL_NONE:
-        label->position = position_of_value(g, names_get(&g->names, group));
-        return names_get(&g->names, group);
+        label->position = position_of_value(g, names_get(&g->names.names, group));
+        return names_get(&g->names.names, group);
     case POOL_DAYS: {
         struct tm date = date_of(at);
         strftime(name, sizeof label->pooled_name, "%F", &date);

@@ -11,6 +11,8 @@ enum { MOST_GROUPS = 1000 };
 /* Days are numbered from 1970, and months and years from the year 0. */
 typedef enum { POOL_NONE, POOL_DAYS, POOL_MONTHS, POOL_YEARS, POOL_NUMBERS } pooling;
 
+typedef enum { DAY_FIRST, MONTH_FIRST, DATE_ORDERS } date_order;
+
 typedef struct {
     double low, high;
 } extent;
@@ -20,16 +22,18 @@ typedef struct {
     const char *field;
     name_table values; /* the distinct ones, until there are too many for each to be a group */
     extent numbers;    /* of the values, as far as they are numbers */
-    extent days;       /* likewise for dates */
-    bool all_numbers, all_whole, all_dates;
+    extent days[DATE_ORDERS]; /* likewise for dates */
+    bool all_numbers, all_whole;
+    bool dates_if[DATE_ORDERS]; /* all values are dates if read in that order */
+    bool orders_agree;          /* on every date */
 
     /* Once it is settled; alike on all ranks. */
     pooling pool;
-    double width;    /* of a pool of numbers */
-    int64_t first;   /* the number of the first pool */
-    int64_t count;   /* of the groups, some of which may be empty */
-    int64_t *places; /* without pooling: each value's group */
-    name_list names; /* likewise: each group's value */
+    double width;     /* of a pool of numbers */
+    int64_t first;    /* the number of the first pool */
+    int64_t count;    /* of the groups, some of which may be empty */
+    int64_t *places;  /* without pooling: each value's group */
+    name_table names; /* likewise: each group's value */
 } grouping;
 
 grouping grouping_create(const char *field);
@@ -38,7 +42,7 @@ void grouping_free(grouping *g);
 /* Local. An empty value belongs to no group. */
 bool grouping_see(grouping *g, const char *value, parnmf_error *error);
 
-/* Collective. Refuses a field that has no values, or too many that cannot be pooled. */
+/* Collective. Refuses a field with no values, too many to pool, or dates of unknown order. */
 bool grouping_settle(MPI_Comm comm, grouping *g, parnmf_error *error);
 
 /* The group of a value that was seen, or -1. */
