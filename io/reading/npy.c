@@ -1,17 +1,29 @@
 #include "io/reading/npy.h"
 
 #include "base/memory.h"
+#include "io/shared_file.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     READ_BYTES = 1 << 18,
     MAX_DEFLATION = 1032 /* what deflate can do at best */
 };
+
+static int64_t little_endian(const char *bytes, int64_t count) {
+    int64_t number = 0;
+    while (count > 0)
+        number = number << 8 | (uint8_t)bytes[--count];
+    return number;
+}
 
 /* Version 1 has two bytes for the length of the dictionary, and later versions four. */
 static int64_t dictionary_start(const char *prefix) {
@@ -21,10 +33,8 @@ static int64_t dictionary_start(const char *prefix) {
 int64_t npy_header_bytes(const char *prefix) {
     if (memcmp(prefix, "\x93NUMPY", 6) != 0 || prefix[6] < 1 || prefix[6] > 3)
         return 0;
-    int64_t length = 0;
-    for (int64_t at = dictionary_start(prefix) - 1; at >= 8; at--)
-        length = length << 8 | (uint8_t)prefix[at];
-    length += dictionary_start(prefix);
+    int64_t length =
+        dictionary_start(prefix) + little_endian(prefix + 8, dictionary_start(prefix) - 8);
     return length >= NPY_PREFIX_BYTES && length <= NPY_MAX_HEADER_BYTES ? length : 0;
 }
 
@@ -90,8 +100,57 @@ static int find_unread(npy_member *member) {
     return status;
 }
 
+/* libarchive has just read the member's header, so that ends at its position. Unless the member is
+ * compressed, or its checksum follows it, this opens the file there. */
+static void open_directly(npy_member *member, struct archive_entry *entry) {
+    enum { FLAGS = 6, METHOD = 8, CRC = 14, NAME_BYTES = 26, EXTRA_BYTES = 28, NAME = 30 };
+    char bytes[128];
+    int64_t end = archive_filter_bytes(member->archive, 0), count = min64(end, sizeof bytes);
+    int descriptor = open(member->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    bool whole = archive_entry_size(entry) <= lseek(descriptor, 0, SEEK_END) - end;
+    const char *header = whole && read_at(descriptor, end - count, bytes, (size_t)count)
+                             ? memmem(bytes, (size_t)count, "PK\3\4", 4)
+                             : NULL;
+    int64_t length = header ? bytes + count - header : 0;
+    if (length > NAME && little_endian(header + FLAGS, 2) == 0 &&
+        little_endian(header + METHOD, 2) == 0 &&
+        length ==
+            NAME + little_endian(header + NAME_BYTES, 2) + little_endian(header + EXTRA_BYTES, 2)) {
+        member->offset = end;
+        member->descriptor = descriptor;
+        member->stated_crc = (uint32_t)little_endian(header + CRC, 4);
+    } else {
+        close(descriptor);
+    }
+}
+
+static bool read_directly(npy_member *member, char *bytes, int64_t count, parnmf_error *error) {
+    SCOPED char *skipped = bytes || count <= 0 ? NULL : allocate(READ_BYTES, 1, error);
+    for (int64_t done = 0; done < count && !failed(error); done += READ_BYTES) {
+        int64_t taken = min64(READ_BYTES, count - done);
+        char *to = bytes ? bytes + done : skipped;
+        if (!read_at(member->descriptor, member->offset, to, (size_t)taken))
+            return fail(error, PARNMF_IO_ERROR, "%s: %s", member->path, strerror(errno));
+        member->crc = libdeflate_crc32(member->crc, to, (size_t)taken);
+        member->offset += taken;
+    }
+    return !failed(error);
+}
+
+/* At the member's end. */
+static bool check_crc(npy_member *member, parnmf_error *error) {
+    if (member->offset)
+        return member->crc == member->stated_crc ||
+               refuse_damage(member, "its CRC is wrong", error);
+    return find_unread(member) == ARCHIVE_EOF || refuse_damage(member, NULL, error);
+}
+
 /* Skips the bytes if `bytes` is NULL, as a rank does with the shares before its own. */
 static bool read_bytes(npy_member *member, char *bytes, int64_t count, parnmf_error *error) {
+    if (member->offset)
+        return read_directly(member, bytes, count, error);
     while (count > 0) {
         if (find_unread(member) != ARCHIVE_OK)
             return refuse_damage(member, NULL, error);
@@ -144,12 +203,16 @@ bool npy_open(const char *path, const char *name, npy_member *member, bool *foun
         *found = status != ARCHIVE_EOF;
     if (status == ARCHIVE_EOF)
         return found || fail(error, PARNMF_BAD_INPUT, "%s: it has no %s.npy", path, name);
+    open_directly(member, entry);
     return read_header(member, archive_entry_size(entry), error);
 }
 
 void npy_close(npy_member *member) {
     archive_read_free(member->archive);
     member->archive = NULL;
+    if (member->offset)
+        close(member->descriptor);
+    member->offset = 0;
 }
 
 static bool move_to(npy_member *member, int64_t element, parnmf_error *error) {
@@ -179,8 +242,7 @@ bool npy_read(void *source, range part, void *elements, parnmf_error *error) {
     member->next = range_end(part);
     if (member->header.swapped)
         swap_bytes(elements, part.count, size);
-    return member->next < member->header.length || find_unread(member) == ARCHIVE_EOF ||
-           refuse_damage(member, NULL, error);
+    return member->next < member->header.length || check_crc(member, error);
 }
 
 bool npy_open_numbers(const char *path, const char *name, npy_member *member, number_array *array,

@@ -27,6 +27,12 @@ typedef struct {
     int64_t next;       /* the element that the reader is at */
     const char *unread; /* the rest of libarchive's last block */
     size_t unread_bytes;
+
+    /* An uncompressed member is read past libarchive, whose checksum would take most of the time.
+     */
+    int64_t offset; /* in the file, of its next byte; 0 if libarchive reads it */
+    int descriptor;
+    uint32_t crc, stated_crc;
 } npy_member;
 
 /* Sets *found, if it is given, in place of failing for a member that the archive lacks. */

@@ -101,8 +101,8 @@ bool record_check(const record *r, char delimiter, int64_t width, const text_blo
     if (r->fault && delimiter != '\t')
         return fail_at(block, r->begin, error,
                        r->fault == QUOTE_UNCLOSED
-                           ? "a quote is not closed; only documents (`text_field`) may hold line "
-                             "breaks"
+                           ? "a quote is not closed: the file is cut, or a line breaks in a cell "
+                             "that is no document (`text_field`)"
                            : "a stray quote; a cell that holds quotes must be in quotes itself, "
                              "with its own doubled");
     return r->count == width || (r->count > width && record_width(r) <= width) ||
