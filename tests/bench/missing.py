@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import warnings
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -144,6 +145,7 @@ def main() -> None:
     given = parser.parse_args()
     os.environ.setdefault("PARNMF_LIBRARY", str(common.PARNMF.with_name("libparnmf.so")))
     sys.path.insert(0, str(common.ROOT / "src/python"))
+    warnings.simplefilter("ignore")
     if "movielens" in given.parts:
         movielens(given.corpora, given.rcppml)
     if "planted" in given.parts:

@@ -4,14 +4,16 @@ given <- as.list(commandArgs(trailingOnly = TRUE))
 names(given) <- c("library", "training", "held", "threads")
 suppressMessages(library(RcppML, lib.loc = given$library))
 x <- as(readMM(given$training), "CsparseMatrix")
+# Its mask = "zeros" acts only in cross-validation, so the unknown cells are listed.
+unknown <- as(1 * as.matrix(x == 0), "CsparseMatrix")
 held <- summary(readMM(given$held))
 
-settings <- expand.grid(iterations = c(1, 2, 3, 5, 10, 30), l2 = c(0, 0.1), k = c(1, 2, 5, 20))
+settings <- expand.grid(iterations = c(1, 2, 3, 5), l2 = c(0, 0.1), k = c(1, 2, 20))
 for (i in seq_len(nrow(settings))) with(settings[i, ], {
   seconds <- c()
   for (run in 1:3) {
     began <- as.numeric(Sys.time())
-    model <- nmf(x, k, tol = 0, maxit = iterations, L2 = c(l2, l2), mask = "zeros", seed = 1,
+    model <- nmf(x, k, tol = 0, maxit = iterations, L2 = c(l2, l2), mask = unknown, seed = 1,
                  threads = as.integer(given$threads))
     seconds <- c(seconds, as.numeric(Sys.time()) - began)
   }

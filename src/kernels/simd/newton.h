@@ -30,72 +30,90 @@ typedef struct {
     int count;
 } weighted_rows;
 
-UNROLLED void add_weighted_row(weighted_rows *list, const vector *row, real weight) {
-    list->rows[list->count] = row;
-    list->weights[list->count] = weight;
-    list->count += weight != 0;
-}
-
 /* As gram_patch, but for weighted rows from anywhere, and in the working precision. */
-UNROLLED void weighted_patch(const weighted_rows *list, int component, int column, int64_t width,
-                             vector *gram, int vectors) {
+UNROLLED void weighted_patch(const weighted_rows *list, int64_t component, int64_t column,
+                             const row_system *s, int components, int vectors) {
     vector sums[GRAM_COMPONENTS][GRAM_VECTORS] = {0};
-    for (int i = 0; i < list->count; i++)
+    for (int i = 0; i < list->count; i++) {
+        const real *factors = (const real *)list->rows[i] + component;
         FOR_UNROLLED (int v = 0; v < vectors; v++) {
             vector weighted = list->weights[i] * list->rows[i][column + v];
-            FOR_UNROLLED (int p = 0; p < GRAM_COMPONENTS; p++)
-                sums[p][v] += ((const real *)list->rows[i])[component + p] * weighted;
+            FOR_UNROLLED (int p = 0; p < components; p++)
+                sums[p][v] += factors[p] * weighted;
         }
-    FOR_UNROLLED (int p = 0; p < GRAM_COMPONENTS; p++)
+    }
+    FOR_UNROLLED (int p = 0; p < components; p++)
         FOR_UNROLLED (int v = 0; v < vectors; v++)
-            gram[(component + p) * width + column + v] += sums[p][v];
+            s->gram[(component + p) * s->width + column + v] += sums[p][v];
 }
 
-/* Adds to the squares of LANES x LANES on and below the diagonal. */
+/* Adds to some of G's rows, as far as the square of LANES x LANES on the diagonal. */
+UNROLLED void weighted_band(const weighted_rows *list, int component, const row_system *s,
+                            int components) {
+    int columns = component / LANES + 1, column = 0;
+    for (; column + 2 <= columns; column += 2)
+        weighted_patch(list, component, column, s, components, 2);
+    if (column < columns)
+        weighted_patch(list, component, column, s, components, 1);
+}
+
 static void add_outer_products(const weighted_rows *list, const row_system *s) {
-    for (int component = 0; list->count > 0 && component < s->k; component += GRAM_COMPONENTS) {
-        int columns = component / LANES + 1, column = 0;
-        for (; column + 2 <= columns; column += 2)
-            weighted_patch(list, component, column, s->width, s->gram, 2);
-        if (column < columns)
-            weighted_patch(list, component, column, s->width, s->gram, 1);
+    for (int component = 0; list->count > 0 && component < s->k; component += GRAM_COMPONENTS)
+        if (s->k - component > GRAM_COMPONENTS / 2)
+            weighted_band(list, component, s, GRAM_COMPONENTS);
+        else
+            weighted_band(list, component, s, GRAM_COMPONENTS / 2);
+}
+
+/* Under KL. The floor keeps a y that is far too small from overflowing. */
+UNROLLED real inverse_of_model(const vector *own, const vector *h, real x, int width) {
+    vector dot = {0};
+    for (int v = 0; v < width; v++)
+        dot += own[v] * h[v];
+    return 1 / at_least(sum_each(&dot, 1), splat(REAL_TINY + x / (1 << 20)))[0];
+}
+
+/* Adds the entries to b, and lists the rows that they add to G. */
+UNROLLED void list_batch(const product_job *job, const entry *entries, int count, const vector *own,
+                         row_system *s, weighted_rows *list, int width) {
+    vector in_registers[STRIP] = {0}, *target = width <= STRIP ? in_registers : s->target;
+    const vector *fixed = job->fixed;
+    parnmf_missing missing = job->missing;
+    int cells = 0, listed = 0;
+    real total = 0;
+    for (const entry *e = entries; e < entries + count; e++) {
+        const vector *h = fixed + e->index * (int64_t)width;
+        prefetch_vectors(fixed + e[PREFETCH_AHEAD].index * (int64_t)width, width);
+        int sign = cell_sign(missing, (double)e->value);
+        real curvature = (real)sign, weight = e->value;
+        if (own) {
+            real inverse = inverse_of_model(own, h, e->value, width);
+            curvature = e->value * inverse * inverse;
+            weight = 2 * e->value * inverse - (real)sign;
+        }
+        cells += sign;
+        total += e->value;
+        for (int v = 0; v < width; v++)
+            target[v] += weight * h[v];
+        list->rows[listed] = h;
+        list->weights[listed] = curvature;
+        listed += curvature != 0;
     }
+    for (int v = 0; width <= STRIP && v < width; v++)
+        s->target[v] += in_registers[v];
+    s->cells += (real)cells;
+    s->total += total;
+    list->count = listed;
 }
 
 static void add_batch(const product_job *job, const entry *entries, int count, const vector *own,
                       row_system *s) {
-    weighted_rows for_gram, for_target;
-    for_gram.count = for_target.count = 0;
-    int cells = 0;
-    real total = 0;
-    for (const entry *e = entries; e < entries + count; e++) {
-        const vector *fixed = job->fixed, *h = fixed + e->index * (int64_t)s->width;
-        prefetch_vectors(fixed + e[PREFETCH_AHEAD].index * (int64_t)s->width, s->width);
-        int sign = cell_sign(job->missing, (double)e->value);
-        real curvature = (real)sign, target = e->value;
-        if (own) {
-            vector dot = {0};
-            for (int v = 0; v < s->width; v++)
-                dot += own[v] * h[v];
-            /* The floor keeps a y that is far too small from overflowing. */
-            real y = at_least(sum_each(&dot, 1), splat(REAL_TINY + e->value / (1 << 20)))[0];
-            curvature = e->value / y / y;
-            target = 2 * e->value / y - (real)sign;
-        }
-        cells += sign;
-        total += e->value;
-        add_weighted_row(&for_gram, h, curvature);
-        add_weighted_row(&for_target, h, target);
-    }
-    s->cells += (real)cells;
-    s->total += total;
-    add_outer_products(&for_gram, s);
-    for (int v = 0; v < s->width; v++) {
-        vector sum = {0};
-        for (int i = 0; i < for_target.count; i++)
-            sum += for_target.weights[i] * for_target.rows[i][v];
-        s->target[v] += sum;
-    }
+    weighted_rows list;
+    if (s->width <= STRIP)
+        WITH_CONSTANT(s->width, list_batch, job, entries, count, own, s, &list);
+    else
+        list_batch(job, entries, count, own, s, &list, s->width);
+    add_outer_products(&list, s);
 }
 
 /* From this rank's entries of a row, on top of `gram` unless that is NULL. */
