@@ -103,10 +103,18 @@ def test_heavy_rows_of_counts_are_not_pulled_to_the_mean():
     assert over_noise(np.matmul(*fit(x, "nan", 10, "--loss", "kl")), x, whole, clean) < 1.15
 
 
-def test_spare_components_do_not_overfit():
+def test_the_prior_holds_with_more_weights_than_known_cells():
     x, whole, clean = planted(150, 100, known=0.3, noise=0.7)
     w, h = fit(x, "absent", 20)
     assert over_noise(w @ h, x, whole, clean) < 1.7
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_rows_wider_than_the_registers_give_the_same_fit(loss):
+    x = planted(50, 45)[0]
+    products = [np.matmul(*fit(x, "nan", 41, "--loss", loss, "--precision", "double", "--max-iter",
+                               2, env=env)) for env in [{}, {"PARNMF_KERNELS": "portable"}]]
+    assert distance(*products) < 1e-8
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -288,6 +296,20 @@ def test_each_format_keeps_unknown_cells_apart_from_zeros(path, mode):
     np.testing.assert_equal(stored("x.h5ad"), (wanted.indptr, wanted.indices, wanted.data))
     if mode == "nan":
         assert "--missing nan" in refusal("fit", path, "-k", 1, "-o", "m.h5")
+
+
+def test_unknown_cells_do_not_become_zeros_on_the_way():
+    x = planted()[0]
+    write_table("all.csv", x, "")
+    write_table("fewer.csv", x[:, :30], "")
+    joining = ["convert", "all.csv", "fewer.csv", "-o", "x.h5ad", "--missing"]
+    assert "lack columns" in refusal(*joining, "nan")
+    run(*joining, "absent")
+    assert run_json("info", "x.h5ad", "--missing", "absent")["known_cells"] == np.sum(
+        ~np.isnan(np.c_[x, x[:, :30]]))
+    run("info", "x.h5ad")
+    assert "--missing absent" in refusal("fit", "x.h5ad", "-k", 2, "-o", "m.h5")
+    run("fit", "x.h5ad", "-k", 2, "-o", "m.h5", "--missing", "none")
 
 
 def test_a_cell_that_is_rated_twice_takes_the_mean(tmp_path):

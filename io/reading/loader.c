@@ -22,7 +22,8 @@ typedef struct {
     int nameless_count;
     range *cells; /* for each shard, its rows if they may be named as those of another are */
     bool barcodes;
-    index_base base; /* of the open axes: that of the options, until the shards show it */
+    int64_t fewest_columns; /* of a shard that states them, or 0 */
+    index_base base;        /* of the open axes: that of the options, until the shards show it */
     bool saw_index_zero, open_rows, any_open_axis;
 
     /* For the notes. */
@@ -96,6 +97,8 @@ static bool stack_rows(stacking *st, const shard *s, bool own, parnmf_error *err
     st->restarts_rows |= several && !st->options.transpose && (s->open_rows || s->keyed_rows);
     st->blank_lines += s->blank_lines;
     st->ratings |= s->ratings;
+    if (!s->keyed_columns && !s->open_columns && rows.count > 0)
+        st->fewest_columns = st->fewest_columns ? min64(st->fewest_columns, s->cols) : s->cols;
     return true;
 }
 
@@ -267,6 +270,22 @@ static index_base base_for_new_rows(const stacking *st) {
     return st->any_open_axis ? st->base : keyed_triplets ? BASE_NAMES : BASE_AUTO;
 }
 
+/* Two ways in which an unknown cell could pass for a zero. Only `info` takes signed values,
+ * and it does no harm. */
+static bool check_unknown_cells(const stacking *st, parnmf_error *error) {
+    const loader *in = st->in;
+    if (in->missing == PARNMF_MISSING_NAN && st->fewest_columns && st->fewest_columns < in->cols)
+        return fail(error, PARNMF_BAD_INPUT,
+                    "some shards lack columns, which `missing=nan` would take for zeros; add them "
+                    "as NaN, or for tables give `missing=absent`");
+    return in->missing || st->options.missing_is_given || in->signed_values ||
+           recipe_missing(in->recipe) != PARNMF_MISSING_ABSENT ||
+           fail(error, PARNMF_BAD_INPUT,
+                "%s was converted with `missing=absent`; give that again, or `missing=none` to "
+                "take its unknown cells for zeros",
+                st->shards.paths[0]);
+}
+
 static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     loader *in = st->in;
     if (!join_finish(&st->join, &in->spill, !in->format->is_raw_text, in->threads, error))
@@ -277,7 +296,7 @@ static bool finish_stack(stacking *st, int64_t entries, parnmf_error *error) {
     if (st->open_rows)
         in->rows = max64(in->rows, st->given_rows);
     add_notes(st, error);
-    return (!st->join.open || settle_open_columns(st, error)) &&
+    return check_unknown_cells(st, error) && (!st->join.open || settle_open_columns(st, error)) &&
            check_dimensions(st, entries, error) && name_columns(st, error) &&
            name_rows(st, error) &&
            recipe_record_reading(in->recipe, in->format, &st->options, base_for_new_rows(st),

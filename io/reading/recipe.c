@@ -57,6 +57,11 @@ static const char *text_of(const json_t *recipe, const char *key) {
 }
 
 /* Titles are compared, since csv, table and triplets are one format under three names. */
+parnmf_missing recipe_missing(const json_t *recipe) {
+    int missing = choice_named(text_of(recipe, "missing"), missing_names);
+    return missing > 0 ? (parnmf_missing)missing : PARNMF_MISSING_NONE;
+}
+
 bool recipe_has_format(const json_t *recipe, const matrix_format *format) {
     int recorded = format_named(text_of(recipe, "format"));
     return recorded >= 0 && strcmp(matrix_formats[recorded]->title, format->title) == 0;
@@ -84,9 +89,8 @@ static void follow_tokenizing(const json_t *recipe, const matrix_format *format,
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options) {
     if (recipe)
         follow_tokenizing(recipe, format, &options->prepare);
-    int missing = choice_named(text_of(recipe, "missing"), missing_names);
-    if (missing > 0 && !options->missing_is_given)
-        options->missing = (parnmf_missing)missing;
+    if (recipe_missing(recipe) && !options->missing_is_given)
+        options->missing = recipe_missing(recipe);
     bool same_format = recipe_has_format(recipe, format);
     if (!same_format && !is_file_of_memory(recipe, format))
         return;

@@ -12,6 +12,8 @@ bool recipe_record_reading(json_t *recipe, const matrix_format *format,
 
 bool recipe_has_format(const json_t *recipe, const matrix_format *format);
 
+parnmf_missing recipe_missing(const json_t *recipe);
+
 /* New rows in a model's format are read as its own were, unless the options say otherwise. */
 void recipe_follow(const json_t *recipe, const matrix_format *format, input_options *options);
 

@@ -8,10 +8,10 @@ x <- as(readMM(given$training), "CsparseMatrix")
 unknown <- as(1 * as.matrix(x == 0), "CsparseMatrix")
 held <- summary(readMM(given$held))
 
-settings <- expand.grid(iterations = c(1, 2, 3, 5), l2 = c(0, 0.1), k = c(1, 2, 20))
+settings <- expand.grid(iterations = c(1, 2, 3, 5), l2 = c(0, 1e-5), k = c(1, 20))
 for (i in seq_len(nrow(settings))) with(settings[i, ], {
   seconds <- c()
-  for (run in 1:3) {
+  for (run in seq_len(if (k == 1) 3 else 1)) {
     began <- as.numeric(Sys.time())
     model <- nmf(x, k, tol = 0, maxit = iterations, L2 = c(l2, l2), mask = unknown, seed = 1,
                  threads = as.integer(given$threads))

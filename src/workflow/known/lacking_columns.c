@@ -1,8 +1,7 @@
 #include "workflow/known/lacking_columns.h"
 
-#include "base/choices.h"
 #include "io/reading/reader.h"
-#include "io/stored/header.h"
+#include "io/reading/recipe.h"
 
 #include <string.h>
 
@@ -24,7 +23,7 @@ bool leave_out_unknown_columns(parnmf_job *job, const dataset *trained, const da
     bool are_zero = counts_words(trained) || counts_words(data) || lists_entries_by_name(data);
     if (!data->lacking_columns || asked == LACKING_ZERO || (asked == LACKING_AUTO && are_zero))
         return true;
-    if (choice_of(data->recipe, "missing", missing_names) == PARNMF_MISSING_ABSENT)
+    if (recipe_missing(data->recipe) == PARNMF_MISSING_ABSENT)
         return true;
     if (asked == LACKING_AUTO)
         say(job, PARNMF_NOTE,
