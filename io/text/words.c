@@ -294,6 +294,7 @@ typedef struct {
     bool has_url_mark; /* ":/" or "w." begins at one of them */
 } window_bits;
 
+/* It reads one byte more, which the padding covers as long as `length` is above 0. */
 static window_bits classify(const char *text, int64_t length) {
     window_bits bits = {0};
     lanes marks = {0};
@@ -316,7 +317,7 @@ static bool add_long_run(word_finder *finder, const char **at, const char *end,
                          parnmf_error *error) {
     const char *run = *at;
     bool odd = false;
-    for (int length = WINDOW; length == WINDOW; *at += length) {
+    for (int length = WINDOW; length == WINDOW && *at < end; *at += length) {
         window_bits bits = classify(*at, end - *at);
         length = ~bits.in_run ? __builtin_ctzll(~bits.in_run) : WINDOW;
         odd |= bits.odd != 0;

@@ -95,7 +95,7 @@ def text_cases(folder: Path) -> Iterator[Case]:
     package, documents_in = corpora.SOURCES["gcide"]
     book = documents_in(corpora.contents_of(package, folder))
     entries = [" ".join(text.split()) for text in book]
-    plain = ("--stop-words", "none")
+    plain = ("--no-defaults",)
     (folder / "x.txt").write_text("\n".join(entries))
     yield Case("text", folder / "x.txt", count_lines, plain)
     (folder / "x.jsonl").write_text(
@@ -109,7 +109,8 @@ def text_cases(folder: Path) -> Iterator[Case]:
 
 
 def reading_seconds(case: Case, ranks: int) -> float:
-    words = ("fit", case.path, *case.options, "-k", 1, "--max-iter", 1, "--init", "random")
+    words = ("fit", case.path, *case.options, "-k", 1, "--max-iter", 1, "--init", "random",
+             "--refine", 0)
     runs = []
     for _ in range(3):
         with tempfile.TemporaryDirectory() as folder:
