@@ -80,7 +80,7 @@ static double working_bytes(const rank_share *share, const grid_plan *grid, int6
  * is held as it was read, by rows and by columns. */
 double streamed_footprint(int64_t cols, int64_t filled_cols, int64_t step_entries,
                           const parnmf_options *options) {
-    enum { ANY_COLUMN = 24, FILLED_COLUMN = 64 };
+    enum { ANY_COLUMN = 8, FILLED_COLUMN = 48 };
     rank_share share = {.owned = (double)filled_cols};
     double passing = factor_bytes(&share, options->k, 3, options) + FILLED_COLUMN * share.owned;
     double solving = (double)cols * (options->k * (double)sizeof(double) +

@@ -68,11 +68,17 @@ int64_t room_in(double bytes) {
     return (int64_t)fmin(fmax(bytes - IDLE_PROCESS_BYTES, least), 1e18);
 }
 
-double streaming_bytes(const matrix_profile *x, const parnmf_options *options, int ranks,
-                       double bytes) {
+/* The libraries' larger buffers are for a layout and a start, and a pass has neither. */
+streaming_estimate estimate_streaming(const matrix_profile *x, const parnmf_options *options,
+                                      int ranks, double bytes) {
+    enum { PASSING_PROCESS_BYTES = 32000000, LEAST_STEP = 1 << 15 };
     int64_t filled_cols = x->cols - (int64_t)x->lengths[PARNMF_H].counts[0];
-    return IDLE_PROCESS_BYTES + x->row_name_bytes / ranks + x->column_name_bytes +
-           streamed_footprint(x->cols, filled_cols, room_step_entries(room_in(bytes)), options);
+    double held = PASSING_PROCESS_BYTES + x->row_name_bytes / ranks + x->column_name_bytes;
+    for (int64_t step = room_step_entries(room_in(bytes));; step /= 2) {
+        double peak = held + streamed_footprint(x->cols, filled_cols, step, options);
+        if (peak <= bytes || step / 2 < LEAST_STEP)
+            return (streaming_estimate){step, peak};
+    }
 }
 
 int fewest_nodes(const matrix_profile *x, const parnmf_options *options, int ranks_per_node,

@@ -42,9 +42,15 @@ job_estimate estimate_job(const matrix_profile *x, const parnmf_options *options
 /* What a rank that may take so many bytes has for the rows that it reads. */
 int64_t room_in(double bytes);
 
-/* The peak of a rank's whole process, if it streams X and may take so many bytes. */
-double streaming_bytes(const matrix_profile *x, const parnmf_options *options, int ranks,
-                       double bytes);
+typedef struct {
+    int64_t step_entries; /* for its row_block */
+    double peak_bytes;    /* of a rank's whole process, once the sample has been fitted */
+} streaming_estimate;
+
+/* For a rank that streams X and may take so many bytes. With too few, this is the least it needs.
+ */
+streaming_estimate estimate_streaming(const matrix_profile *x, const parnmf_options *options,
+                                      int ranks, double bytes);
 
 /* The fewest nodes, of `ranks_per_node` ranks and `node_bytes` each, that hold the fit on its best
  * grid; 0 if no number does. */

@@ -143,15 +143,18 @@ static double bytes_held(const dataset *data) {
 }
 
 /* The caller's own arrays are not the fit's to count. */
-bool check_streaming_memory(const dataset *data, int64_t filled_cols, const parnmf_options *options,
-                            parnmf_error *error) {
+bool suit_step_to_memory(dataset *data, int64_t filled_cols, const parnmf_options *options,
+                         parnmf_error *error) {
     MPI_Comm comm = data->block.comm;
     node here = this_node(comm, options);
     matrix_profile x = {.cols = data->block.cols};
     x.lengths[PARNMF_H].counts[0] = (double)(x.cols - filled_cols);
-    double least = streaming_bytes(&x, options, here.job_ranks, bytes_for_a_rank(comm, options));
-    double needed = here.ranks * (least + (data->borrowed ? 0 : bytes_held(data)));
-    if (needed > here.limit.bytes && !getenv("K_FREE"))
+    double held = data->borrowed ? 0 : bytes_held(data);
+    streaming_estimate own =
+        estimate_streaming(&x, options, here.job_ranks, here.limit.bytes / here.ranks - held);
+    data->block.step_entries = own.step_entries;
+    double needed = here.ranks * (own.peak_bytes + held);
+    if (needed > here.limit.bytes)
         record_failure(error, PARNMF_NO_MEMORY,
                        "even streamed, this fit would take %s on this node, where %s has %s; that "
                        "follows k times the columns%s (see 'parnmf plan')",
@@ -169,14 +172,14 @@ sample_memory memory_for_sample(const dataset *data, const parnmf_options *optio
                                all_reduce_double(comm, held, MPI_MAX)};
 }
 
-/* The columns may take a third of the room, and the rows the rest. */
+/* The light columns matter little, so the columns may take only a fifth of the room. Some of it is
+ * left for the heap, which keeps part of what the search's trials have freed. */
 bool sample_fits(const void *memory, sample_size size) {
     const sample_memory *m = memory;
     matrix_profile x =
         rough_profile(max64(size.rows, 1), size.cols, max64(size.entries, size.cols));
     double needed = estimate_job(&x, &m->options, m->ranks).peak_bytes - IDLE_PROCESS_BYTES;
-    return needed <= (double)room_in(m->bytes) /
-                         (size.rows == 0 ? (getenv("K_COL") ? atof(getenv("K_COL")) : 3) : 1);
+    return needed <= (double)room_in(m->bytes) * (size.rows == 0 ? 0.2 : 0.85);
 }
 
 int ranks_for_fit(const row_block *block, const parnmf_options *options, double bytes) {

@@ -35,8 +35,9 @@ bool check_fit_memory(const row_block *block, int groups, const parnmf_options *
 bool suit_search_to_memory(const parnmf_job *job, const row_block *block, int groups,
                            parnmf_options *options, parnmf_error *error);
 
-bool check_streaming_memory(const dataset *data, int64_t filled_cols, const parnmf_options *options,
-                            parnmf_error *error);
+/* Sets the step of a dataset that is to be streamed, and refuses if even the least is too much. */
+bool suit_step_to_memory(dataset *data, int64_t filled_cols, const parnmf_options *options,
+                         parnmf_error *error);
 
 /* What a sample's fit may take on each rank, beside a dataset that is streamed or laid out. */
 typedef struct {

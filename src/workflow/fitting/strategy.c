@@ -70,10 +70,10 @@ static bool make_room(fit_run *run, parnmf_matrix *matrix) {
 
 static bool lay_out_streamed(fit_run *run, parnmf_matrix *matrix, dist_matrix **own, bool resumes) {
     parnmf_job *job = run->job;
-    const dataset *data = &matrix->data;
+    dataset *data = &matrix->data;
     SCOPED_BY(survey_free) row_survey found = {0};
     if (!make_room(run, matrix) || !survey(run, &data->block, &found) ||
-        !check_streaming_memory(data, found.filled_columns, &run->options, &job->error))
+        !suit_step_to_memory(data, found.filled_columns, &run->options, &job->error))
         return false;
     return_freed_memory(LARGE_ENTRIES);
     say(job, PARNMF_NOTE,
