@@ -15,15 +15,23 @@ double unit_for(double value) {
 /* A share of the rows has these sums, and then the mass of each column. */
 enum { SUM, SQUARES, ENTROPY, FILLED_ROWS, MASSES };
 
+enum { SMALL_COUNTS = 256 };
+
 typedef struct {
     int degree, shares;
     int64_t width; /* of a share's sums */
     double unit, *sums;
+    double logs[SMALL_COUNTS];
 } tally;
 
-/* Most counts are 1, and then need no logarithm. */
 static double x_log(double x, double of) {
-    return of != 1 && of > 0 ? x * log(of) : 0;
+    return of > 0 ? x * log(of) : 0;
+}
+
+/* Most values are small counts. */
+static double log_of_value(const tally *t, double value) {
+    int count = value < SMALL_COUNTS ? (int)value : 0;
+    return count == value ? t->logs[count] : log(value);
 }
 
 /* The entropy is the sum of x log(x / r), where r is the sum of x's row. Adding DBL_MIN marks a
@@ -40,7 +48,7 @@ static void add_rows(const tally *t, csr x, range rows, double *sums) {
             masses[csr_column(&x, p)] += (t->degree == 2 ? value * value : value) + DBL_MIN;
         }
         for (int64_t p = first; t->degree == 1 && p < end; p++)
-            entropy += x_log(csr_value(&x, p) * scale, csr_value(&x, p));
+            entropy += csr_value(&x, p) * scale * log_of_value(t, csr_value(&x, p));
         sums[SUM] += sum;
         sums[SQUARES] += squares;
         sums[ENTROPY] += t->degree == 1 ? entropy - x_log(sum, sum) - x_log(sum, t->unit) : 0;
@@ -100,6 +108,8 @@ bool survey_rows(const row_block *x, int degree, int threads, row_survey *survey
                .shares = (int)min64(threads, worthwhile),
                .width = MASSES + x->cols,
                .unit = unit_for(0)};
+    for (int count = 0; count < SMALL_COUNTS; count++)
+        t.logs[count] = x_log(1, count);
     SCOPED double *sums = t.sums = allocate_zeroed(t.shares * t.width, sizeof *sums, error);
     *survey = (row_survey){.degree = degree,
                            .masses = allocate(x->cols, sizeof(double), error),

@@ -4,19 +4,20 @@
 #include "multiplicative.h"
 #include "ratio.h"
 
-/* How far a row is from stationary, as a share of its weight: the product equals the gradient of
+/* Whether a row is stationary to within a share of its weight: the product equals the gradient of
  * the linear and quadratic terms where a weight is positive, and is no more where it is not. */
-static real kl_violation(row_problem problem, int k, const real *weights, const real *products) {
-    const real *linear = problem.linear, *quadratic = problem.quadratic;
-    real total = 0, moved = 0, steepest = 0;
-    for (int c = 0; c < k; c++) {
-        real slope = linear[c] + quadratic[c] * weights[c];
-        real excess = slope > 0 ? products[c] / slope - 1 : 0;
-        total += weights[c] * slope;
-        moved += weights[c] * slope * (excess < 0 ? -excess : excess);
-        steepest = excess > steepest ? excess : steepest;
+UNROLLED bool is_stationary(row_problem problem, int width, const vector *weights,
+                            const vector *products, real tol) {
+    const vector *linear = problem.linear, *quadratic = problem.quadratic;
+    vector slack = {0}, too_steep = {0};
+    for (int v = 0; v < width; v++) {
+        vector slope = linear[v] + quadratic[v] * weights[v];
+        vector excess = keep_where(slope > 0, products[v] - slope);
+        slack += weights[v] * (tol * slope - at_least(excess, -excess));
+        too_steep += keep_where(excess > tol * slope, splat(1));
     }
-    return total > 0 && moved > steepest * total ? moved / total : steepest;
+    vector sums = sum_each((vector[]){slack, too_steep}, 2);
+    return sums[0] >= 0 && sums[LANES - 1] == 0;
 }
 
 /* Multiplicative steps with Nesterov's momentum, which restarts whenever a step goes against
@@ -35,13 +36,13 @@ static bool solve_kl_row(const solve_job *job, int64_t row, void *scratch) {
     bool solved = false;
     for (int iteration = 0; !solved && iteration < job->max_iter; iteration++) {
         ratio_product(&job->product, (range){row, 1}, extrapolated, next);
-        solved = kl_violation(problem, k, (real *)extrapolated, (real *)next) <= tol;
+        solved = is_stationary(problem, width, extrapolated, next, tol);
         kl_step(problem, width, (real)LEAST_SHARE, extrapolated, 1, next);
         vector agreement = {0};
         for (int v = 0; v < width; v++)
             agreement += (next[v] - extrapolated[v]) / at_least(extrapolated[v], splat(REAL_TINY)) *
                          (next[v] - current[v]);
-        run = iteration > 0 && lane_sum(agreement) > 0 ? run + 1 : 0;
+        run = iteration > 0 && sum_each(&agreement, 1)[0] > 0 ? run + 1 : 0;
         for (int v = 0; v < width; v++) {
             extrapolated[v] =
                 extrapolate_positive(next[v], current[v], momentum_after(splat(run))[0]);

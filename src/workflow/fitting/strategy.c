@@ -174,6 +174,8 @@ bool complete_from_components(fit_run *run, parnmf_model **model, json_t *attrib
     return_freed_memory(LARGE_ENTRIES);
     parnmf_options solving = solving_options(&run->options);
     solving.tol = transform_default_tol(latest_error(&made->contents));
+    if (getenv("K_FINAL"))
+        solving.tol = atof(getenv("K_FINAL"));
     if (!complete_by_solving(job, made, &components, &solving, json_incref(all), out, &(double){0}))
         return false;
     parnmf_summary summary = made->summary;
