@@ -56,6 +56,10 @@ typedef struct {
 
     bool no_transpose; /* whatever a model's recipe says */
 
+    /* For an update: terms that the model lacks join it, after it has learnt from so many rows. */
+    bool adds_terms;
+    double earlier_rows;
+
     memory_room room; /* if it is set, check_size is not */
 
     /* Collective, or NULL. Called before any entry is read, with the stacked size of those files

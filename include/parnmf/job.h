@@ -127,6 +127,12 @@ PARNMF_API parnmf_status parnmf_run_transform(parnmf_job *job, parnmf_model *mod
                                               const parnmf_input *input, const char *path,
                                               parnmf_model **weights, parnmf_error *error);
 
+/* Learns from new rows, without the model's own. `next` has the same components in the same order,
+ * any new terms after the others, and the W of the new rows alone. The path may be NULL. */
+PARNMF_API parnmf_status parnmf_run_update(parnmf_job *job, parnmf_model *model,
+                                           const parnmf_input *input, const char *path,
+                                           parnmf_model **next, parnmf_error *error);
+
 /* With a path, finished fits are kept in the folder PATH.fits, so that a sweep can be resumed and
  * extended. With none, nothing touches the disk. If it is stopped, the status is PARNMF_STOPPED. */
 PARNMF_API parnmf_status parnmf_run_sweep(parnmf_job *job, const parnmf_input *input,
@@ -158,6 +164,14 @@ PARNMF_API parnmf_status parnmf_run_from_table(parnmf_job *job, const parnmf_inp
  * coefficients of parnmf_parts. */
 PARNMF_API parnmf_status parnmf_run_details(parnmf_job *job, parnmf_model *model,
                                             parnmf_error *error);
+
+/* All that an update needs of the rows that a model has learnt from, in 1 + k + k * k numbers:
+ * their count, the sums of their W and its Gram matrix, for components that each sum to 1. Only a
+ * model from parts or a table can be given them; until then it has learnt from no rows. */
+PARNMF_API parnmf_status parnmf_model_get_sums(const parnmf_model *model, double *sums,
+                                               parnmf_error *error);
+PARNMF_API parnmf_status parnmf_model_set_sums(parnmf_model *model, const double *sums,
+                                               parnmf_error *error);
 
 /* As parnmf_model_get, in single precision. */
 PARNMF_API parnmf_status parnmf_model_get_single(const parnmf_model *model, parnmf_factor factor,

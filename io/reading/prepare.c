@@ -138,17 +138,21 @@ static bool drop_by_name(const prepare_options *options, const column_facts *sou
     return !failed(error);
 }
 
-static bool drop_by_frequency(const prepare_options *options, const column_counts *counts,
-                              int64_t *targets, parnmf_error *error) {
+static void drop_by_frequency(const prepare_options *options, const column_counts *counts,
+                              int64_t *targets) {
     double least = in_documents(options->min_df, counts->rows, 0);
     double most = in_documents(options->max_df, counts->rows, INFINITY);
-    if (most < least)
-        return fail(error, PARNMF_BAD_ARGUMENT,
-                    "`max_df` comes to %g rows, fewer than the %g of `min_df`", most, least);
     for (int64_t j = 0; j < counts->cols; j++)
-        if (rows_with_column(counts, j) < least || rows_with_column(counts, j) > most)
+        if (counts->documents[j] < least || counts->documents[j] > most)
             targets[j] = DROPPED;
-    return true;
+}
+
+static bool check_frequencies(const prepare_options *options, int64_t rows, parnmf_error *error) {
+    double least = in_documents(options->min_df, rows, 0);
+    double most = in_documents(options->max_df, rows, INFINITY);
+    return least <= most ||
+           fail(error, PARNMF_BAD_ARGUMENT,
+                "`max_df` comes to %g rows, fewer than the %g of `min_df`", most, least);
 }
 
 static int by_falling_score(const void *left, const void *right, void *scores) {
@@ -172,16 +176,24 @@ static bool keep_highest(int64_t cap, double *scores, int64_t cols, int64_t *tar
     return true;
 }
 
+bool drop_unwanted_terms(const prepare_options *options, const column_facts *source,
+                         const column_survey *survey, int64_t kept_before, int64_t *targets,
+                         parnmf_error *error) {
+    drop_by_frequency(options, &survey->counts, targets);
+    return drop_by_name(options, source, &survey->census, targets, error) &&
+           (!options->max_terms ||
+            keep_highest(max64(options->max_terms - kept_before, 0), survey->counts.totals,
+                         source->cols, targets, error));
+}
+
 static bool choose_columns(const prepare_options *options, const column_facts *source,
                            const column_survey *survey, preparation *plan, parnmf_error *error) {
     const column_counts *counts = &survey->counts;
     if (!drops_columns(options))
         return true;
     int64_t *targets = plan->targets = allocate_zeroed(source->cols, sizeof *targets, error);
-    if (!targets || !drop_by_name(options, source, &survey->census, targets, error) ||
-        !drop_by_frequency(options, counts, targets, error) ||
-        (options->max_terms &&
-         !keep_highest(options->max_terms, counts->totals, source->cols, targets, error)))
+    if (!targets || !check_frequencies(options, counts->rows, error) ||
+        !drop_unwanted_terms(options, source, survey, 0, targets, error))
         return false;
     if (options->variable_genes) {
         SCOPED double *scores = gene_overdispersions(&survey->genes, counts, targets, error);
@@ -226,8 +238,11 @@ static bool name_columns(const column_facts *source, bool raw_text, preparation 
            (!plan->targets || !may_repeat || distinguish_repeats(source, plan, error));
 }
 
-/* For `tfidf`, idf = 1 + ln((1 + rows) / (1 + rows that have the column)), as in scikit-learn.
- * Values that are weighted already keep their weights. */
+double inverse_frequency(double rows, double rows_with_term) {
+    return 1 + log((rows + 1) / (rows_with_term + 1));
+}
+
+/* Values that are weighted already keep their weights. */
 static bool choose_weights(const column_facts *source, const column_counts *counts,
                            const gene_sums *genes, preparation *plan, parnmf_error *error) {
     plan->weights = allocate(plan->cols, sizeof *plan->weights, error);
@@ -236,11 +251,10 @@ static bool choose_weights(const column_facts *source, const column_counts *coun
     for (int64_t j = 0; j < source->cols; j++) {
         int64_t target = preparation_target(plan, j);
         if (target != DROPPED)
-            plan->weights[target] =
-                source->weights ? source->weights[j]
-                : plan->unit_variance
-                    ? unit_variance_weight(genes, counts, j)
-                    : 1 + log((double)(counts->rows + 1) / (counts->documents[j] + 1));
+            plan->weights[target] = source->weights       ? source->weights[j]
+                                    : plan->unit_variance ? unit_variance_weight(genes, counts, j)
+                                                          : inverse_frequency((double)counts->rows,
+                                                                              counts->documents[j]);
     }
     return preparation_find_factors(source, plan, error);
 }
@@ -307,7 +321,7 @@ static bool record(const prepare_options *options, const column_facts *source,
            fail(error, PARNMF_NO_MEMORY, "out of memory for the recipe");
 }
 
-static void sum_over_ranks(MPI_Comm comm, const prepare_options *options, column_survey *survey) {
+void column_survey_share(MPI_Comm comm, const prepare_options *options, column_survey *survey) {
     column_counts *counts = &survey->counts;
     counts->rows = all_reduce_int64(comm, counts->rows, MPI_SUM);
     all_reduce(comm, counts->documents, counts->cols, MPI_DOUBLE, MPI_SUM);
@@ -351,7 +365,7 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
     plan->matched = plan->cols;
     plan->unit_variance = source->weights ? has_unit_variance(recipe) : options->unit_variance;
     if (check_steps(options, source, error) && prepare_options_any(options)) {
-        sum_over_ranks(comm, options, survey);
+        column_survey_share(comm, options, survey);
         choose_columns(options, source, survey, plan, error);
     }
     if (!failed(error) && name_columns(source, options->raw_text, plan, error) &&

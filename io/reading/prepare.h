@@ -97,6 +97,17 @@ bool column_survey_add(column_survey *survey, const prepare_options *options, co
                        parnmf_error *error);
 void column_survey_free(column_survey *survey);
 
+/* Collective. Sums it over the ranks. */
+void column_survey_share(MPI_Comm comm, const prepare_options *options, column_survey *survey);
+
+/* Marks columns as DROPPED by their names and frequencies, and those beyond `max_terms`. */
+bool drop_unwanted_terms(const prepare_options *options, const column_facts *source,
+                         const column_survey *survey, int64_t kept_before, int64_t *targets,
+                         parnmf_error *error);
+
+/* The weight under `tfidf`, as in scikit-learn. */
+double inverse_frequency(double rows, double rows_with_term);
+
 /* A plan, alike on every rank. {0} may be freed. */
 typedef struct {
     int64_t source_cols, cols;
@@ -124,6 +135,17 @@ bool preparation_plan(MPI_Comm comm, const prepare_options *options, const colum
  * no column matches. */
 bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,
                        parnmf_error *error);
+
+/* new_terms.c. Columns can join a model's if both have names, and they are not genes. They must
+ * pass the model's own preparation, unless the given options replace a step of it. */
+bool may_add_terms(const column_facts *source, const column_facts *model);
+prepare_options options_for_new_terms(prepare_options given, const json_t *recipe, bool raw_text,
+                                      double earlier_rows);
+
+/* Collective. Extends the plan of preparation_match. Sums the survey over the ranks, in place. */
+bool preparation_add_terms(MPI_Comm comm, const prepare_options *options,
+                           const column_facts *source, column_survey *survey, double earlier_rows,
+                           preparation *plan, parnmf_error *error);
 
 /* A new array that marks the model's columns that no source column goes to; NULL if there are none.
  */

@@ -178,16 +178,30 @@ static bool check_missing(const row_stream *stream, parnmf_error *error) {
                 "`missing` cannot go with `tfidf` or `variable_genes`, which need all of a row");
 }
 
+static bool plan_model_columns(row_stream *stream, const dataset *trained, parnmf_error *error) {
+    loader *in = &stream->in;
+    const input_options *o = in->options;
+    column_facts source = facts_of(in);
+    column_facts model = {trained->block.cols, &trained->column_names, trained->column_weights,
+                          trained->recipe, &trained->column_ids};
+    preparation_match(&source, &model, &stream->plan, error);
+    if (!o->adds_terms || !may_add_terms(&source, &model))
+        return !failed(error);
+    prepare_options options =
+        options_for_new_terms(o->prepare, model.recipe, in->format->is_raw_text, o->earlier_rows);
+    SCOPED_BY(column_survey_free) column_survey survey = {0};
+    if (!failed(error) && column_survey_begin(&survey, &options, &source, error))
+        count_batches(stream, &options, &survey, error);
+    return agree(in->comm, error) && preparation_add_terms(in->comm, &options, &source, &survey,
+                                                           o->earlier_rows, &stream->plan, error);
+}
+
 static bool plan_columns(row_stream *stream, const stream_setup *setup, parnmf_error *error) {
     loader *in = &stream->in;
     const dataset *model = setup->trained;
-    column_facts source = facts_of(in);
     stream->stored_cols = in->cols;
     if (model)
-        preparation_match(&source,
-                          &(column_facts){model->block.cols, &model->column_names,
-                                          model->column_weights, model->recipe, &model->column_ids},
-                          &stream->plan, error);
+        plan_model_columns(stream, model, error);
     else
         plan_own_columns(stream, setup->measure, error);
     check_missing(stream, error);

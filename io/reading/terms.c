@@ -110,9 +110,9 @@ enum { MOST_PHRASES = 1 << 19, SKETCH_CELLS = 16 * MOST_PHRASES, PROBES = 3 };
 
 typedef struct {
     int longest;
-    uint32_t threshold;
-    uint32_t *sketch;    /* NULL if the threshold is 1, or if a model decides */
-    name_table of_model; /* the phrases that are wanted, if there is a model */
+    uint32_t threshold;  /* 0 if a model alone decides */
+    uint32_t *sketch;    /* NULL unless the threshold is over 1 */
+    name_table of_model; /* a model's phrases, which are wanted in any case */
     name_table terms;    /* the words, and then the phrases that this rank has kept */
 } phrase_finder;
 
@@ -168,9 +168,11 @@ static bool make_sketch(loader *in, phrase_finder *finder, parnmf_error *error) 
 /* The phrase's number in `terms`, or -1 if it is not kept. */
 static int64_t keep_phrase(phrase_finder *finder, const csr *words, range phrase,
                            parnmf_error *error) {
-    for (int probe = 0; finder->sketch && probe < PROBES; probe++)
-        if (*sketch_cell(finder, words, phrase, probe) < finder->threshold)
-            return -1;
+    bool frequent = finder->threshold > 0;
+    for (int probe = 0; frequent && finder->sketch && probe < PROBES; probe++)
+        frequent = *sketch_cell(finder, words, phrase, probe) >= finder->threshold;
+    if (!frequent && !finder->of_model.slots)
+        return -1;
     char text[LONGEST_PHRASE * (MAX_WORD_BYTES + 1)], *end = text;
     for (int64_t p = phrase.first; p < range_end(phrase); p++) {
         const name_list *names = &finder->terms.names;
@@ -180,7 +182,7 @@ static int64_t keep_phrase(phrase_finder *finder, const csr *words, range phrase
         *end++ = ' ';
     }
     size_t length = (size_t)(end - 1 - text);
-    bool wanted = !finder->of_model.slots || name_table_find(&finder->of_model, text, length) >= 0;
+    bool wanted = frequent || name_table_find(&finder->of_model, text, length) >= 0;
     return wanted ? name_table_add(&finder->terms, text, length, error) : -1;
 }
 
@@ -229,7 +231,7 @@ static bool add_phrases(loader *in, int longest, parnmf_error *error) {
     SCOPED_BY(phrase_finder_free) phrase_finder finder = {.longest = longest};
     if (in->trained)
         name_table_add_all(&finder.of_model, &in->trained->column_names, NULL, error);
-    else if (!make_sketch(in, &finder, error))
+    if ((!in->trained || in->options->adds_terms) && !make_sketch(in, &finder, error))
         return false;
     if (!failed(error) && name_table_add_all(&finder.terms, &in->column_names, NULL, error))
         list_all_terms(in, &finder, error);

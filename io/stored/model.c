@@ -1,5 +1,6 @@
 #include "io/stored/model.h"
 
+#include "base/learnt_sums.h"
 #include "comm/collective.h"
 #include "io/stored/stability_figures.h"
 
@@ -92,6 +93,7 @@ static bool write_components(const h5_file *file, const model_contents *contents
            write_vector(file, penalty_arrays[0], parts.linear, k, error) &&
            write_vector(file, penalty_arrays[1], parts.quadratic, k, error) &&
            write_vector(file, penalty_arrays[2], parts.prior, prior_size(k), error) &&
+           write_vector(file, "sums", contents->learnt, learnt_size(k), error) &&
            (!contents->stability || write_component_stability(file, "stability", contents->k,
                                                               contents->stability, error)) &&
            write_history(file, contents->history, contents->history_count, error);
@@ -258,6 +260,12 @@ double *model_read_penalty(const model_file *model, parnmf_error *error) {
         if (h5_exists(&model->file, penalty_arrays[i]))
             h5_read_numbers(&model->file, penalty_arrays[i], sizes[i], penalty + i * k, error);
     return penalty;
+}
+
+double *model_read_learnt(const model_file *model, parnmf_error *error) {
+    return h5_exists(&model->file, "sums") ? h5_read_whole(&model->file, "sums", H5T_NATIVE_DOUBLE,
+                                                           learnt_size(model->k), error)
+                                           : NULL;
 }
 
 component_stability *model_read_stability(const model_file *model, parnmf_error *error) {

@@ -27,7 +27,8 @@ typedef struct {
     const dataset *data;        /* its shape, names, recipe and column weights; not its entries */
     const parnmf_progress *history;
     int history_count;
-    const double *penalty;                /* as in base/row_penalty.h; may be NULL */
+    const double *penalty; /* as in base/row_penalty.h; may be NULL */
+    const double *learnt;  /* as in base/learnt_sums.h, if W lacks some of the rows; or NULL */
     const component_stability *stability; /* of a consensus, or NULL */
     marker_table markers;
     uint64_t *checksum; /* unless NULL, the factors' checksums are added to it */
@@ -92,6 +93,9 @@ component_stability *model_read_stability(const model_file *model, parnmf_error 
 
 /* A new array, as in base/row_penalty.h; zeros if it has none. */
 double *model_read_penalty(const model_file *model, parnmf_error *error);
+
+/* A new array, as in base/learnt_sums.h; NULL if it has none, or on failure. */
+double *model_read_learnt(const model_file *model, parnmf_error *error);
 
 /* Leaves the table empty if the model has none. */
 bool model_read_markers(const model_file *model, marker_table *markers, parnmf_error *error);

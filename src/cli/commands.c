@@ -28,6 +28,13 @@ static void run_transform(program *p) {
                              &p->error);
 }
 
+static void run_update(program *p) {
+    parnmf_input rest;
+    if (load(p, &p->model, NULL))
+        parnmf_run_update(p->job, p->model, further_operands(p, &rest), p->output, &p->made,
+                          &p->error);
+}
+
 static void run_topics(program *p) {
     parnmf_input rest;
     if (load(p, &p->model, NULL))
@@ -94,6 +101,8 @@ const command commands[] = {
     {"transform", "MODEL|TABLE INPUT... -o FILE",
      "Find the weights W of new rows under given components.", run_transform, print_transform,
      .min_operands = 2, .output = {"FILE", "the HDF5 file to write, with /W and /row_names"}},
+    {"update", "MODEL INPUT... -o NEXT", "Learn from new rows, without the old ones.", run_update,
+     print_fit, .min_operands = 2, .output = {"NEXT", "the model file to write"}},
     {"topics", "MODEL [INPUT...] [--top N]",
      "Show topics and, given INPUT, their texts and coherence.", run_topics, print_topics,
      .min_operands = 1},

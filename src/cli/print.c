@@ -45,6 +45,10 @@ static void print_phases(const json_t *seconds) {
 void print_fit(const program *p, const json_t *result) {
     double iterations = number(result, "iterations"), k = number(result, "k");
     print_model_line(p, result);
+    if (has(result, "earlier_rows"))
+        printf("Updated         after %.0f earlier row%s, with %.0f new term%s\n",
+               number(result, "earlier_rows"), plural(number(result, "earlier_rows")),
+               number(result, "new_terms"), plural(number(result, "new_terms")));
     print_emptied_rows(result);
     if (strcmp(text(result, "stop_reason"), "converged") == 0)
         printf("Stopped         converged after %.0f iteration%s (--tol %g)\n", iterations,

@@ -2,6 +2,7 @@
  * not worth a kernel. */
 #include "dist/workspace.h"
 
+#include "base/memory.h"
 #include "comm/collective.h"
 #include "comm/row_transfer.h"
 
@@ -131,6 +132,14 @@ bool factor_get_rows(const dist_factor *factor, range rows, double *values, parn
 
 bool factor_set_rows(dist_factor *factor, range rows, const double *values, parnmf_error *error) {
     return transfer_slab((slab_view){factor, (double *)values}, rows, SLABS_TO_LISTS, error);
+}
+
+bool factor_fill(dist_factor *factor, factor_source source, parnmf_error *error) {
+    factor_clear(factor);
+    SCOPED_BY(scan_close) factor_scan scan = scan_open(source, error);
+    while (scan_next(&scan, error))
+        factor_set_rows(factor, scan.rows, scan.values, error);
+    return !failed(error);
 }
 
 static bool get_from_factor(void *factor, range rows, double *values, parnmf_error *error) {

@@ -16,6 +16,9 @@ int64_t factor_length(const dist_factor *factor);
 bool factor_get_rows(const dist_factor *factor, range rows, double *values, parnmf_error *error);
 bool factor_set_rows(dist_factor *factor, range rows, const double *values, parnmf_error *error);
 
+/* Collective. Copies a source, and then zeros if that is shorter. */
+bool factor_fill(dist_factor *factor, factor_source source, parnmf_error *error);
+
 /* The factor as a source of scans. */
 factor_source source_in_factor(MPI_Comm comm, int k, dist_factor *factor);
 factor_sink sink_in_factor(int k, dist_factor *factor);

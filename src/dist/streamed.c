@@ -30,12 +30,13 @@ static bool build_axis(dist_matrix *matrix, parnmf_factor side, axis_members *me
     return agree(matrix->comm, error);
 }
 
-dist_matrix *dist_matrix_stream(const row_block *block, const row_survey *survey,
+dist_matrix *dist_matrix_stream(const row_block *block, const row_survey *survey, bool all_columns,
                                 const parnmf_options *options, parnmf_error *error) {
     dist_matrix *matrix = dist_matrix_begin(block, options, error);
     if (!matrix)
         return NULL;
     matrix->streamed = block;
+    matrix->all_columns |= all_columns;
     matrix->grid_rows = comm_size(block->comm);
     matrix->grid_cols = 1;
     matrix->unit = survey->unit;

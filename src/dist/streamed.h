@@ -5,6 +5,7 @@
 #include "dist/matrix.h"
 #include "sparse/survey.h"
 
-/* Collective. Borrows the block, and reads the options precision, threads and known. */
-dist_matrix *dist_matrix_stream(const row_block *block, const row_survey *survey,
+/* Collective. Borrows the block, and reads the options precision, threads and known. With
+ * `all_columns`, the empty ones are laid out too. */
+dist_matrix *dist_matrix_stream(const row_block *block, const row_survey *survey, bool all_columns,
                                 const parnmf_options *options, parnmf_error *error);

@@ -12,14 +12,15 @@
 #include <string.h>
 
 /* Leaves in s->scales each component's sum in H, or 0 if it is dead and not fixed. Returns how many
- * are dead. The known components outweigh all others, and so keep their places. */
+ * are dead. The known components outweigh all others, and so keep their places, as all do in an
+ * update. */
 static int weigh_components(const nmf_solver *s, double *weights) {
     const double *w_sums = reported_sums(s, PARNMF_W), *h_sums = reported_sums(s, PARNMF_H);
     int dead = 0;
     for (int c = 0; c < s->options.k; c++) {
         dead += is_dead(s, c);
         s->scales[c] = is_dead(s, c) && c >= fixed_count(s) ? 0 : h_sums[c];
-        weights[c] = c < known_count(s) ? HUGE_VAL : w_sums[c] * s->scales[c];
+        weights[c] = c < known_count(s) || s->earlier.learnt ? HUGE_VAL : w_sums[c] * s->scales[c];
     }
     return dead;
 }
@@ -80,16 +81,35 @@ static void arrange(nmf_solver *s, parnmf_factor which, const int *order) {
     }
 }
 
-/* Of a streamed X's W there are only the sums, which the penalties need. */
-static void arrange_w_sums(const nmf_solver *s, const int *order, double *row) {
-    int k = s->options.k;
-    for (component_sum which = EXTRAPOLATED_SUM; which <= EXTRAPOLATED_SQUARES; which++) {
-        double *sums = s->sides[PARNMF_W].sums.components[which];
-        for (int c = 0; c < k; c++)
-            row[c] = sums[c] * (which == EXTRAPOLATED_SUM ? 1 : s->scales[c]);
-        arrange_row(&(arrangement){k, order, s->scales}, 0, row, NULL);
-        memcpy(sums, row, (size_t)k * sizeof *sums);
+/* Of a streamed X's W there are only the sums. Leaves its Gram matrix in `gram`. */
+static void arrange_w_sums(const nmf_solver *s, const int *order, double *gram) {
+    const factor_sums *w = &s->sides[PARNMF_W].sums;
+    double *sums = w->components[EXTRAPOLATED_SUM], *squares = w->components[EXTRAPOLATED_SQUARES];
+    int64_t k = s->options.k;
+    for (int64_t i = 0; i < k * k; i++) {
+        int c = order[i / k], d = order[i % k];
+        gram[i] = s->scales[c] * s->scales[d] *
+                  (c == d    ? squares[c]
+                   : w->gram ? w->gram[c * k + d]
+                             : 0);
     }
+    for (int64_t c = 0; c < k; c++)
+        squares[c] = sums[order[c]] * s->scales[order[c]];
+    for (int64_t c = 0; c < k; c++) {
+        sums[c] = squares[c];
+        squares[c] = gram[c * k + c];
+    }
+}
+
+static void keep_learnt(const nmf_solver *s, const double *w_gram) {
+    int k = s->options.k;
+    s->learnt[LEARNT_ROWS] = rows_learnt(s);
+    memcpy(s->learnt + learnt_gram_place(k), w_gram, (size_t)k * (size_t)k * sizeof *w_gram);
+    for (int c = 0; c < k; c++) {
+        s->learnt[LEARNT_SUMS + c] = reported_sums(s, PARNMF_W)[c];
+        s->scales[c] = reported_sums(s, PARNMF_H)[c] * s->matrix->unit;
+    }
+    scale_learnt(s->learnt, k, s->scales);
 }
 
 /* All in double, since the sums cancel on a good fit. */
@@ -149,6 +169,8 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     solver_destroy(&s->trial);
     guide_end(s);
     factor_destroy(&s->stored_products);
+    factor_destroy(&s->earlier.products);
+    s->learnt = allocate(learnt_size(s->options.k), sizeof *s->learnt, error);
     SCOPED double *weights = allocate(k, sizeof *weights, error);
     SCOPED int *order = allocate(k, sizeof *order, error);
     SCOPED double *grams = allocate(2 * k * k, sizeof *grams, error);
@@ -172,6 +194,7 @@ bool solver_finish(nmf_solver *s, parnmf_error *error) {
     arrange(s, PARNMF_H, order);
     if (!streamed)
         measure(s, grams);
+    keep_learnt(s, grams);
     if (s->double_matrix)
         dist_matrix_drop_entries(s->double_matrix);
     if (penalty_zeroes_all(s))

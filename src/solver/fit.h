@@ -2,6 +2,7 @@
  * units. A "ghost" is a rank's copy of a factor's row that another rank owns (dist/axis.h). */
 #pragma once
 
+#include "base/learnt_sums.h"
 #include "dist/products.h"
 #include "solver/convergence.h"
 #include "solver/loss.h"
@@ -37,6 +38,13 @@ typedef struct {
     guide_sums *sums; /* to work in */
 } seed_guide;
 
+/* See earlier.c. Without an update, all is zero. */
+typedef struct {
+    double *learnt;       /* as in base/learnt_sums.h, but for the solver's H and unit */
+    dist_factor products; /* what they add to H's */
+    double squares;       /* of the product of their factors */
+} earlier_rows;
+
 struct nmf_solver {
     parnmf_options options; /* resolved */
     const loss_operations *loss;
@@ -53,6 +61,8 @@ struct nmf_solver {
     fit_side sides[2];           /* by parnmf_factor */
     dist_factor stored_products; /* for W's next half-step, if the loss stores them */
     convergence_state convergence;
+    earlier_rows earlier;
+    double *learnt;     /* once finished: as in base/learnt_sums.h */
     learnt_prior prior; /* if X has unknown cells */
 
     double *linear, *quadratic, *row_prior; /* of the half-step at hand: one row_penalty.h array */
@@ -112,6 +122,12 @@ static inline bool has_search(const nmf_solver *s) {
            fixed_count(s) < s->options.k;
 }
 
+/* Those of X, and the earlier ones. */
+static inline double rows_learnt(const nmf_solver *s) {
+    return (double)s->matrix->axes[PARNMF_W].length +
+           (s->earlier.learnt ? s->earlier.learnt[LEARNT_ROWS] : 0);
+}
+
 /* What gives a squared length the units of the loss. */
 static inline double loss_per_square(const nmf_solver *s) {
     return times_power(1, typical_value(s->matrix), s->loss->degree - 2);
@@ -155,6 +171,14 @@ bool use_double_copy(nmf_solver *s, bool wanted, parnmf_error *error);
 
 /* pass.c. Collective. What take_iteration is for an X in memory. */
 bool take_pass(nmf_solver *s, parnmf_error *error);
+
+/* earlier.c. The first takes up a model's H and sums, once the solver has been started. The third
+ * fills the owned rows of H's products, and returns what the earlier rows add to loss->evaluate.
+ * Both are collective. `labels` has each column's local index. */
+bool take_earlier_rows(nmf_solver *s, factor_source h, const double *learnt, parnmf_error *error);
+void add_earlier_sums(nmf_solver *s); /* to W's */
+double begin_with_earlier_products(const nmf_solver *s, const int32_t *labels,
+                                   const dist_factor *products);
 
 /* hals_sweeps.c */
 int hals_sweeps(const nmf_solver *s, parnmf_factor side);

@@ -123,7 +123,8 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
                                  .objective =
                                      loss + penalty_value(s) + prior_value(s) + guide_value(s),
                                  .baseline = s->baseline,
-                                 .size = s->matrix->squares * loss_per_square(s),
+                                 .size =
+                                     (s->matrix->squares + s->earlier.squares) * loss_per_square(s),
                                  .epsilon = precision_epsilon(s->matrix->precision),
                                  .squared_step = squared_step(s),
                                  .smallest_component = smallest_component(s)};

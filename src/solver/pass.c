@@ -24,6 +24,7 @@ typedef struct {
     dist_factor products; /* H's, with ghosts */
     double *w_totals;     /* as dist_keep_rows pads them */
     double log_term;      /* of entry_sums */
+    double earlier_loss;  /* what rows from before an update add to loss->evaluate */
 } pass;
 
 static void pass_free(pass *p) {
@@ -143,6 +144,8 @@ static bool sum_over_rows(pass *p, parnmf_error *error) {
     for (int32_t j = 0; p->labels && j < columns->local; j++)
         p->labels[columns->global_index[j]] = j;
     pose_rows(p, error);
+    if (s->earlier.learnt && agree(s->matrix->comm, error))
+        p->earlier_loss = begin_with_earlier_products(s, p->labels, &p->products);
     SCOPED_BY(row_scan_close)
     row_scan scan = row_scan_open(s->matrix->streamed, s->workspace.stride / 2);
     while (row_scan_next(&scan, error)) {
@@ -153,6 +156,8 @@ static bool sum_over_rows(pass *p, parnmf_error *error) {
     if (!agree(s->matrix->comm, error))
         return false;
     reduce_padded_sums(&s->workspace, p->w_totals, &s->sides[PARNMF_W].sums);
+    if (s->earlier.learnt)
+        add_earlier_sums(s);
     factor_sum_ghosts(&p->products);
     p->log_term = all_reduce_double(s->matrix->comm, p->log_term, MPI_SUM);
     return true;
@@ -180,7 +185,8 @@ bool take_pass(nmf_solver *s, parnmf_error *error) {
     take_half_step(s, PARNMF_H,
                    (step_style){.momentum = extrapolates ? convergence->momentum : 0,
                                 .products = &p.products});
-    if (!judge_iteration(s, s->loss->stores_products ? loss_before : s->loss->evaluate(s), error))
+    double loss = s->loss->stores_products ? loss_before : s->loss->evaluate(s);
+    if (!judge_iteration(s, loss + p.earlier_loss, error))
         return false;
     convergence->converged |= gained_little(s);
     return true;

@@ -43,7 +43,7 @@ static strengths penalty_strengths(const nmf_solver *s) {
     /* The loss covers only the known cells, so the penalties shrink with their share. */
     double scale = loss_per_square(s), known = x->known_cells / (m * n);
     return (strengths){{scale * o->l1_w * sqrt(known * x->squares / m),
-                        scale * o->l1_h * sqrt(known * x->squares / n)},
+                        scale * o->l1_h * sqrt(known * x->squares * (rows_learnt(s) / m) / n)},
                        scale * known * (o->l2_w + o->l2_h)};
 }
 
@@ -53,8 +53,8 @@ static elastic_net elastic_net_at(const nmf_solver *s, double t) {
     const parnmf_options *o = &s->options;
     elastic_net net = {0};
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
-        double alpha = (side == PARNMF_W ? o->alpha_w : o->alpha_h) *
-                       (double)x->axes[other_factor(side)].length;
+        double alpha = side == PARNMF_W ? o->alpha_w * (double)x->axes[PARNMF_H].length
+                                        : o->alpha_h * rows_learnt(s);
         double strength = times_power(alpha, x->unit, 1 - s->loss->degree);
         double scale = side == PARNMF_W ? t : 1 / t;
         net.linear[side] = strength * o->l1_ratio * scale / sqrt(x->unit);

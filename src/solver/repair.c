@@ -43,7 +43,7 @@ bool repair_components(nmf_solver *s) {
         s->scales[c] = 1;
         if (is_dead(s, c))
             s->scales[c] = may_revive && c >= fixed_count(s) ? 0 : 1;
-        else if (ratio > LOPSIDED || ratio < 1 / LOPSIDED)
+        else if ((ratio > LOPSIDED || ratio < 1 / LOPSIDED) && !s->earlier.learnt)
             s->scales[c] = ldexp(1, ilogb(ratio) / 4);
         revives |= s->scales[c] == 0;
         rescales |= s->scales[c] != 1;

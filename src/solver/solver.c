@@ -105,9 +105,11 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
         record_failure(error, PARNMF_BAD_ARGUMENT,
                        "give the same `missing` to read a matrix and to fit it");
     else if (solver_check_options(options, comm_size(matrix->comm), error) &&
-             solver_check_k(options->k, matrix->axes[PARNMF_W].length,
-                            matrix->axes[PARNMF_H].length, error)) {
+             (matrix->streamed || solver_check_k(options->k, matrix->axes[PARNMF_W].length,
+                                                 matrix->axes[PARNMF_H].length, error))) {
         parnmf_options resolved = solver_resolve_options(options);
+        if (matrix->streamed && resolved.max_iter == 0) /* only a pass finds the sums of W */
+            resolved.max_iter = 1;
         s = allocate_solver(matrix, &resolved, error);
     }
     if (!agree(matrix->comm, error) || !s || !guide_create(s, error) ||
@@ -150,6 +152,7 @@ static void free_model(nmf_solver *s) {
         free(side->sums.fit);
     }
     factor_destroy(&s->stored_products);
+    factor_destroy(&s->earlier.products);
     workspace_destroy(&s->workspace);
 }
 
@@ -160,6 +163,8 @@ static void free_rest(nmf_solver *s) {
     free(s->guide.offsets);
     free(s->guide.entries);
     free(s->guide.sums);
+    free(s->earlier.learnt);
+    free(s->learnt);
     free(s->search_state);
     free(s->history);
     double_copy_destroy(&s->double_matrix);
@@ -235,6 +240,10 @@ const parnmf_summary *solver_summary(const nmf_solver *solver) {
 
 const double *solver_row_penalty(const nmf_solver *solver) {
     return solver->linear;
+}
+
+const double *solver_learnt(const nmf_solver *solver) {
+    return solver->learnt;
 }
 
 const double *solver_weight_sums(const nmf_solver *solver) {

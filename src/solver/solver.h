@@ -1,7 +1,7 @@
 /* One fit, step by step. Every function that takes an error is collective.
  *
  *     create
- *     start; or start_given; or start_from_sample; or archive, then resume
+ *     start; or start_given; or start_from_sample; or start_update; or archive, then resume
  *     run
  *     finish, and then find_bound if it is wanted
  */
@@ -37,6 +37,11 @@ bool solver_start_given(nmf_solver *solver, bool with_w, parnmf_error *error);
 /* From the finished fit of a sample of X's rows, which has had the search for a better optimum. */
 bool solver_start_from_sample(nmf_solver *solver, const nmf_solver *sample, parnmf_error *error);
 
+/* For a streamed X of new rows, with all its columns laid out. The model's H may have fewer. Its
+ * components keep their places, and its sums (base/learnt_sums.h) count in every pass. */
+bool solver_start_update(nmf_solver *solver, factor_source h, const double *learnt,
+                         parnmf_error *error);
+
 /* Iterates until it converges, reaches max_iter, or the monitor says to stop. */
 bool solver_run(nmf_solver *solver, parnmf_error *error);
 
@@ -53,6 +58,9 @@ const double *solver_row_penalty(const nmf_solver *solver);
 
 /* After solver_finish: each component's sum in W, in a unit of the solver's own. */
 const double *solver_weight_sums(const nmf_solver *solver);
+
+/* After solver_finish: as in base/learnt_sums.h. */
+const double *solver_learnt(const nmf_solver *solver);
 
 /* One record for each iteration so far, the same on every rank. */
 const parnmf_progress *solver_history(const nmf_solver *solver, int *count);

@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 parnmf_model *model_create(parnmf_job *job, parnmf_matrix *matrix) {
     parnmf_model *model = allocate_zeroed(1, sizeof *model, &job->error);
@@ -35,6 +36,7 @@ void parnmf_model_destroy(parnmf_model *model) {
     free(model->held[PARNMF_W].values);
     free(model->held[PARNMF_H].values);
     free(model->penalty);
+    free(model->learnt);
     free(model->stability);
     free(model->history);
     marker_table_free(&model->contents.markers);
@@ -107,6 +109,7 @@ static bool open_model(parnmf_job *job, const char *path, parnmf_model *model) {
         .w = source_anywhere(job->comm, file->k, file->rows, get_stored_w, file),
         .h = source_anywhere(job->comm, file->k, file->cols, get_stored_h, file)};
     contents->penalty = model->penalty = model_read_penalty(file, &job->error);
+    contents->learnt = model->learnt = model_read_learnt(file, &job->error);
     contents->stability = model->stability = model_read_stability(file, &job->error);
     contents->history = model->history =
         model_read_history(file, &contents->history_count, &job->error);
@@ -174,8 +177,10 @@ bool model_components(parnmf_job *job, parnmf_model *model, parnmf_parts *compon
         *h = (held_factor){
             job->comm, contents->k, contents->h.own,
             allocate(contents->h.own.count * contents->k, sizeof(double), &job->error)};
-        if (job_agree(job))
-            contents->h.get(contents->h.context, h->rows, h->values, &job->error);
+        SCOPED_BY(scan_close) factor_scan scan = scan_open(contents->h, &job->error);
+        while (scan_next(&scan, &job->error))
+            memcpy(h->values + (scan.rows.first - h->rows.first) * h->k, scan.values,
+                   (size_t)(scan.rows.count * h->k) * sizeof(double));
         if (!job_agree(job))
             release(&h->values);
     }

@@ -20,6 +20,7 @@ struct parnmf_model {
     nmf_solver *solver;
     held_factor held[2]; /* by parnmf_factor */
     double *penalty;     /* as in base/row_penalty.h */
+    double *learnt;
     component_stability *stability;
     parnmf_progress *history;
     model_file file;

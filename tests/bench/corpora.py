@@ -62,6 +62,13 @@ def manual_pages(root: Path) -> Iterator[str]:
             yield re.sub(r"(?m)^\.\S+|\\f.", " ", read_gzip(page))
 
 
+def linux_paragraphs(root: Path) -> Iterator[str]:
+    """Sorted by subject, since the folders are."""
+    for page in sorted(root.rglob("*.rst.txt")):
+        if "translations" not in page.parts:
+            yield from page.read_text(errors="replace").split("\n\n")
+
+
 def translations(root: Path) -> list[str]:
     return read_gzip(root / "usr/share/dictd/freedict-deu-eng.dict.dz").split("\n\n")
 
@@ -75,6 +82,7 @@ SOURCES: dict[str, tuple[str, Callable[[Path], Iterable[str]]]] = {
     "manpages": ("manpages-dev", manual_pages),
     "perldoc": ("perl-doc", perl_paragraphs),
     "freedict": ("dict-freedict-deu-eng", translations),
+    "kparagraphs": ("linux-doc-6.1", linux_paragraphs),
 }
 
 

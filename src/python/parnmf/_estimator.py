@@ -16,7 +16,7 @@ from sklearn.utils import check_array, check_random_state, validation
 
 from . import _library as c
 from ._input import Source, unmasked
-from ._job import Job, warn
+from ._job import Job, call, warn
 from ._model import Array, get_factor
 
 _LOSSES = {"frobenius": "frobenius", 2: "frobenius", "kullback-leibler": "kl", 1: "kl"}
@@ -71,6 +71,13 @@ def _in_sklearn_words(X: Any, missing: str | None) -> Iterator[None]:
 
 def _widened(factor: Array, k: int) -> Array:
     return factor if factor.shape[1] == k else np.pad(factor, [(0, 0), (0, k - factor.shape[1])])
+
+
+def _resized_sums(sums: Array, k: int) -> Array:
+    """Those of parnmf_model_get_sums, with zeros for any further components."""
+    had = math.isqrt(len(sums) - 1)
+    square = np.pad(sums[1:].reshape(had + 1, had), (0, max(k - had, 0)))
+    return np.concatenate([sums[:1], square[:k + 1, :k].ravel()])
 
 
 class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -146,6 +153,31 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             weights *= scales
         return _widened(weights, self.n_components_)
 
+    def partial_fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> NMF:
+        """Learns from these rows too, without the earlier ones. Components keep their places.
+
+        Unless the estimator has been fitted, this is `fit`.
+        """
+        if not hasattr(self, "components_"):
+            return self.fit(X, W=W, H=H)
+        self._check_parameters()
+        X = self._checked(X, reset=False)
+        if not np.any(X if isinstance(X, np.ndarray) else X.data):
+            return self
+        k = min(np.shape(self.components_))
+        job = self._job("update", X, tol=self.tol, max_iter=self.max_iter, l1_ratio=self.l1_ratio,
+                        **self._penalties())
+        slab, _values = _as_slab(np.transpose(self.components_[:k]))
+        earlier, model = c.Handle("model"), c.Handle("model")
+        job.run("from_parts", ctypes.byref(c.Parts(k, self._loss() == "kl", slab)), earlier.place)
+        if hasattr(self, "_sums"):
+            sums = _resized_sums(self._sums, k)
+            call(c.lib.parnmf_model_set_sums, earlier, ctypes.c_void_p(sums.ctypes.data))
+        with _in_sklearn_words(X, self.missing):
+            info = job.run("update", earlier, Source(job, X), None, model.place)
+        self._adopt(job, model, info, len(self.components_), self._result_type(X))
+        return self
+
     def transform(self, X: Any) -> Array:
         """W for new rows, under `components_`."""
         validation.check_is_fitted(self, "components_")
@@ -196,12 +228,10 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._check_parameters()
         X = self._checked(X, reset=True)
         k, custom = self._choose_k(X, H), self.init == "custom"
-        penalties = {name: getattr(self, name) for name in _UNIT_FREE}
-        penalties |= {"alpha_w": self.alpha_W, "alpha_h": self._alpha_h()}
         job = self._job("fit", X, k=k if custom else min(k, *X.shape), loss=self._loss(),
                         solver=self._solver(), init=None if custom else self.init,
                         seed=self._seed(), tol=self.tol, max_iter=self.max_iter,
-                        refine=self.refine, l1_ratio=self.l1_ratio, **penalties)
+                        refine=self.refine, l1_ratio=self.l1_ratio, **self._penalties())
         dtype, model = self._result_type(X), c.Handle("model")
         if custom:
             h, _h_values = _as_slab(_check_start(H, "H", (k, X.shape[1]), dtype).T)
@@ -211,8 +241,18 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             warn("When init!='custom', provided W or H are ignored.", RuntimeWarning)
         with _in_sklearn_words(X, self.missing):
             info = job.run("fit", Source(job, X), None, model.place)
+        return model, info, self._adopt(job, model, info, k, dtype)
 
-        columns = get_factor(model, c.FACTOR_H, range(X.shape[1]), info["k"], dtype)
+    def _penalties(self) -> dict[str, Any]:
+        unit_free = {name: getattr(self, name) for name in _UNIT_FREE}
+        return unit_free | {"alpha_w": self.alpha_W, "alpha_h": self._alpha_h()}
+
+    def _adopt(self, job: Job, model: c.Handle, info: dict[str, Any], k: int, dtype: Any) -> Array:
+        """Sets the fitted attributes, and returns the scales of `_fit`."""
+        penalties = self._penalties()
+        self._sums = np.empty(1 + info["k"] + info["k"] ** 2)
+        call(c.lib.parnmf_model_get_sums, model, ctypes.c_void_p(self._sums.ctypes.data))
+        columns = get_factor(model, c.FACTOR_H, range(info["cols"]), info["k"], dtype)
         self.components_ = _widened(columns, k).T
         self.n_components_ = self._n_components = k
         self.n_iter_ = info["iterations"]
@@ -233,7 +273,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         elif info["stop_reason"] == "max_iter" and self.tol > 0:
             warn(f"Maximum number of iterations {self.max_iter} reached. Increase it to improve "
                  "convergence.", ConvergenceWarning)
-        return model, info, scales
+        return scales
 
     def _alpha_h(self) -> float | str:
         return self.alpha_W if self.alpha_H == "same" else self.alpha_H

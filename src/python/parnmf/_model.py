@@ -85,7 +85,7 @@ class Model(Result):
     Fixed and seeded components come first, under their names, and then the others by their share.
     Each row of H sums to 1, unless it was fixed. In tables and reports, components are numbered
     from 1. With `comm`, the methods that call the library are collective:
-    `topics`, `shares`, `prevalence`, `transform`, `save`, `report` and `export`.
+    `topics`, `shares`, `prevalence`, `transform`, `update`, `save`, `report` and `export`.
     """
 
     rows: range
@@ -276,6 +276,18 @@ class Model(Result):
             warn("the texts have none of the model's terms, so their weights are zero")
         solved = Model(job, handle, info, source)
         return solved.weights() if as_frame else solved.W
+
+    @lists_options("update")
+    def update(self, data: Any, *, output: FilePath | None = None, progress: bool | None = None,
+               **options: Any) -> Model:
+        """A new model that has also learnt from these rows, in any form that `fit` takes.
+
+        Topics keep their numbers, and new terms follow the others. Its `W` is of the new rows.
+        """
+        job, handle = Job("update", options, self._comm, progress), Handle("model")
+        source = self._source(job, data, options)
+        info = job.run("update", self._handle, source, as_path(output), handle.place)
+        return Model(job, handle, info, source)
 
     @lists_options("report")
     def report(self, path: FilePath, corpus: Any = None, **options: Any) -> None:

@@ -234,30 +234,55 @@ bool solver_start_given(nmf_solver *s, bool with_w, parnmf_error *error) {
     return started;
 }
 
-/* A multiplicative update is slow to undo what a sample has tied to one component, or left out. So
- * each term is first counted a fraction of an entry more in every component. Such an update is slow
- * to find W too, which therefore gets some half-steps of its own. */
+// NOLINTNEXTLINE(readability-non-const-parameter): row_visitor sets the signature
+static void add_scales(const void *context, int64_t index, double *row, double *sums) {
+    const nmf_solver *s = context;
+    (void)index, (void)sums;
+    for (int c = 0; c < s->options.k; c++)
+        row[c] += s->scales[c];
+}
+
+/* A multiplicative update is slow to undo what other rows have tied to one component, or left out.
+ * So each term is first counted a fraction of an entry more in every component. */
+static void smooth_components(nmf_solver *s, double entries) {
+    const double added_entries = getenv("K_ADD") ? atof(getenv("K_ADD")) : 0.1;
+    const fit_side *h = &s->sides[PARNMF_H];
+    for (int c = 0; c < s->options.k; c++)
+        s->scales[c] = h->sums.components[CURRENT_SUM][c] * added_entries * s->options.k / entries;
+    factor_visit(&h->current, &h->current, add_scales, s, 0);
+    restart_from_current(s);
+}
+
+/* Those rows had so many entries. */
+static bool start_from_other_rows(nmf_solver *s, factor_source h, double entries,
+                                  parnmf_error *error) {
+    if (!factor_fill(solver_factor(s, PARNMF_H), h, error) || !take_up_given(s, false, error))
+        return false;
+    if (is_multiplicative(s))
+        smooth_components(s, entries);
+    restore_fixed(s);
+    s->options.refine = 0;
+    return true;
+}
+
+/* A multiplicative update is slow to find W too, which therefore gets half-steps of its own. */
 bool solver_start_from_sample(nmf_solver *s, const nmf_solver *sample, parnmf_error *error) {
     enum { STEPS_FOR_W = 8 };
-    const double added_entries = getenv("K_ADD") ? atof(getenv("K_ADD")) : 0.1;
-    int k = s->options.k;
-    double added = is_multiplicative(s) ? added_entries * k / (double)sample->matrix->entries : 0;
-    SCOPED_BY(scan_close)
-    factor_scan scan =
-        scan_open(source_in_factor(s->matrix->comm, k, solver_factor(sample, PARNMF_H)), error);
-    while (scan_next(&scan, error)) {
-        for (int64_t i = 0; i < scan.rows.count * k; i++)
-            scan.values[i] += added;
-        factor_set_rows(solver_factor(s, PARNMF_H), scan.rows, scan.values, error);
-    }
-    if (failed(error) || !take_up_given(s, false, error))
+    factor_source h =
+        source_in_factor(s->matrix->comm, s->options.k, solver_factor(sample, PARNMF_H));
+    if (!start_from_other_rows(s, h, (double)sample->matrix->entries, error))
         return false;
-    restore_fixed(s);
     for (int step = 0; is_multiplicative(s) && step < STEPS_FOR_W; step++) {
         take_half_step(s, PARNMF_W, (step_style){.momentum = step > 0 ? 0.5 : 0});
         s->loss->evaluate(s);
     }
-    s->options.refine = 0;
     s->summary.start_seconds = clock_seconds() - sample->began;
     return true;
+}
+
+bool solver_start_update(nmf_solver *s, factor_source h, const double *learnt,
+                         parnmf_error *error) {
+    double growth = 1 + learnt[LEARNT_ROWS] / (double)s->matrix->axes[PARNMF_W].length;
+    return start_from_other_rows(s, h, growth * (double)s->matrix->entries, error) &&
+           take_earlier_rows(s, h, learnt, error);
 }

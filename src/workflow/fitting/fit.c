@@ -77,20 +77,6 @@ static bool read_input(fit_task *task, const parnmf_input *input) {
     return identified && known_place(job, &task->known, run->data, run->identity);
 }
 
-static json_t *finished_attributes(const fit_task *task) {
-    const parnmf_summary *summary = solver_summary(task->run.solver);
-    json_t *all = fit_attributes(&task->run, summary->iterations, summary->stop_reason,
-                                 summary->loss, summary->relative_error);
-    json_object_set_new(all, "nnz", json_integer(task->run.data->block.entries));
-    json_object_set_new(all, "inputs", matrix_inputs_json(task->model->matrix));
-    json_object_set_new(all, "dead_parts", json_integer(summary->dead_parts));
-    if (task->run.options.svd_bound) {
-        json_object_set_new(all, "svd_bound", json_real(summary->svd_bound));
-        json_object_set_new(all, "svd_bound_converged", json_boolean(summary->svd_bound_converged));
-    }
-    return all;
-}
-
 static void add_timing(const fit_task *task, const parnmf_summary *solver) {
     const fit_run *run = &task->run;
     json_t *seconds = json_pack("{sf sf sf sf sf sf sf sf sf sf}", "read", task->read_seconds,
@@ -107,7 +93,7 @@ static bool end_finished(fit_task *task) {
     fit_run *run = &task->run;
     parnmf_model *model = task->model;
     double begun = clock_seconds();
-    json_t *attributes = finished_attributes(task);
+    json_t *attributes = finished_attributes(run, model->matrix);
     bool streamed = run->layout->streamed != NULL;
     take_solver(run, model);
     if (!streamed)

@@ -51,7 +51,7 @@ json_t *fit_attributes(const fit_run *run, int iterations, parnmf_stop_reason re
         json_object_set_new(all, "init_from", json_text(run->start.source.path));
     if (!given)
         json_object_del(all, "init_from_fingerprint");
-    if (run->layout->streamed)
+    if (run->layout->streamed && !run->earlier.learnt)
         json_object_set_new(all, "streamed", json_true());
     if (run->sample.rows > 0)
         json_object_set_new(all, "sample_rows", json_integer(run->sample.rows));
@@ -177,6 +177,8 @@ static bool start_on_sample(fit_run *run) {
 static bool start(fit_run *run) {
     const parnmf_options *options = &run->options;
     parnmf_error *error = &run->job->error;
+    if (run->earlier.learnt)
+        return solver_start_update(run->solver, run->earlier.h, run->earlier.learnt, error);
     if (run->sample.local.offsets)
         return start_on_sample(run);
     if (is_given(run->start.source))

@@ -6,6 +6,12 @@
 #include "workflow/outputs.h"
 #include "workflow/start_file.h"
 
+/* What an update goes on from; see solver_start_update. */
+typedef struct {
+    factor_source h;
+    const double *learnt; /* NULL unless the fit is an update */
+} earlier_model;
+
 /* `SCOPED_BY(fit_run_free) fit_run run = {...}`. It must not be moved once it has an output. */
 typedef struct {
     /* Set by the caller. */
@@ -15,6 +21,7 @@ typedef struct {
     bool on_sample; /* it is the start of another fit, and has no checkpoints */
     parnmf_options options;
     start_file start;
+    earlier_model earlier;
     json_t *identity; /* borrowed */
     const dataset *data;
     const dist_matrix *layout;
@@ -40,7 +47,7 @@ static inline bool has_checkpoints(const fit_run *run) {
 }
 
 static inline bool has_given_start(const fit_run *run) {
-    return is_given(run->start.source) || run->options.start_h;
+    return is_given(run->start.source) || run->options.start_h || run->earlier.learnt;
 }
 
 /* The rest are collective. */

@@ -84,7 +84,19 @@ static bool lay_out_streamed(fit_run *run, parnmf_matrix *matrix, dist_matrix **
     if (searches && !resumes && data->block.entries > 0 && !take_sample(run, data, &found, true))
         return false;
     return_freed_memory(LARGE_ENTRIES);
-    return (*own = dist_matrix_stream(&data->block, &found, &run->options, &job->error)) != NULL;
+    return (*own = dist_matrix_stream(&data->block, &found, false, &run->options, &job->error)) !=
+           NULL;
+}
+
+bool lay_out_for_update(fit_run *run, parnmf_matrix *matrix, dist_matrix **own) {
+    parnmf_error *error = &run->job->error;
+    dataset *data = &matrix->data;
+    SCOPED_BY(survey_free) row_survey found = {0};
+    data->block.step_entries = step_entries_for(run->comm, &run->options);
+    if (survey(run, &data->block, &found) &&
+        suit_step_to_memory(data, data->block.cols, &run->options, error))
+        run->layout = *own = dist_matrix_stream(&data->block, &found, true, &run->options, error);
+    return run->layout != NULL;
 }
 
 static bool lay_out_held(fit_run *run, parnmf_matrix *matrix, dist_matrix **own, bool samples) {
@@ -128,6 +140,20 @@ bool lay_out_for_fit(fit_run *run, parnmf_matrix *matrix, dist_matrix **own) {
     return run->layout != NULL;
 }
 
+json_t *finished_attributes(const fit_run *run, const parnmf_matrix *matrix) {
+    const parnmf_summary *summary = solver_summary(run->solver);
+    json_t *all = fit_attributes(run, summary->iterations, summary->stop_reason, summary->loss,
+                                 summary->relative_error);
+    json_object_set_new(all, "nnz", json_integer(run->data->block.entries));
+    json_object_set_new(all, "inputs", matrix_inputs_json(matrix));
+    json_object_set_new(all, "dead_parts", json_integer(summary->dead_parts));
+    if (run->options.svd_bound) {
+        json_object_set_new(all, "svd_bound", json_real(summary->svd_bound));
+        json_object_set_new(all, "svd_bound_converged", json_boolean(summary->svd_bound_converged));
+    }
+    return all;
+}
+
 static bool get_weight_sums(void *solver, range rows, double *values, parnmf_error *error) {
     (void)error;
     const dist_factor *w = solver_factor(solver, PARNMF_W);
@@ -167,11 +193,13 @@ bool complete_from_components(fit_run *run, parnmf_model **model, json_t *attrib
     parnmf_model *made = *model;
     json_auto_t *all = attributes;
     parnmf_parts components;
+    int64_t x_entries = run->earlier.learnt ? run->data->block.entries : LARGE_ENTRIES;
+    return_freed_memory(x_entries);
     if (!model_components(job, made, &components))
         return false;
     made->contents.h = source_in_held(&made->held[PARNMF_H], made->contents.h.length);
     factor_destroy(solver_factor(made->solver, PARNMF_H));
-    return_freed_memory(LARGE_ENTRIES);
+    return_freed_memory(x_entries);
     parnmf_options solving = solving_options(&run->options);
     solving.tol = transform_default_tol(latest_error(&made->contents));
     if (getenv("K_FINAL"))

@@ -13,6 +13,12 @@ bool starts_on_sample(const parnmf_options *options, int64_t rows);
  * that is not the matrix's own goes to *own as well. */
 bool lay_out_for_fit(fit_run *run, parnmf_matrix *matrix, dist_matrix **own);
 
+/* Likewise for an update, which takes passes wherever its rows are. */
+bool lay_out_for_update(fit_run *run, parnmf_matrix *matrix, dist_matrix **own);
+
+/* Local. A new object of the attributes of a finished fit. */
+json_t *finished_attributes(const fit_run *run, const parnmf_matrix *matrix);
+
 /* Local. Moves the finished solver to the model, and fills the model's contents from it. The W of
  * a streamed X is for now a single row, of its sums. */
 void take_solver(fit_run *run, parnmf_model *model);

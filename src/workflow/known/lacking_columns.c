@@ -17,15 +17,19 @@ static bool lists_entries_by_name(const dataset *data) {
     return json_is_string(json_object_get(data->recipe, "index_base"));
 }
 
+bool lacks_measurements(const settings *s, const dataset *trained, const dataset *data) {
+    bool are_zero = counts_words(trained) || counts_words(data) || lists_entries_by_name(data);
+    return data->lacking_columns &&
+           (s->lacking_columns == LACKING_AUTO ? !are_zero : s->lacking_columns == LACKING_UNKNOWN);
+}
+
 bool leave_out_unknown_columns(parnmf_job *job, const dataset *trained, const dataset *data,
                                parnmf_parts *components, double **copy) {
-    lacking_meaning asked = job->settings.lacking_columns;
-    bool are_zero = counts_words(trained) || counts_words(data) || lists_entries_by_name(data);
-    if (!data->lacking_columns || asked == LACKING_ZERO || (asked == LACKING_AUTO && are_zero))
+    if (!lacks_measurements(&job->settings, trained, data))
         return true;
     if (recipe_missing(data->recipe) == PARNMF_MISSING_ABSENT)
         return true;
-    if (asked == LACKING_AUTO)
+    if (job->settings.lacking_columns == LACKING_AUTO)
         say(job, PARNMF_NOTE,
             "Note: the model's columns that the input lacks count as unknown; if they are words "
             "that did not occur, give `lacking_columns=zero`");
