@@ -163,12 +163,17 @@ static bool sum_over_rows(pass *p, parnmf_error *error) {
     return true;
 }
 
-/* A pass costs too much to wait for a level window, and its start is close to the optimum. */
-static bool gained_little(const nmf_solver *s) {
+/* A pass costs too much to wait for a level window, and its start is close to the optimum. So the
+ * passes end once the last has gained little, or the gains fall so fast that the rest would. Under
+ * KL, one more half-step has been taken than has been judged. */
+static bool little_is_left(const nmf_solver *s) {
     const convergence_state *c = &s->convergence;
-    return s->options.tol > 0 && !c->exact && !c->overshot &&
-           c->window[1] - c->window[0] <=
-               KNOB("K_STOP", 3) * s->options.tol * objective_scale(c->objective, s->baseline);
+    double little = KNOB("K_STOP", 3) * s->options.tol * objective_scale(c->objective, s->baseline);
+    double gain = c->window[1] - c->window[0], rate = gain / (c->window[2] - c->window[1]);
+    double left = rate > 0 && rate < 0.5
+                      ? gain * rate * (s->loss->stores_products ? rate : 1) / (1 - rate)
+                      : gain;
+    return s->options.tol > 0 && !c->exact && !c->overshot && left <= little;
 }
 
 /* Under KL the loss comes with the products, and so is that of H before its half-step. */
@@ -188,6 +193,6 @@ bool take_pass(nmf_solver *s, parnmf_error *error) {
     double loss = s->loss->stores_products ? loss_before : s->loss->evaluate(s);
     if (!judge_iteration(s, loss + p.earlier_loss, error))
         return false;
-    convergence->converged |= gained_little(s);
+    convergence->converged |= little_is_left(s);
     return true;
 }

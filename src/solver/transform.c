@@ -225,6 +225,10 @@ bool transformer_solve(transformer *t, const csr *rows, double *w, bool measures
     return true;
 }
 
+void transformer_end_solving(transformer *t) {
+    release(&t->h.rows);
+}
+
 double transform_default_tol(double model_error) {
     return parnmf_default_options().tol * fmin(1, fmax(100 * model_error, 1e-5));
 }

@@ -26,6 +26,9 @@ void transformer_destroy(transformer **t);
 bool transformer_solve(transformer *t, const csr *rows, double *w, bool measures,
                        parnmf_error *error);
 
+/* Local. Frees what only transformer_solve needs, which is as large as H. */
+void transformer_end_solving(transformer *t);
+
 /* Collective, and the last call. */
 transform_summary transformer_summarize(transformer *t);
 

@@ -28,6 +28,9 @@ static bool solve_step(weights_solver *solver, parnmf_error *error) {
                   reserve(&solver->weights, &solver->capacity, rows->rows * solver->k,
                           sizeof *solver->weights, error) &&
                   transformer_solve(solver->transformer, rows, solver->weights, true, error);
+    const row_block *x = solver->scan.block;
+    if (solver->scan.first + rows->rows == x->first_row + x->local.rows)
+        transformer_end_solving(solver->transformer);
     solver->seconds += clock_seconds() - began;
     return solved;
 }
