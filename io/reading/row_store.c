@@ -97,7 +97,8 @@ bool row_store_fill(row_stream *stream, dataset *data, parnmf_error *error) {
                               .entries = all_reduce_int64(in->comm, entries, MPI_SUM),
                               .first_row = own.first,
                               .local = {own.count, store->cols},
-                              .source = &store->source};
+                              .source = &store->source,
+                              .step_entries = room_step_entries(in->options->room.bytes)};
     return true;
 }
 

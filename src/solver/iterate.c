@@ -119,15 +119,14 @@ bool judge_iteration(nmf_solver *s, double loss, parnmf_error *error) {
         return fail(error, PARNMF_NUMERICAL_ERROR,
                     "a factor became infinite or NaN in iteration %d",
                     s->convergence.iterations + 1);
-    iteration_outcome outcome = {.loss = loss,
-                                 .objective =
-                                     loss + penalty_value(s) + prior_value(s) + guide_value(s),
-                                 .baseline = s->baseline,
-                                 .size =
-                                     (s->matrix->squares + s->earlier.squares) * loss_per_square(s),
-                                 .epsilon = precision_epsilon(s->matrix->precision),
-                                 .squared_step = squared_step(s),
-                                 .smallest_component = smallest_component(s)};
+    iteration_outcome outcome = {
+        .loss = loss,
+        .objective = loss + penalty_value(s) + prior_value(s) + guide_value(s),
+        .baseline = s->baseline,
+        .size = (s->matrix->squares + s->earlier.squares) * loss_per_square(s),
+        .epsilon = precision_epsilon(s->matrix->precision),
+        .squared_step = squared_step(s),
+        .smallest_component = smallest_component(s)};
     convergence_advance(&s->convergence, outcome, s->options.tol);
     if (s->matrix->missing)
         learn_prior(s);

@@ -15,8 +15,6 @@
 #include <math.h>
 #include <string.h>
 
-#define KNOB(name, usual) (getenv(name) ? atof(getenv(name)) : (usual))
-
 typedef struct {
     nmf_solver *s;
     solve_job solving;
@@ -123,14 +121,13 @@ static void pose_rows(pass *p, parnmf_error *error) {
     const factor_workspace *workspace = &s->workspace;
     const double *gram = s->sides[PARNMF_H].sums.gram;
     pose_row_problem(s, PARNMF_W, true);
-    double steps = gram ? steps_to_go(gram, workspace->k, workspace->k, error) : 1;
     p->solving = (solve_job){
         .product = {workspace->k, workspace->stride, .fixed = extrapolated(s, PARNMF_H)->rows},
         .loss = s->options.loss,
         .problem = load_row_problem(workspace, gram, s->linear, s->quadratic),
         .penalty_unit = 1,
-        .tol = KNOB("K_TOL", 0.03) / steps,
-        .max_iter = (int)KNOB("K_ITER", 30)};
+        .tol = gram ? 0.03 / steps_to_go(gram, workspace->k, workspace->k, error) : 0.1,
+        .max_iter = 30};
 }
 
 static bool sum_over_rows(pass *p, parnmf_error *error) {
@@ -168,7 +165,7 @@ static bool sum_over_rows(pass *p, parnmf_error *error) {
  * KL, one more half-step has been taken than has been judged. */
 static bool little_is_left(const nmf_solver *s) {
     const convergence_state *c = &s->convergence;
-    double little = KNOB("K_STOP", 3) * s->options.tol * objective_scale(c->objective, s->baseline);
+    double little = 3 * s->options.tol * objective_scale(c->objective, s->baseline);
     double gain = c->window[1] - c->window[0], rate = gain / (c->window[2] - c->window[1]);
     double left = rate > 0 && rate < 0.5
                       ? gain * rate * (s->loss->stores_products ? rate : 1) / (1 - rate)

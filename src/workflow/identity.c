@@ -5,6 +5,8 @@
 #include "sparse/row_scan.h"
 #include "workflow/user_text.h"
 
+#include <string.h>
+
 /* A sum, so that it does not depend on how the names are spread over the ranks. */
 static uint64_t hash_names(const name_list *names, int64_t first, uint64_t axis) {
     uint64_t sum = 0;
@@ -60,8 +62,10 @@ identity_difference compare_identities(const json_t *before, json_t *now) {
             return difference_in(key, before, now);
     }
     bool has_options = json_object_get(now, "solver") != NULL;
+    bool has_input = json_object_get(now, "nnz") != NULL;
     json_object_foreach((json_t *)before, key, value) {
-        if (has_options && is_stored_if_set(key) && !json_object_get(now, key))
+        bool is_optional = strcmp(key, "sample_rows") == 0 ? has_input : is_stored_if_set(key);
+        if (has_options && is_optional && !json_object_get(now, key))
             return difference_in(key, before, now);
     }
     return (identity_difference){""};

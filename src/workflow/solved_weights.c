@@ -96,6 +96,15 @@ static bool solve_in_memory(parnmf_job *job, parnmf_model *model, weights_solver
     return true;
 }
 
+bool reopen_solved(parnmf_job *job, parnmf_model **model, const output *out) {
+    matrix_drop_entries((*model)->matrix);
+    if (out->path) {
+        model_release(model);
+        *model = model_load(job, out->path);
+    }
+    return *model != NULL;
+}
+
 bool complete_by_solving(parnmf_job *job, parnmf_model *model, const parnmf_parts *components,
                          const parnmf_options *options, json_t *attributes, const output *out,
                          double *solving_seconds) {

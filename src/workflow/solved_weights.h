@@ -9,3 +9,6 @@
 bool complete_by_solving(parnmf_job *job, parnmf_model *model, const parnmf_parts *components,
                          const parnmf_options *options, json_t *attributes, const output *out,
                          double *solving_seconds);
+
+/* Collective, after that. With an output, W is in the file alone, so *model becomes that file's. */
+bool reopen_solved(parnmf_job *job, parnmf_model **model, const output *out);

@@ -245,7 +245,7 @@ static void add_scales(const void *context, int64_t index, double *row, double *
 /* A multiplicative update is slow to undo what other rows have tied to one component, or left out.
  * So each term is first counted a fraction of an entry more in every component. */
 static void smooth_components(nmf_solver *s, double entries) {
-    const double added_entries = getenv("K_ADD") ? atof(getenv("K_ADD")) : 0.1;
+    const double added_entries = 0.05;
     const fit_side *h = &s->sides[PARNMF_H];
     for (int c = 0; c < s->options.k; c++)
         s->scales[c] = h->sums.components[CURRENT_SUM][c] * added_entries * s->options.k / entries;

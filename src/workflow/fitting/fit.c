@@ -62,9 +62,7 @@ static bool read_input(fit_task *task, const parnmf_input *input) {
     fit_run *run = &task->run;
     parnmf_job *job = run->job;
     double begun = clock_seconds();
-    memory_room room = can_stream(&run->options) ? room_for_reading(run->comm, &run->options,
-                                                                    run->options.k, run->out.folder)
-                                                 : (memory_room){0};
+    memory_room room = room_for_fitting(run->comm, &run->options, run->out.folder);
     MATRIX_SCOPED parnmf_matrix *matrix =
         matrix_for_fitting(job, input, &job->settings, &run->options, room);
     if (!matrix || !(task->model = model_create(job, matrix)))

@@ -37,6 +37,11 @@ memory_room room_for_reading(MPI_Comm comm, const parnmf_options *options, int w
                          .folder = folder};
 }
 
+memory_room room_for_fitting(MPI_Comm comm, const parnmf_options *options, const char *folder) {
+    return can_stream(options) ? room_for_reading(comm, options, options->k, folder)
+                               : (memory_room){0};
+}
+
 int64_t step_entries_for(MPI_Comm comm, const parnmf_options *options) {
     return room_step_entries(room_in(bytes_for_a_rank(comm, options)));
 }
@@ -114,6 +119,13 @@ bool check_fit_memory(const row_block *block, int groups, const parnmf_options *
                        format_size(here.limit.bytes).text);
     else if (needed > here.limit.bytes)
         refuse(here, &x, options, error);
+    return agree(block->comm, error);
+}
+
+bool refuse_as_too_large(const row_block *block, const parnmf_options *options,
+                         parnmf_error *error) {
+    matrix_profile x = rough_profile(block->rows, block->cols, block->entries);
+    refuse(this_node(block->comm, options), &x, options, error);
     return agree(block->comm, error);
 }
 

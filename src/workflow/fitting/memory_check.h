@@ -15,6 +15,9 @@ static inline bool can_stream(const parnmf_options *options) {
 memory_room room_for_reading(MPI_Comm comm, const parnmf_options *options, int width,
                              const char *folder);
 
+/* The same for a fit, which has no room unless it can stream. */
+memory_room room_for_fitting(MPI_Comm comm, const parnmf_options *options, const char *folder);
+
 /* For a row_block that is streamed. */
 int64_t step_entries_for(MPI_Comm comm, const parnmf_options *options);
 
@@ -30,8 +33,12 @@ bool check_reading_memory(stored_size size, void *planned, parnmf_error *error);
 bool check_fit_memory(const row_block *block, int groups, const parnmf_options *options,
                       parnmf_error *error);
 
-/* The same, but if only the search for a better optimum lacks memory, and `refine` is auto, this
- * turns the search off and says so. */
+/* Always false: the same refusal, of rows that need not be in memory. */
+bool refuse_as_too_large(const row_block *block, const parnmf_options *options,
+                         parnmf_error *error);
+
+/* As check_fit_memory, but if only the search for a better optimum lacks memory, and `refine` is
+ * auto, this turns the search off and says so. */
 bool suit_search_to_memory(const parnmf_job *job, const row_block *block, int groups,
                            parnmf_options *options, parnmf_error *error);
 

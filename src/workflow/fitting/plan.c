@@ -1,6 +1,7 @@
 /* The task `plan`: what a fit will need, before it is queued. It streams the input. */
 #include "solver/solver.h"
 #include "workflow/fitting/job_estimate.h"
+#include "workflow/fitting/memory_check.h"
 #include "workflow/matrix.h"
 #include "workflow/text_defaults.h"
 
@@ -47,6 +48,26 @@ static json_t *in_words(const matrix_profile *x, const job_estimate *needs, int 
                         format_size(needs->checkpoint_bytes).text);
 }
 
+/* The ranks are taken to share one node, and so `memory`. */
+static void add_streaming(const matrix_profile *x, const parnmf_options *options, int ranks,
+                          double held_bytes, json_t *result) {
+    double least = estimate_streaming(x, options, ranks, 0).peak_bytes;
+    double disk = (double)x->entries * (x->precision == PARNMF_DOUBLE ? 12 : 8);
+    bool streams = options->memory > 0 && options->memory < ranks * held_bytes;
+    const char *verdict = !streams ? ""
+                          : options->memory < ranks * least
+                              ? "verdict     too large even to stream\n"
+                              : "verdict     it will stream X\n";
+    json_t *summary = json_sprintf(
+        "%sstreamed    at least %s on each rank, and up to %s of disk for a copy of X\n%s",
+        json_string_value(json_object_get(result, "summary")), format_size(least).text,
+        format_size(disk).text, verdict);
+    json_object_update_new(result,
+                           json_pack("{sb sI sI so}", "streams", streams, "streamed_bytes_per_rank",
+                                     (json_int_t)least, "streamed_disk_bytes", (json_int_t)disk,
+                                     "summary", summary));
+}
+
 static bool plan(parnmf_job *job, const parnmf_input *input) {
     const settings *s = &job->settings;
     if (s->ranks < 1 || s->ranks > MOST_RANKS)
@@ -67,6 +88,10 @@ static bool plan(parnmf_job *job, const parnmf_input *input) {
                   (json_int_t)needs.bytes_sent_per_iteration, "checkpoint_bytes",
                   (json_int_t)needs.checkpoint_bytes, "summary", in_words(&x, &needs, s->ranks),
                   "sbatch", sbatch_header(s, &needs));
+    options.refine = options.refine == PARNMF_REFINE_AUTO ? 0 : options.refine;
+    if (job->result && can_stream(&options))
+        add_streaming(&x, &options, s->ranks, estimate_job(&x, &options, s->ranks).peak_bytes,
+                      job->result);
     return job_require(job, job->result);
 }
 

@@ -15,10 +15,11 @@
 
 /* How good a sample's optimum is depends on its rows for each component, not on its share of X. */
 static int64_t sample_rows(int k) {
-    return max64(50000, (getenv("K_ROWS") ? atoi(getenv("K_ROWS")) : 2000) * (int64_t)k);
+    return max64(50000, 2000 * (int64_t)k);
 }
 
-bool starts_on_sample(const parnmf_options *options, int64_t rows) {
+/* Whether a fit in memory starts and searches on a sample, if it has no start of the caller's. */
+static bool starts_on_sample(const parnmf_options *options, int64_t rows) {
     return options->refine == PARNMF_REFINE_AUTO && options->init == PARNMF_INIT_AUTO &&
            options->solver != PARNMF_SOLVER_MU && !options->missing && !options->known &&
            rows >= 4 * sample_rows(options->k);
@@ -56,23 +57,64 @@ static bool take_sample(fit_run *run, const dataset *data, const row_survey *fou
 }
 
 /* Rows that were read for the task move to the disk, and the caller's stay where they are. */
-static bool make_room(fit_run *run, parnmf_matrix *matrix) {
+static bool make_room(parnmf_job *job, parnmf_matrix *matrix, const parnmf_options *options,
+                      const char *folder) {
     dataset *data = &matrix->data;
-    data->block.step_entries = step_entries_for(run->comm, &run->options);
+    data->block.step_entries = step_entries_for(job->comm, options);
     if (data->genes.count > 0 && !matrix->reusable) {
         csr_free(&data->counts);
         names_free(&data->genes);
     }
     bool movable = !data->store && !data->block.source && !data->borrowed && !matrix->reusable;
-    return !all_reduce_int64(run->comm, movable, MPI_MIN) ||
-           row_store_take_over(data, run->out.folder, &run->job->error);
+    return !all_reduce_int64(job->comm, movable, MPI_MIN) ||
+           row_store_take_over(data, folder, &job->error);
+}
+
+enum { LEAST_ROWS_FOR_EACH = 100 }; /* component, in the sample of a sweep */
+
+/* A sweep holds its training rows beside all of them. */
+static bool sweep_fits(const void *memory, sample_size size) {
+    size.entries += size.entries / 2;
+    return sample_fits(memory, size);
+}
+
+bool sample_if_too_large(parnmf_job *job, parnmf_matrix *matrix, const parnmf_options *options,
+                         const char *folder, row_block *sample) {
+    dataset *data = &matrix->data;
+    const row_block *x = &data->block;
+    parnmf_options plain = *options;
+    plain.refine = 0;
+    parnmf_error shortage = {0};
+    if (!can_stream(options) || (!x->source && check_fit_memory(x, 1, &plain, &shortage)))
+        return true;
+    if (failed(&shortage) && shortage.status != PARNMF_NO_MEMORY)
+        return pass_on(&shortage, &job->error);
+    SCOPED_BY(survey_free) row_survey found = {0};
+    if (!make_room(job, matrix, options, folder) ||
+        !survey_rows(x, 2, options->threads, &found, &job->error))
+        return false;
+    sample_memory memory = memory_for_sample(data, options, true);
+    if (!sweep_fits(&memory,
+                    (sample_size){min64(x->rows, LEAST_ROWS_FOR_EACH * (int64_t)options->k),
+                                  found.filled_columns}))
+        return refuse_as_too_large(x, options, &job->error);
+    sample_request request = {.most_rows = x->rows,
+                              .least_rows = options->k,
+                              .unweighted = true,
+                              .fits = sweep_fits,
+                              .context = &memory};
+    return_freed_memory(LARGE_ENTRIES);
+    return draw_sample(x, &found, &request,
+                       model_precision(found.unit, x->cols, options->precision), options->threads,
+                       sample, &job->error);
 }
 
 static bool lay_out_streamed(fit_run *run, parnmf_matrix *matrix, dist_matrix **own, bool resumes) {
     parnmf_job *job = run->job;
     dataset *data = &matrix->data;
     SCOPED_BY(survey_free) row_survey found = {0};
-    if (!make_room(run, matrix) || !survey(run, &data->block, &found) ||
+    if (!make_room(job, matrix, &run->options, run->out.folder) ||
+        !survey(run, &data->block, &found) ||
         !suit_step_to_memory(data, found.filled_columns, &run->options, &job->error))
         return false;
     return_freed_memory(LARGE_ENTRIES);
@@ -202,19 +244,15 @@ bool complete_from_components(fit_run *run, parnmf_model **model, json_t *attrib
     return_freed_memory(x_entries);
     parnmf_options solving = solving_options(&run->options);
     solving.tol = transform_default_tol(latest_error(&made->contents));
-    if (getenv("K_FINAL"))
-        solving.tol = atof(getenv("K_FINAL"));
+    if (run->options.loss == PARNMF_KL) /* which leaves W as close as a fit in memory does */
+        solving.tol =
+            100 * (run->options.tol > 0 ? fmin(run->options.tol, solving.tol) : solving.tol);
     if (!complete_by_solving(job, made, &components, &solving, json_incref(all), out, &(double){0}))
         return false;
     parnmf_summary summary = made->summary;
     summary.loss = json_number_value(json_object_get(all, "loss"));
     summary.relative_error = json_number_value(json_object_get(all, "relative_error"));
-    matrix_drop_entries(made->matrix);
-    if (out->path) {
-        model_release(model);
-        *model = model_load(job, out->path);
-    }
-    if (*model)
+    if (reopen_solved(job, model, out))
         (*model)->summary = summary;
     return *model != NULL;
 }

@@ -4,16 +4,18 @@
 #include "workflow/fitting/fit_run.h"
 #include "workflow/model.h"
 
-/* Whether a fit in memory starts and searches on a sample, if it has no start of the caller's. */
-bool starts_on_sample(const parnmf_options *options, int64_t rows);
-
-/* The rest are collective. */
+/* These are collective, unless they say otherwise. */
 
 /* Chooses by the memory, draws run->sample if there is to be one, and sets run->layout. A layout
  * that is not the matrix's own goes to *own as well. */
 bool lay_out_for_fit(fit_run *run, parnmf_matrix *matrix, dist_matrix **own);
 
-/* Likewise for an update, which takes passes wherever its rows are. */
+/* For a sweep whose largest fit has these options. Unless X fits in memory or cannot be streamed,
+ * draws as many of its rows as do fit, all with the same chance. */
+bool sample_if_too_large(parnmf_job *job, parnmf_matrix *matrix, const parnmf_options *options,
+                         const char *folder, row_block *sample);
+
+/* As lay_out_for_fit, for an update, which takes passes wherever its rows are. */
 bool lay_out_for_update(fit_run *run, parnmf_matrix *matrix, dist_matrix **own);
 
 /* Local. A new object of the attributes of a finished fit. */

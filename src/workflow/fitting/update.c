@@ -74,7 +74,7 @@ static bool read_new_rows(update_task *task, const parnmf_input *input) {
     parnmf_job *job = run->job;
     const dataset *trained = model_dataset(job, task->earlier);
     input_options reading = job->settings.input;
-    reading.room = room_for_reading(job->comm, &run->options, run->options.k, task->out.folder);
+    reading.room = room_for_fitting(job->comm, &run->options, task->out.folder);
     reading.adds_terms = true;
     reading.earlier_rows = task->learnt[LEARNT_ROWS];
     MATRIX_SCOPED parnmf_matrix *matrix =

@@ -2,10 +2,12 @@
 #include "analysis/solving_options.h"
 #include "base/choices.h"
 #include "solver/transform.h"
+#include "workflow/fitting/memory_check.h"
 #include "workflow/format_1.h"
 #include "workflow/identity.h"
 #include "workflow/known/known.h"
 #include "workflow/outputs.h"
+#include "workflow/solved_weights.h"
 #include "workflow/sweeping/sweep.h"
 
 #include <errno.h>
@@ -124,7 +126,7 @@ static json_t *attributes_of(const sweep_contents *sweep, const k_summary *at,
                              const transform_summary *fit, json_t *inputs) {
     bool converged = !at->unconverged && !fit->unconverged_rows;
     json_t *all =
-        json_pack("{so* so* si ss si ss so* so* so* so* so*}", "loss", json_real(fit->loss),
+        json_pack("{so* so* si ss si ss so* so* so* so* sO*}", "loss", json_real(fit->loss),
                   "relative_error", json_real(fit->relative_error), "iterations", 0, "stop_reason",
                   stop_reason_names[converged ? PARNMF_CONVERGED : PARNMF_MAX_ITER], "restarts",
                   sweep->summary.restarts, "verdict", verdict_names[at->verdict], "stability",
@@ -142,17 +144,12 @@ static void *copy_of(const void *elements, int64_t count, size_t size, parnmf_er
 
 /* The components keep their order, so that topics have the numbers that the sweep's page shows. */
 static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at,
-                       const sweep_contents *sweep, const parnmf_options *options,
-                       transform_summary *fit) {
+                       const sweep_contents *sweep, const parnmf_options *options) {
     const row_block *x = &model->matrix->data.block;
     parnmf_error *error = &job->error;
     int k = at->k;
     range columns = sweep->columns;
-    held_factor *w = &model->held[PARNMF_W], *h = &model->held[PARNMF_H];
-    *w = (held_factor){job->comm,
-                       k,
-                       {x->first_row, x->local.rows},
-                       allocate(x->local.rows * k, sizeof(double), error)};
+    held_factor *h = &model->held[PARNMF_H];
     *h = (held_factor){job->comm, k, columns,
                        copy_of(at->h, columns.count * k, sizeof(double), error)};
     model->penalty = copy_of(at->penalty, penalty_size(k), sizeof(double), error);
@@ -166,14 +163,22 @@ static bool fill_model(parnmf_job *job, parnmf_model *model, const k_summary *at
                                        .penalty = model->penalty,
                                        .stability = model->stability};
     model->contents.precision = model_precision(largest_value(job, x), x->cols, options->precision);
-    model->contents.w = source_in_held(w, x->rows);
     model->contents.h = source_in_held(h, x->cols);
-    parnmf_parts components;
-    parnmf_options solving = solving_options(options);
-    solving.tol = transform_default_tol(at->best_error);
-    bool solved = restore_given_values(job, model, sweep->known) &&
-                  model_components(job, model, &components) &&
-                  transform_rows(x, &components, &solving, w->values, fit, error);
+    return restore_given_values(job, model, sweep->known);
+}
+
+static bool solve_in_memory(parnmf_job *job, parnmf_model *model, const parnmf_parts *components,
+                            const parnmf_options *solving, transform_summary *fit) {
+    const row_block *x = &model->matrix->data.block;
+    held_factor *w = &model->held[PARNMF_W];
+    *w = (held_factor){job->comm,
+                       components->k,
+                       {x->first_row, x->local.rows},
+                       allocate(x->local.rows * components->k, sizeof(double), &job->error)};
+    if (!job_agree(job))
+        return false;
+    model->contents.w = source_in_held(w, x->rows);
+    bool solved = transform_rows(x, components, solving, w->values, fit, &job->error);
     matrix_drop_entries(model->matrix);
     return solved;
 }
@@ -187,21 +192,33 @@ static bool consensus(parnmf_job *job, const parnmf_sweep *sweep, const parnmf_i
         !find_input(job, sweep, input, &again) ||
         !claim_output(job, job->comm, path, job->settings.force, "h5", &out))
         return false;
+    memory_room room = room_for_reading(job->comm, &job->settings.fit, at->k, out.folder);
     MATRIX_SCOPED parnmf_matrix *matrix =
-        matrix_for_fitting(job, &again.input, &again.settings, NULL, (memory_room){0});
+        matrix_for_fitting(job, &again.input, &again.settings, NULL, room);
     parnmf_options options = again.settings.fit;
     options.threads = job->threads;
-    transform_summary fit = {0};
+    parnmf_parts components;
     if (!matrix || !check_same_input(job, sweep, &matrix->data) ||
         !(*model = model_create(job, matrix)) ||
-        !fill_model(job, *model, at, &sweep->contents, &options, &fit))
+        !fill_model(job, *model, at, &sweep->contents, &options) ||
+        !model_components(job, *model, &components))
+        return false;
+    parnmf_options solving = solving_options(&options);
+    solving.tol = transform_default_tol(at->best_error);
+    transform_summary fit = {0};
+    json_auto_t *inputs = input ? matrix_inputs_json(matrix) : json_incref(sweep->contents.inputs);
+    if (matrix->data.block.source)
+        return complete_by_solving(job, *model, &components, &solving,
+                                   attributes_of(&sweep->contents, at, &fit, inputs), &out.file,
+                                   &(double){0}) &&
+               reopen_solved(job, model, &out.file);
+    if (!solve_in_memory(job, *model, &components, &solving, &fit))
         return false;
     if (sweep->contents.version == 1 && fit.relative_error > at->best_error * (1 + 1e-4))
         say(job, PARNMF_WARNING,
             "%s holds a blend of its restarts, which fits worse than the best of them; repeat the "
             "sweep with `force` to get that one",
             sweep_title(sweep));
-    json_t *inputs = input ? matrix_inputs_json(matrix) : json_incref(sweep->contents.inputs);
     json_t *attributes = attributes_of(&sweep->contents, at, &fit, inputs);
     judge_seeds(job, *model, sweep->contents.known, attributes);
     return model_complete(job, *model, attributes, &out.file);

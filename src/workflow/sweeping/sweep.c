@@ -4,6 +4,8 @@
 #include "base/choices.h"
 #include "base/clock.h"
 #include "io/stored/header.h"
+#include "workflow/fitting/memory_check.h"
+#include "workflow/fitting/strategy.h"
 #include "workflow/format_1.h"
 #include "workflow/identity.h"
 #include "workflow/text_defaults.h"
@@ -109,7 +111,7 @@ static bool check_identity(sweep_run *run, const json_t *earlier, const char *pa
 }
 
 /* With `force`, the fits of another sweep go, but only once the new input has proved sound. */
-static bool check_earlier_work(sweep_run *run, bool input_is_read) {
+static bool check_earlier_sweep(sweep_run *run, bool input_is_read) {
     parnmf_job *job = run->job;
     if (!run->kept.folder)
         return true;
@@ -145,19 +147,37 @@ static bool join_extents(sweep_run *run) {
     return adds;
 }
 
+/* Hundreds of streamed fits would take too long, so an X that is too large gives way to a sample.
+ */
+static bool choose_rows(sweep_run *run, const parnmf_options *largest) {
+    parnmf_job *job = run->job;
+    run->x = &run->matrix->data.block;
+    if (!sample_if_too_large(job, run->matrix, largest, run->out.folder, &run->sample))
+        return false;
+    if (!run->sample.local.offsets)
+        return true;
+    say(job, PARNMF_WARNING,
+        "for lack of memory, this sweep fits a sample of %lld of the %lld rows",
+        (long long)run->sample.rows, (long long)run->x->rows);
+    run->x = &run->sample;
+    json_object_set_new(run->identity, "sample_rows", json_integer(run->sample.rows));
+    return true;
+}
+
 static bool read_input(sweep_run *run, const parnmf_input *input) {
     parnmf_job *job = run->job;
     double begun = clock_seconds();
     parnmf_options largest = largest_fit(run), least = largest;
     least.k = run->least_k;
+    memory_room room = room_for_fitting(job->comm, &largest, run->out.folder);
     if (!solver_check_options(&least, job->ranks, &job->error) ||
-        !(run->matrix =
-              matrix_for_fitting(job, input, &job->settings, &largest, (memory_room){0})) ||
+        !(run->matrix = matrix_for_fitting(job, input, &job->settings, &largest, room)) ||
         !identify_dataset(job, &run->matrix->data, run->identity) ||
-        !known_place(job, &run->known, &run->matrix->data, run->identity))
+        !known_place(job, &run->known, &run->matrix->data, run->identity) ||
+        !choose_rows(run, &largest))
         return false;
-    run->kept.rows = run->matrix->data.block.rows;
-    run->kept.cols = run->matrix->data.block.cols;
+    run->kept.rows = run->x->rows;
+    run->kept.cols = run->x->cols;
     run->read_seconds = clock_seconds() - begun;
     return solver_check_k(run->greatest_k, run->kept.rows, run->kept.cols, &job->error);
 }
@@ -210,10 +230,10 @@ static void run_sweep(sweep_run *run, const parnmf_input *input, const char *pat
     run->options.start_w = run->options.start_h = NULL;
     protect_task_input(job, input);
     if (!known_open(job, &run->known, &run->options) || !check_options(run, path) ||
-        !claim_files(run, path) || !check_earlier_work(run, false))
+        !claim_files(run, path) || !check_earlier_sweep(run, false))
         return;
     bool adds = join_extents(run);
-    if (!read_input(run, input) || !check_earlier_work(run, true) || (adds && !extend(run)))
+    if (!read_input(run, input) || !check_earlier_sweep(run, true) || (adds && !extend(run)))
         return;
     if (!adds) {
         say(job, PARNMF_NOTE, "%s holds all of this sweep, so there is nothing to do", path);
@@ -232,6 +252,7 @@ static void sweep_run_free(sweep_run *run) {
     sweep_release(&run->earlier);
     sweep_release(&run->result);
     kept_fits_close(&run->kept);
+    row_block_free(&run->sample);
     matrix_release(&run->matrix);
     known_free(&run->known);
     json_decref(run->identity);

@@ -19,7 +19,7 @@ static const double most_bytes_for_a_rank = 1e9;
 /* Planning */
 
 static int trials_at(const sweep_run *run, int k) {
-    const row_block *x = &run->matrix->data.block;
+    const row_block *x = run->x;
     if (run->heldout_rows == 0 || k < run->known.placed.fixed + run->known.placed.seeded ||
         k > min64(run->training_rows, x->cols))
         return 0;
@@ -29,8 +29,8 @@ static int trials_at(const sweep_run *run, int k) {
 
 static bool list_fits(sweep_run *run, parnmf_error *error) {
     int64_t capacity = 0;
-    run->heldout_rows = heldout_row_count(&run->matrix->data.block);
-    run->training_rows = training_row_count(&run->matrix->data.block);
+    run->heldout_rows = heldout_row_count(run->x);
+    run->training_rows = training_row_count(run->x);
     for (fit_kind kind = FIT_TRIAL; kind <= FIT_RESTART; kind++) {
         for (int k = PARNMF_MAX_K; k >= 1; k--) {
             int count = kind == FIT_TRIAL ? trials_at(run, k)
@@ -57,7 +57,7 @@ parnmf_options largest_fit(const sweep_run *run) {
  * Groups hand over their fits through the folder, so without one there is a single group. */
 static bool count_groups(sweep_run *run) {
     parnmf_job *job = run->job;
-    const row_block *x = &run->matrix->data.block;
+    const row_block *x = run->x;
     parnmf_options largest = largest_fit(run);
     int64_t size = (int64_t)run->options.grid_rows * run->options.grid_cols;
     int64_t groups = run->kept.folder ? job->settings.groups : 1;
@@ -180,7 +180,7 @@ static void run_fit(worker *w, int64_t place) {
     fit_run fit = {.job = run->job,
                    .comm = w->group.x.comm,
                    .in_sweep = true,
-                   .options = fit_options(&run->options, id, run->matrix->data.block.entries),
+                   .options = fit_options(&run->options, id, run->x->entries),
                    .identity = run->identity,
                    .data = &shape,
                    .layout = w->layout};
@@ -227,10 +227,18 @@ static void work_through(worker *w) {
     w->totals.own.alarms = failed(w->error) || w->run->stopped != PARNMF_GO_ON;
 }
 
+static bool take_rows(sweep_run *run, row_block *x) {
+    if (run->x != &run->sample)
+        return matrix_take_rows(run->job, run->matrix, x);
+    *x = run->sample;
+    run->sample.local = (csr){0};
+    return true;
+}
+
 static bool form_groups(worker *w) {
     sweep_run *run = w->run;
     SCOPED_BY(row_block_free) row_block x = {0};
-    if (!count_groups(run) || !matrix_take_rows(run->job, run->matrix, &x) ||
+    if (!count_groups(run) || !take_rows(run, &x) ||
         !rank_group_create(&x, run->groups, &w->group, w->error))
         return false;
     solver_check_options(&run->options, comm_size(w->group.x.comm), w->error);

@@ -16,6 +16,8 @@ typedef struct {
     json_t *identity;
     known_components known;
     parnmf_matrix *matrix;
+    row_block sample;   /* of its rows, if they are too many for the memory */
+    const row_block *x; /* what is fitted: the sample, or else the matrix */
     job_output out;
     kept_fits kept;        /* without a folder, if the sweep has no file */
     parnmf_sweep *earlier; /* what the file held, or NULL */
