@@ -80,17 +80,16 @@ def test_an_impossible_job_gets_no_plan(corpus, options, cause):
     (1, {"SLURM_MEM_PER_NODE": 120}), (2, {"SLURM_MEM_PER_CPU": 100, "SLURM_CPUS_ON_NODE": 2})])
 def test_a_fit_too_large_for_its_slurm_job_is_told_the_ranks_it_needs(corpus, tmp_path, ranks,
                                                                       limit):
-    message = refusal(*fit_words(corpus, tmp_path), ranks=ranks, env=limit)
+    message = refusal(*fit_words(corpus, tmp_path), "--svd-bound", ranks=ranks, env=limit)
     needed = int(re.search(r"Slurm job has .* it needs (\d+) ranks", message)[1])
-    peaks = [run_json("plan", corpus, "-k", K, "--ranks", count)["peak_bytes_per_rank"]
-             for count in (needed, needed - ranks)]
+    peaks = [run_json("plan", corpus, "-k", K, "--ranks", count, "--svd-bound")
+             ["peak_bytes_per_rank"] for count in (needed, needed - ranks)]
     assert peaks[0] <= next(iter(limit.values())) << 20 < peaks[1]
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("command", ["fit", "sweep"])
-def test_shards_too_large_to_read_are_refused_unread(corpus, tmp_path, command):
-    words = [command, *fit_words(corpus, tmp_path)[1:], *[corpus] * 5]
+def test_shards_too_large_to_read_are_refused_unread_if_they_cannot_stream(corpus, tmp_path):
+    words = [*fit_words(corpus, tmp_path), *[corpus] * 5, "--svd-bound"]
     [message] = run(*words, status=1, env={"SLURM_MEM_PER_NODE": 150}).stderr.splitlines()
     assert re.search(r"it needs \d+ ranks", message)
 
@@ -105,7 +104,7 @@ def test_a_sweep_is_refused_more_copies_of_the_matrix_than_fit(corpus, tmp_path)
 
 
 def test_a_limit_that_no_rank_count_meets_is_called_so(corpus, tmp_path):
-    message = refusal(*fit_words(corpus, tmp_path), env={"SLURM_MEM_PER_NODE": 10})
+    message = refusal(*fit_words(corpus, tmp_path), "--svd-bound", env={"SLURM_MEM_PER_NODE": 10})
     assert "no number of such nodes" in message
 
 
@@ -117,16 +116,16 @@ def test_the_limit_of_an_enclosing_cgroup_counts(corpus, tmp_path, line, limit_f
         pytest.skip("a mock of the cgroups needs the right to make namespaces")
     (tmp_path / "cgroup").write_text(line + "\n")
     (tmp_path / "tree" / limit_file).parent.mkdir(parents=True)
-    (tmp_path / "tree" / limit_file).write_text("100000000\n")
+    (tmp_path / "tree" / limit_file).write_text("30000000\n")
     mock = 'mount --bind tree /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup && exec "$@"'
     message = refusal("--mount", "sh", "-c", mock, "sh", PARNMF, *fit_words(corpus, tmp_path),
                       program="unshare", cwd=tmp_path)
-    assert "its cgroup has 100 MB" in message
+    assert "its cgroup has 30 MB" in message
 
 
 def test_the_search_gives_way_where_only_a_plain_fit_has_room(corpus, tmp_path):
     plain, searching = (run_json("plan", corpus, "-k", K, "--ranks", 1, *options)
                         ["peak_bytes_per_rank"] for options in [["--refine", 0], []])
     limit = {"SLURM_MEM_PER_NODE": (plain + searching) // 2 >> 20}
-    assert "it needs" in refusal(*fit_words(corpus, tmp_path), "--refine", 2, env=limit)
-    assert "goes without it" in run(*fit_words(corpus, tmp_path), env=limit).stderr
+    assert "left out" in run(*fit_words(corpus, tmp_path), env=limit).stderr
+    assert run_json(*fit_words(corpus, tmp_path), "--refine", 2, "--force", env=limit)["streamed"]

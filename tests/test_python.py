@@ -27,7 +27,8 @@ def passed(*words, folder):
 
 
 @pytest.mark.parametrize("file", ["check_package.py", "check_labels.py", "check_groups.py",
-                                  "check_estimator.py", "check_missing.py", "check_known.py"])
+                                  "check_estimator.py", "check_missing.py", "check_known.py",
+                                  "check_update.py"])
 def test_the_package(file, tmp_path):
     assert passed(CHECKS / file, folder=tmp_path) > 10
 

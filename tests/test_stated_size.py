@@ -1,4 +1,4 @@
-"""A fit whose input states more entries than memory holds is refused before they are read."""
+"""A fit that cannot stream is refused unread, if its input states too many entries."""
 
 import gzip
 
@@ -33,7 +33,7 @@ def folder(tmp_path_factory):
 
 
 def fit_refusal(folder, *words, megabytes=50, ranks=1):
-    return refusal("fit", *words, "-k", 2, "-o", "m.h5", cwd=folder, ranks=ranks,
+    return refusal("fit", *words, "-k", 2, "--svd-bound", "-o", "m.h5", cwd=folder, ranks=ranks,
                    env={"SLURM_MEM_PER_NODE": megabytes})
 
 

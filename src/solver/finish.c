@@ -99,11 +99,14 @@ static void arrange_w_sums(const nmf_solver *s, const int *order, double *gram) 
         sums[c] = squares[c];
         squares[c] = gram[c * k + c];
     }
+    if (s->earlier.learnt) /* whose order stays */
+        scale_learnt(s->earlier.learnt, s->options.k, s->scales);
 }
 
 static void keep_learnt(const nmf_solver *s, const double *w_gram) {
     int k = s->options.k;
-    s->learnt[LEARNT_ROWS] = rows_learnt(s);
+    s->learnt[LEARNT_ROWS] = (double)s->matrix->axes[PARNMF_W].length +
+                             (s->earlier.learnt ? s->earlier.learnt[LEARNT_ROWS] : 0);
     memcpy(s->learnt + learnt_gram_place(k), w_gram, (size_t)k * (size_t)k * sizeof *w_gram);
     for (int c = 0; c < k; c++) {
         s->learnt[LEARNT_SUMS + c] = reported_sums(s, PARNMF_W)[c];

@@ -122,12 +122,6 @@ static inline bool has_search(const nmf_solver *s) {
            fixed_count(s) < s->options.k;
 }
 
-/* Those of X, and the earlier ones. */
-static inline double rows_learnt(const nmf_solver *s) {
-    return (double)s->matrix->axes[PARNMF_W].length +
-           (s->earlier.learnt ? s->earlier.learnt[LEARNT_ROWS] : 0);
-}
-
 /* What gives a squared length the units of the loss. */
 static inline double loss_per_square(const nmf_solver *s) {
     return times_power(1, typical_value(s->matrix), s->loss->degree - 2);

@@ -43,7 +43,7 @@ static strengths penalty_strengths(const nmf_solver *s) {
     /* The loss covers only the known cells, so the penalties shrink with their share. */
     double scale = loss_per_square(s), known = x->known_cells / (m * n);
     return (strengths){{scale * o->l1_w * sqrt(known * x->squares / m),
-                        scale * o->l1_h * sqrt(known * x->squares * (rows_learnt(s) / m) / n)},
+                        scale * o->l1_h * sqrt(known * x->squares / n)},
                        scale * known * (o->l2_w + o->l2_h)};
 }
 
@@ -53,8 +53,8 @@ static elastic_net elastic_net_at(const nmf_solver *s, double t) {
     const parnmf_options *o = &s->options;
     elastic_net net = {0};
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
-        double alpha = side == PARNMF_W ? o->alpha_w * (double)x->axes[PARNMF_H].length
-                                        : o->alpha_h * rows_learnt(s);
+        double alpha = (side == PARNMF_W ? o->alpha_w : o->alpha_h) *
+                       (double)x->axes[other_factor(side)].length;
         double strength = times_power(alpha, x->unit, 1 - s->loss->degree);
         double scale = side == PARNMF_W ? t : 1 / t;
         net.linear[side] = strength * o->l1_ratio * scale / sqrt(x->unit);
@@ -92,6 +92,18 @@ static elastic_net balanced_net(const nmf_solver *s, component_size size) {
     return elastic_net_at(s, t);
 }
 
+/* Rows from before an update have paid already, and their sums hold what that did to H. */
+static component_size without_earlier_rows(const nmf_solver *s, int64_t c, component_size size) {
+    const double *learnt = s->earlier.learnt;
+    int k = s->options.k;
+    if (learnt) {
+        size.sum[PARNMF_W] = fmax(size.sum[PARNMF_W] - learnt[LEARNT_SUMS + c], 0);
+        size.squares[PARNMF_W] =
+            fmax(size.squares[PARNMF_W] - learnt[learnt_gram_place(k) + c * k + c], 0);
+    }
+    return size;
+}
+
 double penalty_value(const nmf_solver *s) {
     strengths a = penalty_strengths(s);
     double value = 0;
@@ -99,6 +111,7 @@ double penalty_value(const nmf_solver *s) {
         component_size size = {
             .sum = {reported_sums(s, PARNMF_W)[c], reported_sums(s, PARNMF_H)[c]},
             .squares = {reported_squares(s, PARNMF_W)[c], reported_squares(s, PARNMF_H)[c]}};
+        size = without_earlier_rows(s, c, size);
         elastic_net net = is_dead(s, c) ? (elastic_net){0} : balanced_net(s, size);
         for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++)
             value += a.l1[side] * size.sum[side] * sqrt(size.squares[other_factor(side)]) +
@@ -118,6 +131,7 @@ void pose_row_penalty(nmf_solver *s, parnmf_factor side, bool penalized) {
     for (int c = 0; c < s->options.k; c++) {
         component_size size = {.sum = {w[EXTRAPOLATED_SUM][c], h[EXTRAPOLATED_SUM][c]},
                                .squares = {w[EXTRAPOLATED_SQUARES][c], h[EXTRAPOLATED_SQUARES][c]}};
+        size = without_earlier_rows(s, c, size);
         elastic_net net = penalized ? balanced_net(s, size) : (elastic_net){0};
         s->linear[c] = a.l1[side] * sqrt(size.squares[other]) + net.linear[side];
         s->quadratic[c] = a.l2 * size.squares[other] + net.quadratic[side];

@@ -60,9 +60,13 @@ static void refuse(node here, const matrix_profile *x, const parnmf_options *opt
     if (remedy)
         record_failure(
             error, PARNMF_NO_MEMORY,
-            "this fit would take %s on this node, where %s has %s; %s (see 'parnmf plan')",
+            "this fit would take %s on this node, where %s has %s%s; %s (see 'parnmf plan')",
             format_size(bytes_needed(here, x, options)).text, here.limit.owner,
-            format_size(here.limit.bytes).text, remedy);
+            format_size(here.limit.bytes).text,
+            options->missing     ? ", and `missing` cannot stream"
+            : options->svd_bound ? ", and `svd_bound` cannot stream"
+                                 : "",
+            remedy);
 }
 
 /* Rows or columns of equal length touch the most ranks, so this can only overstate the memory. */
