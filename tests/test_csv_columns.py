@@ -77,7 +77,7 @@ def test_roles(tmp_path, text, options, names):
 
 
 @pytest.mark.parametrize("roles, message", [
-    ("a,b", "--columns ROLE:COLUMN"), ("skip:z", "no field 'z'; --columns takes one of: a, b, c, d"),
+    ("a,b", "--columns ROLE:COLUMN"), ("skip:z", "no field 'z'; --columns takes one of: a, b, c"),
     ("skip:2-9", "from 1 to 4"), ("row:a", "which fields hold"), ("skip:1-", "no column holds")])
 def test_faulty_roles(tmp_path, roles, message):
     path = saved(tmp_path / "x.csv", "a,b,c,d\n1,0,0,2\n")

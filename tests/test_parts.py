@@ -26,8 +26,9 @@ def folder_of(path, files):
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_folder_of_spark(tmp_path, ranks):
     folder = folder_of(tmp_path / "out", {
-        "_SUCCESS": "", ".part-00000.crc": b"crc\0\1", "part-00000": "", "part-00001": "0 1:1 3:2\n",
-        "part-00002.gz": gzip.compress(b""), "part-00003": "1 2:3\n1 3:4\n"})
+        "_SUCCESS": "", ".part-00000.crc": b"crc\0\1", "part-00000": "",
+        "part-00001": "0 1:1 3:2\n", "part-00002.gz": gzip.compress(b""),
+        "part-00003": "1 2:3\n1 3:4\n"})
     for words in [folder], sorted(folder.iterdir()):
         assert converted(tmp_path, *words, ranks=ranks).X.toarray().tolist() == [
             [1, 0, 2], [0, 3, 0], [0, 0, 4]]

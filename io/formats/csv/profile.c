@@ -32,8 +32,9 @@ bool heading_is(heading_kind kind, const char *heading) {
     static const char *const words[] = {
         [SOURCE_NODE] = " source src from fromnode node1 ",
         [TIME] = " time timestamp date ",
-        [LABEL] = " id index name key code label class target category group cluster batch patient "
-                  "subject entrez zip zipcode postcode date time timestamp year start end length ",
+        [LABEL] =
+            (" id index name key code label class target category group cluster batch patient "
+             "subject entrez zip zipcode postcode date time timestamp year start end length "),
         [TOTAL] = " all grandtotal sum total ",
         [DOCUMENTS] = " text body content abstract review message comment "};
     return is_listed(heading, kind >= TOTAL ? "s" : "id", words[kind]) ||
