@@ -32,6 +32,12 @@ static bool is_part(const char *name, const char *first) {
             differ_only_in_digits(name, first));
 }
 
+/* -1 for anything but a regular file. */
+static int64_t size_of(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : -1;
+}
+
 static int by_number(const FTSENT **a, const FTSENT **b) {
     return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
@@ -40,8 +46,9 @@ static int by_number(const FTSENT **a, const FTSENT **b) {
  * such as year=2020. A folder that cannot be walked is left for its format to refuse. */
 static bool list_parts(const char *folder, name_list *parts, parnmf_error *error) {
     SCOPED char *success = format_text(error, "%s/_SUCCESS", folder);
-    bool finished = success && stat(success, &(struct stat){0}) == 0, all = true, writing = false;
-    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_number);
+    bool finished = success && size_of(success) >= 0, all = true, writing = false;
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL},
+                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOSTAT | FTS_NOCHDIR, by_number);
     for (FTSENT *entry = NULL; walk && all && !failed(error) && (entry = fts_read(walk));) {
         const char *name = entry->fts_name;
         const char *first = parts->count > 0 ? basename(names_get(parts, 0)) : name;
@@ -50,7 +57,7 @@ static bool list_parts(const char *folder, name_list *parts, parnmf_error *error
             fts_set(walk, entry, FTS_SKIP);
         else if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
             all = entry->fts_level == 0 || strchr(name, '=');
-        else if ((all = entry->fts_info == FTS_F && (finished || is_part(name, first))))
+        else if ((all = size_of(entry->fts_path) >= 0 && (finished || is_part(name, first))))
             names_append(parts, entry->fts_path, entry->fts_pathlen, error);
     }
     if (walk)
@@ -60,12 +67,6 @@ static bool list_parts(const char *folder, name_list *parts, parnmf_error *error
                     "%s has _temporary and no _SUCCESS: the job that writes it has not finished",
                     folder);
     return all && parts->count > 0;
-}
-
-/* -1 for anything but a regular file. */
-static int64_t size_of(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : -1;
 }
 
 /* Whether a file is blank, or has only the `header` line. A format that counts its entries has no
