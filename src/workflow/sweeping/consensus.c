@@ -177,8 +177,9 @@ static bool solve_in_memory(parnmf_job *job, parnmf_model *model, const parnmf_p
                        allocate(x->local.rows * components->k, sizeof(double), &job->error)};
     if (!job_agree(job))
         return false;
-    model->contents.w = source_in_held(w, x->rows);
     bool solved = transform_rows(x, components, solving, w->values, fit, &job->error);
+    if (solved)
+        model->contents.w = source_in_held(w, x->rows);
     matrix_drop_entries(model->matrix);
     return solved;
 }
