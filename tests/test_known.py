@@ -147,6 +147,42 @@ def test_transform_takes_a_table_and_a_loss(ranks):
     assert (gradient / h.sum(axis=1)).min() > -1e-3
 
 
+@pytest.mark.parametrize("k, cols, precision", [(3, 9, "single"), (7, 700, "single"),
+                                                (17, 9000, "single"), (17, 300, "double")])
+def test_kl_solves_rows_of_any_length_under_nearly_parallel_components(k, cols, precision):
+    random = np.random.default_rng(k)
+    h = random.gamma(1, size=cols) * random.gamma(20, size=(k, cols))
+    h /= h.sum(axis=1, keepdims=True)
+    w = random.gamma(1, size=(8, k)) * (random.random((8, k)) < 0.6) + np.eye(8, k)
+    x = random.poisson(np.geomspace(0.1, 30, 8)[:, None] * cols * w @ h).astype(float)
+    genes = [f"g{j}" for j in range(cols)]
+    write_table("h.csv", h.T, genes, range(k))
+    write_measurements("x.tsv", x, genes)
+    result = run_json("transform", "h.csv", "x.tsv", "--loss", "kl", "--precision", precision,
+                      "-o", "w.h5")
+    with h5py.File("w.h5") as weights:
+        w = weights["W"][:].astype(float)
+    gradient = 1 - (x / np.maximum(w @ h, 1e-200)) @ h.T
+    assert result["unconverged_rows"] == 0 and gradient.min() > -1e-4
+    assert (np.abs(w * gradient).sum(axis=1) <= 1e-4 * x.sum(axis=1)).all()
+    assert result["loss"] == pytest.approx(loss_of(x, w @ h, "kl"), rel=1e-4)
+
+
+@pytest.mark.parametrize("noise", [1e-4, 3])
+def test_transform_reports_the_error_of_close_and_loose_fits_in_any_units(noise):
+    random = np.random.default_rng(6)
+    h = random.random((3, len(GENES))).astype(np.float32).astype(float)
+    x = random.random((900, 3)) @ h * random.lognormal(0, noise, (900, len(GENES)))
+    x *= np.geomspace(1e-9, 1e9, 900)[:, None]
+    write_table("h.csv", h.T, GENES, NAMES)
+    write_measurements("x.tsv", x)
+    result = run_json("transform", "h.csv", "x.tsv", "--precision", "single", "--threads", 2,
+                      "-o", "w.h5")
+    with h5py.File("w.h5") as weights:
+        assert result["loss"] == pytest.approx(loss_of(x, weights["W"][:] @ h, "frobenius"),
+                                               rel=1e-2 if noise < 1 else 1e-6)
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_gene_that_was_not_measured_is_unknown(ranks):
     x, _ = write_planted()

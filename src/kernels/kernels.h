@@ -128,6 +128,7 @@ typedef struct {
     double tol;              /* of a step, as a share of the row; under KL, of the gradient */
     int max_iter;
     void *solutions; /* a dense row for each row of X, in that row's units */
+    void *products;  /* the same of X times the fixed factor, if HALS takes that; or NULL */
 } solve_job;
 
 /* Sums over the entries of X, in double precision throughout. */

@@ -45,7 +45,7 @@ static bool check_components(const row_block *x, const parnmf_parts *components,
            check_coefficients("prior", components->prior, prior_size(components->k), error);
 }
 
-static void allocate_components(fixed_components *f, int64_t cols, parnmf_precision precision,
+static void allocate_components(fixed_components *f, parnmf_precision precision,
                                 parnmf_error *error) {
     f->kernels = kernels_select(precision, f->k, error);
     if (!f->kernels)
@@ -55,7 +55,6 @@ static void allocate_components(fixed_components *f, int64_t cols, parnmf_precis
     f->component_sums = allocate_zeroed(f->k, sizeof(double), error);
     f->component_scales = allocate(f->k, sizeof(double), error);
     f->gram = allocate_zeroed((int64_t)f->stride * f->stride, sizeof(double), error);
-    f->labels = allocate_zeroed(cols, sizeof(int32_t), error);
     f->scratch = allocate(f->threads, f->kernels->scratch_bytes(f->stride), error);
 }
 
@@ -155,7 +154,8 @@ static void unpack_row(const void *context, int64_t position, void *message) {
 static bool fetch_touched(fixed_components *f, const csr *x, const char *slab,
                           parnmf_error *error) {
     SCOPED int64_t *touched = allocate(x->cols, sizeof *touched, error);
-    int64_t count = touched ? list_touched(f, *x, touched) : 0;
+    f->labels = allocate_zeroed(x->cols, sizeof *f->labels, error);
+    int64_t count = touched && f->labels ? list_touched(f, *x, touched) : 0;
     f->rows = allocate_zeroed(count, f->row_bytes, error);
     h_rows rows = {slab, f->rows, f->row_bytes, (size_t)f->k * real_size(f->kernels->precision)};
     row_transfer transfer = {.comm = f->comm,
@@ -177,8 +177,6 @@ static bool fetch_components(fixed_components *f, const csr *x, parnmf_error *er
         f->rows = NULL;
         return fetch_touched(f, x, slab, error);
     }
-    for (int32_t j = 0; j < x->cols; j++)
-        f->labels[j] = j;
     return f->rows != NULL;
 }
 
@@ -187,7 +185,7 @@ bool fixed_components_fetch(fixed_components *f, const row_block *x, const parnm
     *f = (fixed_components){x->comm, components, .k = components->k,
                             .threads = thread_share(x->comm, options->threads)};
     if (check_components(x, components, error))
-        allocate_components(f, x->cols, options->precision, error);
+        allocate_components(f, options->precision, error);
     return agree(x->comm, error) && size_up_components(f, error) &&
            fetch_components(f, &x->local, error);
 }

@@ -14,7 +14,7 @@ typedef struct {
     double *component_scales; /* powers of two, all 1 for a stored model */
     double *component_sums,
         *gram;       /* of H, each component times its scale; the Gram matrix is stride wide */
-    int32_t *labels; /* for each column that an entry has, its row of `rows` */
+    int32_t *labels; /* for each column that an entry has, its row of `rows`; NULL on one rank */
     char *rows;
     char *scratch; /* for each thread */
 } fixed_components;

@@ -12,70 +12,85 @@
 #include "sparse/row_scan.h"
 
 #include <math.h>
-#include <omp.h>
 
 enum { BATCH_ROWS = 384 };
 
 /* Sums over rows, in units of the largest row or its square. W's Gram matrix follows them. */
 enum { X_SUM, X_SQUARES, Y_SUM, CROSS, LOG_TERM, LISTED_Y_SUM, LISTED_Y_SQUARES, GRAM = 16 };
 
+/* What one thread needs for its batches of rows. A batch is packed just before it is solved, so it
+ * is still in cache. */
+typedef struct {
+    void *entries; /* each row in units of its own, so that none pushes another out of range */
+    int64_t capacity;
+    int64_t offsets[BATCH_ROWS + 1];
+    double row_units[BATCH_ROWS];
+    char *solutions, *products;
+    double *sums;
+    double largest_unit; /* so far */
+    int64_t unconverged;
+} worker;
+
 struct transformer {
     fixed_components h;
     const loss_operations *loss;
-    packed_rows x;       /* each row in units of its own */
-    double *row_units;   /* so that no row's size can push another out of range */
-    double largest_unit; /* so far */
     double steps_to_go;
     parnmf_missing missing; /* if set, the rows are solved by Newton steps */
     double typical_value;   /* of a row that the prior alone decides */
     solve_job job;
-    int64_t unconverged;
     char *coefficients;
-    char *solutions; /* a batch for each thread */
-    double *sums;    /* sum_count for each thread */
+    worker *workers; /* one for each thread */
     int64_t sum_count;
 };
 
 void transformer_destroy(transformer **t) {
     if (!*t)
         return;
+    for (worker *own = (*t)->workers; own && own < (*t)->workers + (*t)->h.threads; own++) {
+        free(own->entries);
+        free(own->solutions);
+        free(own->products);
+        free(own->sums);
+    }
     fixed_components_free(&(*t)->h);
     free((*t)->coefficients);
-    free((*t)->solutions);
-    free((*t)->sums);
+    free((*t)->workers);
     release(t);
 }
 
-/* Restates the sums in a unit that is no smaller. */
-static void raise_unit(transformer *t, double unit) {
-    double ratio = t->largest_unit / unit;
-    for (int64_t i = 0; ratio < 1 && i < t->h.threads * t->sum_count; i++) {
-        int64_t which = i % t->sum_count;
-        bool linear =
-            which == X_SUM || which == Y_SUM || which == LOG_TERM || which == LISTED_Y_SUM;
-        t->sums[i] *= linear ? ratio : ratio * ratio;
+/* Restates the sums in this unit, if it is larger than theirs. */
+static void raise_unit(const transformer *t, worker *own, double unit) {
+    double ratio = own->largest_unit / unit;
+    for (int64_t i = 0; ratio < 1 && i < t->sum_count; i++) {
+        bool linear = i == X_SUM || i == Y_SUM || i == LOG_TERM || i == LISTED_Y_SUM;
+        own->sums[i] *= linear ? ratio : ratio * ratio;
     }
-    t->largest_unit = unit;
+    own->largest_unit = fmax(own->largest_unit, unit);
 }
 
-static void pack_rows(transformer *t, csr x) {
-    const packed_rows packed = t->x;
-    double largest_unit = t->largest_unit;
-#pragma omp parallel for num_threads(t->h.threads) schedule(dynamic, BATCH_ROWS)                   \
-    firstprivate(x, packed) reduction(max                                                          \
-                                      : largest_unit)
-    for (int64_t row = 0; row < x.rows; row++) {
-        int64_t first = x.offsets[row], end = x.offsets[row + 1];
+static packed_rows pack_batch(const transformer *t, worker *own, const csr x, range rows) {
+    const packed_rows packed = {t->h.kernels->precision, rows.count, own->offsets, own->entries};
+    const int32_t *labels = t->h.labels;
+    int64_t skipped = x.offsets[rows.first];
+    double largest_unit = 0;
+    for (int64_t i = 0; i < rows.count; i++) {
+        int64_t first = x.offsets[rows.first + i], end = x.offsets[rows.first + i + 1];
         double largest = t->typical_value;
+#pragma omp simd reduction(max : largest)
         for (int64_t p = first; p < end; p++)
             largest = csr_value(&x, p) > largest ? csr_value(&x, p) : largest;
-        double unit = t->row_units[row] = unit_for(largest), scale = 1 / unit;
+        double unit = own->row_units[i] = unit_for(largest), scale = 1 / unit;
         largest_unit = fmax(largest_unit, unit);
         for (int64_t p = first; p < end; p++)
-            packed_set(&packed, p, (uint32_t)t->h.labels[csr_column(&x, p)],
+            packed_set(&packed, p - skipped,
+                       (uint32_t)(labels ? labels[csr_column(&x, p)] : csr_column(&x, p)),
                        csr_value(&x, p) * scale);
+        own->offsets[i + 1] = end - skipped;
     }
-    raise_unit(t, largest_unit);
+    for (int i = 0; i < ENTRY_LOOKAHEAD; i++)
+        packed_set(&packed, own->offsets[rows.count] + i, 0, 0);
+    raise_unit(t, own, largest_unit);
+    return packed;
 }
 
 /* One coefficient of the penalty has units: the linear one under a loss of degree 2, and otherwise
@@ -131,22 +146,42 @@ static void pose_prior(transformer *t, const double *prior, int64_t cols) {
     problem->unlisted_cells = t->missing == PARNMF_MISSING_NAN ? count_used_columns(&t->h) : 0;
 }
 
-/* `w` is the row's weights in its own units. Its solution is left in the common ones. */
-static void measure_row(const transformer *t, const solve_job *job, int64_t row, const double *w,
-                        double *sums) {
+/* The solver's own product with H gives x'y without a second pass over H. Its rounding would show
+ * only in the error of a row that is fitted closely. */
+static entry_sums measure_entries(const transformer *t, const solve_job *job, int64_t row,
+                                  const double *w, double x_squares) {
     const fixed_components *h = &t->h;
+    if (t->loss->uses_gram && !t->missing) {
+        double *products = fixed_components_scratch(h), cross = 0;
+        h->kernels->widen((char *)job->products + (size_t)row * h->row_bytes, h->k, 1, products);
+#pragma omp simd reduction(+ : cross)
+        for (int c = 0; c < h->k; c++)
+            cross += w[c] * products[c];
+        if (cross < 0.9 * x_squares)
+            return (entry_sums){.cross = cross};
+    }
     product_job product = job->product;
     product.moving = job->solutions;
     product.with_loss = t->loss->uses_log_term;
-    entry_sums entries =
-        h->kernels->measure(&product, (range){row, 1}, fixed_components_scratch(h));
-    double unit = job->row_units[row] / t->largest_unit, x_sum = 0, x_squares = 0, y_sum = 0;
-    for (int64_t p = product.x->offsets[row]; p < product.x->offsets[row + 1]; p++) {
-        x_sum += packed_value(product.x, p);
-        x_squares += packed_value(product.x, p) * packed_value(product.x, p);
+    return h->kernels->measure(&product, (range){row, 1}, fixed_components_scratch(h));
+}
+
+/* `w` is the row's weights in its own units. Its solution is left in the common ones. */
+static void measure_row(const transformer *t, const worker *own, const solve_job *job, int64_t row,
+                        const double *w) {
+    const fixed_components *h = &t->h;
+    const packed_rows x = *job->product.x;
+    double unit = own->row_units[row] / own->largest_unit, x_sum = 0, x_squares = 0, y_sum = 0;
+#pragma omp simd reduction(+ : x_sum, x_squares)
+    for (int64_t p = x.offsets[row]; p < x.offsets[row + 1]; p++) {
+        x_sum += packed_value(&x, p);
+        x_squares += packed_value(&x, p) * packed_value(&x, p);
     }
+#pragma omp simd reduction(+ : y_sum)
     for (int c = 0; c < h->k; c++)
         y_sum += w[c] * h->component_sums[c];
+    entry_sums entries = measure_entries(t, job, row, w, x_squares);
+    double *sums = own->sums;
     sums[X_SUM] += x_sum * unit;
     sums[X_SQUARES] += x_squares * unit * unit;
     sums[Y_SUM] += y_sum * unit;
@@ -154,43 +189,57 @@ static void measure_row(const transformer *t, const solve_job *job, int64_t row,
     sums[LOG_TERM] += entries.log_term * unit;
     sums[LISTED_Y_SUM] += entries.y_sum * unit;
     sums[LISTED_Y_SQUARES] += entries.y_squares * unit * unit;
-    h->kernels->narrow(w, h->k, unit, (char *)job->solutions + (size_t)row * h->row_bytes);
+    h->kernels->narrow(w, h->k, unit, own->solutions + (size_t)row * h->row_bytes);
 }
 
-/* Returns how many rows did not converge. */
-static int64_t solve_batch(const transformer *t, solve_job job, range rows, double *w,
-                           bool measures) {
+static void solve_batch(const transformer *t, worker *own, const csr *x, range rows, double *w,
+                        bool measures) {
     const fixed_components *h = &t->h;
-    int thread = omp_get_thread_num();
-    double *sums = t->sums + thread * t->sum_count;
-    packed_rows batch = {t->x.precision, rows.count, t->x.offsets + rows.first, t->x.entries};
+    packed_rows batch = pack_batch(t, own, *x, rows);
     range all = {0, rows.count};
+    solve_job job = t->job;
     job.product.x = &batch;
-    job.row_units = t->row_units + rows.first;
-    job.solutions = t->solutions + (size_t)thread * BATCH_ROWS * h->row_bytes;
-    int64_t unconverged = h->kernels->solve(&job, all, fixed_components_scratch(h));
+    job.row_units = own->row_units;
+    job.solutions = own->solutions;
+    job.products = own->products;
+    own->unconverged += h->kernels->solve(&job, all, fixed_components_scratch(h));
     for (int64_t i = 0; i < rows.count; i++) {
         double *row = w + (rows.first + i) * h->k, unit = job.row_units[i];
-        h->kernels->widen((char *)job.solutions + (size_t)i * h->row_bytes, h->k, 1, row);
+        h->kernels->widen(own->solutions + (size_t)i * h->row_bytes, h->k, 1, row);
         if (measures)
-            measure_row(t, &job, i, row, sums);
+            measure_row(t, own, &job, i, row);
         for (int c = 0; c < h->k; c++)
             row[c] *= unit * h->component_scales[c];
     }
     if (measures)
-        h->kernels->gram(job.solutions, h->stride, all, true, sums + GRAM,
+        h->kernels->gram(job.solutions, h->stride, all, true, own->sums + GRAM,
                          fixed_components_scratch(h));
-    return unconverged;
+}
+
+/* Adds the sums of all workers on all ranks to the first one's. */
+static void gather_sums(const transformer *t) {
+    const fixed_components *h = &t->h;
+    worker *first = t->workers, *end = first + h->threads;
+    double unit = 0;
+    for (worker *own = first; own < end; own++)
+        unit = fmax(unit, own->largest_unit);
+    unit = all_reduce_double(h->comm, unit, MPI_MAX);
+    raise_unit(t, first, unit);
+    for (worker *own = first + 1; own < end; own++) {
+        raise_unit(t, own, unit);
+        for (int64_t i = 0; i < t->sum_count; i++)
+            first->sums[i] += own->sums[i];
+        first->unconverged += own->unconverged;
+    }
+    first->unconverged = all_reduce_int64(h->comm, first->unconverged, MPI_SUM);
+    all_reduce(h->comm, first->sums, GRAM, MPI_DOUBLE, MPI_SUM);
+    fixed_components_sum_gram(h, first->sums + GRAM);
 }
 
 transform_summary transformer_summarize(transformer *t) {
     const fixed_components *h = &t->h;
-    raise_unit(t, all_reduce_double(h->comm, t->largest_unit, MPI_MAX));
-    double *sums = t->sums, unit = t->largest_unit;
-    for (int64_t i = t->sum_count; i < h->threads * t->sum_count; i++)
-        sums[i % t->sum_count] += sums[i];
-    all_reduce(h->comm, sums, GRAM, MPI_DOUBLE, MPI_SUM);
-    fixed_components_sum_gram(h, sums + GRAM);
+    gather_sums(t);
+    double *sums = t->workers->sums, unit = t->workers->largest_unit;
     model_sums all = {.x_sum = sums[X_SUM],
                       .x_squares = sums[X_SQUARES],
                       .y_sum = sums[Y_SUM],
@@ -204,24 +253,29 @@ transform_summary transformer_summarize(transformer *t) {
         .loss = times_power(fmax(t->loss->from_sums(&all), 0), unit, t->loss->degree),
         .relative_error = all.x_squares > 0 ? sqrt(squared_error(&all) / all.x_squares) : 0,
         .norm = sqrt(all.x_squares) * unit,
-        .unconverged_rows = all_reduce_int64(h->comm, t->unconverged, MPI_SUM)};
+        .unconverged_rows = t->workers->unconverged};
 }
 
+static range batch_at(const csr *rows, int64_t first) {
+    return (range){first, min64(BATCH_ROWS, rows->rows - first)};
+}
+
+/* The workers take the batches by turns. */
 bool transformer_solve(transformer *t, const csr *rows, double *w, bool measures,
                        parnmf_error *error) {
-    SCOPED double *row_units = t->row_units = allocate(rows->rows, sizeof *row_units, error);
-    SCOPED_BY(packed_free) packed_rows packed = {0};
-    if (!row_units ||
-        !packed_allocate_like(&packed, t->h.kernels->precision, rows->rows, rows->offsets, error))
-        return false;
-    t->x = packed;
-    pack_rows(t, *rows);
-    int64_t unconverged = 0;
-#pragma omp parallel for num_threads(t->h.threads) schedule(static, 1) reduction(+ : unconverged)
-    for (int64_t first = 0; first < packed.rows; first += BATCH_ROWS)
-        unconverged += solve_batch(
-            t, t->job, (range){first, min64(BATCH_ROWS, packed.rows - first)}, w, measures);
-    t->unconverged += unconverged;
+    int threads = t->h.threads;
+    for (int64_t first = 0; first < rows->rows; first += BATCH_ROWS) {
+        worker *own = &t->workers[first / BATCH_ROWS % threads];
+        int64_t entries = rows->offsets[range_end(batch_at(rows, first))] - rows->offsets[first];
+        if (!reserve(&own->entries, &own->capacity, entries + ENTRY_LOOKAHEAD,
+                     entry_size(t->h.kernels->precision), error))
+            return false;
+    }
+#pragma omp parallel for num_threads(threads)
+    for (int64_t turn = 0; turn < threads; turn++)
+        for (int64_t first = turn * BATCH_ROWS; first < rows->rows;
+             first += (int64_t)threads * BATCH_ROWS)
+            solve_batch(t, &t->workers[turn], rows, batch_at(rows, first), w, measures);
     return true;
 }
 
@@ -266,12 +320,16 @@ static bool set_up(transformer *t, const row_block *x, const parnmf_parts *compo
     }
     const fixed_components *h = &t->h;
     t->sum_count = GRAM + (int64_t)h->stride * h->stride;
-    t->sums = allocate_zeroed(h->threads * t->sum_count, sizeof(double), error);
     t->coefficients = allocate_zeroed(h->stride + 3, h->row_bytes, error);
-    t->solutions = allocate((int64_t)h->threads * BATCH_ROWS, h->row_bytes, error);
+    t->workers = allocate_zeroed(h->threads, sizeof *t->workers, error);
+    for (worker *own = t->workers; own && own < t->workers + h->threads; own++) {
+        own->sums = allocate_zeroed(t->sum_count, sizeof(double), error);
+        own->solutions = allocate(BATCH_ROWS, h->row_bytes, error);
+        own->products = allocate(BATCH_ROWS, h->row_bytes, error);
+        own->largest_unit = unit_for(0);
+    }
     if (!agree(x->comm, error))
         return false;
-    t->largest_unit = unit_for(0);
     t->job = (solve_job){.product = {h->k, h->stride, .fixed = h->rows, .missing = t->missing},
                          .loss = components->loss,
                          .tol = options->tol / t->steps_to_go,

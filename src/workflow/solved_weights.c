@@ -112,10 +112,12 @@ bool complete_by_solving(parnmf_job *job, parnmf_model *model, const parnmf_part
     json_object_del(all, "loss");
     json_object_del(all, "relative_error");
     const row_block *x = &model->contents.data->block;
+    double began = clock_seconds();
     SCOPED_BY(weights_solver_free)
     weights_solver solver = {.k = components->k,
                              .transformer = transformer_create(x, components, options, &job->error),
                              .scan = row_scan_open(x, components->k)};
+    solver.seconds = clock_seconds() - began;
     bool solved = solver.transformer && (out->path ? solve_into_file(job, model, &solver, all, out)
                                                    : solve_in_memory(job, model, &solver, all));
     *solving_seconds = solver.seconds;

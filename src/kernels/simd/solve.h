@@ -45,6 +45,9 @@ static void load_penalized_products(const solve_job *job, const tile *t, range r
                                     vector *spare) {
     int width = t->stride / LANES;
     product_rows(&job->product, rows, spare);
+    if (job->products)
+        memcpy((vector *)job->products + rows.first * width, spare,
+               (size_t)(rows.count * width) * sizeof *spare);
     const real *linear = job->problem.linear;
     bool penalized = any_positive(linear, t->components);
     for (int64_t i = 0; penalized && i < rows.count; i++)

@@ -3,6 +3,7 @@
 
 static size_t scratch_bytes(int stride) {
     int64_t rows = max64(update_scratch_rows(stride / LANES), 2 * GRAM_ROWS);
+    rows = max64(rows, kl_scratch_rows(stride));
     return (size_t)max64(rows, TILE_ROWS + stride + NEWTON_SCRATCH_ROWS) * (size_t)stride *
            sizeof(real);
 }
