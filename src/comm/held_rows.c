@@ -42,7 +42,7 @@ static char *fetch(MPI_Comm comm, const held_bytes *held, range wanted, int64_t 
     return received;
 }
 
-static bool get_held_rows(void *context, range rows, double *values, parnmf_error *error) {
+bool get_held_rows(void *context, range rows, double *values, parnmf_error *error) {
     const held_factor *factor = context;
     held_bytes held = {factor->rows, (const char *)factor->values,
                        factor->k * (int64_t)sizeof(double)};

@@ -12,6 +12,9 @@ typedef struct {
     double *values;
 } held_factor;
 
+/* The row_getter of a held_factor. */
+bool get_held_rows(void *context, range rows, double *values, parnmf_error *error);
+
 /* Collective, once the values are there. The source borrows the struct. */
 factor_source source_in_held(held_factor *held, int64_t length);
 

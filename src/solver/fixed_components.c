@@ -58,16 +58,16 @@ static void allocate_components(fixed_components *f, parnmf_precision precision,
     f->scratch = allocate(f->threads, f->kernels->scratch_bytes(f->stride), error);
 }
 
-/* Returns whether all are finite and not negative. */
+/* Returns false if any value is negative or not finite, which spoils its sum. */
 static bool sum_columns(const double *values, int k, range columns, double *sums) {
-    int faults = 0;
     for (int64_t j = columns.first; j < range_end(columns); j++)
-#pragma omp simd reduction(| : faults)
-        for (int c = 0; c < k; c++) {
-            sums[c] += values[j * k + c];
-            faults |= !(values[j * k + c] >= 0) | !(values[j * k + c] < HUGE_VAL);
-        }
-    return !faults;
+#pragma omp simd
+        for (int c = 0; c < k; c++)
+            sums[c] += values[j * k + c] < 0 ? (double)NAN : values[j * k + c];
+    bool sound = true;
+    for (int c = 0; c < k; c++)
+        sound &= isfinite(sums[c]);
+    return sound;
 }
 
 static bool size_up_components(const fixed_components *f, parnmf_error *error) {

@@ -48,6 +48,12 @@ def system_environment() -> dict[str, str]:
             "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
+def use_package_in_place() -> None:
+    """Makes `import parnmf` find this checkout's package, over the library of its build."""
+    os.environ["PARNMF_LIBRARY"] = str(PARNMF.with_name("libparnmf.so"))
+    sys.path.insert(0, str(ROOT / "src/python"))
+
+
 def launcher(ranks: int) -> list[str]:
     if ranks == 1:
         return []

@@ -3,9 +3,7 @@
 The folder holds pbmc3k.npz, and newsgroups.npz with its .vocab.txt and .labels.txt.
 """
 
-import os
 import statistics
-import sys
 import warnings
 from pathlib import Path
 
@@ -84,8 +82,7 @@ def main() -> None:
     parser = common.argument_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=10, help="how many random seeds to try")
     arguments = parser.parse_args()
-    os.environ["PARNMF_LIBRARY"] = str(common.PARNMF.with_name("libparnmf.so"))
-    sys.path.insert(0, str(common.ROOT / "src/python"))
+    common.use_package_in_place()
     warnings.simplefilter("ignore")
     folder, seeds = arguments.corpora, range(arguments.seeds)
     common.print_table(["loss", "fixed components unchanged", "least cosine of the other seven"],

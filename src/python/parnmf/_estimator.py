@@ -192,7 +192,9 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tol = self.tol if self.tol > 0 else None
         job = self._job("transform", X, tol=tol)
         # The zero components at the end may be more than the library takes.
-        k = 1 + int(np.flatnonzero(np.any(self.components_, axis=1)).max(initial=0))
+        k = len(self.components_)
+        while k > 1 and not np.any(self.components_[k - 1]):
+            k -= 1
         slab, _values = _as_slab(np.transpose(self.components_[:k]))
         penalty = self._penalty_on_rows()
         prior = self._prior_on_rows(k)

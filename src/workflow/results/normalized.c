@@ -41,6 +41,15 @@ static void scale_factors(normalized_model *normalized, double *sums, double *in
     }
 }
 
+/* A transform has read H into memory, even if the model is in a file. */
+static factor_source nearest_h(parnmf_model *model) {
+    held_factor *held = &model->held[PARNMF_H];
+    factor_source h = model->contents.h;
+    if (held->values)
+        h = (factor_source){h.comm, h.k, h.length, held->rows, get_held_rows, held};
+    return h;
+}
+
 bool normalize_model(parnmf_job *job, parnmf_model *model, normalized_model *normalized) {
     const model_contents *contents = &model->contents;
     int64_t k = contents->k;
@@ -51,7 +60,7 @@ bool normalize_model(parnmf_job *job, parnmf_model *model, normalized_model *nor
     double *sums = lengths + k, *inverses = sums + k;
     if (contents->kind == STORED_WEIGHTS)
         read_lengths(model, lengths);
-    else if (measure_components(contents->h, contents->loss, sums, lengths, &job->error) &&
+    else if (measure_components(nearest_h(model), contents->loss, sums, lengths, &job->error) &&
              (contents->kind != STORED_MODEL || json_object_get(model->attributes, "fix")))
         scale_factors(normalized, sums, inverses);
     return !failed(&job->error);
