@@ -99,7 +99,7 @@ def test_a_sweep_is_refused_more_copies_of_the_matrix_than_fit(corpus, tmp_path)
                 for ranks in (1, 2))
     words = ["sweep", *fit_words(corpus, tmp_path)[1:], "--restarts", 1, "--trials", 0]
     limit = {"SLURM_MEM_PER_CPU": (one + two) // 2 >> 20, "SLURM_CPUS_ON_NODE": 2}
-    assert "fewer --groups" in refusal(*words, "--groups", 2, ranks=2, env=limit)
+    assert "fewer --groups" in refusal(*words, "--groups", 2, "--refine", 1, ranks=2, env=limit)
     assert run_json(*words, ranks=2, env=limit)["groups"] == 1
 
 

@@ -161,15 +161,19 @@ static bool sum_over_rows(pass *p, parnmf_error *error) {
 }
 
 /* A pass costs too much to wait for a level window, and its start is close to the optimum. So the
- * passes end once the last has gained little, or the gains fall so fast that the rest would. Under
- * KL, one more half-step has been taken than has been judged. */
+ * passes end once the last has gained little, or the gains fall so fast that the rest would. The
+ * first gains fall faster than those to come. Under KL, one more half-step has been taken than has
+ * been judged. */
 static bool little_is_left(const nmf_solver *s) {
+    const double least_rate = 0.25;
     const convergence_state *c = &s->convergence;
-    double little = 3 * s->options.tol * objective_scale(c->objective, s->baseline);
-    double gain = c->window[1] - c->window[0], rate = gain / (c->window[2] - c->window[1]);
-    double left = rate > 0 && rate < 0.5
-                      ? gain * rate * (s->loss->stores_products ? rate : 1) / (1 - rate)
-                      : gain;
+    double little = 4 * s->options.tol * objective_scale(c->objective, s->baseline);
+    double gain = c->window[1] - c->window[0], left = gain;
+    double rate = gain / (c->window[2] - c->window[1]);
+    if (rate > 0 && rate < 0.5) {
+        rate = fmax(rate, least_rate);
+        left *= rate * (s->loss->stores_products ? rate : 1) / (1 - rate);
+    }
     return s->options.tol > 0 && !c->exact && !c->overshot && left <= little;
 }
 

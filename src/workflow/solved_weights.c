@@ -99,7 +99,9 @@ static bool solve_in_memory(parnmf_job *job, parnmf_model *model, weights_solver
 bool reopen_solved(parnmf_job *job, parnmf_model **model, const output *out) {
     matrix_drop_entries((*model)->matrix);
     if (out->path) {
+        int64_t numbers = (*model)->contents.h.length * (*model)->contents.k;
         model_release(model);
+        return_freed_memory(numbers);
         *model = model_load(job, out->path);
     }
     return *model != NULL;
