@@ -136,6 +136,7 @@ def test_a_kill_in_a_pass_resumes_to_the_same_bits(corpus, tmp_path, loss, ranks
     killing = fault("read", **reads, signal=int(signal.SIGKILL),
                     at=int((tmp_path / "reads").read_text()) * 7 // 10)
     assert run(*words, tmp_path / "m.h5", ranks=ranks, env=killing, status=None).returncode
+    assert len(run_json("topics", tmp_path / "m.h5.checkpoint")["topics"]) == K
     assert 0 < run_json(*words, tmp_path / "m.h5", ranks=ranks)["resumed_at"] < 6
     assert_same_bits(tmp_path / "m.h5", tmp_path / "whole.h5")
 

@@ -120,6 +120,9 @@ static bool lay_out_streamed(fit_run *run, parnmf_matrix *matrix, dist_matrix **
     return_freed_memory(LARGE_ENTRIES);
     say(job, PARNMF_NOTE,
         "Note: this fit streams X, a block of rows at a time, for lack of memory");
+    const json_t *steps = json_object_get(data->recipe, "preparation");
+    if (json_object_get(steps, "variable_genes") || has_unit_variance(data->recipe))
+        say(job, PARNMF_WARNING, "marker scores need X in memory, so the model will have none");
     run->start.h_only = true;
     run->options.start_w = NULL;
     bool searches = !has_given_start(run) || run->options.refine > 0;
