@@ -1,4 +1,4 @@
-"""`transform` beside scikit-learn's at equal error and under KL, and the whole process of a tiny fit.
+"""`transform` beside scikit-learn's and under KL, and the whole process of a tiny fit.
 
 Both get the matrix in memory and the same parts. parnmf runs on its defaults, and its time includes
 measuring the error. scikit-learn runs on its defaults too, and then only for as many iterations as
@@ -51,7 +51,8 @@ def compare(matrix: Path, k: int, folder: Path) -> list[list[object]]:
         reached = explained(x, solved["W"][:], h)
     loaded, estimator = parnmf.load(model), parnmf.NMF(k)
     estimator.components_ = h
-    ours = {"the program's solve": statistics.median(run.result["seconds"]["solve"] for run in runs),
+    solving = statistics.median(run.result["seconds"]["solve"] for run in runs)
+    ours = {"the program's solve": solving,
             "Model.transform": common.median_seconds(lambda: loaded.transform(x), REPEATS),
             "NMF.transform": common.median_seconds(lambda: estimator.transform(x), REPEATS)}
     by_default = sklearn_transform(x, h, 200)[0]
