@@ -21,7 +21,7 @@ foreach(source ${shims})
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
 
-foreach(name kernels api libraries simulated)
+foreach(name kernels api libraries simulated task)
   add_executable(bench_${name} bench/${name}.c)
   target_link_libraries(bench_${name} PRIVATE parnmf_workflow)
 endforeach()
