@@ -88,6 +88,14 @@ def test_a_mistyped_path_is_no_text(paths, tmp_path):
         parnmf.fit(paths, k=1)
 
 
+@pytest.mark.parametrize("absent", [None, np.nan, pd.NA])
+def test_a_missing_text_is_an_empty_document_as_in_a_file(absent):
+    table = pd.DataFrame({"text": [absent, *TEXTS]})
+    expected = parnmf.fit(["", *TEXTS], k=3).W
+    assert np.array_equal(parnmf.fit(table, k=3, text_field="text").W, expected)
+    assert np.array_equal(parnmf.fit(table.text, k=3).W, expected)
+
+
 def test_texts_that_mention_files_are_texts():
     assert parnmf.fit(["see notes.txt", "either/or both"], k=1).W.shape == (2, 1)
 

@@ -35,12 +35,17 @@ def columns_of(table: Any, fields: Fields) -> Fields:
     return {name: column(name) if values is None else values for name, values in fields.items()}
 
 
+def is_missing(value: Any) -> bool:
+    """As Python, numpy and pandas mark that."""
+    return not isinstance(value, (str, bytes)) and str(value) in ("None", "nan", "NaT", "<NA>")
+
+
 def _as_text(value: Any) -> bytes | None:
     value = value.as_py() if hasattr(value, "as_py") else value  # pyarrow's scalars
+    if is_missing(value):
+        return None
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     if not isinstance(value, (str, bytes)):
-        if text in ("None", "nan", "NaT", "<NA>"):
-            return None
         text = text.removesuffix(".0").removesuffix(" 00:00:00")
     return text.encode(errors="replace")
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _library as c
-from ._groups import Fields, GroupReader, as_fields, columns_of
+from ._groups import Fields, GroupReader, as_fields, columns_of, is_missing
 from ._job import Job
 
 
@@ -273,7 +273,9 @@ def _encoded_texts(items: Iterable[Any], names: Iterable[Any] | None, text_field
                     name = str(_field(item, item, id_field, "id_field", f"record {place}"))
                 item = _field(item, item, text_field, "text_field", f"record {place}")
             item = item.as_py() if hasattr(item, "as_py") else item  # pyarrow's scalars
-            if not isinstance(item, (str, bytes)):
+            if is_missing(item):
+                item = ""
+            elif not isinstance(item, (str, bytes)):
                 hint = "; give paths in a list" * isinstance(item, os.PathLike)
                 raise TypeError(f"item {place} (counting from 0) is {item!r:.40}, not a text{hint}")
         text = item.encode(errors="replace") if isinstance(item, str) else item
