@@ -89,11 +89,11 @@ bool column_survey_begin(column_survey *survey, const prepare_options *options,
 }
 
 bool column_survey_add(column_survey *survey, const prepare_options *options, const csr *rows,
-                       parnmf_error *error) {
+                       int threads, parnmf_error *error) {
     return !prepare_options_any(options) ||
            (column_counts_add(&survey->counts, rows, error) &&
             (!prepares_genes(options) || gene_sums_add(&survey->genes, rows, error)) &&
-            (!survey->census.word_of || census_add(&survey->census, rows, error)));
+            (!survey->census.word_of || census_add(&survey->census, rows, threads, error)));
 }
 
 void column_survey_free(column_survey *survey) {

@@ -94,7 +94,7 @@ typedef struct {
 bool column_survey_begin(column_survey *survey, const prepare_options *options,
                          const column_facts *source, parnmf_error *error);
 bool column_survey_add(column_survey *survey, const prepare_options *options, const csr *rows,
-                       parnmf_error *error);
+                       int threads, parnmf_error *error);
 void column_survey_free(column_survey *survey);
 
 /* Collective. Sums it over the ranks. */

@@ -108,7 +108,7 @@ static bool count_batches(row_stream *stream, const prepare_options *options, co
     bool only = stream->routing.rounds == 1;
     for (int64_t batch = 0; batch < stream->routing.rounds; batch++) {
         if (!assemble(stream, batch, only, &stream->kept, error) ||
-            !column_survey_add(survey, options, &stream->kept, error))
+            !column_survey_add(survey, options, &stream->kept, stream->in.threads, error))
             return false;
         stream->entries += csr_entries(&stream->kept);
         if (stream->kept.values64)

@@ -5,6 +5,7 @@
 #include "io/text/stop_words.h"
 #include "io/text/words.h"
 
+#include <omp.h>
 #include <string.h>
 
 static bool mark_list(language_census *census, const char *list, word_languages marks,
@@ -28,7 +29,7 @@ bool census_begin(language_census *census, const name_list *columns, parnmf_erro
     for (int l = 0; l < LANGUAGE_COUNT; l++)
         most_words += (int64_t)(strlen(languages[l].telltales) + strlen(languages[l].others)) / 2;
     census->languages = allocate_zeroed(most_words, sizeof *census->languages, error);
-    census->documents = allocate_zeroed(most_words, sizeof *census->documents, error);
+    census->documents = allocate_zeroed(most_words * VERDICTS, sizeof *census->documents, error);
     census->word_of = allocate(columns->count, sizeof *census->word_of, error);
     for (int l = 0; l < LANGUAGE_COUNT && !failed(error); l++)
         if (mark_list(census, languages[l].telltales, (word_languages){1U << l, 1U << l}, error))
@@ -62,32 +63,40 @@ static unsigned next_language(const language_census *census, const int16_t *word
 }
 
 /* A second language needs more proof, since names and quotations bring a few foreign words. */
-static void count_document(language_census *census, const int16_t *words, int64_t count) {
+static void count_document(const language_census *census, const int16_t *words, int64_t count,
+                           int64_t *rows_in, int64_t *documents) {
     unsigned known = 0;
     for (unsigned next = 0; (next = next_language(census, words, count, known, known ? 3 : 2));) {
-        census->rows_in[__builtin_ctz(next)]++;
+        rows_in[__builtin_ctz(next)]++;
         known |= next;
     }
     for (int64_t i = 0; i < count; i++) {
         bool listed = census->languages[words[i]].listed_by & known;
-        census->documents[words[i]][listed  ? FUNCTION_WORD
-                                    : known ? CONTENT_WORD
-                                            : LANGUAGE_UNKNOWN]++;
+        int verdict = listed ? FUNCTION_WORD : known ? CONTENT_WORD : LANGUAGE_UNKNOWN;
+        documents[words[i] * VERDICTS + verdict]++;
     }
 }
 
-bool census_add(language_census *census, const csr *rows, parnmf_error *error) {
-    SCOPED int16_t *words = allocate(rows->cols + 1, sizeof *words, error);
-    for (int64_t i = 0; words && i < rows->rows; i++) {
+bool census_add(language_census *census, const csr *rows, int threads, parnmf_error *error) {
+    int64_t room = 64; /* keeps the threads' words in cache lines of their own */
+    for (int64_t j = 0; j < rows->cols; j++)
+        room += census->word_of[j] >= 0;
+    SCOPED int16_t *scratch = allocate(threads * room, sizeof *scratch, error);
+    if (!scratch)
+        return false;
+    int64_t *rows_in = census->rows_in, *documents = census->documents;
+#pragma omp parallel for num_threads(threads) schedule(dynamic, 1024) reduction(+ : rows_in[:LANGUAGE_COUNT], documents[:census->words.names.count * VERDICTS])
+    for (int64_t i = 0; i < rows->rows; i++) {
+        int16_t *words = scratch + omp_get_thread_num() * room;
         int64_t count = 0;
         for (int64_t p = rows->offsets[i]; p < rows->offsets[i + 1]; p++) {
             words[count] = census->word_of[csr_column(rows, p)];
             count += words[count] >= 0; /* a branch could not be predicted */
         }
-        count_document(census, words, count);
+        count_document(census, words, count, rows_in, documents);
     }
     census->rows += rows->rows;
-    return words != NULL;
+    return true;
 }
 
 void census_share(MPI_Comm comm, language_census *census) {
@@ -108,7 +117,7 @@ bool census_function_words(const language_census *census, name_table *words, par
     unsigned main_languages = census_main_languages(census);
     const name_list *all = &census->words.names;
     for (int64_t w = 0; w < all->count && !failed(error); w++) {
-        const int64_t *documents = census->documents[w];
+        const int64_t *documents = census->documents + w * VERDICTS;
         int64_t unknown = documents[LANGUAGE_UNKNOWN];
         int64_t lead = documents[FUNCTION_WORD] - documents[CONTENT_WORD] +
                        (census->languages[w].listed_by & main_languages ? unknown : -unknown);

@@ -21,17 +21,17 @@ enum { FUNCTION_WORD, CONTENT_WORD, LANGUAGE_UNKNOWN, VERDICTS };
 
 /* {0} may be freed. */
 typedef struct {
-    name_table words;               /* of all languages */
-    word_languages *languages;      /* of each of those */
-    int64_t (*documents)[VERDICTS]; /* that have each of those */
-    int16_t *word_of;               /* each column's number among them, or -1 */
+    name_table words;          /* of all languages */
+    word_languages *languages; /* of each of those */
+    int64_t *documents;        /* that have each of those, by verdict */
+    int16_t *word_of;          /* each column's number among them, or -1 */
     int64_t rows, rows_in[LANGUAGE_COUNT];
 } language_census;
 
 bool census_begin(language_census *census, const name_list *columns, parnmf_error *error);
 
 /* Counts canonical rows. */
-bool census_add(language_census *census, const csr *rows, parnmf_error *error);
+bool census_add(language_census *census, const csr *rows, int threads, parnmf_error *error);
 
 /* Collective. Sums the counts over the ranks. */
 void census_share(MPI_Comm comm, language_census *census);
