@@ -20,6 +20,7 @@ typedef struct {
     double noise;          /* twice the loss that a cell is expected to have */
     double variance;       /* of the prior */
     double uncertainty[2]; /* by parnmf_factor: an entry's mean posterior variance */
+    double pace;           /* the share of a step that is taken; negative if the noise last fell */
 } learnt_prior;
 
 /* For each seeded topic, the owned rows that have its words; seed_guide.c says what for. */

@@ -34,7 +34,8 @@ static double as_loss(const nmf_solver *s, double variance) {
  * columns. From a narrow one, a fit might never see past those. */
 learnt_prior prior_begin(const nmf_solver *s) {
     return (learnt_prior){.noise = as_loss(s, x_variance(s->matrix) / 2),
-                          .variance = sqrt(x_variance(s->matrix) / s->options.k)};
+                          .variance = sqrt(x_variance(s->matrix) / s->options.k),
+                          .pace = -1};
 }
 
 void pose_prior(const nmf_solver *s, parnmf_factor side) {
@@ -64,37 +65,53 @@ double prior_value(const nmf_solver *s) {
  *     2 mean v + k v^2 = variance of X - noise
  *
  * Variational Bayes is known to give up faint components too soon, and this keeps it from that. */
-static double least_variance(const nmf_solver *s) {
+static double least_variance(const nmf_solver *s, double noise) {
     double mean = mean_value(s->matrix), all = x_variance(s->matrix);
-    double explained = all * fmax(1 - s->prior.noise / as_loss(s, all), 1e-6);
+    double explained = all * fmax(1 - noise / as_loss(s, all), 1e-6);
     return explained / (mean + sqrt(mean * mean + s->options.k * explained));
 }
 
 /* A step of expectation maximization. One variance serves both factors, or scale would drift from
  * one to the other for ever. */
-void learn_prior(nmf_solver *s) {
+static learnt_prior estimate_prior(const nmf_solver *s) {
     const dist_matrix *x = s->matrix;
-    learnt_prior *prior = &s->prior;
-    double before = prior_value(s), variances[2], spare_cells = x->known_cells;
+    learnt_prior next = {0};
+    double variances[2], spare_cells = x->known_cells;
     for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++) {
-        const factor_sums *sums = &s->sides[side].sums;
-        variances[side] =
-            (sums->posterior[CURRENT_SPREAD] + prior->noise * sums->posterior[VARIANCE]) /
-            ((double)x->axes[side].length * s->options.k);
-        prior->uncertainty[side] =
-            prior->noise * sums->posterior[VARIANCE_BY_CELLS] / (x->known_cells * s->options.k);
-        spare_cells -= sums->posterior[DEGREES_OF_FREEDOM];
+        const double *sums = s->sides[side].sums.posterior;
+        variances[side] = (sums[CURRENT_SPREAD] + s->prior.noise * sums[VARIANCE]) /
+                          ((double)x->axes[side].length * s->options.k);
+        next.uncertainty[side] =
+            s->prior.noise * sums[VARIANCE_BY_CELLS] / (x->known_cells * s->options.k);
+        spare_cells -= sums[DEGREES_OF_FREEDOM];
     }
     double noise = 2 * s->convergence.loss / fmax(spare_cells, LEAST_SPARE_CELLS * x->known_cells);
     double rounding = precision_epsilon(x->precision) * as_loss(s, x->squares / x->known_cells);
-    prior->noise = fmax(fmin(noise, as_loss(s, x_variance(x))), rounding);
-    prior->variance = fmax(sqrt(variances[PARNMF_W] * variances[PARNMF_H]), least_variance(s));
+    next.noise = fmax(fmin(noise, as_loss(s, x_variance(x))), rounding);
+    next.variance =
+        fmax(sqrt(variances[PARNMF_W] * variances[PARNMF_H]), least_variance(s, next.noise));
+    return next;
+}
+
+/* The estimates jump as weights reach zero or leave it, which could keep a small fit circling. So
+ * the steps shrink whenever the noise turns round. */
+void learn_prior(nmf_solver *s) {
+    learnt_prior *prior = &s->prior, next = estimate_prior(s);
+    double before = prior_value(s), change = next.noise - prior->noise;
+    double pace = fmin(fabs(prior->pace) * (change * prior->pace < 0 ? 0.7 : 1.02), 1);
+    prior->pace = copysign(pace, change);
+    prior->noise = (1 - pace) * prior->noise + pace * next.noise;
+    prior->variance = (1 - pace) * prior->variance + pace * next.variance;
+    for (parnmf_factor side = PARNMF_W; side <= PARNMF_H; side++)
+        prior->uncertainty[side] =
+            (1 - pace) * prior->uncertainty[side] + pace * next.uncertainty[side];
     convergence_shift(&s->convergence, prior_value(s) - before);
 }
 
 void archive_prior(learnt_prior *prior, state_archive *archive) {
     archive_number(archive, "prior/noise", &prior->noise);
     archive_number(archive, "prior/variance", &prior->variance);
+    archive_number(archive, "prior/pace", &prior->pace);
     archive->numbers(archive, "prior/uncertainty", prior->uncertainty, 2);
 }
 
