@@ -44,6 +44,15 @@ def test_the_estimator_predicts_and_keeps_its_prior(data, options):
     assert nmf.transform(X[:1] * np.nan).all()
 
 
+def test_small_fits_with_spare_components_converge():
+    random = np.random.default_rng(0)
+    for loss in ["frobenius", "kl"] * 10:
+        x = random.gamma(1, size=(25, 2)) @ random.gamma(1, size=(2, 6))
+        x = np.maximum(x + 0.3 * random.normal(size=x.shape), 0)
+        x[random.random(x.shape) < 0.25] = np.nan
+        assert parnmf.fit(x, 6, missing="nan", loss=loss).info["stop_reason"] == "converged"
+
+
 def test_a_sweep_in_memory():
     sweep = parnmf.sweep(X, k=range(2, 5), missing="nan", restarts=2)
     model = sweep.consensus(k=3, data=X)
