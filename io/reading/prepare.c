@@ -143,7 +143,7 @@ static void drop_by_frequency(const prepare_options *options, const column_count
     double least = in_documents(options->min_df, counts->rows, 0);
     double most = in_documents(options->max_df, counts->rows, INFINITY);
     for (int64_t j = 0; j < counts->cols; j++)
-        if (counts->documents[j] < least || counts->documents[j] > most)
+        if (rows_with_column(counts, j) < least || rows_with_column(counts, j) > most)
             targets[j] = DROPPED;
 }
 
