@@ -192,7 +192,7 @@ def test_a_sweep_takes_a_sample_and_its_consensus_all_rows(corpus, held, tmp_pat
 
 
 @pytest.mark.parametrize("loss, options", [
-    ("frobenius", []), ("kl", []), ("frobenius", little()), ("kl", little())])
+    ("frobenius", []), ("frobenius", little()), ("kl", little())])
 def test_a_sample_has_a_topic_of_one_row_in_a_thousand(tmp_path, loss, options):
     """The rare rows come last. A row has one of each five terms of its topic."""
     rows, length = 200000, 8

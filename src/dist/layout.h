@@ -1,6 +1,7 @@
 /* The inside of a dist_matrix, for the layers that compute with it. */
 #pragma once
 
+#include "base/memory.h"
 #include "dist/axis.h"
 #include "dist/matrix.h"
 
@@ -18,6 +19,8 @@ struct dist_matrix {
     axis axes[2];           /* by parnmf_factor */
     double seconds;         /* that the layout took */
 
+    bool is_sample; /* of a streamed X, and so drawn to fill the memory */
+
     /* Of a streamed X (streamed.h): its rows, and what independence_divergence gives. */
     const row_block *streamed;
     double divergence;
@@ -26,6 +29,11 @@ struct dist_matrix {
 /* A fixed component has weight even where X has none, and the loss must count that. */
 static inline bool needs_all_columns(const parnmf_options *options) {
     return options->known && options->known->fixed > 0;
+}
+
+/* return_freed_memory, between the stages of a fit. */
+static inline void trim_heap(const dist_matrix *matrix) {
+    return_freed_memory(matrix->is_sample ? LARGE_ENTRIES : matrix->entries);
 }
 
 /* Collective. A matrix with the block's shape and the options' settings, and empty axes. */

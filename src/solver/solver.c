@@ -141,7 +141,7 @@ static nmf_solver *create_like(const nmf_solver *s, const dist_matrix *matrix, i
 }
 
 nmf_solver *trial_create(const nmf_solver *s, int k, parnmf_error *error) {
-    return_freed_memory(s->matrix->entries); /* of the trial before */
+    trim_heap(s->matrix); /* of the trial before */
     return create_like(s, s->matrix, k, error);
 }
 

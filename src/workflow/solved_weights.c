@@ -29,8 +29,10 @@ static bool solve_step(weights_solver *solver, parnmf_error *error) {
                           sizeof *solver->weights, error) &&
                   transformer_solve(solver->transformer, rows, solver->weights, true, error);
     const row_block *x = solver->scan.block;
-    if (solver->scan.first + rows->rows == x->first_row + x->local.rows)
+    if (solver->scan.first + rows->rows == x->first_row + x->local.rows && x->source) {
         transformer_end_solving(solver->transformer);
+        return_freed_memory(LARGE_ENTRIES);
+    }
     solver->seconds += clock_seconds() - began;
     return solved;
 }
@@ -99,9 +101,9 @@ static bool solve_in_memory(parnmf_job *job, parnmf_model *model, weights_solver
 bool reopen_solved(parnmf_job *job, parnmf_model **model, const output *out) {
     matrix_drop_entries((*model)->matrix);
     if (out->path) {
-        int64_t numbers = (*model)->contents.h.length * (*model)->contents.k;
+        bool streamed = (*model)->matrix->data.store != NULL;
         model_release(model);
-        return_freed_memory(numbers);
+        return_freed_memory(streamed ? LARGE_ENTRIES : 0);
         *model = model_load(job, out->path);
     }
     return *model != NULL;

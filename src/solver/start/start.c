@@ -118,7 +118,7 @@ static bool start_hals_from_anchors(nmf_solver *s, parnmf_error *error) {
     parnmf_factor filled = PARNMF_H;
     if (!start_anchors(s, &filled, error))
         return false;
-    return_freed_memory(s->matrix->entries);
+    trim_heap(s->matrix);
     take_up_alone(s, filled);
     if (filled == PARNMF_W) /* an iteration would begin by replacing it */
         take_half_step(s, PARNMF_H, style);
@@ -156,7 +156,7 @@ static bool start_from_pilot(nmf_solver *s, parnmf_error *error) {
     adopt(s, &pilot->sides[PARNMF_W].current, blend);
     solver_destroy(&pilot);
     dist_matrix_drop_entries(&root);
-    return_freed_memory(s->matrix->entries);
+    trim_heap(s->matrix);
     take_up_start(s);
     restore_fixed(s);
     return true;

@@ -158,6 +158,10 @@ static bool start_on_sample(fit_run *run) {
     options.monitor = NULL;
     SCOPED_BY(dist_matrix_destroy)
     dist_matrix *layout = dist_matrix_create(&run->sample, true, &options, error);
+    if (layout) {
+        layout->is_sample = run->layout->streamed != NULL;
+        trim_heap(layout);
+    }
     SCOPED_BY(fit_run_free)
     fit_run part = {.job = run->job,
                     .comm = run->comm,

@@ -13,16 +13,19 @@
 #include <math.h>
 #include <string.h>
 
-/* How good a sample's optimum is depends on its rows for each component, not on its share of X. */
-static int64_t sample_rows(int k) {
-    return max64(50000, 2000 * (int64_t)k);
+/* How good a sample's optimum is depends on its rows for each component, not on its share of X.
+ * Under KL every term counts, however rare, so short rows must be many more. */
+static int64_t sample_rows(const parnmf_options *options, const row_block *x) {
+    double entries = options->loss == PARNMF_KL ? 4e6 : 0;
+    int64_t for_entries = (int64_t)(entries * (double)x->rows / (double)max64(x->entries, 1));
+    return max64(max64(50000, 2000 * (int64_t)options->k), for_entries);
 }
 
 /* Whether a fit in memory starts and searches on a sample, if it has no start of the caller's. */
-static bool starts_on_sample(const parnmf_options *options, int64_t rows) {
+static bool starts_on_sample(const parnmf_options *options, const row_block *x) {
     return options->refine == PARNMF_REFINE_AUTO && options->init == PARNMF_INIT_AUTO &&
            options->solver != PARNMF_SOLVER_MU && !options->missing && !options->known &&
-           rows >= 4 * sample_rows(options->k);
+           x->rows / 4 >= sample_rows(options, x);
 }
 
 /* A checkpoint can be resumed only in the way that it was made. */
@@ -48,7 +51,7 @@ static bool survey(const fit_run *run, const row_block *x, row_survey *found) {
 static bool take_sample(fit_run *run, const dataset *data, const row_survey *found, bool streams) {
     sample_memory memory = memory_for_sample(data, &run->options, streams);
     sample_request request = {.seed = run->options.seed,
-                              .most_rows = sample_rows(run->options.k),
+                              .most_rows = sample_rows(&run->options, &data->block),
                               .least_rows = run->options.k,
                               .fits = sample_fits,
                               .context = &memory};
@@ -162,7 +165,7 @@ bool lay_out_for_fit(fit_run *run, parnmf_matrix *matrix, dist_matrix **own) {
     if (!solver_check_k(run->options.k, x->rows, x->cols, &job->error))
         return false;
     checkpoint_kind checkpoint = kind_of_checkpoint(run);
-    bool samples = !has_given_start(run) && starts_on_sample(&run->options, x->rows);
+    bool samples = !has_given_start(run) && starts_on_sample(&run->options, x);
     bool streams = x->source || checkpoint == MADE_STREAMING;
     parnmf_options on_all_rows = run->options;
     if (samples || (has_given_start(run) && on_all_rows.refine == PARNMF_REFINE_AUTO))
