@@ -50,6 +50,7 @@ typedef struct {
     const char *triplet; /* the fields that hold row, column and value, as "cell,gene,count" */
 
     bool columns_are_known; /* a model or a fingerprint will show up a column of labels */
+    const char *expected;   /* what to say of a CSV field that is no number, in place of advice */
 
     prepare_options prepare;
     detail_options details; /* only for a row_stream, whose row names then carry them */

@@ -298,6 +298,21 @@ def test_each_format_keeps_unknown_cells_apart_from_zeros(path, mode):
         assert "--missing nan" in refusal("fit", path, "-k", 1, "-o", "m.h5")
 
 
+@pytest.mark.parametrize("path, mark, unknown, named", [
+    ("x.csv", ",", "", False), ("x.txt", "\t", "", False), ("x.csv", ",", "NaN", False),
+    ("x.txt", " ", "NA", True)])
+def test_rows_and_columns_without_a_known_cell_keep_their_places(path, mark, unknown, named):
+    x = planted(rows=12, cols=8)[0]
+    x[[0, 5, -1]] = x[:, [0, -1]] = np.nan
+    with open(path, "w") as file:
+        print(*(f'"c{j}"' for j in range(8)), sep=mark, file=file)
+        for i, row in enumerate(x.tolist()):
+            cells = [unknown if np.isnan(value) else value for value in row]
+            print(*[f'"r{i}"'] * named, *cells, sep=mark, file=file)
+    run("convert", path, "--missing", "nan", "-o", "x.h5ad", ranks=2)
+    np.testing.assert_allclose(anndata.read_h5ad("x.h5ad").X.toarray(), x, rtol=1e-6)
+
+
 def test_unknown_cells_do_not_become_zeros_on_the_way():
     x = planted()[0]
     write_table("all.csv", x, "")

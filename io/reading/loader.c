@@ -66,7 +66,7 @@ static bool settle_base(stacking *st, const char *path, bool too_large, parnmf_e
     return st->base != BASE_AUTO ||
            fail(error, PARNMF_BAD_INPUT,
                 "%s has no index 0, so its indices may count from 0 or from 1; say which with "
-                "`index_base=0` or `index_base=1`",
+                "`index_base=0` or `index_base=1`; identifiers in CSV take `index_base=names`",
                 path);
 }
 

@@ -74,6 +74,7 @@ typedef enum { EITHER_LAYOUT, TABLE, TRIPLETS } layout_kind;
 typedef struct {
     layout_kind kind;
     bool header;
+    bool keeps_empty_rows;       /* as rows of unknown cells */
     column_role *roles;          /* of a table's columns; the caller frees them */
     int64_t groups[MOST_FIELDS]; /* the columns that `group_by` names */
     int64_t parts[VALUE + 1];    /* the columns of a triplet; without a value, a line counts 1 */

@@ -165,6 +165,7 @@ static bool find_table(const csv_sample *s, const profile *columns, csv_layout *
     for (int64_t c = first; c < s->width; c++)
         if (roles[c] == UNDECIDED && holds_values(s, columns, c, first, layout))
             roles[c] = VALUE;
+    layout->keeps_empty_rows = s->options->missing && s->width > 1 && !has_role(s, layout, NAME);
     if (has_role(s, layout, UNDECIDED))
         return ask_about_columns(s, roles, first, error);
     return has_role(s, layout, VALUE) ||

@@ -61,7 +61,7 @@ static void add_cell(profile *p, double seen[SAMPLE_ROWS], const char *field) {
     p->cells++;
     p->empty += !*field;
     p->texts += kind == FIELD_TEXT;
-    if (kind > FIELD_AMBIGUOUS)
+    if (kind > FIELD_AMBIGUOUS || isnan(value))
         return;
     int same = 0;
     while (same < p->numbers && seen[same] != value)

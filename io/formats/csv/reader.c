@@ -32,7 +32,10 @@ static bool refuse_field(const csv_thread *t, int64_t field, const char *fault,
                    record_field(&t->row, field), fault);
 }
 
-static const char *fault_of(const char *text, field_kind kind, double value) {
+static const char *fault_of(const input_options *options, const char *text, field_kind kind,
+                            double value) {
+    if (options->expected && (kind == FIELD_MISSING || isnan(value) || !is_numeric(text)))
+        return options->expected;
     if (kind == FIELD_MISSING)
         return "a value is missing; write 0 if that is what it means, or add `missing=nan`";
     if (kind != FIELD_NUMBER && is_numeric(text))
@@ -51,7 +54,8 @@ static inline bool add_entry(const csv_scan *scan, const csv_thread *t, int64_t 
         entry->value = kind == FIELD_MISSING ? (double)NAN : entry->value;
         if (kind == FIELD_TEXT || kind == FIELD_AMBIGUOUS ||
             !value_passes(scan->shard, entry->value))
-            return refuse_field(t, field, fault_of(text, kind, entry->value), error);
+            return refuse_field(t, field, fault_of(scan->sample.options, text, kind, entry->value),
+                                error);
     }
     return !value_is_kept(scan->shard, entry->value) || builder_add(t->builder, *entry, error);
 }
@@ -128,6 +132,11 @@ static bool parse_triplet(const csv_scan *scan, const csv_thread *t, parnmf_erro
            add_entry(scan, t, scan->layout.parts[VALUE], &entry, error);
 }
 
+/* Where no name tells the rows apart, to pass over one of unknown cells would shift all others. */
+static bool is_data(const csv_scan *scan, const record *row) {
+    return row->filled > 0 || (scan->layout.keeps_empty_rows && row->count >= scan->sample.width);
+}
+
 static bool parse_block(const text_block *block, void *context, parnmf_error *error) {
     const csv_scan *scan = context;
     const csv_sample *sample = &scan->sample;
@@ -141,7 +150,7 @@ static bool parse_block(const text_block *block, void *context, parnmf_error *er
     int64_t rows = 0;
     for (const char *at = block->begin; at < block->end; at = t->row.end)
         if (!record_split(&t->row, sample->delimiter, sample->width, at, next_line(at), error) ||
-            (t->row.filled > 0 &&
+            (is_data(scan, &t->row) &&
              !(record_check(&t->row, sample->delimiter, sample->width, block, error) &&
                (table ? parse_table_row(scan, t, rows++, error) : parse_triplet(scan, t, error)))))
             return false;

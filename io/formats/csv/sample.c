@@ -84,8 +84,11 @@ static char find_delimiter(csv_sample *s, const char *first, const char *marks,
 static bool is_title(const csv_sample *s, const record *row) {
     bool narrow = s->delimiter == ' ' ? row->count != s->width
                                       : row->filled < min64(3, s->width) && *record_field(row, 0);
+    bool ends_unknown =
+        s->options->missing && read_field(record_field(row + 1, s->width - 1), DECIMAL_AUTO,
+                                          &(double){0}) == FIELD_MISSING;
     return (*row->begin == '#' && row->count != s->width) ||
-           (narrow && (count_numbers(row + 1) == 0 ||
+           (narrow && ((count_numbers(row + 1) == 0 && !ends_unknown) ||
                        (row->filled != s->width - 1 &&
                         !is_numeric(record_field(row, record_width(row) - 1)))));
 }
@@ -178,7 +181,8 @@ bool looks_delimited(const file_head *head) {
         return false;
     int first = s.count > 1, fitting = 0;
     for (int row = first; row < s.count; row++)
-        fitting += ends_in_values(&s, &s.rows[row]);
+        fitting += ends_in_values(&s, &s.rows[row]) ||
+                   (head->options->missing && count_numbers(&s.rows[row]) > 0);
     return 10 * fitting > 7 * (s.count - first);
 }
 
