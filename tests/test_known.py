@@ -291,6 +291,7 @@ def test_seeds_hold_through_a_sweep():
     ("--fix", "term,a\nother,1\n", 3, "names none of the matrix's columns"),
     ("--fix", "term,a,b\ng1,1,0\nother,0,1\n", 3, "'b' sums to 0"),
     ("--fix", "term,a\ng1,1\ng2,-1\n", 3, "negative"),
+    ("--fix", "term,a\ng1,1\ng2,NA\n", 3, "line 3: field 2 is 'NA': a table of components has"),
     ("--init-from", "term,a\ng1,1\n", 3, "has 1 components, and k is 3"),
     ("--seed-words", "a: g1\nno colon\n", 3, "line 2: expected a topic"),
     ("--seed-words", "a: g1\na: g2\n", 3, "line 2: an earlier topic has the name 'a'"),
@@ -314,3 +315,47 @@ def test_refusals_that_involve_the_input():
     run(*fit)
     assert "--loss frobenius" in refusal("transform", "m.h5", "x.mtx", "--loss", "kl", "-o", "w.h5",
                                          status=2)
+
+
+@pytest.mark.parametrize("loss, ranks", [("frobenius", 3), ("kl", 1)])
+def test_a_catalogue_may_have_more_components_than_x_has_rows(loss, ranks):
+    x, h = write_planted(rows=4)
+    write_table("catalogue.sigs", h.T, GENES, range(10))
+    run("fit", "x.tsv", "-k", 10, "--fix", "catalogue.sigs", "--loss", loss, "-o", "m.h5",
+        ranks=ranks)
+    w, found = factors("m.h5")
+    assert (found == h).all()
+    assert loss_of(x, w @ h, loss) <= 1.001 * loss_of(x, nnls(h, x) @ h, loss)
+    assert "from 1 to 14" in refusal("fit", "x.tsv", "-k", 15, "--fix", "catalogue.sigs",
+                                     "-o", "n.h5", status=2)
+
+
+@pytest.mark.parametrize("power", [-66, 66])
+def test_the_units_of_fixed_components_change_nothing(power):
+    x, h = write_planted(rows=20)
+    h, unit = h[3:].astype(np.float32).astype(float), 2.0 ** power
+    write_measurements("x.tsv", x / unit)
+    write_table("known.csv", h.T * unit, GENES, range(7))
+    run("fit", "x.tsv", "-k", 7, "--fix", "known.csv", "-o", "m.h5")
+    np.testing.assert_allclose(factors("m.h5")[0] * unit ** 2, nnls(h, x), atol=0.02)
+
+
+def test_seeds_as_people_type_them():
+    write_corpus()
+    open("seeds.txt", "w").write('law: "courta" \u201ccourtb\u201d  # not rivera\n'
+                                 "food\uff1abreada; breadb\nsky:\u00a0planeta planetb,\n")
+    said = run("fit", "corpus.txt", "-k", 6, "--seed-words", "seeds.txt", "-q", "-o", "m.h5").stderr
+    assert not said and min(attributes("m.h5")["seed_support"]) > 0.99
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_topic_supports_its_top_words_though_others_use_them_more(loss):
+    random = np.random.default_rng(6)
+    h = np.kron(np.eye(4), np.ones(20))
+    h[:, 0], h[0, 1] = 5, 5
+    h[1, 1] = 4
+    write_measurements("x.tsv", random.poisson(5 * h[np.arange(200) % 4]))
+    open("seeds.txt", "w").write("first: g0 g1\n")
+    run("fit", "x.tsv", "-k", 4, "--seed-words", "seeds.txt", "--loss", loss, "-o", "m.h5", ranks=2)
+    assert set(np.argsort(-factors("m.h5")[1][0])[:2]) == {0, 1}
+    assert list(attributes("m.h5")["component_names"]) == ["first"]

@@ -68,8 +68,10 @@ static bool match_columns(const column_facts *source, const column_facts *model,
         release(&plan->targets);
     return plan->matched > 0 || source->may_match_none ||
            fail(error, PARNMF_BAD_INPUT,
-                "none of the input's %lld columns has the name of one of the model's %lld",
-                (long long)source->cols, (long long)model->cols);
+                "none of the input's %lld columns has the name of one of the model's %lld: "
+                "its first is '%s', and the model's '%s'",
+                (long long)source->cols, (long long)model->cols,
+                by_name ? names_get(source->names, 0) : "0", names_get(model->names, 0));
 }
 
 bool preparation_match(const column_facts *source, const column_facts *model, preparation *plan,

@@ -34,8 +34,9 @@ parnmf_options solver_resolve_options(const parnmf_options *options) {
     return resolved;
 }
 
-bool solver_check_k(int k, long long rows, long long cols, parnmf_error *error) {
-    long long most = min64(PARNMF_MAX_K, min64(rows, cols));
+bool solver_check_k(int k, const parnmf_known *known, long long rows, long long cols,
+                    parnmf_error *error) {
+    long long most = min64(PARNMF_MAX_K, min64(rows, cols) + (known ? known->fixed : 0));
     return (k >= 1 && k <= most) ||
            fail(error, PARNMF_BAD_ARGUMENT,
                 "k = %d is impossible for a %lld x %lld matrix: it must be from 1 to %lld", k, rows,
@@ -105,9 +106,15 @@ nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *optio
         record_failure(error, PARNMF_BAD_ARGUMENT,
                        "give the same `missing` to read a matrix and to fit it");
     else if (solver_check_options(options, comm_size(matrix->comm), error) &&
-             (matrix->streamed || solver_check_k(options->k, matrix->axes[PARNMF_W].length,
-                                                 matrix->axes[PARNMF_H].length, error))) {
+             (matrix->streamed ||
+              solver_check_k(options->k, options->known, matrix->axes[PARNMF_W].length,
+                             matrix->axes[PARNMF_H].length, error))) {
         parnmf_options resolved = solver_resolve_options(options);
+        if (!matrix->streamed &&
+            resolved.k > min64(matrix->axes[PARNMF_W].length, matrix->axes[PARNMF_H].length)) {
+            resolved.init = PARNMF_INIT_RANDOM; /* the others find all k components in X */
+            resolved.refine = 0;
+        }
         if (matrix->streamed && resolved.max_iter == 0) /* only a pass finds the sums of W */
             resolved.max_iter = 1;
         s = allocate_solver(matrix, &resolved, error);

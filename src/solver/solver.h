@@ -19,8 +19,10 @@ bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error
 /* The options with what AUTO stands for. */
 parnmf_options solver_resolve_options(const parnmf_options *options);
 
-/* Refuses a k that a matrix of this shape cannot have. Does not communicate. */
-bool solver_check_k(int k, long long rows, long long cols, parnmf_error *error);
+/* Refuses a k that a matrix of this shape cannot have. Fixed components are not learnt, so there
+ * may be any number of them. Does not communicate. */
+bool solver_check_k(int k, const parnmf_known *known, long long rows, long long cols,
+                    parnmf_error *error);
 
 /* Borrows the matrix. The clock of the history starts at the time that its layout took. */
 nmf_solver *solver_create(const dist_matrix *matrix, const parnmf_options *options,

@@ -95,14 +95,14 @@ bool check_reading_memory(stored_size size, void *planned, parnmf_error *error) 
     node here = this_node(fit->comm, fit->options);
     matrix_profile x = rough_profile(size.rows, size.cols, size.entries);
     if (reading_bytes(&x, here.job_ranks) * here.ranks > here.limit.bytes &&
-        solver_check_k(fit->options->k, x.rows, x.cols, error))
+        solver_check_k(fit->options->k, fit->options->known, x.rows, x.cols, error))
         refuse(here, &x, fit->options, error);
     return agree(fit->comm, error);
 }
 
 bool check_fit_memory(const row_block *block, int groups, const parnmf_options *options,
                       parnmf_error *error) {
-    if (!solver_check_k(options->k, block->rows, block->cols, error))
+    if (!solver_check_k(options->k, options->known, block->rows, block->cols, error))
         return false;
     node here = this_node(block->comm, options);
     here.job_ranks /= groups;

@@ -22,7 +22,7 @@ static bool profile_input(parnmf_job *job, const parnmf_input *input, matrix_pro
                     "the matrix has %s values, so it cannot be fitted",
                     d.statistics.entries ? "negative" : "no non-zero");
     *x = profile_of(&d);
-    return solver_check_k(s->fit.k, x->rows, x->cols, &job->error);
+    return solver_check_k(s->fit.k, s->fit.known, x->rows, x->cols, &job->error);
 }
 
 static json_t *sbatch_header(const settings *s, const job_estimate *needs) {

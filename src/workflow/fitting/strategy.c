@@ -162,7 +162,7 @@ bool lay_out_for_fit(fit_run *run, parnmf_matrix *matrix, dist_matrix **own) {
     parnmf_job *job = run->job;
     const row_block *x = &matrix->data.block;
     double began = clock_seconds();
-    if (!solver_check_k(run->options.k, x->rows, x->cols, &job->error))
+    if (!solver_check_k(run->options.k, run->options.known, x->rows, x->cols, &job->error))
         return false;
     checkpoint_kind checkpoint = kind_of_checkpoint(run);
     bool samples = !has_given_start(run) && starts_on_sample(&run->options, x);

@@ -11,7 +11,7 @@
 bool is_table(table_source source) {
     SCOPED_BY(head_free) file_head head = {.path = source.path, .options = &(input_options){0}};
     return !source.path || (head_read(&head, &(parnmf_error){0}) && !head.binary &&
-                            has_extension(&head, " csv tsv tab txt "));
+                            !head.is_folder && !has_extension(&head, " h5 hdf5 "));
 }
 
 static bool check_count(component_table *table, int64_t k, parnmf_error *error) {
@@ -23,7 +23,12 @@ static bool check_count(component_table *table, int64_t k, parnmf_error *error) 
 
 static bool read_table(table_source source, component_table *table, parnmf_error *error) {
     input_options as_table = {
-        .format = "table", .header = ANSWER_YES, .name_column = ANSWER_YES, .columns = "value:2-"};
+        .format = "table",
+        .header = ANSWER_YES,
+        .name_column = ANSWER_YES,
+        .columns = "value:2-",
+        .expected =
+            "a table of components has a term and then a number for each component on every line"};
     parnmf_input file = {.path_count = 1, .paths = &source.path};
     SCOPED_BY(dataset_free) dataset data = {0};
     if (!input_read(MPI_COMM_SELF, 1, source.path ? &file : source.memory,
@@ -90,10 +95,10 @@ bool component_table_match(const component_table *table, const dataset *data, pr
     if (preparation_match(&given, &own, plan, &cause) || cause.status == PARNMF_NO_MEMORY)
         return pass_on(&cause, error);
     if (has_column_names(&given) && has_column_names(&own))
-        return fail(
-            error, PARNMF_BAD_INPUT,
-            "%s names none of the matrix's columns: its first term is '%s', and theirs '%s'",
-            table->title, names_get(given.names, 0), names_get(own.names, 0));
+        return fail(error, PARNMF_BAD_INPUT,
+                    "%s names none of the matrix's columns: its first term is '%s', and theirs "
+                    "'%s'. If the terms are the matrix's rows, add `transpose`",
+                    table->title, names_get(given.names, 0), names_get(own.names, 0));
     return fail(
         error, PARNMF_BAD_INPUT,
         "%s has %lld terms and the matrix %lld columns, and %s has no names to match them by",

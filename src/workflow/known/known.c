@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* W makes up for a fixed component's scale, and must stay within single precision. */
-static const double most_scale = 1e18;
+static const double most_scale = 1e25;
 
 static int count_of(const known_components *known) {
     return known->placed.fixed + known->placed.seeded;

@@ -3,6 +3,7 @@
 
 #include "analysis/shares.h"
 
+#include <math.h>
 #include <string.h>
 
 bool restore_given_values(parnmf_job *job, parnmf_model *model, parnmf_known known) {
@@ -19,8 +20,9 @@ bool restore_given_values(parnmf_job *job, parnmf_model *model, parnmf_known kno
             needs_double |= (double)(float)value != value;
             sum += value;
         }
+        sum = all_reduce_double(job->comm, sum, MPI_SUM);
+        needs_double |= sum > 1e6 || sum < 1e-6; /* W, which makes up for it, may leave the range */
         if (model->penalty) { /* of a consensus, where it is for a component of sum 1 */
-            sum = all_reduce_double(job->comm, sum, MPI_SUM);
             model->penalty[c] *= sum;
             model->penalty[h->k + c] *= sum * sum;
             model->penalty[prior_place(h->k) + c] /= sum;
@@ -42,7 +44,7 @@ static bool sum_weights(factor_source w, double *sums, parnmf_error *error) {
 }
 
 typedef struct {
-    double words, shares, weight; /* sums over the seed words */
+    double words, shares, weight, log_weight; /* sums over the seed words */
 } seed_tally;
 
 /* Component c explains the share w_sums[c] h[c] / sum(w_sums h) of a term with the weights h. */
@@ -54,13 +56,16 @@ static void tally_seeds(const held_factor *h, parnmf_known known, const double *
         double total = 0;
         for (int c = 0; c < h->k; c++)
             total += w_sums[c] * weights[c];
-        for (int c = known.fixed; c < known.fixed + known.seeded; c++) {
-            tallies[c].words += is_seed[c] > 0;
-            tallies[c].weight += is_seed[c] > 0 ? weights[c] : 0;
-            tallies[c].shares += is_seed[c] > 0 && total > 0 ? w_sums[c] * weights[c] / total : 0;
-        }
+        for (int c = known.fixed; c < known.fixed + known.seeded; c++)
+            if (is_seed[c] > 0) {
+                tallies[c].words++;
+                tallies[c].weight += weights[c];
+                tallies[c].log_weight += log(weights[c]);
+                tallies[c].shares += total > 0 ? w_sums[c] * weights[c] / total : 0;
+            }
     }
-    all_reduce(h->comm, tallies, 3 * (int64_t)h->k, MPI_DOUBLE, MPI_SUM);
+    all_reduce(h->comm, tallies, h->k * (int64_t)(sizeof *tallies / sizeof(double)), MPI_DOUBLE,
+               MPI_SUM);
 }
 
 /* The rank that a term of this weight would have in component c. */
@@ -69,6 +74,14 @@ static long long rank_in(const held_factor *h, int c, double weight) {
     for (int64_t j = 0; j < h->rows.count; j++)
         heavier += h->values[j * h->k + c] > weight;
     return 1 + all_reduce_int64(h->comm, heavier, MPI_SUM);
+}
+
+/* Whether the seed words are among the topic's top terms. Their geometric mean stands for them,
+ * since one that the topic lacks pulls it far down. */
+static bool lead_topic(const held_factor *h, int c, seed_tally seeds) {
+    enum { TOP_TERMS = 10 };
+    double typical = seeds.words > 0 ? exp(seeds.log_weight / seeds.words) : 0;
+    return typical > 0 && rank_in(h, c, typical) <= max64(TOP_TERMS, (int64_t)seeds.words);
 }
 
 /* One word of two is no majority. A rare word falls to some topic, which need not be about it. */
@@ -95,15 +108,16 @@ bool judge_seeds(parnmf_job *job, parnmf_model *model, parnmf_known known, json_
     if (!job_agree(job) || !model_components(job, model, &(parnmf_parts){0}) ||
         !sum_weights(model->contents.w, w_sums, &job->error))
         return false;
-    tally_seeds(&model->held[PARNMF_H], known, w_sums, tallies);
+    const held_factor *h = &model->held[PARNMF_H];
+    tally_seeds(h, known, w_sums, tallies);
     json_t *names = json_copy(json_object_get(attributes, "component_names"));
     json_t *supports = json_array();
     for (int c = known.fixed; c < known.fixed + known.seeded; c++) {
         double support = tallies[c].words > 0 ? tallies[c].shares / tallies[c].words : 0;
         const char *name = json_string_value(json_array_get(names, (size_t)c));
         json_array_append_new(supports, json_real(support));
-        long long rank = rank_in(&model->held[PARNMF_H], c, tallies[c].weight);
-        if (name && !is_supported(job, name, c, support, rank))
+        long long rank = rank_in(h, c, tallies[c].weight);
+        if (!lead_topic(h, c, tallies[c]) && name && !is_supported(job, name, c, support, rank))
             json_array_set_new(names, (size_t)c, json_sprintf("%s (unsupported)", name));
     }
     json_object_set_new(attributes, "component_names", names);

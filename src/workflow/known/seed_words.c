@@ -1,10 +1,10 @@
 /* A file of seed words, as a table that is 1 where a topic has a word:
  *
  *     # a comment
- *     space: nasa orbit launch
+ *     space: nasa orbit "space shuttle"   # another
  *     cities: new york, los angeles
  *
- * Commas separate the words of a line that has any, so that a word may be a phrase. */
+ * A word may be a phrase if it is quoted, or if commas or semicolons separate the line's words. */
 #include "workflow/known/component_table.h"
 
 #include "base/memory.h"
@@ -13,6 +13,20 @@
 #include <string.h>
 
 #define BLANKS " \t\r"
+#define COMMAS ",;"
+
+/* Turns what word processors and other keyboards type into ASCII, and cuts off a comment. */
+static void make_plain(char *text) {
+    static const char *const typed[][2] = {
+        {"\u00a0", "  "},  {"\u3000", "   "}, {"\u201c", "  \""}, {"\u201d", "\"  "},
+        {"\uff1a", ":  "}, {"\uff0c", ",  "}, {"\u3001", ",  "},  {"\t#", " #"}};
+    for (size_t i = 0; i < sizeof typed / sizeof *typed; i++)
+        for (char *at = text; (at = strstr(at, typed[i][0]));)
+            memcpy(at, typed[i][1], strlen(typed[i][1]));
+    char *comment = strstr(text, " # ");
+    if (comment)
+        *comment = '\0';
+}
 
 static bool append_trimmed(name_list *names, const char *text, parnmf_error *error) {
     text += strspn(text, BLANKS);
@@ -22,14 +36,31 @@ static bool append_trimmed(name_list *names, const char *text, parnmf_error *err
     return length > 0 && names_append(names, text, length, error);
 }
 
+static void append_words(name_list *terms, char *words, parnmf_error *error) {
+    const char *comma = strpbrk(words, COMMAS);
+    bool has_commas = comma && comma[strspn(comma, COMMAS BLANKS)];
+    while (words) {
+        words += strspn(words, BLANKS);
+        bool quoted = *words == '"';
+        words += quoted;
+        append_trimmed(terms,
+                       strsep(&words, quoted       ? "\""
+                                      : has_commas ? COMMAS
+                                                   : COMMAS BLANKS),
+                       error);
+    }
+}
+
 /* Adds the line's name and words to the table. */
 static bool read_topic(const text_block *line, component_table *table, parnmf_error *error) {
     SCOPED char *text = format_text(error, "%.*s", (int)(line->end - 1 - line->begin), line->begin);
+    if (!text)
+        return false;
+    make_plain(text);
     char *words = text, *name = strsep(&words, ":");
     int64_t terms_before = table->terms.count;
-    const char *separators = words && strchr(words, ',') ? "," : BLANKS;
-    while (words)
-        append_trimmed(&table->terms, strsep(&words, separators), error);
+    if (words)
+        append_words(&table->terms, words, error);
     if (table->names.count == PARNMF_MAX_K)
         return fail_at(line, line->begin, error, "there may be at most %d topics", PARNMF_MAX_K);
     if (table->terms.count == terms_before || !append_trimmed(&table->names, name, error))

@@ -179,7 +179,8 @@ static bool read_input(sweep_run *run, const parnmf_input *input) {
     run->kept.rows = run->x->rows;
     run->kept.cols = run->x->cols;
     run->read_seconds = clock_seconds() - begun;
-    return solver_check_k(run->greatest_k, run->kept.rows, run->kept.cols, &job->error);
+    return solver_check_k(run->greatest_k, &run->known.placed, run->kept.rows, run->kept.cols,
+                          &job->error);
 }
 
 /* Takes over `result`. */
