@@ -109,8 +109,8 @@ def test_penalties_lead_to_the_same_components(corpus, tmp_path, options):
 @pytest.mark.parametrize("loss", ["frobenius", "kl"])
 def test_fixed_and_seeded_components_are_kept(corpus, tmp_path, loss):
     planted = factors(corpus.with_name("planted.h5"))[1].astype(float)
-    (tmp_path / "fix.tsv").write_text(
-        "term\tgiven\n" + "".join(f"w{j}\t{value!r}\n" for j, value in enumerate(planted[3].tolist())))
+    (tmp_path / "fix.tsv").write_text("term\tgiven\n" + "".join(
+        f"w{j}\t{value!r}\n" for j, value in enumerate(planted[3].tolist())))
     own = np.argsort(planted.sum(axis=0) - 2 * planted[5])[:3]
     (tmp_path / "seeds.txt").write_text("seeded: " + " ".join(f"w{j}" for j in own))
     fitted = run_json("fit", corpus, "-k", K, "--loss", loss, "--fix", tmp_path / "fix.tsv",

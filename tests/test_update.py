@@ -62,8 +62,8 @@ def test_ten_tenths_end_near_one_fit(tmp_path, options):
                                      random.gamma(0.1, 1, (5, 200))))
     loss = "kl" if "kl" in options else "frobenius"
     sp.save_npz(tmp_path / "x.npz", x)
-    one, whole = (run_json("fit", tmp_path / "x.npz", "-k", k, *options, "-o", tmp_path / f"k{k}.h5")
-                  ["loss"] for k in (1, 5))
+    one, whole = (run_json("fit", tmp_path / "x.npz", "-k", k, *options, "-o",
+                           tmp_path / f"k{k}.h5")["loss"] for k in (1, 5))
     for part in range(10):
         sp.save_npz(tmp_path / "part.npz", x[300 * part:300 * part + 300])
         task = ["update", tmp_path / f"{part - 1}.h5"] if part else ["fit", "-k", 5, *options]
@@ -119,8 +119,8 @@ def test_fixed_components_stay_through_an_update(tmp_path, loss):
     (tmp_path / "fix.tsv").write_text("term\tcars\nengine\t0.3\nwheel\t7\nbrake\t2\n")
     run("fit", write_texts(tmp_path / "old.txt", 150), "-k", 3, "--loss", loss, "--fix",
         tmp_path / "fix.tsv", "-o", tmp_path / "a.h5")
-    result = run_json("update", tmp_path / "a.h5", write_texts(tmp_path / "new.txt", 30, ["kiwi"] * 3),
-                      "-o", tmp_path / "b.h5", ranks=2)
+    new = write_texts(tmp_path / "new.txt", 30, ["kiwi"] * 3)
+    result = run_json("update", tmp_path / "a.h5", new, "-o", tmp_path / "b.h5", ranks=2)
     assert result["component_names"] == ["cars"]
     h = factors(tmp_path / "b.h5")[1]
     assert list(h[0]) == [*factors(tmp_path / "a.h5")[1][0], 0] and h[1:, -1].all()
@@ -132,7 +132,8 @@ def test_units_change_nothing(tmp_path, loss):
     for name, unit in ("plain", 1), ("huge", 2.0**100):
         write_matrix(tmp_path / "old.mtx", x[:60] * unit)
         write_matrix(tmp_path / "new.mtx", x[60:] * unit)
-        run("fit", tmp_path / "old.mtx", "-k", 3, "--loss", loss, "-o", tmp_path / "a.h5", "--force")
+        run("fit", tmp_path / "old.mtx", "-k", 3, "--loss", loss, "-o", tmp_path / "a.h5",
+            "--force")
         run("update", tmp_path / "a.h5", tmp_path / "new.mtx", "-o", tmp_path / f"{name}.h5")
     np.testing.assert_allclose(*(factors(tmp_path / f"{name}.h5")[1] for name in ("plain", "huge")),
                                atol=1e-5)

@@ -1,5 +1,5 @@
-"""Streamed fits and updates. A gain is (L1 - L) / (L1 - L*), where L1 is the loss at k=1 and L* that
-of a fit in memory.
+"""Streamed fits and updates. A gain is (L1 - L) / (L1 - L*), where L1 is the loss at k=1 and L*
+that of a fit in memory.
 
     text     real corpora in a quarter of the memory that the ordinary fit takes
     peers    scikit-learn's MiniBatchNMF and gensim's Nmf on gcide
@@ -39,7 +39,8 @@ def converted(corpora: Path, name: str) -> Path:
 
 def generated(path: Path, rows: int, entries: int) -> Path:
     if not path.exists():
-        parnmf("generate", "--rows", rows, "--cols", 141_000, "--nnz", entries, "-k", 50, "-o", path)
+        parnmf("generate", "--rows", rows, "--cols", 141_000, "--nnz", entries, "-k", 50,
+               "-o", path)
     return path
 
 
@@ -121,14 +122,16 @@ def updates(corpora: Path, model: Path, _: int) -> None:
 
 def pubmed(corpora: Path, model: Path, repeats: int) -> None:
     """Under Frobenius the fit in memory starts and searches on all rows. Under KL that would take
-    too long, so it goes on from the streamed fit."""
+    too long, so it takes three iterations from the streamed fit."""
     matrix = generated(corpora / "pubmed.h5ad", 8_200_000, 480_000_000)
     for loss in "frobenius", "kl":
         words = [matrix, "--loss", loss, "-k"]
         rank_one = parnmf("fit", *words, 1, "--memory", "2G", "-o", model).result["loss"]
-        found, seconds, peak = median_fit(*words, 50, "--memory", "2G", "-o", model, repeats=repeats)
-        start = ["--init-from", model] if loss == "kl" else ["--init", "anchors"]
-        best, held, most = median_fit(*words, 50, *start, "-o", model.with_name("held.h5"), repeats=1)
+        found, seconds, peak = median_fit(*words, 50, "--memory", "2G", "-o", model,
+                                          repeats=repeats)
+        start = ["--init-from", model, "--max-iter", 3] if loss == "kl" else ["--init", "anchors"]
+        best, held, most = median_fit(*words, 50, *start, "-o", model.with_name("held.h5"),
+                                      repeats=1)
         print_table(["PubMed's size, k=50", "seconds", "GB", "in memory: seconds", "GB", "gain"],
                     [[loss, seconds, peak / 1e9, held, most / 1e9, gain(found, rank_one, best)]])
 

@@ -75,6 +75,8 @@ static void check_model_in_every_form(void) {
     CHECK(strstr(parnmf_result(job), "\"unconverged_rows\": 0"));
     parnmf_model *weighted = NULL;
     OK(parnmf_run_transform(job, loaded, &once, NULL, NULL, &error));
+    OK(parnmf_run_update(job, loaded, &once, NULL, NULL, &error));
+    CHECK(strstr(parnmf_result(job), "\"new_terms\": 0"));
     OK(parnmf_set(job, "tfidf", "yes", &error));
     OK(parnmf_run_fit(job, &dense, NULL, &weighted, &error));
     REFUSED(parnmf_run_transform(job, weighted, &once, NULL, NULL, &error), "or weights");
