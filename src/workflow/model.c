@@ -175,7 +175,8 @@ bool model_components(parnmf_job *job, parnmf_model *model, parnmf_parts *compon
     held_factor *h = &model->held[PARNMF_H];
     if (!h->values) {
         *h = (held_factor){
-            job->comm, contents->k, contents->h.own,
+            /* with the model's communicator, which outlives this job's */
+            contents->h.comm, contents->k, contents->h.own,
             allocate(contents->h.own.count * contents->k, sizeof(double), &job->error)};
         SCOPED_BY(scan_close) factor_scan scan = scan_open(contents->h, &job->error);
         while (scan_next(&scan, &job->error))
