@@ -74,3 +74,27 @@ def test_names_in_files(model, tmp_path):
     assert all(name in (tmp_path / "report.html").read_text() for name in NAMES)
     model.save(tmp_path / "m.h5")
     assert parnmf.load(tmp_path / "m.h5").component_names == LABELS
+
+
+def test_a_series_is_matched_by_name():
+    model = parnmf.fit(X, 5, fix=TABLE["sun"][::-1])
+    assert (model.H[0] == H[1]).all() and model.component_names[0] == "sun"
+
+
+def test_seed_words_in_a_string_may_have_commas():
+    listed, typed = (parnmf.fit(X, 5, seed_words={"a": words})
+                     for words in [OWN_GENES, ", ".join(OWN_GENES)])
+    assert (listed.H == typed.H).all()
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_model_transforms_again_and_again(stored, tmp_path):
+    model = parnmf.fit(X, 5)
+    if stored:
+        model.save(tmp_path / "m.h5")
+        model = parnmf.load(tmp_path / "m.h5")
+    for _ in range(3):
+        with pytest.raises(ValueError, match="nan"):
+            model.transform(X * np.nan)
+        np.testing.assert_allclose(model.transform(X), model.W, atol=1e-3 * model.W.max())
+        assert len(model.topics()) == 5

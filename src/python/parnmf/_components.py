@@ -23,13 +23,18 @@ def _is_in_memory(value: Any) -> bool:
 def _weights_by_term(component: Any) -> dict[Any, float]:
     if hasattr(component, "items"):
         return dict(component.items())
-    return dict.fromkeys(component.split() if isinstance(component, str) else component, 1)
+    if isinstance(component, str):
+        words = component.split("," if "," in component else None)
+        component = filter(None, map(str.strip, words))
+    return dict.fromkeys(component, 1)
 
 
 def table_source(job: Job, given: Any) -> Source:
-    """Of a path, a Model, a DataFrame, a dict of components, or an array shaped like H."""
+    """Of a path, a Model, a DataFrame or a Series, a dict of components, or an array shaped like H."""
     if not _is_in_memory(given):
         return Source(job, given)
+    if is_a(given, "pandas", "Series"):
+        given = given.to_frame("topic_1" if given.name is None else given.name)
     if is_a(given, "pandas", "DataFrame"):  # Model.components() has a row for each topic
         return Source(job, given.T if given.index.name == "topic" else given)
     terms = names = None
