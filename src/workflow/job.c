@@ -253,7 +253,8 @@ void say_notes(const parnmf_job *job, const name_list *notes) {
 
 bool job_must_stop_now(const void *job) {
     const parnmf_callbacks *callbacks = &((const parnmf_job *)job)->callbacks;
-    return callbacks->should_stop && callbacks->should_stop(0, callbacks->context) == PARNMF_STOP_NOW;
+    return callbacks->should_stop &&
+           callbacks->should_stop(0, callbacks->context) == PARNMF_STOP_NOW;
 }
 
 parnmf_stop job_should_stop(const parnmf_job *job, double seconds) {
