@@ -36,7 +36,7 @@ const loss_operations kl_loss = {
     .stores_products = true,
     .uses_log_term = true,
     .starts_from_root = true,
-    .seed_emphasis = 15,
+    .seed_emphasis = 30,
     /* The zero model's divergence is infinite, so take the best model of rank one. */
     .baseline = independence_divergence,
     .evaluate = evaluate,
