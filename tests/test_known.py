@@ -292,6 +292,7 @@ def test_seeds_hold_through_a_sweep():
     ("--fix", "term,a,b\ng1,1,0\nother,0,1\n", 3, "'b' sums to 0"),
     ("--fix", "term,a\ng1,1\ng2,-1\n", 3, "negative"),
     ("--fix", "term,a\ng1,1\ng2,NA\n", 3, "line 3: field 2 is 'NA': a table of components has"),
+    ("--fix", "", 3, "has no rows"),
     ("--init-from", "term,a\ng1,1\n", 3, "has 1 components, and k is 3"),
     ("--seed-words", "a: g1\nno colon\n", 3, "line 2: expected a topic"),
     ("--seed-words", "a: g1\na: g2\n", 3, "line 2: an earlier topic has the name 'a'"),

@@ -30,7 +30,7 @@ def _weights_by_term(component: Any) -> dict[Any, float]:
 
 
 def table_source(job: Job, given: Any) -> Source:
-    """Of a path, a Model, a DataFrame or a Series, a dict of components, or an array shaped like H."""
+    """Of a path, a Model, a DataFrame, a Series, a dict, or an array shaped like H."""
     if not _is_in_memory(given):
         return Source(job, given)
     if is_a(given, "pandas", "Series"):

@@ -10,8 +10,11 @@
 
 bool is_table(table_source source) {
     SCOPED_BY(head_free) file_head head = {.path = source.path, .options = &(input_options){0}};
-    return !source.path || (head_read(&head, &(parnmf_error){0}) && !head.binary &&
-                            !head.is_folder && !has_extension(&head, " h5 hdf5 "));
+    if (!source.path)
+        return true;
+    bool has_fields = head_read(&head, &(parnmf_error){0}) && head.bytes < head.end &&
+                      head.bytes[strcspn(head.bytes, "\t,;\n")] != '\n';
+    return !head.binary && (has_fields || has_extension(&head, " csv tsv tab txt "));
 }
 
 static bool check_count(component_table *table, int64_t k, parnmf_error *error) {
