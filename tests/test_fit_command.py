@@ -239,8 +239,7 @@ def test_transform_solves_each_row_in_columns_matched_by_name(ranks, env):
     documents = write_names("rows.txt", [f"d{i}" for i in range(250)])
     result = run_json("transform", "m.h5", "new.mtx", "--vocab", "new_terms.txt", "--row-names",
                       "rows.txt", "--tol", 1e-10, "-o", "w.h5", ranks=ranks, env=env)
-    aligned = np.hstack([np.zeros((250, 10)), new[:, 49::-1]])
-    h = factors("m.h5")[1]
+    aligned, h = new[:, 49::-1], factors("m.h5")[1][:, 10:]  # the first ten columns are unknown
     wanted = np.array([scipy.optimize.nnls(h.T, row)[0] for row in aligned])
     with h5py.File("w.h5") as weights:
         assert set(weights) == {"W", "row_names"}

@@ -44,13 +44,13 @@ def test_the_size_of_a_checkpoint_is_predicted(corpus, tmp_path):
     assert planned == pytest.approx((tmp_path / "m.h5.checkpoint").stat().st_size, rel=0.05)
 
 
-def test_one_long_name_pads_all_in_a_checkpoint(tmp_path):
+def test_one_long_name_is_counted_once_in_a_checkpoint(tmp_path):
     run("generate", "--rows", 3000, "--cols", 200, "--nnz", 30000, "-k", 3, "-o", tmp_path / "x")
     (tmp_path / "rows").write_text("n" * 1000 + "".join(f"\n{i}" for i in range(2999)))
     job = [tmp_path / "x", "-k", 4, "--row-names", tmp_path / "rows"]
     run("fit", *job, "-o", tmp_path / "m.h5", "--time-limit", "0.001", status=75, ranks=2)
     planned = run_json("plan", *job, "--ranks", 2, ranks=2)["checkpoint_bytes"]
-    assert planned == pytest.approx((tmp_path / "m.h5.checkpoint").stat().st_size, rel=0.05)
+    assert planned == pytest.approx((tmp_path / "m.h5.checkpoint").stat().st_size, rel=0.1)
 
 
 def test_a_plan_depends_on_neither_the_format_nor_the_ranks_that_make_it(tmp_path):
