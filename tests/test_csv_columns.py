@@ -24,6 +24,8 @@ def table(values):
     (COUNTS, 6, "when", 20200100 + CODES % 9), (COUNTS, 2, "area", [f"0{c % 4}" for c in CODES]),
     (COUNTS, 6, "class", CODES % 2), (FRACTIONS, 4, "arm", CODES % 3),
     (COUNTS, 6, "y", CODES % 3), (COUNTS, 2, "s9", np.arange(ROWS) // 5),
+    (COUNTS, 4, "s9", CODES % 12 + 1), (COUNTS * 9, 4, "s9", 1990 + CODES % 25),
+    (COUNTS * 10**5, 4, "s9", 20200101 + CODES % 28), (FRACTIONS, 1, "s9", CODES % 20),
     (FRACTIONS, 1, "s9", 2000 + CODES / 12),
     (COUNTS * 97 + FRACTIONS, 1, "kind", ["tumour", "normal"] * 30)])
 def test_labels_are_asked_about_wherever_they_are(tmp_path, values, place, heading, labels):
@@ -41,6 +43,26 @@ def test_measurements_of_very_unlike_sizes_are_not_asked_about(tmp_path):
     for i, values in enumerate([genes, genes.T, genes / genes.sum(1, keepdims=True)]):
         table(values).to_csv(tmp_path / f"{i}.csv")
         assert run_json("info", tmp_path / f"{i}.csv")["cols"] == values.shape[1]
+
+
+@pytest.mark.parametrize("frame", [
+    table(COUNTS).sort_values("s2", ascending=False), table(COUNTS).cumsum(),
+    table(COUNTS).rename(columns={"s0": "control"}).assign(s6=COUNTS[::-1, 0]),
+    table(FRACTIONS * 90).assign(age=20 + CODES % 50),
+    table(COUNTS[:7] + [9000, 3000, 900, 300, 100, 0]),
+    table(np.c_[COUNTS, COUNTS[::-1, :2]]).set_axis(
+        "all bank class end key market time year".split(), axis=1),
+    pd.DataFrame([[12, 30, 9, 4], [25, 7, 14, 8], [3, 18, 2, 6], [17, 5, 11, 1]]).add_prefix("s")
+], ids=["ranked", "cumulative", "control", "age", "falling", "vocabulary", "small"])
+def test_ordinary_tables_are_not_asked_about(tmp_path, frame):
+    frame.to_csv(tmp_path / "x.csv", index=frame.index.dtype == object)
+    assert_same_matrix(converted(tmp_path, tmp_path / "x.csv").X, frame.values)
+
+
+def test_a_constant_first_row_is_no_header(tmp_path):
+    values = np.r_[np.ones((1, 6)), FRACTIONS]
+    np.savetxt(tmp_path / "x.txt", values)
+    assert_same_matrix(converted(tmp_path, tmp_path / "x.txt").X, values)
 
 
 @pytest.mark.parametrize("headings", [
@@ -105,6 +127,7 @@ def test_ratings_under_unknown_headings_are_asked_about(tmp_path, time):
 
 @pytest.mark.parametrize("header, line, ranks", [
     ("# Directed graph\n# FromNodeId\tToNodeId\n", "{}\t{}\n", 3), ("", "{} {}\n", 1),
+    ("#\n# graph\n#FromNodeId\tToNodeId\n", "{}\t{}\n", 1),
     ("source,target\n", "n{},n{}\n", 2), ("source,target,weight\n", "{},{},1\n", 1)])
 def test_edges_make_a_square_matrix(tmp_path, header, line, ranks):
     edges = [(0, 1), (0, 2), (2, 1), (1, 3), (2, 3), (0, 2)] * 9

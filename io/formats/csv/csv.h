@@ -27,8 +27,8 @@ bool sample_read(const char *path, const input_options *options, bool documents,
                  parnmf_error *error);
 void sample_free(csv_sample *sample);
 
-static inline const char *cell(const csv_sample *sample, int row, int64_t column) {
-    return record_field(&sample->rows[row], column);
+static inline const char *heading(const csv_sample *sample, int64_t column) {
+    return record_field(sample->rows, column);
 }
 
 /* The column that an option names by its number from 1, or by its heading; -1 on failure. */
@@ -40,34 +40,30 @@ bool looks_delimited(const file_head *head);
 
 /* The sampled cells of a column, without the row that may be the header. */
 typedef struct {
-    int cells, empty, texts, numbers, indices;
-    int zeros, repeats, rises, falls;
-    bool fractions, leading_zero;
+    int cells, empty, texts, numbers, indices, zeros, repeats, distinct, rises, falls;
+    bool fractions, leading_zero, in_series;
     double least, greatest;
     bool unusual; /* beside the other columns, its numbers look like identifiers or labels */
 } profile;
 
-/* A new array, with one for each column. */
-profile *profile_columns(const csv_sample *sample, parnmf_error *error);
+profile *profile_columns(const csv_sample *sample, parnmf_error *error); /* a new array */
 
 /* One mistyped number must not turn values into names. */
 static inline bool holds_text(const profile *column) {
     return column->texts > column->numbers;
 }
 
-/* Whether a first column may be an index or a scale. */
+/* Whether the first of several columns may be an index or a scale, and the first row headings. */
 bool may_name_rows(const profile *column, bool header);
-
-/* Whether the first row's numbers may be headings. */
 bool first_row_is_unusual(const csv_sample *sample, const profile *columns);
 
 /* The first three are the parts of a triplet. A BLANK column must stay as empty as it starts. */
 typedef enum { ROW, COLUMN, VALUE, NAME, SKIP, BLANK, UNDECIDED } column_role;
 
 /* What a heading says of its column. */
-column_role part_named(const char *heading); /* "doc_id", "gene", "count"; or UNDECIDED */
+column_role part_named(const char *name); /* "doc_id", "gene", "count"; or UNDECIDED */
 typedef enum { SOURCE_NODE, TIME, LABEL, TOTAL, DOCUMENTS } heading_kind;
-bool heading_is(heading_kind kind, const char *heading);
+bool heading_is(heading_kind kind, const char *name);
 
 typedef enum { EITHER_LAYOUT, TABLE, TRIPLETS } layout_kind;
 

@@ -39,8 +39,8 @@ static bool is_document(const char *heading, const char *field) {
 static bool holds_documents(const csv_sample *s) {
     int documents = 0;
     for (int row = 1; row < s->count && s->rows[row].count == s->rows->count; row++) {
-        int64_t c = s->width > 2 && is_numeric(cell(s, row, s->width - 1));
-        while (c < s->width && !is_document(cell(s, 0, c), cell(s, row, c)))
+        int64_t c = s->width > 2 && is_numeric(record_field(s->rows + row, s->width - 1));
+        while (c < s->width && !is_document(heading(s, c), record_field(s->rows + row, c)))
             c++;
         documents += c < s->width;
     }

@@ -7,10 +7,6 @@
 
 enum { LISTED_COLUMNS = 8, FIRST_UNIX_TIME = 100000000 };
 
-static const char *heading(const csv_sample *s, int64_t column) {
-    return cell(s, 0, column);
-}
-
 static bool ask(const csv_sample *s, const char *question, const char *options,
                 parnmf_error *error) {
     return fail_at(&s->block, s->rows->begin, error, "cannot tell %s; say so with %s", question,
@@ -49,8 +45,7 @@ static bool find_header(const csv_sample *s, const profile *columns, int64_t fir
            ask(s, "whether this row holds names or values", "`header=yes` or `header=no`", error);
 }
 
-/* `word` is a column, or a run of them such as 2-6 or 7-. A heading shows that there is a header.
- */
+/* `word` is a column, or a run of them such as 2-6 or 7-. A heading implies a header. */
 static bool assign(const csv_sample *s, char *word, column_role role, const char *option,
                    csv_layout *layout, parnmf_error *error) {
     char *dash = word + strspn(word, "0123456789");
@@ -111,17 +106,16 @@ static int64_t pass_margin(const csv_sample *s, const profile *columns, column_r
     return c;
 }
 
-/* Whether a column must be values. Amid the sparse columns of a table of terms, "time" is a term.
- */
+/* Amid sparse columns, or in a `vocabulary` of sorted headings, "time" is a term like another. */
 static bool holds_values(const csv_sample *s, const profile *columns, int64_t c, int64_t first,
-                         const csv_layout *layout) {
+                         bool vocabulary, const csv_layout *layout) {
     const profile *p = &columns[c];
     if (holds_text(p) || (p->numbers == 0 && !s->options->missing))
         return false;
     const char *name = layout->header ? heading(s, c) : "";
-    bool may_be_term = c > first + 1 && c < s->width - 1 && 2 * p->zeros >= p->numbers;
+    bool term = vocabulary || (c > first + 1 && c < s->width - 1 && 2 * p->zeros >= p->numbers);
     return s->options->columns_are_known || first == s->width - 1 ||
-           !(p->unusual || (!may_be_term && (heading_is(LABEL, name) || heading_is(TOTAL, name))) ||
+           !(p->unusual || (!term && (heading_is(LABEL, name) || heading_is(TOTAL, name))) ||
              (c == first && (part_named(name) <= COLUMN || may_name_rows(p, layout->header))));
 }
 
@@ -162,8 +156,11 @@ static bool find_table(const csv_sample *s, const profile *columns, csv_layout *
     for (int f = 0; f < s->options->details.field_count; f++)
         if (roles[layout->groups[f]] == UNDECIDED)
             roles[layout->groups[f]] = SKIP;
+    bool vocabulary = s->width - first >= 2 * TELLING_RUN;
+    for (int64_t c = first + (roles[first] == NAME) + 1; c < s->width; c++)
+        vocabulary &= strcmp(heading(s, c - 1), heading(s, c)) < 0 && !columns[c].in_series;
     for (int64_t c = first; c < s->width; c++)
-        if (roles[c] == UNDECIDED && holds_values(s, columns, c, first, layout))
+        if (roles[c] == UNDECIDED && holds_values(s, columns, c, first, vocabulary, layout))
             roles[c] = VALUE;
     layout->keeps_empty_rows = s->options->missing && s->width > 1 && !has_role(s, layout, NAME);
     if (has_role(s, layout, UNDECIDED))
@@ -212,8 +209,9 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
     bool named = find_parts(s, first, min64(count, 3), parts), given = layout->parts[ROW] >= 0;
     const char *last = heading(s, s->width - 1);
     bool timed = count == 4 && p[3].least >= FIRST_UNIX_TIME && p[2].greatest < FIRST_UNIX_TIME;
-    bool dated = count == 4 && holds_text(&p[3]) && is_digit(*cell(s, s->count - 1, first + 3));
-    bool ratings =
+    bool dated = count == 4 && holds_text(&p[3]) &&
+                 is_digit(*record_field(s->rows + s->count - 1, first + 3));
+    layout->ratings =
         count == 4 && !given &&
         (named ? heading_is(TIME, last) : timed && (is_numeric(last) || holds_text(&p[1])));
     bool three = count == 3 && !holds_text(&p[2]);
@@ -221,9 +219,10 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
         s->width == 2 && !first && s->count >= TELLING_RUN && holds_text(p) <= holds_text(p + 1);
     bool keys = (two || three || timed || dated) && !p[0].fractions && !p[1].fractions &&
                 p->empty < p->cells;
-    if (!layout->kind && (ratings || (named && (count == 3 || (count == 2 && !p[1].fractions))) ||
-                          (two && keys && count_numbers(s->rows) == 2) ||
-                          (three && (holds_text(&p[1]) || (first && holds_text(p))))))
+    if (!layout->kind &&
+        (layout->ratings || (named && (count == 3 || (count == 2 && !p[1].fractions))) ||
+         (two && keys && count_numbers(s->rows) == 2) ||
+         (three && (holds_text(&p[1]) || (first && holds_text(p))))))
         layout->kind = TRIPLETS;
     if (!layout->kind && (named || (keys && !(first && holds_text(columns)))))
         return ask(s, "whether this is a table, or a list of entries or of edges",
@@ -232,13 +231,12 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
                    error);
     if (layout->kind != TRIPLETS)
         return find_table(s, columns, layout, error);
-    if (!s->options->columns && !given && (count <= 3 || ratings))
+    if (!s->options->columns && !given && (count <= 3 || layout->ratings))
         memcpy(layout->parts, parts, sizeof parts);
     if (layout->parts[ROW] < 0 || layout->parts[COLUMN] < 0)
         return ask(s, "which fields hold the entries", "`columns=row:R,column:C,value:V`", error);
     layout->header |= named;
     find_header(s, columns, 0, layout, error);
-    layout->ratings = ratings;
     find_keys(s, columns, layout);
     return !failed(error);
 }

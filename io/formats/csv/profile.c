@@ -8,11 +8,9 @@
 #include <fnmatch.h>
 #include <math.h>
 
-enum {
-    FEW = 3,          /* so many columns may be labels alike; more are a kind of data */
-    MANY_REPEATS = 5, /* beside which it is no chance to have none */
-    LARGER = 10
-};
+/* A FEW columns may be labels alike; more are a kind of data. Beside MANY_REPEATS it is no chance
+ * to have none. A code has up to CLASSES values. */
+enum { FEW = 3, MANY_REPEATS = 5, CLASSES = 12, LARGER = 10 };
 
 /* In any case, without punctuation, and with or without `suffix`. */
 static bool is_listed(const char *name, const char *suffix, const char *list) {
@@ -28,7 +26,7 @@ static bool is_listed(const char *name, const char *suffix, const char *list) {
 }
 
 /* An ending "id" must be set off, as in user_id or userId, or "acid" and "COVID" would count. */
-bool heading_is(heading_kind kind, const char *heading) {
+bool heading_is(heading_kind kind, const char *name) {
     static const char *const words[] = {
         [SOURCE_NODE] = " source src from fromnode node1 ",
         [TIME] = " time timestamp date ",
@@ -37,12 +35,12 @@ bool heading_is(heading_kind kind, const char *heading) {
              "subject entrez zip zipcode postcode date time timestamp year start end length "),
         [TOTAL] = " all grandtotal sum total ",
         [DOCUMENTS] = " text body content abstract review message comment "};
-    return is_listed(heading, kind >= TOTAL ? "s" : "id", words[kind]) ||
-           (kind == LABEL && strpbrk(heading, "dD") &&
-            fnmatch("@(*[ ._-][iI][dD]|*[a-z]I[dD]|Unnamed: *)", heading, FNM_EXTMATCH) == 0);
+    return is_listed(name, kind >= TOTAL ? "s" : "id", words[kind]) ||
+           (kind == LABEL && strpbrk(name, "dD") &&
+            fnmatch("@(*[ ._-][iI][dD]|*[a-z]I[dD]|Unnamed: *)", name, FNM_EXTMATCH) == 0);
 }
 
-column_role part_named(const char *heading) {
+column_role part_named(const char *name) {
     static const char *const words[] = {
         [ROW] = " row i doc document cell barcode sample user ",
         [COLUMN] =
@@ -50,9 +48,9 @@ column_role part_named(const char *heading) {
         [VALUE] =
             " value val v x data count counts n freq frequency weight rating score tf tfidf "};
     for (column_role part = ROW; part <= VALUE; part++)
-        if (is_listed(heading, "id", words[part]) || is_listed(heading, "index", words[part]))
+        if (is_listed(name, "id", words[part]) || is_listed(name, "index", words[part]))
             return part;
-    return heading_is(SOURCE_NODE, heading) ? ROW : UNDECIDED;
+    return heading_is(SOURCE_NODE, name) ? ROW : UNDECIDED;
 }
 
 static void add_cell(profile *p, double seen[SAMPLE_ROWS], const char *field) {
@@ -67,6 +65,7 @@ static void add_cell(profile *p, double seen[SAMPLE_ROWS], const char *field) {
     while (same < p->numbers && seen[same] != value)
         same++;
     p->repeats += same < p->numbers;
+    p->distinct += same == p->numbers;
     p->rises += p->numbers > 0 && value > seen[p->numbers - 1];
     p->falls += p->numbers > 0 && value < seen[p->numbers - 1];
     p->indices += read_index(field, &(int64_t){0});
@@ -78,62 +77,80 @@ static void add_cell(profile *p, double seen[SAMPLE_ROWS], const char *field) {
     seen[p->numbers++] = value;
 }
 
-static bool is_in_order(const profile *p, int shortest) {
-    return p->numbers >= shortest && max64(p->rises, p->falls) == p->numbers - 1;
-}
-
-static bool is_sorted(const profile *p) {
-    return min64(p->rises, p->falls) == 0 && p->rises + p->falls + 1 >= 2 * TELLING_RUN;
-}
-
 static bool is_whole(const profile *p) {
     return !p->fractions && p->numbers - p->zeros >= FEW;
 }
 
-/* Whole numbers are unusual if they have leading zeros or are sorted, or if the others have
- * fractions or repeat where these do not. So are any numbers above the bound that this returns. */
+/* Identifiers never repeat, codes have several digits, and classes are few or leave no gaps. */
+static bool is_quantity(const profile *p) {
+    return p->fractions || (p->repeats > 0 && p->least < 100 && p->distinct > CLASSES &&
+                            2 * p->greatest > 3 * p->distinct);
+}
+
+/* Or a year. Numbers that descend are a ranking, and no label. */
+static bool is_date_or_ascends(const profile *p) {
+    return (p->least >= 1900 && p->greatest <= 2100) || (p->least > 19e6 && p->greatest < 21e6) ||
+           (p->falls == 0 && p->rises + 1 >= 2 * TELLING_RUN);
+}
+
+/* Marks what sets a few apart from the rest. Returns the bound of a tenfold gap below them. */
 static double mark_unusual(profile *all, int64_t count) {
-    int64_t numeric = 0, whole = 0, fractions = 0, varied = 0;
-    double greatest[FEW + 1] = {0};
+    int64_t numeric = 0, whole = 0, fractions = 0, varied = 0, coarse = 0, ordered = 0;
+    double top[FEW + 1] = {0}, large = INFINITY;
     for (const profile *p = all; p < all + count; p++) {
         numeric += p->numbers > 0;
         whole += is_whole(p);
         fractions += p->fractions;
         varied += p->numbers > 0 && p->repeats < MANY_REPEATS;
+        coarse += p->numbers > 0 && p->distinct <= 2 * CLASSES;
+        ordered += is_whole(p) && is_date_or_ascends(p);
         for (int i = FEW; i >= 0; i--)
-            greatest[i] =
-                fmax(greatest[i], i > 0 ? fmin(greatest[i - 1], p->greatest) : p->greatest);
+            top[i] = fmax(top[i], i > 0 ? fmin(top[i - 1], p->greatest) : p->greatest);
     }
     int64_t few = min64(FEW, numeric / 2);
-    double large = LARGER * fmax(greatest[few], LARGER);
+    for (int i = 1; i <= few; i++)
+        large = top[i - 1] > LARGER * fmax(top[i], LARGER) ? LARGER * fmax(top[i], LARGER) : large;
     for (profile *p = all; numeric > 1 && p < all + count; p++)
         p->unusual = p->leading_zero || (p->numbers >= FEW && p->least > large) ||
-                     (is_whole(p) &&
-                      (is_sorted(p) || fractions > whole || (p->repeats == 0 && varied <= few)));
+                     (is_whole(p) && ((is_date_or_ascends(p) && ordered < numeric) ||
+                                      (fractions > whole && !is_quantity(p)) ||
+                                      (p->repeats == 0 && varied <= few) ||
+                                      (p->distinct <= CLASSES && coarse <= few)));
     return large;
 }
 
+static bool differ_in_size(const profile *p, const profile *other, double factor) {
+    return p->greatest > factor * other->greatest || other->greatest > factor * p->greatest;
+}
+
 profile *profile_columns(const csv_sample *s, parnmf_error *error) {
-    profile *columns = allocate_zeroed(s->width, sizeof *columns, error);
+    profile *all = allocate_zeroed(s->width, sizeof *all, error);
     double seen[SAMPLE_ROWS];
-    for (int64_t column = 0; columns && column < s->width; column++)
+    if (!all)
+        return NULL;
+    for (int64_t column = 0; column < s->width; column++)
         for (int row = s->count > 1; row < s->count; row++)
-            add_cell(&columns[column], seen, cell(s, row, column));
-    if (columns)
-        mark_unusual(columns, s->width);
-    /* So is a heading that breaks a series, as "y" does beside x1 to x9. */
-    const char *middle = cell(s, 0, s->width / 2);
+            add_cell(&all[column], seen, record_field(s->rows + row, column));
+    mark_unusual(all, s->width);
+    /* A heading that breaks a series, as "y" does beside x1 to x9, needs numbers like the rest. */
+    const int64_t width = s->width, middle = width / 2;
+    const char *name = heading(s, middle);
     int64_t alike = 0;
-    for (int64_t c = 0; strpbrk(middle, "0123456789") && is_text(middle) && c < s->width; c++)
-        alike += differ_only_in_digits(cell(s, 0, c), middle);
-    for (int64_t c = 0; columns && alike >= max64(2 * FEW, s->width - FEW) && c < s->width; c++)
-        columns[c].unusual |= !differ_only_in_digits(cell(s, 0, c), middle);
-    return columns;
+    for (int64_t c = 0; strpbrk(name, "0123456789") && is_text(name) && c < width; c++)
+        alike += all[c].in_series = differ_only_in_digits(heading(s, c), name);
+    for (int64_t c = 0; alike >= max64(2 * FEW, width - FEW) && c < width; c++)
+        all[c].unusual |=
+            !all[c].in_series && (!is_quantity(all + c) || strlen(heading(s, c)) < 2 ||
+                                  differ_in_size(all + c, all + middle, 4));
+    return all;
 }
 
 bool may_name_rows(const profile *p, bool header) {
-    return is_in_order(p, header || !p->fractions ? TELLING_RUN : 2 * FEW) ||
-           (header && is_whole(p) && p->repeats == 0 && p->numbers >= TELLING_RUN);
+    bool ordered = max64(p->rises, p->falls) == p->numbers - 1;
+    return p->numbers >= (header || !p->fractions ? TELLING_RUN : 2 * FEW) &&
+           (ordered ||
+            (header && is_whole(p) && p->repeats == 0 &&
+             (differ_in_size(p, p + 1, 2) || (!p->in_series && p->numbers > 2 * CLASSES))));
 }
 
 /* Headings may also be a scale with fractions, as wavelengths are. */
@@ -144,10 +161,10 @@ bool first_row_is_unusual(const csv_sample *s, const profile *columns) {
     for (int row = 0; row < s->count; row++) {
         for (int64_t column = 0; column < min64(s->width, SAMPLE_ROWS); column++)
             if (!columns[column].unusual)
-                add_cell(&rows[row], seen, cell(s, row, column));
+                add_cell(&rows[row], seen, record_field(s->rows + row, column));
         in_order += may_name_rows(&rows[row], false);
     }
     double large = mark_unusual(rows, s->count);
-    return in_order < s->count &&
+    return in_order < s->count && rows->distinct != 1 &&
            (rows->unusual || may_name_rows(rows, false) || (s->width > 1 && rows->least > large));
 }

@@ -168,7 +168,7 @@ static bool read_header(csv_scan *scan, parnmf_error *error) {
     for (int64_t c = 0; table && c < s->width && !failed(error); c++) {
         scan->shard->cols += scan->layout.roles[c] == VALUE;
         if (header && scan->layout.roles[c] == VALUE)
-            names_append(&scan->shard->column_names, cell(s, 0, c), strlen(cell(s, 0, c)), error);
+            names_append(&scan->shard->column_names, heading(s, c), strlen(heading(s, c)), error);
     }
     return !failed(error) &&
            text_refill(&s->file, header ? first->end : first->begin, &s->block, error);

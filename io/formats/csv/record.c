@@ -167,8 +167,7 @@ int64_t count_numbers(const record *r) {
 }
 
 bool read_index(const char *field, int64_t *index) {
-    /* The field was just stored byte by byte, and a wider load would have to wait for those stores.
-     */
+    /* The field was just stored byte by byte, and a wider load would wait for those stores. */
     const char *end = field;
     int64_t digits = 0;
     for (; is_digit(*end) && end - field < SAFE_DIGITS; end++)

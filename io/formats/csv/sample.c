@@ -98,7 +98,7 @@ static bool is_title(const csv_sample *s, const record *row) {
 static decimal_mark find_decimal(const csv_sample *s) {
     for (int row = s->count > 1; row < s->count; row++)
         for (int64_t column = s->width > 1; column < s->rows[row].count; column++) {
-            const char *field = cell(s, row, column), *mark = strpbrk(field, ".,");
+            const char *field = record_field(s->rows + row, column), *mark = strpbrk(field, ".,");
             if (mark && read_field(field, DECIMAL_AUTO, &(double){0}) == FIELD_NUMBER)
                 return *mark == ',' ? DECIMAL_COMMA : DECIMAL_POINT;
         }
@@ -113,7 +113,7 @@ static void take_table(csv_sample *s, bool documents, const char *text_field, pa
         delimiter = (char)(delimiter ? delimiter : first[4]);
         first = next_line(first);
     }
-    while (!documents && first[0] == '#' && strspn(first, "# ") > 1 && strchr(first, '\n'))
+    while (!documents && first[0] == '#' && strspn(first, "# \r\n") > 1 && strchr(first, '\n'))
         first = next_line(first);
     take_rows(s, first, delimiter ? delimiter : find_delimiter(s, first, marks, text_field, error),
               error);
