@@ -51,12 +51,23 @@ def test_measurements_of_very_unlike_sizes_are_not_asked_about(tmp_path):
     table(FRACTIONS * 90).assign(age=20 + CODES % 50),
     table(COUNTS[:7] + [9000, 3000, 900, 300, 100, 0]),
     table(np.c_[COUNTS, COUNTS[::-1, :2]]).set_axis(
-        "all bank class end key market time year".split(), axis=1),
+        "able bank class end key market time zoo".split(), axis=1),
     pd.DataFrame([[12, 30, 9, 4], [25, 7, 14, 8], [3, 18, 2, 6], [17, 5, 11, 1]]).add_prefix("s")
 ], ids=["ranked", "cumulative", "control", "age", "falling", "vocabulary", "small"])
 def test_ordinary_tables_are_not_asked_about(tmp_path, frame):
     frame.to_csv(tmp_path / "x.csv", index=frame.index.dtype == object)
     assert_same_matrix(converted(tmp_path, tmp_path / "x.csv").X, frame.values)
+
+
+@pytest.mark.parametrize("line", ["{0},{1},{0},16000000{2}\n", "{0},kind{2},{1}\n"])
+def test_fractions_are_no_keys_of_entries(tmp_path, line):
+    text = "".join(line.format(*FRACTIONS[i, :2], 10 + i % 7) for i in range(ROWS))
+    assert "--columns skip:" in refusal("info", saved(tmp_path / "x.csv", text), "--header", "no")
+
+
+def test_a_term_may_be_a_fraction(tmp_path):
+    path = saved(tmp_path / "x.csv", "p,a,1\np,3.5,2\nq,a,3\nq,b,4\n")
+    assert converted(tmp_path, path).X.toarray().tolist() == [[2, 1, 0], [0, 3, 4]]
 
 
 def test_a_constant_first_row_is_no_header(tmp_path):

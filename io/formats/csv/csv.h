@@ -40,8 +40,8 @@ bool looks_delimited(const file_head *head);
 
 /* The sampled cells of a column, without the row that may be the header. */
 typedef struct {
-    int cells, empty, texts, numbers, indices, zeros, repeats, distinct, rises, falls;
-    bool fractions, leading_zero, in_series;
+    int cells, empty, texts, numbers, indices, fractions, zeros, repeats, distinct, rises, falls;
+    bool leading_zero, in_series;
     double least, greatest;
     bool unusual; /* beside the other columns, its numbers look like identifiers or labels */
 } profile;

@@ -119,10 +119,9 @@ static int next_document(parnmf_text *next, void *table) {
         t->groups[f] = record_field(row, t->group_columns[f]);
     const char *text = record_field(row, t->text_column), *id = record_field(row, t->id_column);
     *next = (parnmf_text){text, strlen(text), *id ? id : t->name, t->groups};
-    return check_name(&s->block, NULL, row->begin, (size_t)(row->end - row->begin), t->error) &&
-                   record_check(row, s->delimiter, s->width, &s->block, t->error)
-               ? 1
-               : -1;
+    if (check_name(&s->block, NULL, row->begin, (size_t)(row->end - row->begin), t->error))
+        record_check(row, s->delimiter, s->width, &s->block, t->error);
+    return failed(t->error) ? -1 : 1;
 }
 
 static bool read_documents(shard *s, parnmf_error *error) {

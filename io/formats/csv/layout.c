@@ -54,9 +54,8 @@ static bool assign(const csv_sample *s, char *word, column_role role, const char
         *dash = '\0';
     int64_t first = find_column(s, word, option, error);
     int64_t last = !run ? first : dash[1] ? find_column(s, dash + 1, option, error) : s->width - 1;
-    for (int64_t column = min64(first, last); !failed(error) && column <= max64(first, last);
-         column++)
-        layout->roles[column] = role;
+    for (int64_t c = min64(first, last); !failed(error) && c <= max64(first, last); c++)
+        layout->roles[c] = role;
     if (role <= VALUE)
         layout->parts[role] = first;
     layout->header |= !is_all_digits(word);
@@ -113,7 +112,7 @@ static bool holds_values(const csv_sample *s, const profile *columns, int64_t c,
     if (holds_text(p) || (p->numbers == 0 && !s->options->missing))
         return false;
     const char *name = layout->header ? heading(s, c) : "";
-    bool term = vocabulary || (c > first + 1 && c < s->width - 1 && 2 * p->zeros >= p->numbers);
+    bool term = c > first + 1 && c < s->width - 1 && (vocabulary || 2 * p->zeros >= p->numbers);
     return s->options->columns_are_known || first == s->width - 1 ||
            !(p->unusual || (!term && (heading_is(LABEL, name) || heading_is(TOTAL, name))) ||
              (c == first && (part_named(name) <= COLUMN || may_name_rows(p, layout->header))));
@@ -157,8 +156,8 @@ static bool find_table(const csv_sample *s, const profile *columns, csv_layout *
         if (roles[layout->groups[f]] == UNDECIDED)
             roles[layout->groups[f]] = SKIP;
     bool vocabulary = s->width - first >= 2 * TELLING_RUN;
-    for (int64_t c = first + (roles[first] == NAME) + 1; c < s->width; c++)
-        vocabulary &= strcmp(heading(s, c - 1), heading(s, c)) < 0 && !columns[c].in_series;
+    for (int64_t c = first + 2; c < s->width; c++)
+        vocabulary &= strcasecmp(heading(s, c - 1), heading(s, c)) < 0 && !columns[c].in_series;
     for (int64_t c = first; c < s->width; c++)
         if (roles[c] == UNDECIDED && holds_values(s, columns, c, first, vocabulary, layout))
             roles[c] = VALUE;
@@ -208,21 +207,20 @@ static bool find_layout(const csv_sample *s, const profile *columns, csv_layout 
     const profile *p = columns + first;
     bool named = find_parts(s, first, min64(count, 3), parts), given = layout->parts[ROW] >= 0;
     const char *last = heading(s, s->width - 1);
+    const char *bottom = record_field(s->rows + s->count - 1, s->width - 1);
     bool timed = count == 4 && p[3].least >= FIRST_UNIX_TIME && p[2].greatest < FIRST_UNIX_TIME;
-    bool dated = count == 4 && holds_text(&p[3]) &&
-                 is_digit(*record_field(s->rows + s->count - 1, first + 3));
-    layout->ratings =
-        count == 4 && !given &&
-        (named ? heading_is(TIME, last) : timed && (is_numeric(last) || holds_text(&p[1])));
+    bool dated = count == 4 && holds_text(&p[3]) && is_digit(*bottom);
     bool three = count == 3 && !holds_text(&p[2]);
     bool two =
         s->width == 2 && !first && s->count >= TELLING_RUN && holds_text(p) <= holds_text(p + 1);
-    bool keys = (two || three || timed || dated) && !p[0].fractions && !p[1].fractions &&
-                p->empty < p->cells;
+    bool keys = (two || three || timed || dated) && p[0].fractions <= p[0].texts &&
+                p[1].fractions <= p[1].texts && p->empty < p->cells;
+    bool rated = keys && timed && (is_numeric(last) || holds_text(&p[1]));
+    layout->ratings = count == 4 && !given && (named ? heading_is(TIME, last) : rated);
     if (!layout->kind &&
         (layout->ratings || (named && (count == 3 || (count == 2 && !p[1].fractions))) ||
          (two && keys && count_numbers(s->rows) == 2) ||
-         (three && (holds_text(&p[1]) || (first && holds_text(p))))))
+         (three && keys && (holds_text(&p[1]) || (first && holds_text(p))))))
         layout->kind = TRIPLETS;
     if (!layout->kind && (named || (keys && !(first && holds_text(columns)))))
         return ask(s, "whether this is a table, or a list of entries or of edges",

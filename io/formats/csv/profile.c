@@ -70,7 +70,7 @@ static void add_cell(profile *p, double seen[SAMPLE_ROWS], const char *field) {
     p->falls += p->numbers > 0 && value < seen[p->numbers - 1];
     p->indices += read_index(field, &(int64_t){0});
     p->zeros += value == 0;
-    p->fractions |= value > floor(value);
+    p->fractions += value > floor(value);
     p->leading_zero |= field[0] == '0' && is_digit(field[1]);
     p->least = p->numbers == 0 || value < p->least ? value : p->least;
     p->greatest = value > p->greatest ? value : p->greatest;
@@ -100,7 +100,7 @@ static double mark_unusual(profile *all, int64_t count) {
     for (const profile *p = all; p < all + count; p++) {
         numeric += p->numbers > 0;
         whole += is_whole(p);
-        fractions += p->fractions;
+        fractions += p->fractions > 0;
         varied += p->numbers > 0 && p->repeats < MANY_REPEATS;
         coarse += p->numbers > 0 && p->distinct <= 2 * CLASSES;
         ordered += is_whole(p) && is_date_or_ascends(p);
@@ -111,15 +111,16 @@ static double mark_unusual(profile *all, int64_t count) {
     for (int i = 1; i <= few; i++)
         large = top[i - 1] > LARGER * fmax(top[i], LARGER) ? LARGER * fmax(top[i], LARGER) : large;
     for (profile *p = all; numeric > 1 && p < all + count; p++)
-        p->unusual = p->leading_zero || (p->numbers >= FEW && p->least > large) ||
-                     (is_whole(p) && ((is_date_or_ascends(p) && ordered < numeric) ||
-                                      (fractions > whole && !is_quantity(p)) ||
-                                      (p->repeats == 0 && varied <= few) ||
-                                      (p->distinct <= CLASSES && coarse <= few)));
+        p->unusual =
+            p->leading_zero || (p->numbers >= FEW && p->least > large) ||
+            (is_whole(p) &&
+             ((is_date_or_ascends(p) && ordered < numeric) ||
+              (fractions > whole && !is_quantity(p)) || (p->repeats == 0 && varied <= few) ||
+              (p->distinct <= CLASSES && coarse <= min64(FEW, numeric / 3))));
     return large;
 }
 
-static bool differ_in_size(const profile *p, const profile *other, double factor) {
+static bool differ(const profile *p, const profile *other, double factor) {
     return p->greatest > factor * other->greatest || other->greatest > factor * p->greatest;
 }
 
@@ -133,24 +134,21 @@ profile *profile_columns(const csv_sample *s, parnmf_error *error) {
             add_cell(&all[column], seen, record_field(s->rows + row, column));
     mark_unusual(all, s->width);
     /* A heading that breaks a series, as "y" does beside x1 to x9, needs numbers like the rest. */
-    const int64_t width = s->width, middle = width / 2;
+    int64_t width = s->width, middle = width / 2, alike = 0;
     const char *name = heading(s, middle);
-    int64_t alike = 0;
     for (int64_t c = 0; strpbrk(name, "0123456789") && is_text(name) && c < width; c++)
         alike += all[c].in_series = differ_only_in_digits(heading(s, c), name);
     for (int64_t c = 0; alike >= max64(2 * FEW, width - FEW) && c < width; c++)
-        all[c].unusual |=
-            !all[c].in_series && (!is_quantity(all + c) || strlen(heading(s, c)) < 2 ||
-                                  differ_in_size(all + c, all + middle, 4));
+        if (!is_quantity(all + c) || strlen(heading(s, c)) < 2 || differ(all + c, all + middle, 4))
+            all[c].unusual |= !all[c].in_series;
     return all;
 }
 
 bool may_name_rows(const profile *p, bool header) {
-    bool ordered = max64(p->rises, p->falls) == p->numbers - 1;
+    bool unique = header && is_whole(p) && p->repeats == 0 &&
+                  (differ(p, p + 1, 2) || (!p->in_series && p->numbers > 2 * CLASSES));
     return p->numbers >= (header || !p->fractions ? TELLING_RUN : 2 * FEW) &&
-           (ordered ||
-            (header && is_whole(p) && p->repeats == 0 &&
-             (differ_in_size(p, p + 1, 2) || (!p->in_series && p->numbers > 2 * CLASSES))));
+           (unique || max64(p->rises, p->falls) == p->numbers - 1);
 }
 
 /* Headings may also be a scale with fractions, as wavelengths are. */

@@ -64,8 +64,9 @@ static inline bool add_entry(const csv_scan *scan, const csv_thread *t, int64_t 
 static bool extend_name(text_buffer *name, const char *part, parnmf_error *error) {
     if (!reserve(&name->bytes, &name->capacity, name->length + (int64_t)strlen(part) + 1, 1, error))
         return false;
+    if (name->length > 0)
+        name->bytes[name->length - 1] = '_';
     name->length = stpcpy(name->bytes + name->length, part) + 1 - name->bytes;
-    name->bytes[name->length - 1] = '_';
     return true;
 }
 
@@ -75,8 +76,6 @@ static bool name_row(const csv_scan *scan, csv_thread *t, double sum, parnmf_err
     size_t length = name ? (size_t)t->name.length - 1 : 0;
     for (int f = 0; f < wanted->field_count; f++)
         groups[f] = record_field(&t->row, scan->layout.groups[f]);
-    if (name)
-        t->name.bytes[length] = '\0';
     t->excess += name && strchr("aAgGsStT", *name) && heading_is(TOTAL, name) ? sum : -sum;
     t->sum += sum;
     t->name.length = 0;
