@@ -44,12 +44,15 @@ def test_h_is_the_optimum_for_the_new_rows_and_the_old_factors(tmp_path, loss, r
     with h5py.File(tmp_path / "b.h5") as model:
         count, sums = model["sums"][0], model["sums"][1:5]
     assert count == 90 + rows
-    scaled_w = old_w * (sums - new_w.sum(axis=0)) / old_w.sum(axis=0)
+    fade = np.sqrt(90 / count)
+    scaled_w = old_w * (sums - new_w.sum(axis=0)) / (fade * old_w.sum(axis=0))
     if loss == "kl":
-        wanted = old_w.sum(axis=0)[:, None] * old_h + h * (new_w.T @ (x[90:] / (new_w @ h + 1e-99)))
+        wanted = fade * old_w.sum(axis=0)[:, None] * old_h
+        wanted += h * (new_w.T @ (x[90:] / (new_w @ h + 1e-99)))
         wanted /= wanted.sum(axis=1)[:, None]
     else:
-        w, y = np.vstack([scaled_w, new_w]), np.vstack([old_w @ old_h, x[90:]])
+        w, y = (np.vstack([np.sqrt(fade) * old, new])
+                for old, new in [(scaled_w, new_w), (old_w @ old_h, x[90:])])
         wanted = np.transpose([nnls(w, column)[0] for column in y.T])
     assert np.linalg.norm(h - wanted) < 0.1 * np.linalg.norm(old_h - wanted)
 

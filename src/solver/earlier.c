@@ -35,6 +35,14 @@ static void take_components(nmf_solver *s, dist_factor *g, double *learnt) {
     scale_learnt(learnt, k, s->scales);
 }
 
+/* The earlier rows' weights were solved for a worse H, and would hold H back. So their sums fade by
+ * the root of their share of all rows (after Mairal and others, 2010). */
+static void fade(const nmf_solver *s, double *learnt) {
+    double rows = learnt[LEARNT_ROWS], new_rows = (double)s->matrix->axes[PARNMF_W].length;
+    for (int64_t i = LEARNT_SUMS; i < learnt_size(s->options.k); i++)
+        learnt[i] *= sqrt(rows / (rows + new_rows));
+}
+
 bool take_earlier_rows(nmf_solver *s, factor_source h, const double *learnt, parnmf_error *error) {
     earlier_rows *e = &s->earlier;
     int64_t k = s->options.k, size = learnt_size(s->options.k);
@@ -44,6 +52,7 @@ bool take_earlier_rows(nmf_solver *s, factor_source h, const double *learnt, par
     if (!agree(s->matrix->comm, error) || !factor_fill(&e->products, h, error))
         return false;
     take_components(s, &e->products, memcpy(e->learnt, learnt, (size_t)size * sizeof *learnt));
+    fade(s, e->learnt);
     const double *gram = e->learnt + learnt_gram_place(s->options.k);
     factor_gram(&e->products, true, square);
     e->squares = squares_from_grams(gram, square, s->options.k, s->options.k);
