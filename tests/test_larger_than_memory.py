@@ -141,6 +141,33 @@ def test_a_kill_in_a_pass_resumes_to_the_same_bits(corpus, tmp_path, loss, ranks
     assert_same_bits(tmp_path / "m.h5", tmp_path / "whole.h5")
 
 
+@pytest.mark.parametrize("number, share, status", [
+    (signal.SIGTERM, 0.6, 75), (signal.SIGTERM, 1, 0), (signal.SIGKILL, 1, -signal.SIGKILL)])
+def test_a_signal_loses_no_finished_pass(corpus, tmp_path, number, share, status):
+    """It comes after this share of the reads, long before a checkpoint is due."""
+    words = ["fit", corpus, "-k", K, "--refine", 0, "--tol", 0, "--max-iter", 6, *little(), "-o"]
+    reads = {"path": ".parnmf-", "tally": tmp_path / "reads"}
+    run(*words, tmp_path / "whole.h5", env=fault("read", **reads))
+    signalling = fault("read", **reads, signal=int(number),
+                       at=int(int((tmp_path / "reads").read_text()) * share) - 10)
+    assert run(*words, tmp_path / "m.h5", env=signalling, status=None).returncode == status
+    assert status == 0 or run_json(*words, tmp_path / "m.h5")["resumed_at"] > 0
+    assert_same_bits(tmp_path / "m.h5", tmp_path / "whole.h5")
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer maps terabytes")
+@pytest.mark.parametrize("flag", ["-v", "-d"])
+def test_a_limit_on_address_space_makes_a_fit_stream(corpus, tmp_path, flag):
+    """The least limit that serves is one under which X cannot be held."""
+    for megabytes in range(150, 3000, 20):
+        done = run("-c", f'ulimit {flag} {megabytes << 10}; exec "$@"', "bash", PARNMF, "fit",
+                   corpus, corpus, "-k", K, "--refine", 0, "-o", tmp_path / "m.h5", program="bash",
+                   status=None)
+        if done.returncode == 0:
+            break
+    assert attributes(tmp_path / "m.h5")["streamed"]
+
+
 @pytest.mark.parametrize("name, text", [("x.mtx", "would take"), ("x.txt", "No space left")])
 def test_a_disk_too_small_for_the_copy_is_named(tmp_path, name, text):
     """On a small file system, in a mount namespace of the test's own."""

@@ -142,6 +142,17 @@ def test_units_change_nothing(tmp_path, loss):
                                atol=1e-5)
 
 
+@pytest.mark.parametrize("loss", ["frobenius", "kl"])
+def test_rows_of_no_weight_beside_the_old_change_nothing(tmp_path, loss):
+    x = write_counts(tmp_path / "old.mtx")
+    write_matrix(tmp_path / "new.mtx", x[:30] * 1e-25)
+    run("fit", tmp_path / "old.mtx", "-k", 3, "--loss", loss, "-o", tmp_path / "a.h5")
+    run("update", tmp_path / "a.h5", tmp_path / "new.mtx", "-o", tmp_path / "b.h5")
+    (old_w, old_h), (w, h) = factors(tmp_path / "a.h5"), factors(tmp_path / "b.h5")
+    np.testing.assert_allclose(h, old_h, atol=0.01 * old_h.max())
+    np.testing.assert_allclose(w * 1e25, old_w[:30], atol=0.05 * old_w.max())
+
+
 def test_what_cannot_be_updated_is_refused(tmp_path):
     def refused(model, new, output="b.h5", **how):
         return refusal("update", model, new, "-o", output, cwd=tmp_path, **how)
@@ -156,6 +167,8 @@ def test_what_cannot_be_updated_is_refused(tmp_path):
     assert "--lacking-columns zero" in refused("a.h5", "fewer.csv", ranks=2)
     assert "all zeros" in refused("a.h5", "zeros.csv", ranks=2)
     assert "--missing" in refused("missing.h5", "x.csv")
+    assert "cannot take --missing" in refusal("update", "a.h5", "x.csv", "--missing", "nan", "-o",
+                                              "b.h5", cwd=tmp_path, status=2)
     assert "no components" in refused("w.h5", "x.csv")
     assert "checkpoint" in refused(ROOT / "tests/version_1/hals.h5.checkpoint", "x.csv")
     assert "a.h5" in refused("a.h5", "x.csv", "a.h5", status=None)

@@ -33,12 +33,27 @@ memory_limit node_memory_limit(void) {
     return limit;
 }
 
+static double limit_on(bool data_only) {
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(data_only ? RLIMIT_DATA : RLIMIT_AS, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? HUGE_VAL : (double)limit.rlim_cur;
+}
+
+static double own_bytes(int place) {
+    return number_in_file("/proc/self/statm", place) * (double)sysconf(_SC_PAGESIZE);
+}
+
+/* An array that grows maps more than it fills, so a quarter of the unmapped space is kept back. */
+double process_memory_limit(void) {
+    enum { MAPPED = 0, RESIDENT = 1, DATA = 5 };
+    double all = limit_on(false), data = limit_on(true);
+    if (isinf(all) && isinf(data))
+        return HUGE_VAL;
+    return own_bytes(RESIDENT) + 0.75 * fmin(all - own_bytes(MAPPED), data - own_bytes(DATA));
+}
+
 double address_space_limit(void) {
-    struct rlimit all = {RLIM_INFINITY}, data = {RLIM_INFINITY};
-    getrlimit(RLIMIT_AS, &all);
-    getrlimit(RLIMIT_DATA, &data);
-    rlim_t least = all.rlim_cur < data.rlim_cur ? all.rlim_cur : data.rlim_cur;
-    double limit = least == RLIM_INFINITY ? HUGE_VAL : (double)least;
+    double limit = fmin(limit_on(false), limit_on(true));
     bool overcommits = number_in_file("/proc/sys/vm/overcommit_memory", 0) != 2;
     return overcommits ? limit : fmin(limit, machine_memory());
 }

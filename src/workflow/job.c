@@ -251,9 +251,11 @@ void say_notes(const parnmf_job *job, const name_list *notes) {
         say(job, PARNMF_NOTE, "Note: %s", names_get(notes, i));
 }
 
-bool job_must_stop_now(const void *job) {
-    const parnmf_callbacks *callbacks = &((const parnmf_job *)job)->callbacks;
-    return callbacks->should_stop &&
+/* A pass over streamed rows is an iteration, and so ends at a checkpoint if the fit keeps any. */
+bool job_must_stop_now(const void *context) {
+    const parnmf_job *job = context;
+    const parnmf_callbacks *callbacks = &job->callbacks;
+    return !job->has_unsaved_work && callbacks->should_stop &&
            callbacks->should_stop(0, callbacks->context) == PARNMF_STOP_NOW;
 }
 

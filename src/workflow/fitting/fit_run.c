@@ -205,7 +205,7 @@ static bool iterate(fit_run *run) {
     return pass_on(&run->save_error, &run->job->error) && ran;
 }
 
-/* The search for the SVD bound cannot be saved, so the iterations are saved before it. */
+/* The search for the SVD bound and the pass that writes W are long, and cannot be saved. */
 static bool save_last_iteration(fit_run *run) {
     int count = 0;
     const parnmf_progress *history = solver_history(run->solver, &count);
@@ -251,7 +251,7 @@ bool fit_run_solve(fit_run *run) {
         return false;
     if (has_checkpoints(run) && solver_summary(run->solver)->stop_reason == PARNMF_INTERRUPTED)
         return false;
-    bool bound = run->options.svd_bound;
-    return (!bound || save_last_iteration(run)) && solver_finish(run->solver, &run->job->error) &&
+    bool bound = run->options.svd_bound, saves = bound || run->layout->streamed;
+    return (!saves || save_last_iteration(run)) && solver_finish(run->solver, &run->job->error) &&
            (!bound || find_bound(run));
 }

@@ -19,6 +19,10 @@ static node this_node(MPI_Comm comm, const parnmf_options *options) {
     SCOPED_BY(comm_free) MPI_Comm neighbours = MPI_COMM_NULL;
     MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
     memory_limit limit = node_memory_limit();
+    double allowed =
+        comm_size(neighbours) * all_reduce_double(neighbours, process_memory_limit(), MPI_MIN);
+    if (allowed < limit.bytes)
+        limit = (memory_limit){allowed, "the room under 'ulimit'"};
     if (options->memory > 0 && options->memory < limit.bytes)
         limit = (memory_limit){options->memory, "the option `memory`"};
     return (node){comm_size(comm), comm_size(neighbours), limit};

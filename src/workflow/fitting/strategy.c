@@ -2,6 +2,7 @@
 
 #include "analysis/solving_options.h"
 #include "base/clock.h"
+#include "base/learnt_sums.h"
 #include "dist/streamed.h"
 #include "dist/workspace.h"
 #include "io/reading/row_store.h"
@@ -136,13 +137,24 @@ static bool lay_out_streamed(fit_run *run, parnmf_matrix *matrix, dist_matrix **
            NULL;
 }
 
+/* The solver works in the unit of the new rows, and the earlier rows' sums get squared in it. */
+static bool overflows_single(const double *learnt, int k, double unit) {
+    double largest = 0;
+    for (int c = 0; c < k; c++)
+        largest = fmax(largest, learnt[LEARNT_SUMS + c]);
+    return largest > 1e14 * unit;
+}
+
 bool lay_out_for_update(fit_run *run, parnmf_matrix *matrix, dist_matrix **own) {
     parnmf_error *error = &run->job->error;
     dataset *data = &matrix->data;
     SCOPED_BY(survey_free) row_survey found = {0};
     data->block.step_entries = step_entries_for(run->comm, &run->options);
-    if (survey(run, &data->block, &found) &&
-        suit_step_to_memory(data, data->block.cols, &run->options, error))
+    if (!survey(run, &data->block, &found))
+        return false;
+    if (overflows_single(run->earlier.learnt, run->options.k, found.unit))
+        run->options.precision = PARNMF_DOUBLE;
+    if (suit_step_to_memory(data, data->block.cols, &run->options, error))
         run->layout = *own = dist_matrix_stream(&data->block, &found, true, &run->options, error);
     return run->layout != NULL;
 }

@@ -31,7 +31,10 @@ static bool check_model(parnmf_job *job, const parnmf_model *model) {
     if (model->contents.kind == STORED_CHECKPOINT)
         return fail(&job->error, PARNMF_BAD_INPUT, "%s is a checkpoint; finish the fit first",
                     model_title(model));
-    if (job->settings.fit.missing || prior_in(model->contents.penalty, model->contents.k))
+    if (job->settings.fit.missing)
+        return fail(&job->error, PARNMF_BAD_ARGUMENT,
+                    "an update cannot take `missing`; fit all the rows again");
+    if (prior_in(model->contents.penalty, model->contents.k))
         return fail(&job->error, PARNMF_BAD_INPUT,
                     "a model that was fitted with `missing` cannot be updated; fit all the rows "
                     "again");
