@@ -88,8 +88,8 @@ def test_the_man_page_has_every_option_of_fit(prefix):
 
 
 @pytest.mark.parametrize("typed, offered", [
-    ("ge", ["generate"]), ("fit x --l1", ["--l1-w", "--l1-h", "--l1-ratio"]), ("fit --outp", ["--output"]),
-    ("fit --loss ", ["frobenius", "kl"]), ("fit -k 2 ", [])])
+    ("ge", ["generate"]), ("fit x --l1", ["--l1-w", "--l1-h", "--l1-ratio"]),
+    ("fit --outp", ["--output"]), ("fit --loss ", ["frobenius", "kl"]), ("fit -k 2 ", [])])
 def test_bash_completes(prefix, typed, offered):
     script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                 _parnmf "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """

@@ -66,7 +66,7 @@ static bool check_known(const parnmf_known *known, int k, parnmf_error *error) {
 }
 
 bool solver_check_options(const parnmf_options *options, int ranks, parnmf_error *error) {
-    return check_choice("loss", options->loss, loss_names, error) &&
+    return check_choice("loss", (unsigned)options->loss, loss_names, error) &&
            check_choice("solver", options->solver, solver_names, error) &&
            check_choice("init", options->init, init_names, error) &&
            check_choice("precision", options->precision, precision_names, error) &&

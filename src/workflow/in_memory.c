@@ -34,7 +34,7 @@ parnmf_status parnmf_transform(MPI_Comm comm, const parnmf_csr *x, const parnmf_
         solver_check_options(&job->settings.fit, job->ranks, &job->error))
         matrix = matrix_for_fitting(job, &(parnmf_input){.csr = x}, &job->settings, NULL,
                                     (memory_room){0});
-    if (matrix) {
+    if (matrix && parts) {
         parnmf_parts given = *parts;
         if (!job->settings.fit.missing)
             given.prior = NULL;

@@ -111,8 +111,6 @@ ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t at) {
     return NEXT(pwrite)(descriptor, bytes, count < PAGE ? count : PAGE, at);
 }
 
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, clang-analyzer-valist.*)
-
 /* Some builds of HDF5 compile their users with _FILE_OFFSET_BITS=64. */
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
 int fcntl64(int descriptor, int command, ...) __attribute__((alias("fcntl")));
@@ -121,3 +119,5 @@ int fstatfs64(int descriptor, struct statfs64 *system) {
 }
 ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t at)
     __attribute__((alias("pwrite")));
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, clang-analyzer-valist.*)

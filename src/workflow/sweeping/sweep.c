@@ -45,7 +45,7 @@ parnmf_sweep *sweep_load(parnmf_job *job, const char *path) {
     if (sweep && sweep_read(job->comm, path, true, &sweep->contents, &job->error) &&
         sweep->contents.version == 1)
         format_1_read_origin(path, &sweep->contents, &job->error);
-    if (job_agree(job))
+    if (job_agree(job) && sweep)
         restate_earlier_defaults(sweep->contents.identity, sweep->contents.origin);
     else
         sweep_release(&sweep);
