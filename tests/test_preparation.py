@@ -87,11 +87,13 @@ def test_refusals(tmp_path, corpus):
 
 
 def assert_transforms(tmp_path, new_rows, prepared, **how):
-    """W must be the least-squares weights of the rows as the oracle prepared them."""
+    """W must be the least-squares weights of the rows as the oracle prepared them. The model's
+    further columns are unknown."""
     log = run("transform", tmp_path / "m.h5", new_rows, "-o", tmp_path / "w.h5", "--force",
               **how).stdout
     with h5py.File(tmp_path / "m.h5") as model, h5py.File(tmp_path / "w.h5") as result:
-        expected = np.array([nnls(model["H"][:].T, row)[0] for row in prepared.toarray()])
+        expected = np.array([nnls(model["H"][:, :prepared.shape[1]].T, row)[0]
+                             for row in prepared.toarray()])
         assert expected.any()
         np.testing.assert_allclose(result["W"][:], expected, atol=1e-4 * expected.max())
     return log
@@ -130,8 +132,7 @@ def test_columns_in_another_order_are_matched_by_name(tmp_path):
     data[:, 2:].copy().write_h5ad(tmp_path / "x.h5ad")
     run("fit", tmp_path / "x.h5ad", "-k", 3, "-o", tmp_path / "m.h5", *EXACT)
     data[:, np.random.default_rng(0).permutation(12)].copy().write_h5ad(tmp_path / "new.h5ad")
-    log = assert_transforms(tmp_path, tmp_path / "new.h5ad",
-                            sp.csr_matrix(x.multiply(np.arange(17) < 12))[:, 2:], ranks=3)
+    log = assert_transforms(tmp_path, tmp_path / "new.h5ad", x.tocsr()[:, 2:12], ranks=3)
     assert "10 of" in log
     data[:, :2].copy().write_h5ad(tmp_path / "new.h5ad")
     assert "none of the input's 2 columns" in refusal(

@@ -189,7 +189,7 @@ def test_a_model_is_pickled_shown_and_exported():
     (X[0], {}, ValueError, "2 dimensions"), (np.ma.masked_equal(X, 0), {}, ValueError, "missing"),
     (FRAME.assign(day=pd.Timestamp(2020, 1, 1)), {}, TypeError, "'day'"),
     (["missing.txt", "other.txt"], {}, OSError, "missing.txt"),
-    (["a text", None], {}, TypeError, "item 1"), ([{"body": "a"}], {}, ValueError, "text_field"),
+    (["a text", 1], {}, TypeError, "item 1"), ([{"body": "a"}], {}, ValueError, "text_field"),
     ((str(1 / 0) for _ in "x"), {}, ZeroDivisionError, "division"), (3, {}, TypeError, "int")])
 def test_a_fault_is_an_exception_that_names_it(data, options, kind, words):
     with pytest.raises(kind, match=words):
