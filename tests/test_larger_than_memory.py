@@ -221,7 +221,8 @@ def test_a_sweep_takes_a_sample_and_its_consensus_all_rows(corpus, held, tmp_pat
 @pytest.mark.parametrize("loss, options", [
     ("frobenius", []), ("frobenius", little()), ("kl", little())])
 def test_a_sample_has_a_topic_of_one_row_in_a_thousand(tmp_path, loss, options):
-    """The rare rows come last. A row has one of each five terms of its topic."""
+    """The rare rows come last. A row has one of each five terms of its topic. So most rows are
+    equal, which makes the rounding of the loss far larger than usual."""
     rows, length = 200000, 8
     topics = np.where(np.arange(rows) < rows - rows // 1000, np.arange(rows) * 3 // rows, 3)
     random = np.random.default_rng(0)
@@ -233,5 +234,6 @@ def test_a_sample_has_a_topic_of_one_row_in_a_thousand(tmp_path, loss, options):
     fitted = run_json("fit", tmp_path / "x.npz", "-k", 4, "--loss", loss, *options, "-o",
                       tmp_path / "m.h5")
     assert fitted["sample_rows"] <= rows / 4 and fitted.get("streamed", False) == bool(options)
+    assert fitted["stop_reason"] == "converged" and fitted["iterations"] < 200
     wanted = np.vstack([x[topics == topic].sum(axis=0) for topic in range(4)]).A
     assert worst_cosine(factors(tmp_path / "m.h5")[1], wanted) > 0.99

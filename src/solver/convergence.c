@@ -71,18 +71,30 @@ static bool needs_digits(const convergence_state *convergence, iteration_outcome
     return convergence->exact || (wanted < noise && change < NOISE_MARGIN * noise);
 }
 
+/* Without momentum a step cannot raise the objective, so such a rise is rounding. There is far more
+ * of that than usual where a long sum has many equal terms, which all round the same way. */
+static bool is_rounding(const convergence_state *convergence, double rise, double noise) {
+    return convergence->overshot && convergence->momentum < 0.05 && rise < 1024 * noise &&
+           !convergence->exact;
+}
+
 void convergence_advance(convergence_state *convergence, iteration_outcome outcome, double tol) {
     double noise = outcome.epsilon * outcome.size, last = convergence->window[0];
     convergence->exact = outcome.objective < NOISE_MARGIN * noise;
     double latest = convergence->exact ? outcome.squared_step : outcome.objective;
     convergence->overshot = convergence->exact ? latest > 2 * last : latest > last + noise / 4;
+    bool rounding = is_rounding(convergence, latest - last, noise);
     adapt_momentum(convergence);
+    if (rounding) {
+        convergence->momentum = convergence_begin().momentum;
+        convergence->momentum_ceiling = convergence_begin().momentum_ceiling;
+    }
 
     memmove(convergence->window + 1, convergence->window, (WINDOW - 1) * sizeof latest);
     convergence->window[0] = latest;
     convergence->loss = outcome.loss;
     convergence->objective = outcome.objective;
     convergence->iterations++;
-    convergence->converged = tol > 0 && has_settled(convergence, outcome, tol);
-    convergence->needs_digits = needs_digits(convergence, outcome, tol);
+    convergence->converged = tol > 0 && (rounding || has_settled(convergence, outcome, tol));
+    convergence->needs_digits = rounding || needs_digits(convergence, outcome, tol);
 }
