@@ -4,9 +4,12 @@ function(add_kernel_tables target name vector_bytes)
     set(objects parnmf_${name}_${precision})
     add_library(${objects} OBJECT ${PROJECT_SOURCE_DIR}/src/kernels/simd/table.c)
     target_link_libraries(${objects} PRIVATE parnmf_base)
-    # Unrolled code takes minutes to compile under the sanitizers.
-    target_compile_options(${objects} PRIVATE -ffp-contract=fast
-                           $<$<BOOL:${PARNMF_SANITIZE}>:-Og> ${ARGN})
+    # Further checks would keep vectors out of registers, and make a fit four times as slow.
+    if(PARNMF_SANITIZE)
+      target_compile_options(${objects} PRIVATE -O2 -fno-sanitize-address-use-after-scope
+                             -fno-sanitize=null,pointer-overflow,object-size,alignment)
+    endif()
+    target_compile_options(${objects} PRIVATE -ffp-contract=fast ${ARGN})
     target_compile_definitions(${objects} PRIVATE
       TABLE=${name}_${precision}_kernels DOUBLE_TABLE=${name}_double_kernels
       TARGET_NAME="${name}" VECTOR_BYTES=${vector_bytes}
