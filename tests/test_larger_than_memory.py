@@ -141,6 +141,20 @@ def test_a_kill_in_a_pass_resumes_to_the_same_bits(corpus, tmp_path, loss, ranks
     assert_same_bits(tmp_path / "m.h5", tmp_path / "whole.h5")
 
 
+def test_annealing_passes_lower_the_loss_and_resume_to_the_same_bits(tmp_path):
+    """Short rows of rare terms, most of which the sample lacks."""
+    run("generate", "--rows", 60000, "--cols", 30000, "--nnz", 360000, "-k", 30, "-o",
+        tmp_path / "x.h5ad")
+    words = ["fit", tmp_path / "x.h5ad", "-k", 6, "--loss", "kl", "--memory", "46M"]
+    annealed = run_json(*words, "-o", tmp_path / "whole.h5")
+    plain = run_json(*words, "--max-iter", 20, "-o", tmp_path / "plain.h5")
+    assert annealed["streamed"] and annealed["loss"] < 0.999 * plain["loss"]
+    for _ in range(4):
+        run(*words, "--time-limit", 0.001, "-o", tmp_path / "m.h5", status=75)
+    assert run_json(*words, "-o", tmp_path / "m.h5")["resumed_at"] == 4
+    assert_same_bits(tmp_path / "m.h5", tmp_path / "whole.h5")
+
+
 @pytest.mark.parametrize("number, share, status", [
     (signal.SIGTERM, 0.6, 75), (signal.SIGTERM, 1, 0), (signal.SIGKILL, 1, -signal.SIGKILL)])
 def test_a_signal_loses_no_finished_pass(corpus, tmp_path, number, share, status):

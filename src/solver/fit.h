@@ -117,10 +117,10 @@ static inline int known_count(const nmf_solver *s) {
     return s->options.known ? s->options.known->fixed + s->options.known->seeded : 0;
 }
 
-/* With all components fixed there is one optimum. A streamed X is searched on its sample. */
+/* With all components fixed there is one optimum. */
 static inline bool has_search(const nmf_solver *s) {
-    return s->loss->search && s->options.refine != 0 && !s->matrix->streamed &&
-           fixed_count(s) < s->options.k;
+    return s->loss->search && s->options.refine != 0 && fixed_count(s) < s->options.k &&
+           (!s->matrix->streamed || s->loss->searches_in_passes);
 }
 
 /* What gives a squared length the units of the loss. */

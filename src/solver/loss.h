@@ -44,6 +44,7 @@ typedef struct {
     double (*non_zero_cost)(double x, double y);
 
     const search_operations *search; /* for a better optimum; NULL if the loss has none */
+    bool searches_in_passes;         /* it can go on where X is streamed */
 } loss_operations;
 
 const loss_operations *loss_operations_for(parnmf_loss loss);

@@ -115,7 +115,8 @@ static void add_block(pass *p, const block *b) {
     p->log_term += *totals;
 }
 
-/* Rows need be solved only roughly, since their errors average out in the sums. */
+/* Rows need be solved only roughly, since their errors average out in the sums. A few steps leave
+ * their weights as even as tempering would. */
 static void pose_rows(pass *p, parnmf_error *error) {
     nmf_solver *s = p->s;
     const factor_workspace *workspace = &s->workspace;
@@ -127,7 +128,7 @@ static void pose_rows(pass *p, parnmf_error *error) {
         .problem = load_row_problem(workspace, gram, s->linear, s->quadratic),
         .penalty_unit = 1,
         .tol = gram ? 0.03 / steps_to_go(gram, workspace->k, workspace->k, error) : 0.1,
-        .max_iter = 30};
+        .max_iter = s->tempering ? 3 : 30};
 }
 
 static bool sum_over_rows(pass *p, parnmf_error *error) {

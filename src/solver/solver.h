@@ -36,8 +36,10 @@ dist_factor *solver_factor(const nmf_solver *solver, parnmf_factor which);
 bool solver_start(nmf_solver *solver, parnmf_error *error);
 bool solver_start_given(nmf_solver *solver, bool with_w, parnmf_error *error);
 
-/* From the finished fit of a sample of X's rows, which has had the search for a better optimum. */
-bool solver_start_from_sample(nmf_solver *solver, const nmf_solver *sample, parnmf_error *error);
+/* From the finished fit of a sample of X's rows, which has had the search for a better optimum.
+ * With `search_on`, that goes on in the passes over a streamed X, if the loss has a way. */
+bool solver_start_from_sample(nmf_solver *solver, const nmf_solver *sample, bool search_on,
+                              parnmf_error *error);
 
 /* For a streamed X of new rows, with all its columns laid out. The model's H may have fewer. Its
  * components keep their places, and its sums (base/learnt_sums.h) count in every pass. */

@@ -15,13 +15,18 @@
 #include <math.h>
 
 /* PLAIN steps show how distinct the components are, FIRST anneals them, and each round is a SPLIT
- * stage and then a MERGED one. All but PLAIN begin on a new trial. */
-typedef enum { PLAIN, FIRST, SPLIT, MERGED, OVER } stage;
+ * stage and then a MERGED one. Those three begin on a new trial. A streamed X has no W to split and
+ * no room for a trial, so after one PLAIN pass its own H is annealed, IN_PASSES. */
+typedef enum { PLAIN, FIRST, SPLIT, MERGED, OVER, IN_PASSES } stage;
 
 static const struct {
     int steps;
     double heat; /* of the first step. It falls evenly to 0. */
-} schedule[] = {[PLAIN] = {3, 0}, [FIRST] = {36, 1}, [SPLIT] = {24, 1}, [MERGED] = {36, 0.6}};
+} schedule[] = {[PLAIN] = {3, 0},
+                [FIRST] = {36, 1},
+                [SPLIT] = {24, 1},
+                [MERGED] = {36, 0.6},
+                [IN_PASSES] = {32, 1}};
 
 enum { MOST_SPLITS = 64, MOST_AUTO_ROUNDS = 3 };
 
@@ -35,7 +40,9 @@ typedef struct {
 /* A few components have few optima, and a plain fit of them is soon over. So is the search. */
 static int stage_steps(const nmf_solver *s, int which) {
     int steps = schedule[which].steps;
-    return which == PLAIN ? steps : steps * (int)min64(s->options.k + 2, 12) / 12;
+    if (which == PLAIN)
+        return s->matrix->streamed ? 1 : steps;
+    return steps * (int)min64(s->options.k + 2, 12) / 12;
 }
 
 static int widest_trial(int k) {
@@ -167,10 +174,12 @@ static kl_tempering tempering_for(const nmf_solver *s, const nmf_solver *model, 
     const search_state *state = s->search_state;
     double k = model->options.k, mean_entry = model->matrix->sum / (double)model->matrix->entries;
     double smoothing = heat * heat * affordable_smoothing(s);
+    /* A pass solves W afresh, so there they would melt before that could show. */
+    double hottest = s->matrix->streamed ? 0.3 * heat : 0.5;
     return (kl_tempering){.overrelaxation = 0.4 * model->convergence.momentum,
                           .least_share = 0.1 / k * heat * smoothing,
                           .added_count = 1.5 * mean_entry / k * smoothing,
-                          .temperature = fmin(2.2 * heat * pow(state->distinctness, 1.5), 0.5)};
+                          .temperature = fmin(2.2 * heat * pow(state->distinctness, 1.5), hottest)};
 }
 
 /* Tempering gives a component one total in W and another in H, so scale would flow from one factor
@@ -193,17 +202,18 @@ static bool take_tempered_iteration(nmf_solver *s, parnmf_error *error) {
     double left = 1 - (double)state->step / stage_steps(s, state->stage);
     bool cooling = left <= 0.5;
     if (!cooling)
-        convergence->momentum = convergence->momentum_ceiling = 0.82;
+        convergence->momentum = convergence->momentum_ceiling = s->trial ? 0.82 : 0.7;
     else if (convergence->overshot)
         restart_from_current(model);
     convergence->overshot = false;
-    hold_scales(model, h_sum(s));
+    if (!s->matrix->streamed) /* or else W is not tempered */
+        hold_scales(model, h_sum(s));
     kl_tempering tempering = tempering_for(s, model, left * schedule[state->stage].heat);
     model->tempering = &tempering;
     bool done = take_iteration(model, error);
     model->tempering = NULL;
     state->distinctness += (distinctness(model) - state->distinctness) / 4;
-    if (done && cooling && state->stage != SPLIT &&
+    if (done && cooling && s->trial && state->stage != SPLIT &&
         convergence->objective < s->convergence.objective)
         trial_adopt(s);
     return done;
@@ -226,11 +236,12 @@ static void end_stage(nmf_solver *s) {
     if (state->stage == PLAIN)
         state->distinctness = distinctness(s);
     if (state->stage == PLAIN || state->stage == SPLIT) {
-        state->stage++;
+        state->stage = s->matrix->streamed ? IN_PASSES : state->stage + 1;
         return;
     }
     solver_destroy(&s->trial);
-    state->stage = wants_round(s) && !s->convergence.exact ? SPLIT : OVER;
+    bool goes_on = state->stage != IN_PASSES && wants_round(s) && !s->convergence.exact;
+    state->stage = goes_on ? SPLIT : OVER;
     state->rounds += state->stage == SPLIT;
     state->objective_before = s->convergence.objective;
 }
@@ -239,7 +250,8 @@ static bool begin_stage(nmf_solver *s, int which, parnmf_error *error) {
     int k = s->options.k;
     if (which == MERGED && s->trial)
         return merge(s, error);
-    return which == PLAIN || split(s, which == SPLIT ? widest_trial(k) - k : 0, error);
+    return which == PLAIN || which == IN_PASSES ||
+           split(s, which == SPLIT ? widest_trial(k) - k : 0, error);
 }
 
 static bool iterate(nmf_solver *s, parnmf_error *error) {
@@ -255,7 +267,7 @@ static bool iterate(nmf_solver *s, parnmf_error *error) {
 
 /* An annealing overtakes plain steps only in its last quarter. Cut short, it would be wasted. */
 static bool has_time_to_pay(const nmf_solver *s) {
-    return s->options.refine != PARNMF_REFINE_AUTO ||
+    return (s->options.refine != PARNMF_REFINE_AUTO && !s->matrix->streamed) ||
            s->options.max_iter > stage_steps(s, PLAIN) + stage_steps(s, FIRST) * 3 / 4;
 }
 
@@ -267,7 +279,7 @@ static bool is_over(const nmf_solver *s) {
 
 static void archive(nmf_solver *s, state_archive *archive) {
     search_state *state = s->search_state;
-    archive_integer(archive, "search/stage", &state->stage, PLAIN, OVER);
+    archive_integer(archive, "search/stage", &state->stage, PLAIN, IN_PASSES);
     archive_integer(archive, "search/step", &state->step, 0, schedule[MERGED].steps);
     archive_integer(archive, "search/rounds", &state->rounds, 0, INT_MAX - 1);
     archive_number(archive, "search/objective_before", &state->objective_before);

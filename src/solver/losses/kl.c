@@ -43,4 +43,5 @@ const loss_operations kl_loss = {
     .from_sums = from_sums,
     .non_zero_cost = non_zero_cost,
     .search = &annealing,
+    .searches_in_passes = true,
 };

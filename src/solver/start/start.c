@@ -261,13 +261,15 @@ static bool start_from_other_rows(nmf_solver *s, factor_source h, double entries
     if (is_multiplicative(s))
         smooth_components(s, entries);
     restore_fixed(s);
-    s->options.refine = 0;
     return true;
 }
 
 /* A multiplicative update is slow to find W too, which therefore gets half-steps of its own. */
-bool solver_start_from_sample(nmf_solver *s, const nmf_solver *sample, parnmf_error *error) {
+bool solver_start_from_sample(nmf_solver *s, const nmf_solver *sample, bool search_on,
+                              parnmf_error *error) {
     enum { STEPS_FOR_W = 8 };
+    if (!search_on)
+        s->options.refine = 0;
     factor_source h =
         source_in_factor(s->matrix->comm, s->options.k, solver_factor(sample, PARNMF_H));
     if (!start_from_other_rows(s, h, (double)sample->matrix->entries, error))

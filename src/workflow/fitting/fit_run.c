@@ -175,7 +175,7 @@ static bool start_on_sample(fit_run *run) {
     dist_matrix_drop_entries(layout);
     factor_destroy(solver_factor(part.solver, PARNMF_W));
     return_freed_memory(LARGE_ENTRIES);
-    return solver_start_from_sample(run->solver, part.solver, error);
+    return solver_start_from_sample(run->solver, part.solver, run->searches_in_passes, error);
 }
 
 static bool start(fit_run *run) {

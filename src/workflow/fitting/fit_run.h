@@ -25,7 +25,8 @@ typedef struct {
     json_t *identity; /* borrowed */
     const dataset *data;
     const dist_matrix *layout;
-    row_block sample; /* to start on, if it has arrays; the run frees them */
+    row_block sample;        /* to start on, if it has arrays; the run frees them */
+    bool searches_in_passes; /* as well as on the sample */
 
     job_output out; /* unopened if there are no checkpoints */
     checkpoints checkpoints;

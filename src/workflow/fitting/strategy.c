@@ -22,11 +22,16 @@ static int64_t sample_rows(const parnmf_options *options, const row_block *x) {
     return max64(max64(50000, 2000 * (int64_t)options->k), for_entries);
 }
 
+/* If so, a search on all rows would cost far more than it gains. */
+static bool is_tall(const parnmf_options *options, const row_block *x) {
+    return x->rows / 4 >= sample_rows(options, x);
+}
+
 /* Whether a fit in memory starts and searches on a sample, if it has no start of the caller's. */
 static bool starts_on_sample(const parnmf_options *options, const row_block *x) {
     return options->refine == PARNMF_REFINE_AUTO && options->init == PARNMF_INIT_AUTO &&
            options->solver != PARNMF_SOLVER_MU && !options->missing && !options->known &&
-           x->rows / 4 >= sample_rows(options, x);
+           is_tall(options, x);
 }
 
 /* A checkpoint can be resumed only in the way that it was made. */
@@ -129,6 +134,7 @@ static bool lay_out_streamed(fit_run *run, parnmf_matrix *matrix, dist_matrix **
         say(job, PARNMF_WARNING, "marker scores need X in memory, so the model will have none");
     run->start.h_only = true;
     run->options.start_w = NULL;
+    run->searches_in_passes = !is_tall(&run->options, &data->block);
     bool searches = !has_given_start(run) || run->options.refine > 0;
     if (searches && !resumes && data->block.entries > 0 && !take_sample(run, data, &found, true))
         return false;
