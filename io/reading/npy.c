@@ -30,7 +30,8 @@ static int64_t dictionary_start(const char *prefix) {
     return prefix[6] == 1 ? 10 : 12;
 }
 
-int64_t npy_header_bytes(const char *prefix) {
+/* The bytes of the whole header, from its first NPY_PREFIX_BYTES; 0 if this is no .npy file. */
+static int64_t npy_header_bytes(const char *prefix) {
     if (memcmp(prefix, "\x93NUMPY", 6) != 0 || prefix[6] < 1 || prefix[6] > 3)
         return 0;
     int64_t length =

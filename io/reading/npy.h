@@ -13,9 +13,6 @@ typedef struct {
     int64_t length; /* elements in all; times `size`, it fits 63 bits */
 } npy_header;
 
-/* The bytes of the whole header, from its first NPY_PREFIX_BYTES; 0 if this is no .npy file. */
-int64_t npy_header_bytes(const char *prefix);
-
 /* Parses a whole header, which is terminated. False if it is malformed or describes records. */
 bool npy_parse_header(const char *text, int64_t bytes, npy_header *header);
 

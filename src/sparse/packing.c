@@ -56,12 +56,11 @@ range share_by_cost(const int64_t *offsets, range rows, int64_t row_cost, int sh
     return (range){first, cut_by_cost(offsets, rows, row_cost, shares, index + 1) - first};
 }
 
-int64_t packed_copy_row(const packed_rows *from, int64_t row, const packed_rows *to, int64_t at) {
+static void copy_row(const packed_rows *from, int64_t row, const packed_rows *to, int64_t at) {
     size_t size = entry_size(from->precision);
     memcpy((char *)to->entries + (size_t)at * size,
            (const char *)from->entries + (size_t)from->offsets[row] * size,
            (size_t)packed_length(from, row) * size);
-    return at + packed_length(from, row);
 }
 
 bool packed_root(const packed_rows *x, int threads, packed_rows *root, parnmf_error *error) {
@@ -129,7 +128,7 @@ bool packed_reorder(packed_rows *x, const int32_t *labels, int64_t rows, int thr
 #pragma omp parallel for num_threads(threads) schedule(dynamic, 1024)
     for (int64_t row = 0; row < old.rows; row++)
         if (labels[row] >= 0)
-            packed_copy_row(&old, row, x, x->offsets[labels[row]]);
+            copy_row(&old, row, x, x->offsets[labels[row]]);
     return true;
 }
 

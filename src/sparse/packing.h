@@ -20,9 +20,6 @@ void packed_free(packed_rows *x);
  * `row_cost`. */
 range share_by_cost(const int64_t *offsets, range rows, int64_t row_cost, int shares, int index);
 
-/* Copies a row's entries to position `at` of `to`, and returns the position after them. */
-int64_t packed_copy_row(const packed_rows *from, int64_t row, const packed_rows *to, int64_t at);
-
 /* A copy with the square root of each value. */
 bool packed_root(const packed_rows *x, int threads, packed_rows *root, parnmf_error *error);
 
