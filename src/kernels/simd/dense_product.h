@@ -5,7 +5,8 @@
 #include "tile.h"
 
 enum {
-    DENSE_COLUMNS = 256, /* at a time: they stay in cache for all the components */
+    /* At a time: they stay in cache for all the components. Wider CPUs have larger caches. */
+    DENSE_COLUMNS = VECTOR_BYTES == 64 ? 256 : 96,
     DENSE_COMPONENTS = LANES < COMPONENT_BLOCK ? LANES : COMPONENT_BLOCK,
     BLOCK_VECTORS = DENSE_ROWS / LANES
 };
