@@ -117,8 +117,14 @@ static bool lay_out_rows(dist_matrix *matrix, row_block *block, bool consume, pa
            build_axis(matrix, PARNMF_W, &rows, error);
 }
 
-static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_loss loss,
-                    parnmf_error *error) {
+/* Newton steps, which unknown cells need, have no dense kernel. */
+static bool add_dense_copies(dist_matrix *matrix, parnmf_error *error) {
+    for (int side = 0; side < 2 && !matrix->missing && !failed(error); side++)
+        packed_add_dense(&matrix->axes[side].x, &matrix->axes[1 - side].x, matrix->threads, error);
+    return agree(matrix->comm, error);
+}
+
+static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_error *error) {
     if (!lay_out_rows(matrix, block, consume, error))
         return false;
     sum_values(matrix);
@@ -126,13 +132,9 @@ static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_
         return fail(error, PARNMF_BAD_INPUT,
                     "the matrix has no known value above zero: there is nothing to factorize");
     axis *columns = &matrix->axes[PARNMF_H];
-    packed_rows *by_row = &matrix->axes[PARNMF_W].x;
-    if (packed_transpose(by_row, columns->local, matrix->threads, &columns->x, error) &&
-        loss == PARNMF_FROBENIUS && !matrix->missing) { /* the others have no dense kernel */
-        packed_add_dense(by_row, &columns->x, matrix->threads, error);
-        packed_add_dense(&columns->x, by_row, matrix->threads, error);
-    }
-    return agree(matrix->comm, error);
+    packed_transpose(&matrix->axes[PARNMF_W].x, columns->local, matrix->threads, &columns->x,
+                     error);
+    return add_dense_copies(matrix, error);
 }
 
 dist_matrix *dist_matrix_begin(const row_block *block, const parnmf_options *options,
@@ -164,7 +166,7 @@ dist_matrix *dist_matrix_create(row_block *block, bool consume, const parnmf_opt
                                 parnmf_error *error) {
     double began = clock_seconds();
     dist_matrix *matrix = dist_matrix_begin(block, options, error);
-    if (matrix && lay_out(matrix, block, consume, options->loss, error))
+    if (matrix && lay_out(matrix, block, consume, error))
         matrix->seconds = clock_seconds() - began;
     else
         dist_matrix_destroy(&matrix);
@@ -175,7 +177,7 @@ bool dist_matrix_root(const dist_matrix *matrix, dist_matrix *root, parnmf_error
     *root = *matrix;
     for (int side = 0; side < 2; side++)
         packed_root(&matrix->axes[side].x, matrix->threads, &root->axes[side].x, error);
-    if (!agree(matrix->comm, error))
+    if (!add_dense_copies(root, error))
         return false;
     sum_values(root);
     return true;

@@ -12,6 +12,7 @@
 /* A rank's share of everything that grows with the job. */
 typedef struct {
     double entry_bytes; /* of one copy of its block of X */
+    double x_bytes;     /* of all copies */
     double owned, ghosts, most_ghosts;
 } rank_share;
 
@@ -42,7 +43,7 @@ static double anchor_start_bytes(const rank_share *share, int64_t cols, const pa
     if (o->solver == PARNMF_SOLVER_HALS)
         return reduced;
     return fmax(reduced, factor_bytes(share, o->k, 2, o)) + factor_bytes(share, o->k, 1, o) +
-           (loss_operations_for(o->loss)->starts_from_root ? 2 * share->entry_bytes : 0);
+           (loss_operations_for(o->loss)->starts_from_root ? share->x_bytes : 0);
 }
 
 static double iterating_bytes(const rank_share *share, const grid_plan *grid, int k, int copies,
@@ -104,16 +105,15 @@ fit_footprint solver_footprint(int64_t rows, int64_t cols, int64_t entries, cons
                         .most_ghosts = fmax(w->ghosts, h->ghosts)};
     double index_bytes = OWNED * share.owned + GHOST * share.ghosts;
     double members = w->owned * grid->cols + h->owned * grid->rows;
-    double dense_cells =
-        (o.loss == PARNMF_FROBENIUS && !o.missing) *
-        (double)(packed_dense_cells(m, n, entries) + packed_dense_cells(n, m, entries));
+    int64_t dense_cells = packed_dense_cells(m, n, entries) + packed_dense_cells(n, m, entries);
+    share.x_bytes = 2 * share.entry_bytes + (o.missing ? 0 : real * (double)dense_cells / ranks);
     double numbers_per_row = o.missing ? (double)(o.k + system_size(o.k)) / 2 : o.k; /* both ways */
     int copies = o.solver == PARNMF_SOLVER_MU ? 1 : 2;
-    return (fit_footprint){/* The second copy of X is made after the row block has gone. */
-                           .layout_bytes = share.entry_bytes + index_bytes + MEMBER * members +
-                                           (double)(NONEMPTY_COLUMN * n + ANY_COLUMN * cols),
-                           .fit_bytes = 2 * share.entry_bytes + real * dense_cells / ranks +
-                                        index_bytes + working_bytes(&share, grid, n, copies, &o),
-                           .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
-                           .bytes_sent_per_iteration = grid->rows_sent * numbers_per_row * real};
+    return (fit_footprint){
+        /* The second copy of X is made after the row block has gone. */
+        .layout_bytes = share.entry_bytes + index_bytes + MEMBER * members +
+                        (double)(NONEMPTY_COLUMN * n + ANY_COLUMN * cols),
+        .fit_bytes = share.x_bytes + index_bytes + working_bytes(&share, grid, n, copies, &o),
+        .state_bytes = copies * real * o.k * ((double)rows + (double)cols),
+        .bytes_sent_per_iteration = grid->rows_sent * numbers_per_row * real};
 }

@@ -314,8 +314,11 @@ static void check_dense_x(fixture *f) {
             f->table->narrow(&(double){packed_value(x, p)}, 1, 1,
                              (char *)x->dense +
                                  (size_t)dense_place(x, i, packed_index(x, p)) * size);
-    check_product(f, PLAIN);
+    for (product_kind kind = PLAIN; kind < PRODUCT_KINDS; kind++)
+        check_product(f, kind);
     check_update(f, RULE_HALS, WITH_INBOX);
+    check_update(f, RULE_AMU_KL, WITH_INBOX);
+    check_entry_sums(f);
 }
 
 /* More rows than a Gram block, and no multiple of a tile. */

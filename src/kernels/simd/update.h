@@ -22,11 +22,11 @@ static int64_t update_scratch_rows(int width) {
  * `rows`. */
 static double product_rows(const product_job *job, range rows, vector *out) {
     int width = job->stride / LANES;
+    if (job->x->dense)
+        return dense_product(job, rows, out);
     if (job->moving)
         return ratio_product(job, rows, (const vector *)job->moving + rows.first * width, out);
-    if (job->x->dense)
-        dense_product(job, rows, out);
-    else if (panels_pay(job, rows))
+    if (panels_pay(job, rows))
         panel_product(job, rows, out);
     else
         plain_product(job->x, rows, job->fixed, width, false, out);
@@ -35,7 +35,7 @@ static double product_rows(const product_job *job, range rows, vector *out) {
 
 /* Otherwise each tile takes its own product, which is then still in the first cache. */
 static bool multiplies_by_slab(const product_job *job, range slab) {
-    return (job->x->dense && !job->moving) || panels_pay(job, slab);
+    return job->x->dense || panels_pay(job, slab);
 }
 
 /* `ready` has this rank's own products for the rows, if they have been taken already. */
