@@ -25,4 +25,5 @@ foreach(name kernels api libraries simulated task)
   add_executable(bench_${name} bench/${name}.c)
   target_link_libraries(bench_${name} PRIVATE parnmf_workflow)
 endforeach()
-target_compile_options(bench_kernels PRIVATE -ffp-contract=fast)
+target_compile_options(bench_kernels PRIVATE -ffp-contract=fast
+                       $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-march=native>)

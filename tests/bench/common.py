@@ -51,7 +51,8 @@ def system_environment() -> dict[str, str]:
 def use_package_in_place() -> None:
     """Makes `import parnmf` find this checkout's package, over the library of its build."""
     os.environ["PARNMF_LIBRARY"] = str(PARNMF.with_name("libparnmf.so"))
-    sys.path.insert(0, str(ROOT / "src/python"))
+    os.environ["PYTHONPATH"] = str(ROOT / "src/python")
+    sys.path.insert(0, os.environ["PYTHONPATH"])
 
 
 def launcher(ranks: int) -> list[str]:

@@ -117,8 +117,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     os.environ.setdefault("OMPI_MCA_pml", "ob1")  # or each launch would probe for networks
-    os.environ["PARNMF_LIBRARY"] = str(common.PARNMF.with_name("libparnmf.so"))
-    sys.path.insert(0, str(common.ROOT / "src/python"))
+    common.use_package_in_place()
     importlib.import_module("parnmf")
     warnings.simplefilter("ignore")
     for name in arguments.corpora:

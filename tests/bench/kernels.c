@@ -15,13 +15,16 @@
 
 enum { REPEATS = 7 };
 
-#ifdef __x86_64__
-#define WIDEST __attribute__((target_clones("avx512f", "arch=haswell", "default")))
+/* As wide as this CPU's registers: the file is compiled for it. */
+#if defined(__AVX512F__)
+#define WIDEST 64
+#elif defined(__AVX__)
+#define WIDEST 32
 #else
-#define WIDEST
+#define WIDEST 16
 #endif
 
-typedef float wide __attribute__((vector_size(64)));
+typedef float wide __attribute__((vector_size(WIDEST)));
 
 static parnmf_error error;
 static graphblas_scope graphblas;
@@ -47,7 +50,7 @@ static double least_seconds(void (*job)(workbench *), workbench *w) {
 
 enum { CHAINS = 12, CHAIN_STEPS = 2000000 };
 
-WIDEST static void multiply_adds(workbench *w) {
+static void multiply_adds(workbench *w) {
     (void)w;
     wide chains[CHAINS], factor = sink - (wide){0};
     for (int c = 0; c < CHAINS; c++)
@@ -57,14 +60,14 @@ WIDEST static void multiply_adds(workbench *w) {
         for (int c = 0; c < CHAINS; c++)
             chains[c] = chains[c] * factor + factor;
     for (int c = 0; c < CHAINS; c++)
-        sink = chains[c][c] * 0;
+        sink = chains[c][0] * 0;
 }
 
 static int64_t fixed_bytes(const workbench *w) {
     return factor_length(&w->factors[other_factor(w->side)]) * (int64_t)w->workspace.row_bytes;
 }
 
-WIDEST static void read_fixed(workbench *w) {
+static void read_fixed(workbench *w) {
     const wide *values = (const wide *)w->factors[other_factor(w->side)].rows;
     wide sums[4] = {0};
     for (int64_t i = 0; i + 4 <= fixed_bytes(w) / (int64_t)sizeof(wide); i += 4)
@@ -173,7 +176,8 @@ int main(int argc, char **argv) {
     if (ready) {
         printf("| kernel (%s) | GFLOP/s | limit | share |\n| --- | --- | --- | --- |\n",
                w.workspace.kernels->name);
-        double peak = 2.0 * 16 * CHAINS * CHAIN_STEPS / least_seconds(multiply_adds, &w) / 1e9;
+        double lanes = (double)sizeof(wide) / sizeof(float);
+        double peak = 2 * lanes * CHAINS * CHAIN_STEPS / least_seconds(multiply_adds, &w) / 1e9;
         time_products(&w, &data.block, peak);
         time_dense_kernels(&w, &data.block, peak);
     } else {

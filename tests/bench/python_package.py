@@ -45,6 +45,7 @@ def main() -> None:
     parser.add_argument("-k", type=int, default=20)
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
+    common.use_package_in_place()
     from parnmf import NMF
 
     tiny = np.random.default_rng(0).random((20, 10))

@@ -108,7 +108,8 @@ def plot(results: list[Result], path: Path) -> None:
     figure = Figure(figsize=(3.2 * len(results), 3.4), layout="constrained")
     panels = figure.subplots(1, len(results), sharey=True, squeeze=False)[0]
     for panel, result in zip(panels, results):
-        for entry in [result.own[0], *result.rivals]:
+        # In one order everywhere, since that decides the colours.
+        for entry in [result.own[0], *sorted(result.rivals, key=lambda rival: rival.name)]:
             curve = entry.median(result.goal)
             percent = [100 * result.scale.share(loss) for loss in curve.losses]
             panel.plot(curve.seconds, percent, label=entry.name,
