@@ -40,9 +40,8 @@ dist_matrix *double_copy_create(const dist_matrix *matrix, parnmf_error *error) 
         widen_rows(&matrix->axes[side].x, matrix->threads, &copy->axes[side].x, error);
         widen_rows(&matrix->axes[side].inbox, matrix->threads, &copy->axes[side].inbox, error);
     }
-    for (int side = 0; copy && !failed(error) && side < 2; side++)
-        if (matrix->axes[side].x.dense)
-            packed_add_dense(&copy->axes[side].x, &copy->axes[1 - side].x, matrix->threads, error);
+    if (copy && !copy->streamed)
+        dist_matrix_add_dense(copy, error);
     if (!agree(matrix->comm, error))
         double_copy_destroy(&copy);
     return copy;

@@ -40,6 +40,9 @@ static inline void trim_heap(const dist_matrix *matrix) {
 dist_matrix *dist_matrix_begin(const row_block *block, const parnmf_options *options,
                                parnmf_error *error);
 
+/* Local. Gives a block that is mostly full its dense copies. Does nothing after a failure. */
+void dist_matrix_add_dense(dist_matrix *matrix, parnmf_error *error);
+
 /* Collective. The square root of each entry, on the same axes, which it borrows. Release it with
  * dist_matrix_drop_entries, even after a failure. */
 bool dist_matrix_root(const dist_matrix *matrix, dist_matrix *root, parnmf_error *error);

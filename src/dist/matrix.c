@@ -118,10 +118,9 @@ static bool lay_out_rows(dist_matrix *matrix, row_block *block, bool consume, pa
 }
 
 /* Newton steps, which unknown cells need, have no dense kernel. */
-static bool add_dense_copies(dist_matrix *matrix, parnmf_error *error) {
+void dist_matrix_add_dense(dist_matrix *matrix, parnmf_error *error) {
     for (int side = 0; side < 2 && !matrix->missing && !failed(error); side++)
         packed_add_dense(&matrix->axes[side].x, &matrix->axes[1 - side].x, matrix->threads, error);
-    return agree(matrix->comm, error);
 }
 
 static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_error *error) {
@@ -134,7 +133,8 @@ static bool lay_out(dist_matrix *matrix, row_block *block, bool consume, parnmf_
     axis *columns = &matrix->axes[PARNMF_H];
     packed_transpose(&matrix->axes[PARNMF_W].x, columns->local, matrix->threads, &columns->x,
                      error);
-    return add_dense_copies(matrix, error);
+    dist_matrix_add_dense(matrix, error);
+    return agree(matrix->comm, error);
 }
 
 dist_matrix *dist_matrix_begin(const row_block *block, const parnmf_options *options,
@@ -177,7 +177,8 @@ bool dist_matrix_root(const dist_matrix *matrix, dist_matrix *root, parnmf_error
     *root = *matrix;
     for (int side = 0; side < 2; side++)
         packed_root(&matrix->axes[side].x, matrix->threads, &root->axes[side].x, error);
-    if (!add_dense_copies(root, error))
+    dist_matrix_add_dense(root, error);
+    if (!agree(matrix->comm, error))
         return false;
     sum_values(root);
     return true;
